@@ -1,0 +1,3 @@
+from repocrew.cli import main
+
+main()

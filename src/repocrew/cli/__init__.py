@@ -1,0 +1,18 @@
+"""The `repocrew` command. Each module adds its commands, and imports heavy parts lazily."""
+
+import typer
+
+from repocrew.cli import authoring, simulate
+
+app = typer.Typer(
+    help="Run the agents that your repositories declare, as a GitHub App.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (authoring, simulate):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    app(prog_name="repocrew")
