@@ -1,0 +1,1 @@
+"""Agent definitions, and the files they are written in. Values in, values out."""

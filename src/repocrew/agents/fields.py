@@ -1,0 +1,83 @@
+"""The base of every part of a definition, and the field types that they share."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, ClassVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+from pydantic_core import PydanticCustomError
+
+from repocrew.agents.spelling import fold, quoted, split_list, suggestion
+
+
+def _listed(value: object) -> object:
+    return split_list(value) if isinstance(value, str) else value
+
+
+CommaSeparated = BeforeValidator(_listed, json_schema_input_type=list[str] | str)
+Names = Annotated[tuple[str, ...], CommaSeparated]
+
+
+def any_spelling(literal: Any, **synonyms: str) -> BeforeValidator:
+    """Accept the choices of a `Literal` in any case, with or without hyphens."""
+    choices = {fold(choice): choice for choice in get_args(literal)} | synonyms
+    return BeforeValidator(
+        lambda value: choices.get(fold(value), value) if isinstance(value, str) else value
+    )
+
+
+def key_error(key: str, message: str) -> PydanticCustomError:
+    """An error that remembers its key, so that a file's reader can find the line."""
+    return PydanticCustomError("key", "{message}", {"key": key, "message": message})
+
+
+class Part(BaseModel):
+    """A frozen value whose keys match whatever their case, hyphens or underscores."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    # Other names for fields, folded.
+    synonyms: ClassVar[Mapping[str, str]] = {}
+    # Whether a file may hold unknown keys here. They go to the validation context, a list.
+    tolerant: ClassVar[bool] = False
+
+    @classmethod
+    @cache
+    def spellings(cls) -> Mapping[str, str]:
+        """Each accepted key, folded, and the key that the docs give for it."""
+        keys = {fold(name): field.alias or name for name, field in cls.model_fields.items()}
+        return keys | {other: keys[fold(name)] for other, name in cls.synonyms.items()}
+
+    @classmethod
+    def _reshape(cls, written: Any) -> Any:
+        """Turn the shorthands of this part into a map of its fields."""
+        return written
+
+    @model_validator(mode="before")
+    @classmethod
+    def _respell(cls, written: Any, info: ValidationInfo) -> Any:
+        written = written if isinstance(written, cls) else cls._reshape(written)
+        if not isinstance(written, dict):
+            return written
+        values: dict[str, Any] = {}
+        for spelt, value in written.items():
+            key = cls.spellings().get(fold(str(spelt)))
+            if key in values:
+                raise key_error(spelt, f"{quoted(key)} is given twice.")
+            if key is not None:
+                values[key] = value
+                continue
+            hint = suggestion(str(spelt), cls.spellings().values())
+            message = f"Unknown key {quoted(spelt)}.{hint}"
+            if not cls.tolerant or not isinstance(info.context, list):
+                raise key_error(spelt, message)
+            info.context.append((spelt, message))
+        return {key: value for key, value in values.items() if value is not None}

@@ -1,0 +1,87 @@
+"""Hooks as a definition holds them, and which calls they match."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from repocrew.agents.fields import Part, any_spelling
+from repocrew.agents.toolset import dialect_names
+
+HookEvent = Literal[
+    "PreToolUse", "PostToolUse", "Stop", "SessionStart", "SessionEnd", "UserPromptSubmit"
+]
+HookType = Literal["command", "prompt"]
+
+_PLAIN_NAMES = re.compile(r"[\w\-|, ]*")
+
+
+def _usable_matcher(matcher: str) -> str:
+    if matcher == "*" or _PLAIN_NAMES.fullmatch(matcher):
+        return matcher
+    try:
+        re.compile(matcher)
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"The matcher is not a regular expression: {error}.") from error
+    # Matchers run in the server, so those that could backtrack for long are refused.
+    branches = [matcher] if "(" in matcher else matcher.split("|")
+    repeats = max(len(re.findall(r"[*+{]|(?<!\()\?", branch)) for branch in branches)
+    if repeats > 3 or matcher.count("(") > 3 or re.search(r"\)\s*[*+{]|\(\?[a-z]*x", matcher):
+        raise ValueError("A matcher takes at most 3 groups and 3 repeats, and no repeated group.")
+    return matcher
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, dict) else value
+
+
+class Hook(Part):
+    """A command to run, or a question for the model."""
+
+    tolerant: ClassVar[bool] = True
+    synonyms: ClassVar[Mapping[str, str]] = {"timeoutsec": "timeout"}
+
+    type: Annotated[HookType, any_spelling(HookType)] = "command"
+    command: str = ""
+    prompt: str = ""
+    timeout: float = Field(default=60, gt=0)
+    """Seconds."""
+
+    @model_validator(mode="after")
+    def _has_its_text(self) -> Self:
+        if not getattr(self, self.type).strip():
+            raise ValueError(f"A {self.type} hook needs `{self.type}`.")
+        return self
+
+
+class HookRule(Part):
+    """Hooks, and the tools that they apply to."""
+
+    tolerant: ClassVar[bool] = True
+
+    matcher: Annotated[str, Field(max_length=500), AfterValidator(_usable_matcher)] = ""
+    hooks: Annotated[tuple[Hook, ...], BeforeValidator(_one_or_many)]
+
+    @classmethod
+    def _reshape(cls, written: Any) -> Any:
+        # VS Code lists the hooks right under the event.
+        if isinstance(written, dict) and ("command" in written or "prompt" in written):
+            hook = {key: value for key, value in written.items() if key != "matcher"}
+            return {"matcher": written.get("matcher"), "hooks": [hook]}
+        return written
+
+    def matches(self, tool: str) -> bool:
+        """Whether the rule applies to a tool, by our name or by a dialect's."""
+        names = (tool, *dialect_names(tool))
+        if self.matcher.strip() in ("", "*"):
+            return True
+        if _PLAIN_NAMES.fullmatch(self.matcher):
+            return any(name.strip() in names for name in re.split(r"[|,]", self.matcher))
+        return any(re.search(self.matcher, name) for name in names)
+
+
+Hooks = dict[
+    Annotated[HookEvent, any_spelling(HookEvent, subagentstop="Stop")],
+    Annotated[tuple[HookRule, ...], BeforeValidator(_one_or_many)],
+]

@@ -1,0 +1,90 @@
+"""MCP servers as a definition holds them."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from repocrew.agents.fields import Names, Part, any_spelling
+from repocrew.agents.spelling import fold, quoted
+
+Transport = Literal["stdio", "http", "sse"]
+
+_VARIABLE = re.compile(
+    r"\$\{\{\s*secrets\.(?P<actions>\w+)\s*\}\}"
+    r"|\$\{(?P<braced>\w+)(?::-(?P<default>[^}$]*))?\}"
+    r"|\$(?P<bare>[A-Za-z_]\w*)"
+)
+
+
+def expand_variables(text: str, values: Mapping[str, str]) -> str:
+    """Fill in `${VAR}`, `${VAR:-default}`, `$VAR` and `${{ secrets.VAR }}`; others stay."""
+
+    def fill(found: re.Match[str]) -> str:
+        name = found["actions"] or found["braced"] or found["bare"]
+        return values.get(name, found[0] if found["default"] is None else found["default"])
+
+    return _VARIABLE.sub(fill, text)
+
+
+class McpServer(Part):
+    """A program to start (`command`), or an address to call (`url`)."""
+
+    tolerant: ClassVar[bool] = True
+    synonyms: ClassVar[Mapping[str, str]] = {
+        "transport": "type",
+        "httpheaders": "headers",
+        "enabledtools": "tools",
+    }
+
+    type: Annotated[Transport, any_spelling(Transport, local="stdio", streamablehttp="http")] = (
+        "stdio"
+    )
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default_factory=dict)
+    url: str = ""
+    headers: dict[str, str] = Field(default_factory=dict)
+    tools: Names = ("*",)
+    """The server's tools that the agent may use."""
+    disabled_tools: Names = ()
+    enabled: bool = True
+
+    @classmethod
+    def _reshape(cls, written: Any) -> Any:
+        if isinstance(written, dict):
+            keys = {fold(str(key)) for key in written}
+            if "url" in keys and not keys & {"type", "transport", "command"}:
+                return written | {"type": "http"}
+        return written
+
+    @model_validator(mode="after")
+    def _says_where(self) -> Self:
+        needed = "command" if self.type == "stdio" else "url"
+        if not getattr(self, needed).strip():
+            raise ValueError(f"A server of type {self.type} needs `{needed}`.")
+        return self
+
+    def offers(self, tool: str) -> bool:
+        return ("*" in self.tools or tool in self.tools) and tool not in self.disabled_tools
+
+
+def servers_by_name(written: object) -> object:
+    """A map of servers, also from Claude's list of maps and from OpenHands' `mcp_config`."""
+    if isinstance(written, dict) and [fold(str(key)) for key in written] == ["mcpservers"]:
+        return servers_by_name(next(iter(written.values())))
+    if not isinstance(written, list) or not all(isinstance(entry, dict) for entry in written):
+        return written
+    servers: dict[object, object] = {}
+    for entry in written:
+        if repeated := servers.keys() & entry.keys():
+            raise ValueError(f"The server {quoted(repeated.pop())} is given twice.")
+        servers |= entry
+    return servers
+
+
+McpServers = Annotated[
+    dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")], McpServer],
+    BeforeValidator(servers_by_name),
+]

@@ -1,0 +1,63 @@
+"""The ways people spell one key or one list, and what a misspelt name was meant to be."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+_YES = frozenset({"true", "yes", "on"})
+_NO = frozenset({"false", "no", "off"})
+
+
+def fold(key: str) -> str:
+    """What `maxTurns`, `max_turns` and `Max-Turns` have in common."""
+    return re.sub(r"[-_ ]", "", key).lower()
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+
+
+def as_flag(value: object) -> bool | None:
+    """The yes or no that `value` spells, if it spells one."""
+    if isinstance(value, bool):
+        return value
+    word = value.strip().lower() if isinstance(value, str) else ""
+    return True if word in _YES else False if word in _NO else None
+
+
+def split_list(text: str) -> list[str]:
+    """Cut at commas and line ends, but not inside `Bash(a, b)` or `*.{ts,tsx}`."""
+    items, start, depth = [], 0, 0
+    for mark in re.finditer(r"[,\n(){}]", text):
+        if mark[0] in "({":
+            depth += 1
+        elif mark[0] in ")}":
+            depth = max(depth - 1, 0)
+        elif depth == 0:
+            items.append(text[start : mark.start()])
+            start = mark.end()
+    items.append(text[start:])
+    return [item.strip() for item in items if item.strip()]
+
+
+def quoted(value: object) -> str:
+    """A value as a message shows it: short, and on one line."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:59] + "…")
+
+
+def suggestion(written: str, known: Iterable[str]) -> str:
+    """A sentence, to append to a message, that names the nearest known spelling."""
+    by_fold = {fold(name): name for name in known}
+    nearest = difflib.get_close_matches(fold(written[:60]), by_fold, n=1, cutoff=0.75)
+    return f" Did you mean {by_fold[nearest[0]]!r}?" if nearest else ""
+
+
+def one_typo_apart(first: str, second: str) -> bool:
+    """Whether one added, dropped, changed or swapped letter turns one word into the other."""
+    for index, (left, right) in enumerate(zip(first, second, strict=False)):
+        if left != right:
+            first, second = first[index:], second[index:]
+            swapped = first[1::-1] + first[2:]
+            return second in (first[1:], swapped) or second[1:] in (first, first[1:])
+    return abs(len(first) - len(second)) == 1
