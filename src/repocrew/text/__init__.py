@@ -1,0 +1,1 @@
+"""Pure functions over text that people and models wrote."""

@@ -1,0 +1,213 @@
+"""Where the code, quotes, links and HTML lie in Markdown source, so that it can be edited in place.
+
+markdown-it gives blocks their lines but inline tokens no position, so its inline rules are
+wrapped to note where they matched.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt, rules_inline
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from markdown_it.utils import EnvType
+
+LINE_END = re.compile(r"\r\n?|\n")
+_QUOTE_MARKS = re.compile(r"^[ \t>]+", re.MULTILINE)
+_TABLE_CELL = re.compile(r"(?:\\\||[^|])+")
+_INLINE_MARKUP = re.compile(r"[`<\[]")
+# Browsers hide processing instructions and declarations just as they hide comments.
+_HTML = re.compile(r"(?P<comment><!--)|(?P<hidden><[?!][^>]*+>?)|</?(?P<name>[a-zA-Z]\w*+)[^<>]*+>")
+# Unlike other blocks, these HTML blocks run on past blank lines until their own ending.
+_ENDLESS_HTML = re.compile(r"\s*<(\?|!\[CDATA\[|![a-z]|(?:pre|script|style|textarea)\b)", re.I)
+
+InlineRule = Callable[[StateInline, bool], bool]
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+class Image(NamedTuple):
+    span: Span
+    url: str
+    alt: str
+
+
+class Tag(NamedTuple):
+    span: Span
+    name: str
+    closes: bool
+
+
+@dataclass
+class Layout:
+    """Positions in the source as given. `text` is whatever GitHub lays out as running text."""
+
+    text: list[Span] = field(default_factory=list)
+    code: list[Span] = field(default_factory=list)
+    quotes: list[Span] = field(default_factory=list)
+    links: list[Span] = field(default_factory=list)
+    images: list[Image] = field(default_factory=list)
+    html: list[Span] = field(default_factory=list)
+    tags: list[Tag] = field(default_factory=list)
+    comments: list[Span] = field(default_factory=list)
+    unused_definitions: list[Span] = field(default_factory=list)
+    #: The lines that would end what the source leaves open.
+    closers: list[str] = field(default_factory=list)
+
+
+def mask(length: int, spans: Iterable[Span]) -> bytearray:
+    """One byte a character: 1 inside any of the spans."""
+    marks = bytearray(length)
+    for start, end in spans:
+        marks[start:end] = b"\1" * (end - start)
+    return marks
+
+
+def runs(source: str, marks: bytearray) -> Iterator[tuple[str, int]]:
+    """The source cut wherever its mark changes."""
+    for run in re.finditer(rb"\x00+|\x01+|\x02+", marks):
+        yield source[run.start() : run.end()], marks[run.start()]
+
+
+def layout_of(source: str) -> Layout:
+    return _Reader(source).read()
+
+
+def _noting(rule: InlineRule) -> InlineRule:
+    def noted(state: StateInline, silent: bool) -> bool:
+        start, first = state.pos, len(state.tokens)
+        matched = rule(state, silent)
+        # An image's description is parsed apart, with positions of its own.
+        if matched and not silent and state.tokens is state.env["tokens"]:
+            token = next((t for t in state.tokens[first : first + 2] if t.type != "text"), None)
+            if token:
+                state.env["found"].append((token, start, state.pos))
+        return matched
+
+    return noted
+
+
+@cache
+def _parser() -> MarkdownIt:
+    options = {"inline_definitions": True, "store_labels": True}
+    parser = MarkdownIt("commonmark", options).enable("table").disable("emphasis")
+    parser.core.ruler.enableOnly(["normalize", "block"])
+    parser.inline.ruler.at("backticks", _noting(rules_inline.backtick))
+    for name in ("link", "image", "autolink", "html_inline"):
+        parser.inline.ruler.at(name, _noting(getattr(rules_inline, name)))
+    return parser
+
+
+class _Reader:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.line_starts = [0, *(end.end() for end in LINE_END.finditer(source)), len(source)]
+        self.layout = Layout()
+        self.env: EnvType = {}
+        self.definitions: list[tuple[str, Span]] = []
+        self.used_labels: set[str] = set()
+
+    def read(self) -> Layout:
+        blocks = _parser().parse(self.source, self.env)
+        for previous, token in zip(chain([None], blocks), blocks, strict=False):
+            is_cell = previous is not None and previous.type in ("th_open", "td_open")
+            if token.map and not is_cell:
+                start, end = token.map
+                self._block(token, Span(self.line_starts[start], self.line_starts[end]))
+        for label, span in self.definitions:
+            if label not in self.used_labels:
+                self.layout.unused_definitions.append(span)
+            self.used_labels.discard(label)  # Only the first definition of a label counts.
+        if blocks and (closer := _closer(blocks[-1])):
+            self.layout.closers.append(closer)
+        self._read_html()
+        return self.layout
+
+    def _block(self, token: Token, span: Span) -> None:
+        match token.type:
+            case "fence" | "code_block":
+                self.layout.code.append(span)
+            case "blockquote_open":
+                self.layout.quotes.append(span)
+            case "definition":
+                self.definitions.append((token.meta["id"], span))
+            case "html_block":
+                self.layout.text.append(span)
+                self.layout.html.append(span)
+            case "inline":
+                self.layout.text.append(span)
+                self._inline(span)
+            case "tr_open":
+                self.layout.text.append(span)
+                for cell in _TABLE_CELL.finditer(self.source, *span):
+                    self._inline(Span(*cell.span()))
+
+    def _inline(self, span: Span) -> None:
+        if not _INLINE_MARKUP.search(self.source, *span):
+            return
+        # Each replacement keeps the length, so positions stay those of the source.
+        text = self.source[span.start : span.end].replace("\r\n", " \n").replace("\r", "\n")
+        text = _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), text).replace("\0", "\ufffd")
+        self.env.update(tokens=[], found=[])
+        _parser().inline.parse(text, _parser(), self.env, self.env["tokens"])
+        for token, start, end in self.env["found"]:
+            found = Span(span.start + start, span.start + end)
+            self.used_labels.add(token.meta.get("label", ""))
+            match token.type:
+                case "code_inline":
+                    self.layout.code.append(found)
+                case "html_inline":
+                    self.layout.html.append(found)
+                case "link_open":
+                    self.layout.links.append(found)
+                case "image":
+                    self.layout.images.append(Image(found, str(token.attrs["src"]), token.content))
+
+    def _read_html(self) -> None:
+        """Only raw HTML can end a comment: in any other text, `-->` reaches the page escaped."""
+        opened: int | None = None
+        for position, end in self.layout.html:
+            while position < end:
+                if opened is not None:
+                    ending = self.source.find("-->", max(position, opened + 2), end)
+                    if ending < 0:
+                        break
+                    position = ending + len("-->")
+                    self.layout.comments.append(Span(opened, position))
+                    opened = None
+                elif found := _HTML.search(self.source, position, end):
+                    span = Span(*found.span())
+                    if found["comment"]:
+                        opened = position = span.start
+                        continue
+                    if found["hidden"]:
+                        self.layout.comments.append(span)
+                    else:
+                        self.layout.tags.append(
+                            Tag(span, found["name"].lower(), found[0][1] == "/")
+                        )
+                    position = span.end
+                else:
+                    break
+        if opened is not None:
+            self.layout.comments.append(Span(opened, len(self.source)))
+            self.layout.closers.append("<!-- -->")
+
+
+def _closer(last: Token) -> str | None:
+    """What ends the last block. One inside a list or quote ends with its container."""
+    if last.type == "fence" and last.map:
+        inside = len(last.content.removesuffix("\n").split("\n")) if last.content else 0
+        return last.markup if last.map[1] - last.map[0] < inside + 2 else None
+    if last.type == "html_block" and (opening := _ENDLESS_HTML.match(last.content)):
+        name = opening[1].lower()
+        ending = f"</{name}>" if name.isalpha() else {"?": "?>", "![cdata[": "]]>"}.get(name, ">")
+        return None if ending in last.content.lower() else ending
+    return None
