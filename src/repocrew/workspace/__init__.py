@@ -1,0 +1,25 @@
+"""A commit plus pending edits: reading, changing and committing it, and running commands on it."""
+
+from repocrew.workspace.comparing import changed_files, with_patch
+from repocrew.workspace.edits import Edit
+from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.objects import Objects, ObjectStores, Remote
+from repocrew.workspace.patches import ChangedFile, Side
+from repocrew.workspace.pull_diff import Anchor, Page, PullDiff
+from repocrew.workspace.workspace import Workspace
+
+__all__ = [
+    "Anchor",
+    "ChangedFile",
+    "Edit",
+    "ObjectStores",
+    "Objects",
+    "Page",
+    "PullDiff",
+    "Remote",
+    "Side",
+    "Workspace",
+    "WorkspaceError",
+    "changed_files",
+    "with_patch",
+]

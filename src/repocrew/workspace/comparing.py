@@ -1,0 +1,39 @@
+"""What changed between two commits, from git, for where GitHub's own diff runs out."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from repocrew.workspace.objects import Objects
+from repocrew.workspace.patches import ChangedFile
+
+MAX_PATCH_BYTES = 4_000_000
+
+_STATUSES = {"A": "added", "D": "removed", "R": "renamed"}
+
+
+async def changed_files(objects: Objects, old: str, new: str) -> list[ChangedFile]:
+    """The files that differ, without patches. For a pull request, `old` is the merge base."""
+    async with objects.holding(old, new) as git:
+        listing = await git.run("diff-tree", "-r", "-z", "-M", "--name-status", old, new)
+    fields = iter(listing.decode(errors="backslashreplace").split("\0")[:-1])
+    return [_changed_file(status, fields) for status in fields]
+
+
+async def with_patch(objects: Objects, old: str, new: str, file: ChangedFile) -> ChangedFile:
+    """The file with git's patch in the place of GitHub's."""
+    names = filter(None, (file.previous_path, file.path))
+    async with objects.holding(old, new) as git:
+        output, cut = await git.head(
+            "diff-tree", "-p", "-M", old, new, "--", *names, limit=MAX_PATCH_BYTES
+        )
+    header, start, hunks = output.decode(errors="backslashreplace").partition("\n@@ ")
+    if start:
+        patch = f"@@ {hunks}" + ("\n\\ The rest of this patch is too large to show." if cut else "")
+    else:
+        patch = "[Binary file.]" if "\nBinary files " in header else "[No line changed.]"
+    return replace(file, patch=patch, local=True)
+
+
+def _changed_file(status: str, paths: Iterator[str]) -> ChangedFile:
+    previous_path = next(paths) if status.startswith("R") else None
+    return ChangedFile(next(paths), previous_path, _STATUSES.get(status[0], "modified"))

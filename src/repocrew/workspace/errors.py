@@ -1,0 +1,2 @@
+class WorkspaceError(Exception):
+    """A failure that the model can act on. The message is for it, and no pending edit is lost."""

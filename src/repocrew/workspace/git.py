@@ -1,0 +1,127 @@
+"""Runs git on a bare repository, blind to the machine's configuration and environment."""
+
+import asyncio
+import os
+import signal
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from repocrew.workspace.errors import WorkspaceError
+
+CHUNK_BYTES = 1 << 16
+STDERR_BYTES = 2000
+
+_ENVIRONMENT = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C.UTF-8",
+}
+_SETTINGS = (
+    "core.quotePath=false",
+    # Together these keep git's own memory from growing with the repository.
+    "core.packedGitWindowSize=32m",
+    "core.packedGitLimit=256m",
+    "core.bigFileThreshold=32m",
+    "merge.directoryRenames=false",
+)
+
+
+class GitError(WorkspaceError):
+    def __init__(self, command: str, stderr: str) -> None:
+        super().__init__(f"git {command} failed: {stderr}")
+        self.stderr = stderr
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+
+    async def run(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        ok: Collection[int] = (0,),
+        env: Mapping[str, str] | None = None,
+        keep_open: Sequence[int] = (),
+    ) -> bytes:
+        async with self.stream(*args, stdin=stdin, ok=ok, env=env, keep_open=keep_open) as chunks:
+            return b"".join([chunk async for chunk in chunks])
+
+    async def head(self, *args: str, limit: int) -> tuple[bytes, bool]:
+        """The first `limit` bytes of the output, and whether there was more."""
+        output = bytearray()
+        async with self.stream(*args) as chunks:
+            async for chunk in chunks:
+                output += chunk
+                if len(output) > limit:
+                    return bytes(output[:limit]), True
+        return bytes(output), False
+
+    @asynccontextmanager
+    async def stream(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        ok: Collection[int] = (0,),
+        env: Mapping[str, str] | None = None,
+        keep_open: Sequence[int] = (),
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """Yields the output in chunks. Leaving early stops git; reading to the end checks it."""
+        process = await asyncio.create_subprocess_exec(
+            "git",
+            f"--git-dir={self.folder}",
+            *(word for setting in _SETTINGS for word in ("-c", setting)),
+            *args,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            env={"PATH": os.environ.get("PATH", os.defpath), **_ENVIRONMENT, **(env or {})},
+            cwd="/",
+            pass_fds=keep_open,
+            start_new_session=True,
+        )
+        assert process.stdin and process.stdout and process.stderr
+        stdout = process.stdout
+        complaints = asyncio.create_task(_tail(process.stderr))
+        process.stdin.write(stdin)
+        process.stdin.close()
+
+        async def chunks() -> AsyncIterator[bytes]:
+            while chunk := await stdout.read(CHUNK_BYTES):
+                yield chunk
+                await asyncio.sleep(0)  # A full pipe never suspends the reader by itself.
+            if await process.wait() not in ok:
+                raise GitError(args[0], await asyncio.shield(complaints))
+
+        try:
+            yield chunks()
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            await _tail(stdout)
+            await complaints
+            await process.wait()
+
+
+async def records(
+    chunks: AsyncIterator[bytes], end: bytes = b"\0", longest: int = 1 << 20
+) -> AsyncIterator[bytes]:
+    """Splits a stream at `end`. A record loses what lies far past `longest`."""
+    begun = b""
+    async for chunk in chunks:
+        *whole, begun = (begun[:longest] + chunk).split(end)
+        for record in whole:
+            yield record
+
+
+async def _tail(stream: asyncio.StreamReader) -> str:
+    tail = b""
+    while chunk := await stream.read(CHUNK_BYTES):
+        tail = (tail + chunk)[-STDERR_BYTES:]
+    return tail.decode(errors="replace").strip()

@@ -1,0 +1,190 @@
+"""A cache of git objects: one bare store a repository, filled by shallow fetches on first need."""
+
+import asyncio
+import fcntl
+import os
+import re
+import shutil
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.git import Git, GitError
+
+Remote = Callable[[], Awaitable[tuple[str, Mapping[str, str]]]]
+"""Gives the repository's URL, and the environment that authenticates git there."""
+
+FETCH_SECONDS = 600
+FETCH_ATTEMPTS = 3
+# Each fetch adds a pack, and git slows down with many. Starting afresh is cheaper than repacking.
+MAX_PACKS = 200
+
+_SHA = re.compile(r"[0-9a-f]{40}")
+_DAMAGE = re.compile(r"is corrupt|is empty|bad object|unable to read|not a tree object|inflate:")
+_ROUTE_TO_GITHUB = (
+    *("https_proxy", "HTTPS_PROXY", "http_proxy", "no_proxy", "NO_PROXY"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"),
+)
+
+
+@dataclass(frozen=True)
+class ObjectStores:
+    """Every repository's store, under one folder that several processes may share."""
+
+    root: Path
+    max_bytes: int = 10 << 30
+    max_idle: timedelta = timedelta(days=7)
+
+    def open(self, repository_id: int, remote: Remote) -> "Objects":
+        return Objects(self.root.absolute() / f"{repository_id}.git", remote)
+
+    async def sweep(self) -> None:
+        """Drops idle stores, then the least recently used past the limit. None that is in use."""
+        await asyncio.to_thread(self._sweep)
+
+    def _sweep(self) -> None:
+        for leftover in self.root.glob("*.trash"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        stores = [(_last_use(folder), _size(folder), folder) for folder in self.root.glob("*.git")]
+        total = sum(size for _, size, _ in stores)
+        oldest_kept = time.time() - self.max_idle.total_seconds()
+        for last_use, size, folder in sorted(stores):
+            crowded = len(list(folder.glob("objects/pack/*.pack"))) > MAX_PACKS
+            if (total > self.max_bytes or last_use < oldest_kept or crowded) and _evict(folder):
+                total -= size
+
+
+@dataclass(frozen=True)
+class Objects:
+    """One repository's store."""
+
+    folder: Path
+    remote: Remote
+
+    @asynccontextmanager
+    async def holding(self, *commits: str | None) -> AsyncIterator[Git]:
+        """Git on a store that has these commits, and that is not evicted meanwhile."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            async with _locked(self.folder.with_suffix(".use"), fcntl.LOCK_SH) as use:
+                os.utime(use)
+                await self._provide([commit for commit in commits if commit])
+                yield Git(self.folder)
+        except GitError as error:
+            if not _DAMAGE.search(error.stderr):
+                raise
+            await asyncio.to_thread(_evict, self.folder)
+            raise WorkspaceError("The copy of the repository was damaged. Try again.") from error
+
+    async def _provide(self, commits: list[str]) -> None:
+        if invalid := [commit for commit in commits if not _SHA.fullmatch(commit)]:
+            raise WorkspaceError(f"{invalid[0]!r} is not a full commit SHA.")
+        if (self.folder / "HEAD").exists() and not self._missing(commits):
+            return
+        async with _locked(self.folder.with_suffix(".fetch"), fcntl.LOCK_EX) as lock:
+            await asyncio.to_thread(_create, self.folder)
+            if missing := self._missing(commits):
+                await self._fetch(missing, lock)
+
+    def _missing(self, commits: list[str]) -> list[str]:
+        # git writes the ref last, so it stands for a fetch that finished.
+        return sorted({sha for sha in commits if not (self.folder / "refs/commits" / sha).exists()})
+
+    async def _fetch(self, commits: list[str], lock: int) -> None:
+        attempts = AsyncRetrying(
+            retry=retry_if_exception_type(GitError),
+            stop=stop_after_attempt(FETCH_ATTEMPTS),
+            wait=wait_exponential(multiplier=0.25),
+            reraise=True,
+        )
+        try:
+            async with asyncio.timeout(FETCH_SECONDS):
+                await attempts(self._fetch_once, commits, lock)
+        except TimeoutError:
+            raise WorkspaceError(f"Fetching the code took over {FETCH_SECONDS} s.") from None
+
+    async def _fetch_once(self, commits: list[str], lock: int) -> None:
+        await asyncio.to_thread(_clear_interrupted_fetch, self.folder)
+        url, credentials = await self.remote()
+        route = {name: os.environ[name] for name in _ROUTE_TO_GITHUB if name in os.environ}
+        stall = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+        await Git(self.folder).run(
+            *("fetch", "--quiet", "--depth=1", "--no-tags", "--no-write-fetch-head"),
+            *("--no-auto-maintenance", "--no-recurse-submodules", "--", url),
+            *(f"{sha}:refs/commits/{sha}" for sha in commits),
+            env={**route, **stall, **credentials},
+            keep_open=[lock],  # A fetch that outlives a killed server must still exclude others.
+        )
+
+
+def _create(folder: Path) -> None:
+    """The least that git takes for a bare repository. HEAD comes last, and marks it whole."""
+    if (folder / "HEAD").exists():
+        return
+    for part in ("objects", "refs/commits", "snapshots"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    (folder / "config").write_text("[core]\nbare = true\n[fetch]\nunpackLimit = 1\n")
+    (folder / "HEAD.new").write_text("ref: refs/heads/unborn\n")
+    (folder / "HEAD.new").replace(folder / "HEAD")
+
+
+def _clear_interrupted_fetch(folder: Path) -> None:
+    for pattern in ("*.lock", "shallow_*", "refs/commits/*.lock"):
+        for leftover in folder.glob(pattern):
+            leftover.unlink(missing_ok=True)
+
+
+def _evict(folder: Path) -> bool:
+    trash = folder.with_name(f"{uuid.uuid4().hex}.trash")
+    with _lock_file(folder.with_suffix(".use")) as use:
+        if not _try_lock(use, fcntl.LOCK_EX) or not folder.exists():
+            return False
+        folder.rename(trash)
+    shutil.rmtree(trash, ignore_errors=True)
+    return True
+
+
+def _last_use(folder: Path) -> float:
+    with _lock_file(folder.with_suffix(".use")) as use:
+        return os.fstat(use).st_mtime
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            try:
+                total += Path(parent, name).stat().st_size
+            except FileNotFoundError:  # One of git's temporary files.
+                continue
+    return total
+
+
+@asynccontextmanager
+async def _locked(path: Path, kind: int) -> AsyncIterator[int]:
+    """A lock that the kernel releases when its holder dies. Polled, so waiting can be cancelled."""
+    with _lock_file(path) as descriptor:
+        while not _try_lock(descriptor, kind):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+        yield descriptor
+
+
+@contextmanager
+def _lock_file(path: Path) -> Iterator[int]:
+    with path.open("ab") as file:
+        yield file.fileno()
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

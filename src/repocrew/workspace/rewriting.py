@@ -1,0 +1,122 @@
+"""Applies a model's LF text to a file's bytes, so that only what it changed differs."""
+
+import re
+from difflib import SequenceMatcher, get_close_matches
+from itertools import islice
+
+from repocrew.workspace.display import is_binary, shown
+from repocrew.workspace.errors import WorkspaceError
+
+BOM = "\ufeff"
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+# Aligning lines is quadratic at worst, and only matters where endings are mixed.
+_MAX_ALIGNED_LINES = 2000
+
+
+def rewrite(original: bytes | None, content: str) -> bytes:
+    """New content for a file, in the style of the old: its line endings and byte-order mark."""
+    if original is None or is_binary(original):
+        return _encode(content)
+    text = original.decode(errors="surrogateescape")
+    mark = BOM if text.startswith(BOM) else ""
+    text = text.removeprefix(mark)
+    content = content.removeprefix(mark)
+    if "\r\n" not in content:
+        content = _with_endings_of(_LINE.findall(text), content, _usual_ending(text))
+    return _encode(mark + content)
+
+
+def replace_once(path: str, original: bytes, old: str, new: str) -> tuple[bytes, int]:
+    """The file with its one occurrence of `old` replaced, and the line where that begins."""
+    if is_binary(original):
+        raise WorkspaceError(f"{path} is a binary file, and cannot be edited as text.")
+    if not old:
+        raise WorkspaceError("`old` is empty. Quote the text to replace, or write the whole file.")
+    text = original.decode(errors="surrogateescape")
+    mark = BOM if text.startswith(BOM) else ""
+    text = text.removeprefix(mark)
+    plain, old, new = (part.replace("\r\n", "\n") for part in (text, old, new))
+    if old == new:
+        raise WorkspaceError("`old` and `new` are the same, so nothing would change.")
+    if old not in plain:
+        old, new = _unescaped(plain, old, new)
+    start = _only_match(path, plain, old)
+    end = start + len(old)
+
+    lines = _LINE.findall(text)
+    first, last = plain.count("\n", 0, start), plain.count("\n", 0, end)
+    before = plain[plain.rfind("\n", 0, start) + 1 : start]
+    after = "".join(plain[end:].partition("\n")[:2])
+    block = _with_endings_of(lines[first : last + 1], before + new + after, _usual_ending(text))
+    return _encode("".join([mark, *lines[:first], block, *lines[last + 1 :]])), first + 1
+
+
+def _only_match(path: str, text: str, old: str) -> int:
+    starts = [text.find(old)]
+    if starts[0] < 0:
+        raise WorkspaceError(f"`old` is not in {path}. {_hint(text, old)}")
+    while len(starts) <= 10 and (following := text.find(old, starts[-1] + 1)) >= 0:
+        starts.append(following)
+    if len(starts) > 1:
+        count = len(starts) if len(starts) <= 10 else "over 10"
+        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:10])
+        raise WorkspaceError(
+            f"`old` matches {count} times in {path}, at lines {lines}. "
+            "Include more of the surrounding text, so that it matches once."
+        )
+    return starts[0]
+
+
+def _hint(text: str, old: str) -> str:
+    if re.match(r"\d+\t", old):
+        return "Leave out the line numbers: they are not part of the file."
+    lines = text.split("\n")
+    stripped = [line.strip()[:200] for line in lines]
+    wanted = old.strip().split("\n")
+    opening = wanted[0].strip()[:200]
+    nearest = [opening] if opening in stripped else get_close_matches(opening, stripped[:5000], 1)
+    if not nearest:
+        return "Read the file again, and copy the text exactly."
+    start = stripped.index(nearest[0])
+    excerpt = islice(enumerate(lines, 1), start, start + min(len(wanted), 20))
+    quoted = "\n".join(f"{number}\t{shown(line[:300])}" for number, line in excerpt)
+    return f"It must match exactly, white space too. The nearest text is:\n{quoted}"
+
+
+def _unescaped(text: str, old: str, new: str) -> tuple[str, str]:
+    """Turns escapes that the model copied from its view of the file back into what they show."""
+    for character in set(text):
+        if (escape := shown(character)) != character and escape in old:
+            old, new = old.replace(escape, character), new.replace(escape, character)
+    return old, new
+
+
+def _usual_ending(text: str) -> str:
+    return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+
+
+def _with_endings_of(old_lines: list[str], content: str, usual: str) -> str:
+    """Gives each line the ending of the line that it stands for, or of the one before."""
+    endings = [_ending(line) or usual for line in old_lines] or [usual]
+    new_lines = _LINE.findall(content)
+    if len(set(endings)) == 1:
+        return content.replace("\n", endings[0])
+    plain = [line.replace("\r\n", "\n") for line in old_lines]
+    matcher = SequenceMatcher(None, plain, new_lines, len(plain) > _MAX_ALIGNED_LINES)
+    return "".join(
+        line.replace("\n", endings[max(min(old_start + offset, old_end - 1), 0)])
+        for _, old_start, old_end, start, end in matcher.get_opcodes()
+        for offset, line in enumerate(new_lines[start:end])
+    )
+
+
+def _ending(line: str) -> str:
+    return "\r\n" if line.endswith("\r\n") else "\n" if line.endswith("\n") else ""
+
+
+def _encode(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        broken = error.object[error.start]
+        raise WorkspaceError(f"The text holds {broken!a}, which is half a character.") from None

@@ -1,0 +1,173 @@
+"""One commit's files, read from the object store."""
+
+import asyncio
+import posixpath
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Self
+
+from repocrew.workspace.edits import FOLDER, LINK, Edit, fingerprint
+from repocrew.workspace.git import Git, records
+from repocrew.workspace.paths import parents
+
+EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+"""The tree without files, which git knows without storing it."""
+
+MAX_LINK_HOPS = 16
+
+_ESCAPES = {byte: b"\\%03o" % byte for byte in b'"\\\n'}
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    mode: str
+    sha: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """How a path differs between two trees. A mode is None on the side that lacks the path."""
+
+    path: str
+    old_mode: str | None
+    mode: str | None
+    sha: str
+
+
+@dataclass(frozen=True)
+class Tree:
+    git: Git
+    sha: str
+
+    @classmethod
+    def of(cls, git: Git, commit: str | None) -> Self:
+        return cls(git, commit or EMPTY)
+
+    async def entry(self, path: str) -> Entry | None:
+        if not path:
+            return Entry("", FOLDER, self.sha, 0)
+        return next(iter(await self.entries(path)), None)
+
+    async def entries(self, *paths: str, recursive: bool = False) -> list[Entry]:
+        """The entries of these paths; for one that ends in a slash, those inside it."""
+        flags = "-zlr" if recursive else "-zl"
+        listing = await self.git.run("ls-tree", flags, self.sha, "--", *paths)
+        return [_entry(record) for record in listing.split(b"\0")[:-1]]
+
+    @asynccontextmanager
+    async def walk(self, folder: str, *, recursive: bool) -> AsyncIterator[AsyncIterator[Entry]]:
+        """Streams a folder's entries, without their sizes."""
+        within = [f"{folder}/"] if folder else []
+        flags = "-zr" if recursive else "-z"
+        async with self.git.stream("ls-tree", flags, self.sha, "--", *within) as chunks:
+            yield (_entry(record) async for record in records(chunks))
+
+    async def obstacle(self, path: str) -> Entry | None:
+        """The file, link or submodule that stands where the path needs a folder."""
+        for parent in parents(path):
+            entry = await self.entry(parent)
+            if entry is None or entry.mode != FOLDER:
+                return entry
+        return None
+
+    async def resolve(self, path: str) -> str | None:
+        """Where the path leads through links. None if out of the repository, or in a circle."""
+        for _ in range(MAX_LINK_HOPS):
+            link = await self.entry(path) or await self.obstacle(path)
+            if link is None or link.mode != LINK:
+                return path
+            target = decode_path(await self.content(link))[:4096].partition("\0")[0]
+            beside = posixpath.join(posixpath.dirname(link.path), target)
+            path = posixpath.normpath(beside + path.removeprefix(link.path))
+            if path.split("/")[0] in ("", ".."):
+                return None
+            path = "" if path == "." else path
+        return None
+
+    async def content(self, entry: Entry) -> bytes:
+        return await self.git.run("cat-file", "blob", entry.sha)
+
+    async def changes_to(self, other: "Tree") -> list[Change]:
+        raw = await self.git.run("diff-tree", "-r", "-z", "--no-renames", self.sha, other.sha)
+        fields = raw.split(b"\0")[:-1]
+        return [_change(*pair) for pair in zip(fields[::2], fields[1::2], strict=True)]
+
+    async def with_edits(self, edits: Mapping[str, Edit]) -> "Tree":
+        """This commit with the edits applied, as a local commit that no ref names."""
+        if not edits:
+            return self
+        key = await asyncio.to_thread(fingerprint, edits)
+        memo = self.git.folder / "snapshots" / f"{self.sha}-{key}"
+        if memo.exists() and len(sha := memo.read_text()) == len(EMPTY):
+            return Tree(self.git, sha)
+        script = b"".join(_import_script(self.sha, edits))
+        sha = (
+            (await self.git.run("fast-import", "--quiet", "--done", stdin=script)).decode().strip()
+        )
+        memo.write_text(sha)
+        return Tree(self.git, sha)
+
+    async def as_commit(self, *parent_commits: str, message: str = "local") -> str:
+        """A local commit of the same files with another history; the same one every time."""
+        identity = {
+            f"GIT_{role}_{field}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for field, value in (("NAME", "repocrew"), ("EMAIL", ""), ("DATE", "@0 +0000"))
+        }
+        history = (word for parent in parent_commits for word in ("-p", parent))
+        sha = await self.git.run(
+            "commit-tree", *history, "-m", message, f"{self.sha}^{{tree}}", env=identity
+        )
+        return sha.decode().strip()
+
+
+async def contents(git: Git, blobs: Sequence[str]) -> dict[str, bytes]:
+    """Many blobs by SHA, through one process."""
+    batch = await git.run("cat-file", "--batch", stdin="\n".join(blobs).encode())
+    found, position = {}, 0
+    for sha in blobs:
+        start = batch.index(b"\n", position) + 1
+        size = int(batch[position:start].split()[2])
+        found[sha] = batch[start : start + size]
+        position = start + size + 1
+    return found
+
+
+def decode_path(path: bytes) -> str:
+    return path.decode(errors="surrogateescape")
+
+
+def _entry(record: bytes) -> Entry:
+    facts, _, path = decode_path(record).partition("\t")
+    mode, _, sha, *size = facts.split()
+    return Entry(path, mode, sha, int(size[0]) if size and size[0].isdigit() else 0)
+
+
+def _change(facts: bytes, path: bytes) -> Change:
+    old_mode, mode, _, sha, status = facts.decode().removeprefix(":").split()
+    return Change(
+        decode_path(path), None if status == "A" else old_mode, None if status == "D" else mode, sha
+    )
+
+
+def _import_script(parent: str, edits: Mapping[str, Edit]) -> Iterable[bytes]:
+    """Input for `git fast-import`, which rewrites only the folders that the edits touch."""
+    yield b"commit refs/snapshot\nmark :1\ncommitter repocrew <> 0 +0000\ndata 0\n"
+    if parent != EMPTY:
+        yield f"from {parent}\n".encode()
+    # Deletions come first, since a folder may take a deleted file's name, or the reverse.
+    for path, edit in sorted(edits.items(), key=lambda item: item[1].content is not None):
+        if edit.content is None:
+            yield b"D %s\n" % _quoted(path)
+        else:
+            yield b"M %s inline %s\n" % (edit.mode.encode(), _quoted(path))
+            yield from (b"data %d\n" % len(edit.content), edit.content, b"\n")
+    yield b"\nget-mark :1\nreset refs/snapshot\n\ndone\n"
+
+
+def _quoted(path: str) -> bytes:
+    raw = path.encode(errors="surrogateescape")
+    return b'"%s"' % b"".join(_ESCAPES.get(byte) or bytes([byte]) for byte in raw)

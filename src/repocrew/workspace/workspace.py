@@ -1,0 +1,215 @@
+"""A commit plus pending edits: the files as a session sees them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from repocrew.workspace import browsing, rewriting
+from repocrew.workspace.display import numbered, shown
+from repocrew.workspace.edits import (
+    DELETED,
+    FILE,
+    FOLDER,
+    LINK,
+    MAX_FILE_BYTES,
+    MAX_PENDING_BYTES,
+    MAX_PENDING_FILES,
+    SUBMODULE,
+    Edit,
+    fingerprint,
+)
+from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.objects import Objects
+from repocrew.workspace.paths import clean, clean_file
+from repocrew.workspace.protection import Protection
+from repocrew.workspace.tree import Entry, Tree
+
+SEARCH_SECONDS = 20
+MAX_DIFF_BYTES = 4_000_000
+
+_KINDS = {FOLDER: "a folder", LINK: "a symbolic link", SUBMODULE: "a submodule"}
+
+
+@dataclass
+class Workspace:
+    """`base` and `edits` are its whole state: save them after a call, and nothing is lost."""
+
+    objects: Objects
+    base: str | None
+    """The commit under the edits. None in an empty repository."""
+    edits: dict[str, Edit] = field(default_factory=dict)
+    protected: Sequence[str] = ()
+
+    @asynccontextmanager
+    async def tree(self) -> AsyncIterator[Tree]:
+        """The files with the pending edits applied."""
+        async with self.objects.holding(self.base) as git:
+            yield await Tree.of(git, self.base).with_edits(self.edits)
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.edits)
+
+    async def read(self, path: str, start_line: int = 1) -> str:
+        path = clean_file(path)
+        async with self.tree() as tree:
+            entry = await _follow(tree, path)
+            if entry is None:
+                raise await _unreadable(tree, path)
+            if entry.mode == FOLDER:
+                return f"{path} is a folder. It holds:\n{await browsing.list_files(tree, path)}"
+            if entry.mode == SUBMODULE:
+                return f"{path} is a submodule at {entry.sha}. Its files are not available."
+            content = await _content(tree, entry)
+        link = "" if entry.path == path else f"[{path} links to {shown(entry.path)}]\n"
+        return link + await asyncio.to_thread(numbered, path, content, start_line)
+
+    async def read_bytes(self, path: str) -> bytes | None:
+        """A file's exact content, through links inside the repository. None if there is none."""
+        async with self.tree() as tree:
+            entry = await _follow(tree, clean_file(path))
+            if entry is None or entry.mode in (FOLDER, SUBMODULE):
+                return None
+            return await _content(tree, entry)
+
+    async def list(self, path: str = "") -> str:
+        """One folder's entries, or the files that a glob matches."""
+        async with self.tree() as tree:
+            return await browsing.list_files(tree, clean(path))
+
+    async def search(self, pattern: str, path: str = "", seconds: float = SEARCH_SECONDS) -> str:
+        async with self.tree() as tree:
+            return await browsing.search(tree, pattern, clean(path), seconds)
+
+    async def diff(self, path: str | None = None) -> str:
+        """The pending edits as git prints them; empty if there are none."""
+        if not self.edits:
+            return ""
+        async with self.tree() as tree:
+            trees = (Tree.of(tree.git, self.base).sha, tree.sha)
+            patch, cut = await tree.git.head(
+                "diff-tree",
+                "-p",
+                "-M",
+                *trees,
+                "--",
+                clean(path or "") or ".",
+                limit=MAX_DIFF_BYTES,
+            )
+        text = await asyncio.to_thread(shown, patch)
+        return f"{text}\n[The diff is cut at {MAX_DIFF_BYTES:,} bytes.]" if cut else text
+
+    async def write(self, path: str, content: str) -> str:
+        path = clean_file(path)
+        async with self.tree() as tree:
+            entry = await _writable(tree, path)
+            original = await _content(tree, entry) if entry else None
+        written = await asyncio.to_thread(rewriting.rewrite, original, content)
+        await self.stage({path: Edit(written, entry.mode if entry else FILE)})
+        return f"{'Replaced' if entry else 'Created'} {path}."
+
+    async def edit(self, path: str, old: str, new: str) -> str:
+        path = clean_file(path)
+        async with self.tree() as tree:
+            entry = await _writable(tree, path)
+            if entry is None:
+                raise await browsing.not_found(tree, path)
+            original = await _content(tree, entry)
+        edited, line = await asyncio.to_thread(rewriting.replace_once, path, original, old, new)
+        await self.stage({path: Edit(edited, entry.mode)})
+        return f"Edited {path} at line {line}."
+
+    async def delete(self, path: str) -> str:
+        path = clean_file(path)
+        async with self.tree() as tree:
+            await _movable(tree, path)
+        await self.stage({path: DELETED})
+        return f"Deleted {path}."
+
+    async def rename(self, path: str, new_path: str) -> str:
+        path, new_path = clean_file(path), clean_file(new_path)
+        if path == new_path:
+            raise WorkspaceError("`path` and `new_path` are the same.")
+        async with self.tree() as tree:
+            entry = await _movable(tree, path)
+            moved = Edit(await _content(tree, entry), entry.mode)
+            if await _writable(await tree.with_edits({path: DELETED}), new_path):
+                raise WorkspaceError(f"{new_path} exists already. To replace it, delete it first.")
+        await self.stage({path: DELETED, new_path: moved})
+        return f"Renamed {path} to {new_path}."
+
+    async def stage(self, changes: Mapping[str, Edit]) -> None:
+        """Takes all of the changes or none. An edit that restores the base's file vanishes."""
+        edits = {**self.edits, **changes}
+        async with self.objects.holding(self.base) as git:
+            base = Tree.of(git, self.base)
+            differences = await base.changes_to(await base.with_edits(edits))
+            protection = await Protection.of(self.protected, base)
+        for difference in differences:
+            if difference.path in changes and (objection := protection.objection(difference)):
+                raise WorkspaceError(objection)
+        edits = {difference.path: edits[difference.path] for difference in differences}
+        _check_limits(edits)
+        self.edits = edits
+
+
+def _check_limits(edits: Mapping[str, Edit]) -> None:
+    sizes = {path: len(edit.content or b"") for path, edit in edits.items()}
+    for path, size in sizes.items():
+        _check_size(path, size)
+    if len(sizes) > MAX_PENDING_FILES or sum(sizes.values()) > MAX_PENDING_BYTES:
+        raise WorkspaceError(
+            f"Pending edits may hold {MAX_PENDING_FILES:,} files and {MAX_PENDING_BYTES:,} bytes "
+            "at most. Commit first, or change less at once."
+        )
+
+
+def _check_size(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise WorkspaceError(f"{path} has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}.")
+
+
+async def _content(tree: Tree, entry: Entry) -> bytes:
+    _check_size(entry.path, entry.size)
+    return await tree.content(entry)
+
+
+async def _follow(tree: Tree, path: str) -> Entry | None:
+    entry = await tree.entry(path)
+    if entry and entry.mode != LINK:
+        return entry
+    target = await tree.resolve(path)
+    return None if target in (None, path) else await tree.entry(target or "")
+
+
+async def _unreadable(tree: Tree, path: str) -> WorkspaceError:
+    entry = await tree.entry(path) or await tree.obstacle(path)
+    if entry and entry.mode == LINK:
+        target = shown(await tree.content(entry))[:300]
+        return WorkspaceError(
+            f"{entry.path} is a symbolic link to {target}; {path} is no file of this repository."
+        )
+    if entry and entry.mode == SUBMODULE:
+        return WorkspaceError(f"{entry.path} is a submodule. Its files are not available.")
+    return await browsing.not_found(tree, path)
+
+
+async def _writable(tree: Tree, path: str) -> Entry | None:
+    """The file at a path that can take one, or None if the path is free."""
+    entry = await tree.entry(path)
+    obstacle = entry or await tree.obstacle(path)
+    if obstacle is None or (entry and entry.mode not in _KINDS):
+        return entry
+    problem = f"Cannot write {path}: {obstacle.path} is {_KINDS.get(obstacle.mode, 'a file')}."
+    if obstacle.mode == LINK and (target := await tree.resolve(path)):
+        problem += f" It leads to {shown(target)}: use that path."
+    raise WorkspaceError(problem)
+
+
+async def _movable(tree: Tree, path: str) -> Entry:
+    entry = await tree.entry(path)
+    if entry is None:
+        raise await browsing.not_found(tree, path)
+    if entry.mode in (FOLDER, SUBMODULE):
+        raise WorkspaceError(f"{path} is {_KINDS[entry.mode]}. Name one file at a time.")
+    return entry
