@@ -1,0 +1,151 @@
+"""GitHub as the App sees it: its identity, installations and deliveries."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Self
+
+from cachetools import Cache
+from pydantic import AliasChoices, AliasPath, Field
+
+from repocrew.github.client import Client
+from repocrew.github.credentials import (
+    AppCredential,
+    InstallationCredential,
+    InstallationTokens,
+    Scope,
+)
+from repocrew.github.door import Caller, Door
+from repocrew.github.errors import NoAccess, NotFound
+from repocrew.github.family import Context
+from repocrew.github.memo import Memo
+from repocrew.github.models import Identity, Model, Repository
+from repocrew.github.pacing import Lane, Patience
+from repocrew.github.people import People
+from repocrew.github.pulls import changes_cache
+from repocrew.github.repo import Repo
+from repocrew.github.urls import Urls, repository_path, segment
+
+
+class Installation(Model):
+    id: int
+    owner: str = Field(
+        "",
+        validation_alias=AliasChoices(AliasPath("account", "login"), AliasPath("account", "slug")),
+    )
+    permissions: dict[str, str]
+    """Those it has accepted, which may be fewer than the App asks for."""
+    suspended_at: datetime | None = None
+
+
+class InstalledRepository(Repository):
+    installation_id: int
+
+
+class Delivery(Model):
+    """One attempt to deliver a webhook. A redelivery has a new `id` and the same `guid`."""
+
+    id: int
+    guid: str
+    delivered_at: datetime
+    status_code: int
+    event: str
+    action: str | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return 200 <= self.status_code < 300
+
+
+class _Membership(Model):
+    state: str
+
+
+class GitHub:
+    """Made inside the event loop, once for the process. A bad URL or key is a `ValueError`."""
+
+    def __init__(
+        self,
+        api_url: str,
+        app_id: int | str,
+        private_key: str,
+        *,
+        writes_per_minute: int = 80,
+        patience: Patience | None = None,
+    ) -> None:
+        self.urls = Urls.from_api_url(api_url)
+        credential = AppCredential(app_id, private_key)
+        self._door = Door(self.urls, patience or Patience())
+        self._app = Client(self._door, Caller(credential))
+        self._tokens = InstallationTokens(self._app)
+        self._lanes: dict[int, Lane] = defaultdict(lambda: Lane(writes_per_minute))
+        self._identity: Memo[None, Identity] = Memo(Cache(1))
+        self._changes = changes_cache()
+        self.people = People(self._door)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._door.close()
+
+    async def identity(self) -> Identity:
+        return await self._identity.get(None, lambda: self._app.get("/app", Identity))
+
+    def repo(self, installation_id: int, repo_id: int, full_name: str) -> Repo:
+        """Makes no request. A name from before a rename still works."""
+        scope = Scope(installation_id, repo_id)
+        api = self._client(scope).at(f"/repos/{repository_path(full_name)}")
+        context = Context(api, repo_id, full_name, self.identity)
+        return Repo(context, InstallationCredential(self._tokens, scope), self._changes)
+
+    async def find_repository(self, full_name: str) -> InstalledRepository | None:
+        """None unless it exists and the App is installed there."""
+        try:
+            path = f"/repos/{repository_path(full_name)}"
+            installation = await self._app.get(f"{path}/installation", Installation)
+            api = self._client(Scope(installation.id, reads="metadata"))
+            repository = await api.get(path, Repository)
+        except (NotFound, NoAccess):
+            return None
+        return InstalledRepository(installation_id=installation.id, **dict(repository))
+
+    async def installations(self) -> list[Installation]:
+        return await self._app.all("/app/installations", Installation)
+
+    async def repositories(self, installation_id: int) -> list[InstalledRepository]:
+        api = self._client(Scope(installation_id, reads="metadata"))
+        listing = api.each("/installation/repositories", Repository, key="repositories")
+        return [
+            InstalledRepository(installation_id=installation_id, **dict(repository))
+            async for repository in listing
+        ]
+
+    async def is_team_member(self, installation_id: int, team: str, login: str) -> bool:
+        """`team` is `org/team`. Raises `NoAccess` if the installation may not read members."""
+        org, _, slug = team.partition("/")
+        api = self._client(Scope(installation_id, reads="members"))
+        try:
+            path = f"/orgs/{segment(org)}/teams/{segment(slug)}/memberships/{segment(login)}"
+            return (await api.get(path, _Membership)).state == "active"
+        except NotFound:
+            return False
+
+    async def deliveries(self, since: datetime) -> AsyncIterator[Delivery]:
+        """The delivery log, newest first, back to `since`."""
+        async for delivery in self._app.each("/app/hook/deliveries", Delivery):
+            # The log's times may be cut to whole seconds.
+            if delivery.delivered_at < since.replace(microsecond=0):
+                return
+            yield delivery
+
+    async def redeliver(self, delivery_id: int) -> None:
+        await self._app.write("POST", f"/app/hook/deliveries/{delivery_id}/attempts")
+
+    def _client(self, scope: Scope) -> Client:
+        credential = InstallationCredential(self._tokens, scope)
+        lane = self._lanes[scope.installation_id]
+        return Client(self._door, Caller(credential, lane, cache_key=scope))

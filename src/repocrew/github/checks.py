@@ -1,0 +1,142 @@
+"""Check runs."""
+
+from typing import Any, Literal
+
+from pydantic import AliasPath, Field
+
+from repocrew.github.client import given
+from repocrew.github.family import Family
+from repocrew.github.markers import Intent
+from repocrew.github.models import Model, Text
+from repocrew.github.urls import segment
+
+ANNOTATIONS_PER_REQUEST = 50
+TEXT_BYTES = 65_535
+TITLE_BYTES = 255
+
+Conclusion = Literal[
+    "success", "failure", "neutral", "cancelled", "skipped", "timed_out", "action_required"
+]
+
+
+def _clip(text: str, size: int) -> str:
+    return text.encode(errors="replace")[:size].decode(errors="ignore")
+
+
+class Annotation(Model):
+    path: str
+    line: int
+    message: str
+    level: Literal["notice", "warning", "failure"] = "failure"
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "path": self.path,
+            "start_line": self.line,
+            "end_line": self.line,
+            "annotation_level": self.level,
+            "message": _clip(self.message, TEXT_BYTES),
+        }
+
+
+class Button(Model):
+    """GitHub shows it once the run has completed."""
+
+    identifier: str = Field(max_length=20)
+    label: str = Field(max_length=20)
+    description: str = Field(max_length=40)
+
+
+class CheckReport(Model):
+    """What a check run is to show. A conclusion completes it."""
+
+    title: str
+    summary: str
+    status: Literal["queued", "in_progress"] = "in_progress"
+    conclusion: Conclusion | None = None
+    annotations: tuple[Annotation, ...] = ()
+    """All that the run is to have. GitHub can only add, so earlier ones must stay in front."""
+    actions: tuple[Button, ...] = Field((), max_length=3)
+    details_url: str | None = None
+
+    def fields(self) -> dict[str, Any]:
+        return given(
+            status="completed" if self.conclusion else self.status,
+            conclusion=self.conclusion,
+            output=self.output(),
+            actions=[button.model_dump() for button in self.actions],
+            details_url=self.details_url,
+        )
+
+    def output(self, annotations_from: int | None = None) -> dict[str, Any]:
+        batch = None
+        if annotations_from is not None:
+            rest = self.annotations[annotations_from:]
+            batch = [annotation.fields() for annotation in rest[:ANNOTATIONS_PER_REQUEST]] or None
+        title, summary = _clip(self.title, TITLE_BYTES), _clip(self.summary, TEXT_BYTES)
+        return given(title=title, summary=summary, annotations=batch)
+
+
+class CheckRun(Model):
+    id: int
+    name: str
+    head_sha: str
+    status: str
+    conclusion: str | None
+    external_id: Text = ""
+    html_url: Text = ""
+    details_url: Text = ""
+    app_id: int | None = Field(None, validation_alias=AliasPath("app", "id"))
+    title: Text = Field("", validation_alias=AliasPath("output", "title"))
+    summary: Text = Field("", validation_alias=AliasPath("output", "summary"))
+    annotation_count: int = Field(0, validation_alias=AliasPath("output", "annotations_count"))
+
+
+class Checks(Family):
+    async def for_commit(self, sha: str) -> list[CheckRun]:
+        """The latest run of each name, from every App."""
+        path = f"/commits/{segment(sha)}/check-runs"
+        return await self._api.all(path, CheckRun, key="check_runs")
+
+    async def create(self, name: str, sha: str, report: CheckReport, intent: Intent) -> CheckRun:
+        """The intent's marker becomes the run's `external_id`."""
+
+        async def find() -> CheckRun | None:
+            wanted = ((await self._context.identity()).id, intent.marker)
+            path = f"/commits/{segment(sha)}/check-runs"
+            query = {"check_name": name, "filter": "all"}
+            runs = await self._api.all(path, CheckRun, query, key="check_runs")
+            return next((run for run in runs if (run.app_id, run.external_id) == wanted), None)
+
+        fields = report.fields() | {
+            "name": name,
+            "head_sha": sha,
+            "external_id": intent.marker,
+            "output": report.output(annotations_from=0),
+        }
+        run = await self._api.write_once(
+            "POST", "/check-runs", fields, CheckRun, find=find, maybe_sent=intent.maybe_sent
+        )
+        return await self._annotate(run, report)
+
+    async def update(self, run_id: int, report: CheckReport) -> CheckRun:
+        """Safe to repeat: annotations that the run already has are not sent again."""
+        answer = await self._api.write("PATCH", f"/check-runs/{run_id}", report.fields())
+        return await self._annotate(answer.parse(CheckRun), report)
+
+    async def _annotate(self, run: CheckRun, report: CheckReport) -> CheckRun:
+        for start in range(run.annotation_count, len(report.annotations), ANNOTATIONS_PER_REQUEST):
+            run = await self._add_batch(run.id, report, start)
+        return run
+
+    async def _add_batch(self, run_id: int, report: CheckReport, start: int) -> CheckRun:
+        path = f"/check-runs/{run_id}"
+
+        async def find() -> CheckRun | None:
+            run = await self._api.get(path, CheckRun)
+            return run if run.annotation_count > start else None
+
+        fields = {"output": report.output(annotations_from=start)}
+        return await self._api.write_once(
+            "PATCH", path, fields, CheckRun, find=find, maybe_sent=False
+        )

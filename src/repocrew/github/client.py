@@ -1,0 +1,125 @@
+"""The kinds of request that the rest of the package makes, for one caller."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+from pydantic import BaseModel, Field, create_model
+from yarl import URL
+
+from repocrew.github.answers import Answer
+from repocrew.github.door import Caller, Door, Request
+from repocrew.github.errors import AnswerLost
+
+T = TypeVar("T")
+Query = Mapping[str, str | int | None]
+
+PAGE_SIZE = 100
+SETTLE_SECONDS = 1
+"""Time for a write whose answer was lost to show in GitHub's listings."""
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    """The fields that are not None: GitHub takes a null as an order to clear."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    door: Door
+    caller: Caller
+    prefix: str = ""
+
+    def url(self, path: str, query: Query | None = None) -> URL:
+        """`path` is already quoted."""
+        address = f"{self.door.urls.rest}{self.prefix}{path}"
+        if query and (fields := given(**query)):
+            address += "?" + urlencode(fields, errors="replace", quote_via=quote)
+        return URL(address, encoded=True)
+
+    async def send(self, request: Request) -> Answer:
+        return await self.door.send(self.caller, request)
+
+    async def get(
+        self, path: str, shape: type[T], query: Query | None = None, *, conditional: bool = True
+    ) -> T:
+        answer = await self.send(Request("GET", self.url(path, query), conditional=conditional))
+        return answer.parse(shape)
+
+    async def each(
+        self, path: str, item: type[T], query: Query | None = None, *, key: str | None = None
+    ) -> AsyncIterator[T]:
+        """A listing's items, fetched as they are needed. `key` names the list within a page."""
+        url = self.url(path, {"per_page": PAGE_SIZE, **(query or {})})
+        while True:
+            answer = await self.send(Request("GET", url, conditional=True))
+            items = _items(answer, item, key)
+            if answer.from_cache and len(items) == PAGE_SIZE and not answer.next_query:
+                # A full last page keeps its ETag when it gains a successor.
+                answer = await self.send(Request("GET", url))
+                items = _items(answer, item, key)
+            for entry in items:
+                yield entry
+            if not answer.next_query:
+                return
+            url = URL(f"{self.url(path)}?{answer.next_query}", encoded=True)
+
+    async def all(
+        self, path: str, item: type[T], query: Query | None = None, *, key: str | None = None
+    ) -> list[T]:
+        return [entry async for entry in self.each(path, item, query, key=key)]
+
+    async def write(self, method: str, path: str, body: Any = None) -> Answer:
+        """A write that does no harm if it is carried out twice."""
+        return await self.send(Request(method, self.url(path), body, writes=True))
+
+    async def write_once(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        shape: type[T],
+        *,
+        find: Callable[[], Awaitable[T | None]],
+        maybe_sent: bool,
+    ) -> T:
+        """A write that is sent again only after `find` has shown that it had no effect."""
+        if maybe_sent and (found := await find()):
+            return found
+        request = Request(method, self.url(path), body, writes=True, repeatable=False)
+        patience = self.door.patience
+        failures = 0
+        while True:
+            try:
+                return (await self.send(request)).parse(shape)
+            except AnswerLost:
+                failures += 1
+                await patience.sleep(max(patience.backoff(failures), SETTLE_SECONDS))
+                if found := await find():
+                    return found
+                if failures == patience.tries:
+                    raise
+
+    async def graphql(self, document: str, **variables: Any) -> Answer:
+        """A query, or a mutation that is safe to repeat."""
+        body = {"query": document, "variables": variables}
+        writes = document.lstrip().startswith("mutation")
+        url = URL(self.door.urls.graphql, encoded=True)
+        return await self.send(Request("POST", url, body, quota="graphql", writes=writes))
+
+    def at(self, prefix: str) -> "Client":
+        return replace(self, prefix=prefix)
+
+
+def _items(answer: Answer, item: type[T], key: str | None) -> list[T]:
+    if key is None:
+        return answer.parse(list[item])  # type: ignore[valid-type]
+    items: list[T] = answer.parse(_page(item, key)).items  # type: ignore[arg-type, attr-defined]
+    return items
+
+
+@cache
+def _page(item: Any, key: str) -> type[BaseModel]:
+    return create_model("Page", items=(list[item], Field(validation_alias=key)))

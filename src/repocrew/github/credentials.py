@@ -1,0 +1,125 @@
+"""The tokens that requests are signed with."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from cachetools import TLRUCache
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from gidgethub.apps import get_jwt
+from pydantic import Field
+
+from repocrew.github.client import Client
+from repocrew.github.door import Request
+from repocrew.github.errors import NoAccess, NotFound, Refused
+from repocrew.github.memo import Memo
+from repocrew.github.models import Model
+
+JWT_REUSE_SECONDS = 300
+TOKEN_MARGIN_SECONDS = 300
+"""A token is replaced this long before it expires, so that one handed to git outlasts a fetch."""
+MOST_TOKENS = 10_000
+
+
+class AppCredential:
+    def __init__(self, app_id: int | str, private_key: str) -> None:
+        self._app_id = str(app_id)
+        # Loading a key takes far longer than signing with it, so it is done once.
+        self._key = _load_key(private_key)
+        self._jwt = ""
+        self._signed_at = 0.0
+
+    async def token(self) -> str:
+        if not 0 <= time.time() - self._signed_at < JWT_REUSE_SECONDS:
+            self._jwt = get_jwt(app_id=self._app_id, private_key=self._key)  # type: ignore[arg-type]
+            self._signed_at = time.time()
+        return self._jwt
+
+    def discard(self, token: str) -> None:
+        self._signed_at = 0.0
+
+
+def _load_key(pem: str) -> RSAPrivateKey:
+    problem = "The App's private key is not the unencrypted RSA key, in PEM, that GitHub issues"
+    try:
+        key = load_pem_private_key(pem.encode(), password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
+        raise ValueError(problem) from error
+    if not isinstance(key, RSAPrivateKey):
+        raise ValueError(problem)
+    return key
+
+
+@dataclass(frozen=True)
+class UserCredential:
+    access_token: str = field(repr=False)
+
+    async def token(self) -> str:
+        return self.access_token
+
+    def discard(self, token: str) -> None:
+        """Only signing in again gives a new one."""
+
+
+class Scope(NamedTuple):
+    """What a token is narrowed to: one repository, or one permission to read."""
+
+    installation_id: int
+    repository_id: int | None = None
+    reads: str | None = None
+
+    def narrowing(self) -> dict[str, object]:
+        if self.reads:
+            return {"permissions": {self.reads: "read"}}
+        return {"repository_ids": [self.repository_id]}
+
+
+class _Token(Model):
+    token: str = Field(repr=False)
+    expires_at: datetime
+
+
+class InstallationTokens:
+    def __init__(self, app: Client) -> None:
+        self._app = app
+        self._tokens: Memo[Scope, _Token] = Memo(
+            TLRUCache(
+                MOST_TOKENS,
+                ttu=lambda _scope, token, _now: token.expires_at.timestamp() - TOKEN_MARGIN_SECONDS,
+                timer=time.time,
+            )
+        )
+
+    async def get(self, scope: Scope) -> str:
+        return (await self._tokens.get(scope, lambda: self._mint(scope))).token
+
+    def discard(self, scope: Scope, token: str) -> None:
+        # Of many requests that fail together, the late ones must not discard the replacement.
+        held = self._tokens.cache.get(scope)
+        if held and held.token == token:
+            self._tokens.cache.pop(scope, None)
+
+    async def _mint(self, scope: Scope) -> _Token:
+        url = self._app.url(f"/app/installations/{scope.installation_id}/access_tokens")
+        try:
+            return (await self._app.send(Request("POST", url, scope.narrowing()))).parse(_Token)
+        except (NotFound, Refused) as error:
+            if error.status == 401:
+                raise
+            # As a 404 or 422 it would pass for an answer to the request that needed the token.
+            raise NoAccess(403, error.message) from error
+
+
+@dataclass(frozen=True, slots=True)
+class InstallationCredential:
+    tokens: InstallationTokens
+    scope: Scope
+
+    async def token(self) -> str:
+        return await self.tokens.get(self.scope)
+
+    def discard(self, token: str) -> None:
+        self.tokens.discard(self.scope, token)

@@ -1,0 +1,193 @@
+"""The one door through which every request to GitHub goes."""
+
+import io
+import json
+import logging
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol
+
+import aiohttp
+from cachetools import LRUCache
+from yarl import URL
+
+from repocrew.github.answers import Answer
+from repocrew.github.errors import AnswerLost, Refused, Unavailable
+from repocrew.github.pacing import Lane, Patience
+from repocrew.github.urls import Urls
+
+log = logging.getLogger(__name__)
+
+API_VERSION = "2022-11-28"
+JSON = "application/vnd.github+json"
+ETAG_CACHE_BYTES = 32 * 2**20
+CACHED_HEADERS_BYTES = 4096
+REDIRECTS = (301, 302, 307, 308)
+MOST_REDIRECTS = 5
+
+Guard = Callable[[], Awaitable[None]]
+
+
+class Credential(Protocol):
+    async def token(self) -> str: ...
+
+    def discard(self, token: str) -> None:
+        """GitHub did not accept this token."""
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    credential: Credential | None = None
+    lane: Lane = field(default_factory=Lane)
+    cache_key: Hashable = None
+    """Callers with the same key may see the same things. With None, nothing is cached."""
+    guard: Guard | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    url: URL
+    body: Any = None
+    accept: str = JSON
+    quota: Literal["core", "search", "graphql"] = "core"
+    writes: bool = False
+    """A write is paced and guarded."""
+    repeatable: bool = True
+    conditional: bool = False
+    download: Callable[[aiohttp.StreamReader], Awaitable[bytes]] | None = None
+    """Reads a file's body. Only then may a redirect leave the API, and the token stays behind."""
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.url.path}"
+
+
+class _NoAnswer(Exception):
+    pass
+
+
+class Door:
+    def __init__(self, urls: Urls, patience: Patience) -> None:
+        self.urls = urls
+        self.patience = patience
+        self._answers: LRUCache[Hashable, Answer] = LRUCache(
+            ETAG_CACHE_BYTES, getsizeof=lambda answer: len(answer.body) + CACHED_HEADERS_BYTES
+        )
+        silence = patience.timeout
+        self._http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=10 * silence, connect=silence, sock_read=silence),
+            headers={"User-Agent": "repocrew", "X-GitHub-Api-Version": API_VERSION},
+        )
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def send(self, caller: Caller, request: Request) -> Answer:
+        """Returns a successful answer, having tried as often as is safe and useful."""
+        for attempt in range(1, self.patience.tries + 1):
+            try:
+                answer = await self._authenticated(caller, request)
+            except _NoAnswer as silence:
+                status, problem, wait = 0, f"GitHub did not answer {request}: {silence}", None
+            else:
+                if _succeeded(request, answer):
+                    return answer
+                status, problem, wait = answer.status, answer.explain(), answer.rate_limit_wait()
+                if wait is None and status < 500:
+                    raise answer.refusal()
+            log.warning("%s (try %d)", problem, attempt)
+            if wait is not None:
+                caller.lane.hold(request.quota, wait)
+            elif not request.repeatable:
+                raise AnswerLost(status, problem)
+            elif attempt < self.patience.tries:
+                await self.patience.sleep(self.patience.backoff(attempt))
+        raise Unavailable(status, f"{problem} (tried {attempt} times)")
+
+    async def _authenticated(self, caller: Caller, request: Request) -> Answer:
+        """Waits for the request's turn and sends it; after a 401, once more with a new token."""
+        for _ in range(2):
+            if request.writes:
+                await caller.lane.pace_write()
+            await caller.lane.wait_out_hold(request.quota, self.patience)
+            token = await caller.credential.token() if caller.credential else ""
+            async with caller.lane.slots:
+                answer = await self._revalidating(caller, request, token)
+            if answer.status != 401 or not caller.credential:
+                break
+            caller.credential.discard(token)
+        return answer
+
+    async def _revalidating(self, caller: Caller, request: Request, token: str) -> Answer:
+        if not request.conditional or caller.cache_key is None:
+            return await self._following(caller, request, token, etag=None)
+        key = (caller.cache_key, request.accept, str(request.url))
+        known = self._answers.get(key)
+        etag = known.headers["etag"] if known else None
+        answer = await self._following(caller, request, token, etag)
+        if known and answer.status == 304:
+            return known
+        if answer.status == 200 and "etag" in answer.headers:
+            with suppress(ValueError):  # Larger than the whole cache.
+                self._answers[key] = replace(answer, from_cache=True)
+        return answer
+
+    async def _following(
+        self, caller: Caller, request: Request, token: str, etag: str | None
+    ) -> Answer:
+        """Follows redirects by hand, since aiohttp would turn a POST into a GET."""
+        url = request.url
+        for _ in range(MOST_REDIRECTS):
+            headers = {"Accept": request.accept}
+            if token and self.urls.is_api(url):
+                headers["Authorization"] = f"Bearer {token}"
+            if etag:
+                headers["If-None-Match"] = etag
+            if request.writes and caller.guard:
+                await caller.guard()
+            answer = await self._exchange(request, url, headers)
+            if answer.status not in REDIRECTS or "location" not in answer.headers:
+                return answer
+            url = url.join(URL(answer.headers["location"], encoded=True))
+            if not request.download and not self.urls.is_api(url):
+                problem = f"{request} was redirected out of the API; check GITHUB_API_URL"
+                raise Refused(answer.status, problem)
+        raise Refused(answer.status, f"{request} was redirected too often")
+
+    async def _exchange(self, request: Request, url: URL, headers: dict[str, str]) -> Answer:
+        data = None
+        if request.body is not None:
+            headers["Content-Type"] = "application/json"
+            text = json.dumps(request.body, ensure_ascii=False)
+            data = io.BytesIO(text.encode(errors="replace"))
+        try:
+            async with self._http.request(
+                request.method, url, data=data, headers=headers, allow_redirects=False
+            ) as response:
+                if request.download and response.status == 200:
+                    body = await request.download(response.content)
+                else:
+                    body = await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise _NoAnswer(_without_address(error)) from error
+        return Answer(str(request), response.status, response.headers, body, _next_query(response))
+
+
+def _succeeded(request: Request, answer: Answer) -> bool:
+    if request.quota == "graphql" and answer.has_graphql_errors():
+        return False
+    return 200 <= answer.status < 300
+
+
+def _next_query(response: aiohttp.ClientResponse) -> str | None:
+    """Only the query is taken from a Link, so no page can lead to another host or path."""
+    following = response.links.get("next") if "link" in response.headers else None
+    return URL(following["url"]).raw_query_string if following else None
+
+
+def _without_address(error: Exception) -> str:
+    """Most of aiohttp's messages quote the URL, and a download's URL is a credential."""
+    return str(error) if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__

@@ -1,0 +1,45 @@
+"""What can go wrong with GitHub, sorted by what the caller can do about it."""
+
+
+class GitHubError(Exception):
+    """`status` is that of GitHub's last answer, or 0 if there was none."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(status, message)
+        self.status = status
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class NotFound(GitHubError):
+    """It does not exist, or the App may not see it."""
+
+
+class Refused(GitHubError):
+    """GitHub said no, and would say so again."""
+
+
+class NoAccess(Refused):
+    """GitHub gives no token: the App is uninstalled, suspended, or lacks the permission."""
+
+
+class BranchExists(Refused):
+    """The branch to be created is already there, at another commit."""
+
+
+class NotFastForward(Refused):
+    """The branch has commits that the update would drop."""
+
+
+class HeadMoved(GitHubError):
+    """The pull request is no longer at the commit whose files were asked for."""
+
+
+class Unavailable(GitHubError):
+    """GitHub did not answer, or kept failing. Later it may work."""
+
+
+class AnswerLost(Unavailable):
+    """A write that is unsafe to repeat failed in a way that leaves open whether it took effect."""

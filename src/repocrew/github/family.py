@@ -1,0 +1,52 @@
+"""What the families of a repository's operations are built on."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from repocrew.github.client import Client
+from repocrew.github.markers import Intent, with_marker
+from repocrew.github.models import Identity, Post, Repository
+
+P = TypeVar("P", bound=Post)
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    api: Client
+    """Its paths are relative to the repository."""
+    repository_id: int
+    full_name: str
+    identity: Callable[[], Awaitable[Identity]]
+
+
+class Family:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._api = context.api
+
+    async def _current_name(self) -> str:
+        """For filters, which unlike paths do not follow a rename."""
+        return (await self._api.get("", Repository)).full_name
+
+    async def _post_once(
+        self,
+        path: str,
+        fields: dict[str, Any],
+        shape: type[P],
+        intent: Intent,
+        listing: Callable[[], AsyncIterator[P]],
+    ) -> P:
+        """Posts `fields` with the marker in their body, unless `listing` shows the post."""
+
+        async def find() -> P | None:
+            bot = (await self._context.identity()).bot_login
+            async for post in listing():
+                if post.marker(bot) == intent.marker:
+                    return post
+            return None
+
+        marked = {**fields, "body": with_marker(fields["body"], intent.marker)}
+        return await self._api.write_once(
+            "POST", path, marked, shape, find=find, maybe_sent=intent.maybe_sent
+        )

@@ -1,0 +1,191 @@
+"""Branches, commits, trees and blobs, through the API."""
+
+import base64
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import AliasPath, BeforeValidator, Field
+
+from repocrew.github.client import given
+from repocrew.github.door import Request
+from repocrew.github.errors import BranchExists, NotFastForward, NotFound, Refused
+from repocrew.github.family import Family
+from repocrew.github.models import Model, Text
+from repocrew.github.urls import segment, segments
+
+SHA_MEDIA_TYPE = "application/vnd.github.sha"
+EMPTY_REPOSITORY = 409
+
+Sha = Annotated[str, BeforeValidator(lambda link: link["sha"] if isinstance(link, dict) else link)]
+"""GitHub links to an object as `{"sha": …, "url": …}`."""
+
+
+class Branch(Model):
+    name: str
+    sha: Sha = Field(validation_alias="commit")
+    protected: bool
+
+
+class TreeEntry(Model):
+    path: str
+    mode: str
+    type: Literal["blob", "tree", "commit"]
+    sha: str
+    size: int | None = None
+
+
+class Tree(Model):
+    sha: str
+    entries: tuple[TreeEntry, ...] = Field(validation_alias="tree")
+    truncated: bool
+
+
+class TreeEdit(Model):
+    """Puts a blob (`sha`) or UTF-8 text (`content`) at a path. With neither, deletes the file."""
+
+    path: str
+    mode: str = "100644"
+    sha: str | None = None
+    content: str | None = None
+
+    def fields(self) -> dict[str, str | None]:
+        source = {"sha": self.sha} if self.content is None else {"content": self.content}
+        kind = {"160000": "commit", "040000": "tree"}.get(self.mode, "blob")
+        return {"path": self.path, "mode": self.mode, "type": kind, **source}
+
+
+class Commit(Model):
+    sha: str
+    tree: Sha
+    parents: tuple[Sha, ...]
+    message: str
+    verified: bool = Field(False, validation_alias=AliasPath("verification", "verified"))
+
+
+class CommitSummary(Model):
+    sha: str
+    message: str = Field(validation_alias=AliasPath("commit", "message"))
+    author_name: Text = Field("", validation_alias=AliasPath("commit", "author", "name"))
+    date: datetime | None = Field(None, validation_alias=AliasPath("commit", "author", "date"))
+
+
+class ChangedFile(Model):
+    filename: str
+    status: str
+    additions: int
+    deletions: int
+    previous_filename: str | None = None
+    patch: str | None = None
+    """Missing for a binary or very large file, and for a plain rename."""
+
+
+class Comparison(Model):
+    status: Literal["identical", "ahead", "behind", "diverged"]
+    """Of the head, as seen from the base."""
+    merge_base: Sha = Field(validation_alias="merge_base_commit")
+    ahead_by: int
+    behind_by: int
+    files: tuple[ChangedFile, ...] = ()
+    """From the merge base to the head; the first 300."""
+
+
+class _Blob(Model):
+    content: str
+
+
+class _Created(Model):
+    sha: str
+
+
+class Git(Family):
+    async def head(self, branch: str) -> str | None:
+        """The branch's commit, or None if there is none. While unchanged it costs no quota."""
+        # Without `heads/`, a tag of the same name would win.
+        url = self._api.url(f"/commits/heads/{segments(branch)}")
+        try:
+            answer = await self._api.send(
+                Request("GET", url, accept=SHA_MEDIA_TYPE, conditional=True)
+            )
+        except (NotFound, Refused) as error:
+            if error.status in (404, EMPTY_REPOSITORY, 422):
+                return None
+            raise
+        return answer.text.strip()
+
+    async def branch(self, name: str) -> Branch:
+        return await self._api.get(f"/branches/{segments(name)}", Branch)
+
+    async def tree(self, sha: str, *, recursive: bool = False) -> Tree:
+        """`sha` is a tree's or a commit's."""
+        query = {"recursive": 1 if recursive else None}
+        return await self._api.get(f"/git/trees/{segment(sha)}", Tree, query, conditional=False)
+
+    async def blob(self, sha: str) -> bytes:
+        blob = await self._api.get(f"/git/blobs/{segment(sha)}", _Blob, conditional=False)
+        return base64.b64decode(blob.content)
+
+    async def commit(self, sha: str) -> Commit:
+        return await self._api.get(f"/git/commits/{segment(sha)}", Commit)
+
+    async def commits(
+        self, ref: str | None = None, *, path: str | None = None, limit: int = 30
+    ) -> list[CommitSummary]:
+        """The newest (100 at most) that lead to `ref`, or to the default branch."""
+        query = {"sha": ref, "path": path, "per_page": limit}
+        try:
+            return await self._api.get("/commits", list[CommitSummary], query)
+        except Refused as error:
+            if error.status == EMPTY_REPOSITORY:
+                return []
+            raise
+
+    async def compare(self, base: str, head: str) -> Comparison:
+        path = f"/compare/{segments(base)}...{segments(head)}"
+        # A page limits only the commits, which nobody here reads.
+        return await self._api.get(path, Comparison, {"per_page": 1}, conditional=False)
+
+    async def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        """A commit is its own ancestor. One that GitHub does not have is nobody's."""
+        if ancestor == descendant:
+            return True
+        try:
+            return (await self.compare(ancestor, descendant)).status in ("ahead", "identical")
+        except NotFound:  # Also the answer for unrelated histories.
+            return False
+
+    async def create_blob(self, content: bytes) -> str:
+        fields = {"content": base64.b64encode(content).decode(), "encoding": "base64"}
+        return (await self._api.write("POST", "/git/blobs", fields)).parse(_Created).sha
+
+    async def create_tree(self, base_tree: str | None, edits: Sequence[TreeEdit]) -> str:
+        fields = given(base_tree=base_tree, tree=[edit.fields() for edit in edits])
+        return (await self._api.write("POST", "/git/trees", fields)).parse(_Created).sha
+
+    async def create_commit(self, message: str, tree: str, parents: Sequence[str]) -> Commit:
+        """Names no author, which is what makes GitHub sign it."""
+        fields = {"message": message, "tree": tree, "parents": parents}
+        return (await self._api.write("POST", "/git/commits", fields)).parse(Commit)
+
+    async def create_branch(self, branch: str, sha: str) -> None:
+        """Safe to repeat: a branch that is already at `sha` is success."""
+        try:
+            await self._api.write("POST", "/git/refs", {"ref": f"refs/heads/{branch}", "sha": sha})
+        except Refused as error:
+            if error.status != 422 or (head := await self.head(branch)) is None:
+                raise
+            if head != sha:
+                raise BranchExists(error.status, f"{branch} already exists, at {head}") from error
+
+    async def fast_forward(self, branch: str, sha: str) -> None:
+        """Safe to repeat: a branch that holds `sha` is success, even with commits on top."""
+        path = f"/git/refs/heads/{segments(branch)}"
+        try:
+            await self._api.write("PATCH", path, {"sha": sha, "force": False})
+        except Refused as error:
+            if not re.search("not a fast.forward", error.message, re.IGNORECASE):
+                raise
+            head = await self.head(branch)
+            if head is None or not await self.is_ancestor(sha, head):
+                raise NotFastForward(error.status, error.message) from error

@@ -1,0 +1,136 @@
+"""Issues, and what pull requests share with them: comments, labels, assignees, reactions."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from repocrew.github.client import given
+from repocrew.github.door import Request
+from repocrew.github.errors import NotFound
+from repocrew.github.family import Family
+from repocrew.github.markers import Intent, with_marker
+from repocrew.github.models import Account, LabelName, Model, Post
+from repocrew.github.urls import segment
+
+State = Literal["open", "closed"]
+Reactable = Literal["issue", "comment", "review_comment"]
+
+_REACTABLE_PATHS = {
+    "issue": "/issues",
+    "comment": "/issues/comments",
+    "review_comment": "/pulls/comments",
+}
+_SCOPE_QUALIFIER = re.compile(r'-?\b(?:repo|org|user|owner):(?:"[^"]*"|[^\s)]*)', re.IGNORECASE)
+_MINIMIZE = """
+mutation($id: ID!, $reason: ReportedContentClassifiers!) {
+  minimizeComment(input: {subjectId: $id, classifier: $reason}) { minimizedComment { isMinimized } }
+}"""
+
+
+class Item(Post):
+    """An issue or a pull request."""
+
+    number: int
+    title: str
+    state: str
+    labels: tuple[LabelName, ...] = ()
+    assignees: Annotated[tuple[Account, ...], BeforeValidator(lambda users: users or ())] = ()
+    created_at: datetime
+    updated_at: datetime
+
+
+class Issue(Item):
+    is_pull: Annotated[bool, BeforeValidator(bool)] = Field(False, validation_alias="pull_request")
+    repository_url: str
+
+
+class Comment(Post):
+    created_at: datetime
+    updated_at: datetime
+
+
+class _Matches(Model):
+    items: list[Issue]
+
+
+class Issues(Family):
+    async def get(self, number: int) -> Issue:
+        return await self._api.get(f"/issues/{number}", Issue)
+
+    async def create(
+        self, title: str, body: str, intent: Intent, *, labels: Sequence[str] = ()
+    ) -> Issue:
+        fields = given(title=title, body=body, labels=list(labels) or None)
+        recent = {"state": "all", "since": intent.earliest}
+        return await self._post_once(
+            "/issues", fields, Issue, intent, lambda: self._api.each("/issues", Issue, recent)
+        )
+
+    async def update(
+        self,
+        number: int,
+        *,
+        title: str | None = None,
+        body: str | None = None,
+        state: State | None = None,
+        assignees: Sequence[str] | None = None,
+    ) -> Issue:
+        """Changes only what is given. `assignees` replaces those there are."""
+        fields = given(title=title, body=body, state=state, assignees=assignees)
+        return (await self._api.write("PATCH", f"/issues/{number}", fields)).parse(Issue)
+
+    async def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        if labels:
+            await self._api.write("POST", f"/issues/{number}/labels", {"labels": labels})
+
+    async def remove_label(self, number: int, label: str) -> None:
+        """A label that is not there counts as removed."""
+        path = f"/issues/{number}/labels/{segment(label)}"
+        with suppress(NotFound):
+            await self._api.write("DELETE", path)
+
+    async def add_assignees(self, number: int, logins: Sequence[str]) -> Issue:
+        """GitHub silently skips those who cannot be assigned; the result shows who was."""
+        answer = await self._api.write("POST", f"/issues/{number}/assignees", {"assignees": logins})
+        return answer.parse(Issue)
+
+    async def comments(self, number: int) -> list[Comment]:
+        """Oldest first."""
+        return await self._api.all(f"/issues/{number}/comments", Comment)
+
+    async def comment(self, number: int, body: str, intent: Intent) -> Comment:
+        path = f"/issues/{number}/comments"
+        recent = {"since": intent.earliest}
+        return await self._post_once(
+            path, {"body": body}, Comment, intent, lambda: self._api.each(path, Comment, recent)
+        )
+
+    async def update_comment(self, comment_id: int, body: str, *, marker: str) -> Comment:
+        """`marker` is the one the comment was made with, so that it can still be found."""
+        fields = {"body": with_marker(body, marker)}
+        answer = await self._api.write("PATCH", f"/issues/comments/{comment_id}", fields)
+        return answer.parse(Comment)
+
+    async def minimize_comment(
+        self, node_id: str, reason: Literal["RESOLVED", "OUTDATED"] = "RESOLVED"
+    ) -> None:
+        await self._api.graphql(_MINIMIZE, id=node_id, reason=reason)
+
+    async def react(self, kind: Reactable, target: int) -> None:
+        """Adds 👀. `target` is an issue's or pull request's number, or a comment's id."""
+        path = f"{_REACTABLE_PATHS[kind]}/{target}/reactions"
+        await self._api.write("POST", path, {"content": "eyes"})
+
+    async def search(self, query: str, limit: int = 30) -> list[Issue]:
+        """The best matches (100 at most) in this repository, whatever scope the query names."""
+        name = await self._current_name()
+        terms = " ".join([f"repo:{name}", *_SCOPE_QUALIFIER.sub(" ", query).split()])
+        url = self._api.at("").url("/search/issues", {"q": terms, "per_page": limit})
+        matches = (await self._api.send(Request("GET", url, quota="search"))).parse(_Matches)
+        # `OR` can still widen a query to public repositories.
+        here = f"/repos/{name}".lower()
+        return [issue for issue in matches.items if issue.repository_url.lower().endswith(here)]

@@ -1,0 +1,30 @@
+"""Registering an App from a manifest: the one request made before there are credentials."""
+
+from pydantic import Field
+
+from repocrew.github.client import Client
+from repocrew.github.door import Caller, Door, Request
+from repocrew.github.models import Model, Text
+from repocrew.github.pacing import Patience
+from repocrew.github.urls import Urls, segment
+
+
+class Registration(Model):
+    id: int
+    slug: str
+    html_url: str
+    client_id: str
+    client_secret: str = Field(repr=False)
+    webhook_secret: Text = Field(repr=False)
+    pem: str = Field(repr=False)
+
+
+async def convert_manifest(api_url: str, code: str) -> Registration:
+    """Trades the code that GitHub redirected with for the new App's credentials. It works once."""
+    door = Door(Urls.from_api_url(api_url), Patience())
+    try:
+        api = Client(door, Caller())
+        url = api.url(f"/app-manifests/{segment(code)}/conversions")
+        return (await api.send(Request("POST", url, repeatable=False))).parse(Registration)
+    finally:
+        await door.close()

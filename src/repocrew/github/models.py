@@ -1,0 +1,71 @@
+"""The parts that GitHub's objects have in common. Each model names only the fields in use."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from repocrew.github.markers import marker_of
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, validate_by_name=True, defer_build=True)
+
+
+class User(Model):
+    login: str
+    type: str = "User"
+
+    @property
+    def is_bot(self) -> bool:
+        return self.type == "Bot"
+
+
+GHOST = User(login="ghost")
+
+
+def _label_name(label: Any) -> Any:
+    return label.get("name") if isinstance(label, dict) else label
+
+
+Text = Annotated[str, BeforeValidator(lambda text: text or "")]
+Account = Annotated[User, BeforeValidator(lambda user: user or GHOST)]
+"""A deleted account comes as null."""
+LabelName = Annotated[str, BeforeValidator(_label_name)]
+
+
+class Post(Model):
+    """Anything with an author and a body."""
+
+    id: int
+    node_id: str
+    author: Account = Field(GHOST, validation_alias="user")
+    body: Text = ""
+    html_url: str
+
+    def marker(self, bot_login: str) -> str | None:
+        """The hidden marker, if the App wrote this post. In anyone else's it means nothing."""
+        return marker_of(self.body) if self.author.login == bot_login else None
+
+
+class Repository(Model):
+    id: int
+    full_name: str
+    default_branch: str
+    private: bool
+    description: Text = ""
+    html_url: str
+
+
+class Identity(Model):
+    """The App as it is registered."""
+
+    id: int
+    slug: str
+    name: str
+    html_url: str
+    permissions: dict[str, str]
+    events: tuple[str, ...]
+
+    @property
+    def bot_login(self) -> str:
+        return f"{self.slug}[bot]"

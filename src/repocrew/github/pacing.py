@@ -1,0 +1,49 @@
+"""How fast requests are sent, and how long a failing one is tried."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from aiolimiter import AsyncLimiter
+
+CONCURRENT_REQUESTS = 90  # GitHub allows 100.
+FIRST_BACKOFF_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Patience:
+    tries: int = 8
+    timeout: float = 30
+    """Seconds of silence after which a connection is given up."""
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
+    """Does all waiting for back-off and rate limits."""
+
+    @staticmethod
+    def backoff(failures: int) -> float:
+        return FIRST_BACKOFF_SECONDS * 2.0 ** (failures - 1) * random.uniform(1, 1.25)
+
+
+class Lane:
+    """What the requests that GitHub counts together (an installation's, say) have to share."""
+
+    def __init__(self, writes_per_minute: int = 0) -> None:
+        self.slots = asyncio.Semaphore(CONCURRENT_REQUESTS)
+        self._writes = AsyncLimiter(writes_per_minute) if writes_per_minute else None
+        self._held_until: dict[str, float] = {}
+
+    async def pace_write(self) -> None:
+        if self._writes:
+            await self._writes.acquire()
+
+    def hold(self, quota: str, seconds: float) -> None:
+        """Stops all who draw on this quota: GitHub bans clients that keep asking."""
+        until = time.monotonic() + seconds
+        self._held_until[quota] = max(until, self._held_until.get(quota, 0))
+
+    async def wait_out_hold(self, quota: str, patience: Patience) -> None:
+        while (until := self._held_until.get(quota)) is not None:
+            await patience.sleep(max(until - time.monotonic(), 0))
+            if self._held_until.get(quota) == until:
+                del self._held_until[quota]

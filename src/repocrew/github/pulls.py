@@ -1,0 +1,165 @@
+"""Pull requests and the files they change."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain
+from typing import Literal
+
+from cachetools import LRUCache
+from pydantic import AliasPath, Field
+
+from repocrew.github.client import PAGE_SIZE, given
+from repocrew.github.errors import HeadMoved, Refused
+from repocrew.github.family import Context, Family
+from repocrew.github.git import ChangedFile, CommitSummary, Git
+from repocrew.github.issues import Item, State
+from repocrew.github.markers import Intent, with_marker
+from repocrew.github.memo import Memo
+from repocrew.github.models import Model
+
+MOST_COMPARED_FILES = 300
+MOST_LISTED_FILES = 3000
+CHANGES_CACHE_BYTES = 64 * 2**20
+FILE_OVERHEAD_BYTES = 1024
+
+
+class Tip(Model):
+    """One end of a pull request."""
+
+    ref: str
+    sha: str
+    repository_id: int | None = Field(None, validation_alias=AliasPath("repo", "id"))
+    """None if the fork was deleted."""
+
+
+class Pull(Item):
+    head: Tip
+    base: Tip
+    draft: bool = False
+    merged_at: datetime | None = None
+    changed_files: int | None = None
+    """Listings leave it out."""
+
+    @property
+    def from_fork(self) -> bool:
+        return self.head.repository_id != self.base.repository_id
+
+
+@dataclass(frozen=True)
+class Changes:
+    files: tuple[ChangedFile, ...]
+    incomplete: bool
+    """There are more files than GitHub lists."""
+    merge_base: str | None
+    """Known when one comparison gave all the files."""
+
+    def size(self) -> int:
+        patches = sum(len(file.patch or "") for file in self.files)
+        return patches + FILE_OVERHEAD_BYTES * (len(self.files) + 1)
+
+
+ChangesCache = Memo[tuple[int, str, str], Changes]
+
+
+def changes_cache() -> ChangesCache:
+    return Memo(LRUCache(CHANGES_CACHE_BYTES, getsizeof=Changes.size))
+
+
+class Pulls(Family):
+    def __init__(self, context: Context, changes: ChangesCache) -> None:
+        super().__init__(context)
+        self._changes = changes
+
+    async def get(self, number: int) -> Pull:
+        return await self._api.get(f"/pulls/{number}", Pull)
+
+    async def for_branch(self, branch: str, state: State | Literal["all"] = "open") -> list[Pull]:
+        """Those whose head is this branch of this repository, newest first."""
+        owner = (await self._current_name()).partition("/")[0]
+        pulls = await self._api.all("/pulls", Pull, {"head": f"{owner}:{branch}", "state": state})
+        wanted = (branch, self._context.repository_id)
+        return [pull for pull in pulls if (pull.head.ref, pull.head.repository_id) == wanted]
+
+    async def create(self, title: str, body: str, intent: Intent, *, head: str, base: str) -> Pull:
+        """If the App already has one open from `head` into `base`, that is the result."""
+
+        async def find() -> Pull | None:
+            bot = (await self._context.identity()).bot_login
+            for pull in await self.for_branch(head, "all"):
+                in_its_place = (pull.author.login, pull.state, pull.base.ref) == (bot, "open", base)
+                if in_its_place or pull.marker(bot) == intent.marker:
+                    return pull
+            return None
+
+        body = with_marker(body, intent.marker)
+        fields = {"title": title, "body": body, "head": head, "base": base}
+        try:
+            return await self._api.write_once(
+                "POST", "/pulls", fields, Pull, find=find, maybe_sent=intent.maybe_sent
+            )
+        except Refused as error:
+            if error.status == 422 and (existing := await find()):
+                return existing
+            raise
+
+    async def update(
+        self,
+        number: int,
+        *,
+        title: str | None = None,
+        body: str | None = None,
+        state: State | None = None,
+    ) -> Pull:
+        """Changes only what is given. To keep a marker, pass the body through `with_marker`."""
+        fields = given(title=title, body=body, state=state)
+        return (await self._api.write("PATCH", f"/pulls/{number}", fields)).parse(Pull)
+
+    async def commits(self, number: int) -> list[CommitSummary]:
+        """Oldest first; GitHub lists 250 at most."""
+        return await self._api.all(f"/pulls/{number}/commits", CommitSummary)
+
+    async def request_reviewers(self, number: int, reviewers: Sequence[str]) -> None:
+        """Each is a login or `org/team`."""
+        fields = {
+            "reviewers": [name for name in reviewers if "/" not in name],
+            "team_reviewers": [name.partition("/")[2] for name in reviewers if "/" in name],
+        }
+        await self._api.write("POST", f"/pulls/{number}/requested_reviewers", fields)
+
+    async def changes(
+        self, number: int, base_sha: str, head_sha: str, changed_files: int | None
+    ) -> Changes:
+        """The files as they were at these commits, whatever has been pushed since.
+
+        Past 300 files GitHub can list only the present head's, so this may raise `HeadMoved`.
+        """
+        return await self._changes.get(
+            (self._context.repository_id, base_sha, head_sha),
+            lambda: self._fetch_changes(number, base_sha, head_sha, changed_files or 0),
+        )
+
+    async def _fetch_changes(self, number: int, base: str, head: str, count: int) -> Changes:
+        if count <= MOST_COMPARED_FILES:
+            comparison = await Git(self._context).compare(base, head)
+            if len(comparison.files) < MOST_COMPARED_FILES or count == MOST_COMPARED_FILES:
+                return Changes(comparison.files, incomplete=False, merge_base=comparison.merge_base)
+            count = await self._file_count_at(number, head)
+        last_page = math.ceil(min(count, MOST_LISTED_FILES) / PAGE_SIZE)
+        pages = await asyncio.gather(*(self._files(number, p + 1) for p in range(last_page)))
+        files = tuple(chain.from_iterable(pages))
+        incomplete = len(files) < await self._file_count_at(number, head)
+        return Changes(files, incomplete, merge_base=None)
+
+    async def _files(self, number: int, page: int) -> list[ChangedFile]:
+        query = {"per_page": PAGE_SIZE, "page": page}
+        path = f"/pulls/{number}/files"
+        return await self._api.get(path, list[ChangedFile], query, conditional=False)
+
+    async def _file_count_at(self, number: int, head: str) -> int:
+        pull = await self.get(number)
+        if pull.head.sha != head:
+            raise HeadMoved(409, f"#{number} has moved from {head[:7]} to {pull.head.sha[:7]}")
+        return pull.changed_files or 0

@@ -1,0 +1,90 @@
+"""One repository, reached with a token that is good for no other."""
+
+import base64
+from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
+
+from repocrew.github.actions import Actions
+from repocrew.github.checks import Checks
+from repocrew.github.door import Credential, Guard
+from repocrew.github.errors import NotFound
+from repocrew.github.family import Context
+from repocrew.github.git import Git
+from repocrew.github.issues import Issues
+from repocrew.github.models import Model, Repository, Text
+from repocrew.github.pulls import ChangesCache, Pulls
+from repocrew.github.reviews import Reviews
+from repocrew.github.urls import segment
+
+Role = Literal["none", "read", "triage", "write", "maintain", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+"""From least to most."""
+
+
+class Label(Model):
+    name: str
+    description: Text = ""
+
+
+class _Permission(Model):
+    permission: Role
+    role_name: Text = ""
+
+
+@dataclass(frozen=True)
+class GitRemote:
+    url: str
+    env: dict[str, str] = field(repr=False)
+    """Authenticates git for at least five minutes, with no token in arguments or files."""
+
+
+class Repo:
+    def __init__(self, context: Context, credential: Credential, changes: ChangesCache) -> None:
+        self._context = context
+        self._api = context.api
+        self._credential = credential
+        self._changes = changes
+        self.id = context.repository_id
+        self.full_name = context.full_name
+        self.issues = Issues(context)
+        self.pulls = Pulls(context, changes)
+        self.reviews = Reviews(context)
+        self.checks = Checks(context)
+        self.git = Git(context)
+        self.actions = Actions(context)
+
+    def guarded(self, check: Guard) -> "Repo":
+        """A view that awaits `check` right before each write is sent, after any waiting.
+
+        What `check` raises stops the write and reaches the caller.
+        """
+        api = replace(self._api, caller=replace(self._api.caller, guard=check))
+        return Repo(replace(self._context, api=api), self._credential, self._changes)
+
+    async def info(self) -> Repository:
+        return await self._api.get("", Repository)
+
+    async def languages(self) -> dict[str, int]:
+        """Bytes of code in each."""
+        return await self._api.get("/languages", dict[str, int])
+
+    async def labels(self) -> list[Label]:
+        return await self._api.all("/labels", Label)
+
+    async def role(self, login: str) -> Role:
+        """A custom role counts as the permission it is based on."""
+        try:
+            held = await self._api.get(f"/collaborators/{segment(login)}/permission", _Permission)
+        except NotFound:
+            return "none"
+        return next((role for role in ROLES if role == held.role_name), held.permission)
+
+    async def git_remote(self) -> GitRemote:
+        urls = self._api.door.urls
+        secret = base64.b64encode(f"x-access-token:{await self._credential.token()}".encode())
+        env = {
+            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_KEY_0": f"http.{urls.web}/.extraheader",
+            "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret.decode()}",
+        }
+        return GitRemote(urls.clone(self.full_name), env)

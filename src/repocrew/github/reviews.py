@@ -1,0 +1,176 @@
+"""Reviews, their inline comments, and the threads those start."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AliasPath, BeforeValidator, Field
+
+from repocrew.github.errors import Refused
+from repocrew.github.family import Family
+from repocrew.github.issues import Comment
+from repocrew.github.markers import Intent, with_marker
+from repocrew.github.models import GHOST, Model, Post, Text, User
+
+ReviewEvent = Literal["COMMENT", "REQUEST_CHANGES", "APPROVE"]
+Side = Literal["LEFT", "RIGHT"]
+
+_THREADS = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes {
+          id isResolved isOutdated path line
+          comments(first: 1) { nodes { fullDatabaseId body author { __typename login } } }
+        }
+      }
+    }
+  }
+}"""
+_RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+
+
+class Review(Post):
+    state: Annotated[str, AfterValidator(str.upper)]
+    """APPROVED, CHANGES_REQUESTED, COMMENTED, DISMISSED or PENDING."""
+    commit_id: str | None
+    submitted_at: datetime | None = None
+
+
+class ReviewComment(Comment):
+    path: str
+    line: int | None = None
+    """None once the line has changed; `original_line` is where it was written."""
+    original_line: int | None = None
+    start_line: int | None = None
+    side: Side | None = None
+    diff_hunk: Text = ""
+    in_reply_to_id: int | None = None
+    review_id: int | None = Field(None, validation_alias="pull_request_review_id")
+
+
+class InlineComment(Model):
+    """A comment to be made as part of a review."""
+
+    path: str
+    line: int
+    body: str
+    side: Side = "RIGHT"
+    start_line: int | None = None
+
+    def fields(self) -> dict[str, Any]:
+        span = {} if self.start_line is None else {"start_side": self.side}
+        return self.model_dump(exclude_none=True) | span
+
+
+def _as_in_rest(actor: Any) -> Any:
+    """GraphQL drops a bot's `[bot]`, which is all that tells it from a person of that name."""
+    if isinstance(actor, dict) and actor.get("__typename") == "Bot":
+        return User(login=actor["login"].removesuffix("[bot]") + "[bot]", type="Bot")
+    return actor or GHOST
+
+
+def _of_first_comment(name: str) -> AliasPath:
+    return AliasPath("comments", "nodes", 0, name)
+
+
+class Thread(Model):
+    """`comment_id`, `body` and `author` are those of its first comment."""
+
+    id: str
+    is_resolved: bool = Field(validation_alias="isResolved")
+    is_outdated: bool = Field(validation_alias="isOutdated")
+    path: str
+    line: int | None
+    comment_id: int | None = Field(None, validation_alias=_of_first_comment("fullDatabaseId"))
+    body: Text = Field("", validation_alias=_of_first_comment("body"))
+    author: Annotated[User, BeforeValidator(_as_in_rest)] = Field(
+        GHOST, validation_alias=_of_first_comment("author")
+    )
+
+
+def _of_threads(*path: str) -> AliasPath:
+    return AliasPath("data", "repository", "pullRequest", "reviewThreads", *path)
+
+
+class _ThreadPage(Model):
+    threads: list[Thread] = Field(validation_alias=_of_threads("nodes"))
+    more: bool = Field(validation_alias=_of_threads("pageInfo", "hasNextPage"))
+    cursor: str | None = Field(validation_alias=_of_threads("pageInfo", "endCursor"))
+
+
+class Reviews(Family):
+    async def all(self, number: int) -> list[Review]:
+        """Oldest first."""
+        return await self._api.all(f"/pulls/{number}/reviews", Review)
+
+    async def get(self, number: int, review_id: int) -> Review:
+        return await self._api.get(f"/pulls/{number}/reviews/{review_id}", Review)
+
+    async def create(
+        self,
+        number: int,
+        intent: Intent,
+        *,
+        commit_id: str,
+        event: ReviewEvent,
+        body: str,
+        comments: Sequence[InlineComment] = (),
+    ) -> Review:
+        path = f"/pulls/{number}/reviews"
+        inline = [comment.fields() for comment in comments]
+        fields = {"commit_id": commit_id, "event": event, "body": body, "comments": inline}
+        return await self._post_once(
+            path, fields, Review, intent, lambda: self._api.each(path, Review)
+        )
+
+    async def update(self, number: int, review_id: int, body: str, *, marker: str) -> Review:
+        """`marker` is the one the review was made with, so that it can still be found."""
+        path = f"/pulls/{number}/reviews/{review_id}"
+        answer = await self._api.write("PUT", path, {"body": with_marker(body, marker)})
+        return answer.parse(Review)
+
+    async def dismiss(self, number: int, review_id: int, message: str) -> None:
+        """Safe to repeat: a review that is already dismissed is success."""
+        path = f"/pulls/{number}/reviews/{review_id}/dismissals"
+        try:
+            await self._api.write("PUT", path, {"message": message})
+        except Refused as error:
+            if error.status != 422 or (await self.get(number, review_id)).state != "DISMISSED":
+                raise
+
+    async def comments(self, number: int, review_id: int | None = None) -> list[ReviewComment]:
+        """The pull request's inline comments, or those of one review; oldest first."""
+        # A review's own listing gives only positions in the diff, not lines.
+        comments = await self._api.all(f"/pulls/{number}/comments", ReviewComment)
+        return [comment for comment in comments if review_id in (None, comment.review_id)]
+
+    async def reply(self, number: int, comment_id: int, body: str, intent: Intent) -> ReviewComment:
+        """`comment_id` is that of the thread's first comment."""
+        path = f"/pulls/{number}/comments"
+        return await self._post_once(
+            f"{path}/{comment_id}/replies",
+            {"body": body},
+            ReviewComment,
+            intent,
+            lambda: self._api.each(path, ReviewComment, {"since": intent.earliest}),
+        )
+
+    async def threads(self, number: int) -> list[Thread]:
+        owner, _, name = self._context.full_name.partition("/")
+        threads: list[Thread] = []
+        cursor = None
+        while True:
+            answer = await self._api.graphql(
+                _THREADS, owner=owner, name=name, number=number, after=cursor
+            )
+            page = answer.parse(_ThreadPage)
+            threads += page.threads
+            if not page.more:
+                return threads
+            cursor = page.cursor
+
+    async def resolve(self, thread_id: str) -> None:
+        await self._api.graphql(_RESOLVE, id=thread_id)
