@@ -1,0 +1,39 @@
+"""Brings a database to today's schema."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from repocrew.settings import SettingsError
+
+# The newest file in `versions/`. Knowing it spares most start-ups from loading Alembic.
+LATEST = "0001"
+
+
+def migrate(db: sa.Connection) -> None:
+    if db.dialect.name == "postgresql":
+        # Nodes that start together take turns.
+        db.execute(sa.text("SELECT pg_advisory_xact_lock(hashtext('repocrew migrations'))"))
+    current = revision(db)
+    if current == LATEST:
+        return
+    if current and current > LATEST:
+        raise SettingsError(
+            f"DATABASE_URL holds schema {current}, from a newer repocrew; this one knows {LATEST}"
+        )
+    _upgrade(db)
+
+
+def revision(db: sa.Connection) -> str | None:
+    if not sa.inspect(db).has_table("alembic_version"):
+        return None
+    return db.scalar(sa.text("SELECT version_num FROM alembic_version"))
+
+
+def _upgrade(db: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    command.upgrade(config, "head")

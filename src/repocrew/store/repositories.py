@@ -1,0 +1,54 @@
+"""The repositories we have heard from, by id, and what we remember about their items."""
+
+import sqlalchemy as sa
+
+from repocrew.store.database import upsert
+from repocrew.store.tables import items, repositories
+from repocrew.triggers.events import Repository
+
+
+def remember(db: sa.Connection, repository: Repository) -> None:
+    if get(db, repository.id) == repository:
+        return
+    values = {**repository.model_dump(), "owner": repository.owner}
+    db.execute(
+        upsert(db, repositories).values(values).on_conflict_do_update(["id"], set_=values)
+    )
+
+
+def get(db: sa.Connection, repository_id: int) -> Repository | None:
+    row = db.execute(repositories.select().where(repositories.c.id == repository_id)).first()
+    return Repository.model_validate(row._mapping) if row else None
+
+
+def lock(db: sa.Connection, repository_id: int) -> None:
+    """Makes changes to one repository's sessions serial, across nodes."""
+    if db.dialect.name != "sqlite":
+        query = sa.select(repositories.c.id).where(repositories.c.id == repository_id)
+        db.execute(query.with_for_update(key_share=True))
+
+
+def ids_of_installation(db: sa.Connection, installation_id: int) -> list[int]:
+    query = sa.select(repositories.c.id).where(repositories.c.installation_id == installation_id)
+    return list(db.scalars(query))
+
+
+def _item(repository_id: int, number: int) -> sa.ColumnElement[bool]:
+    return sa.and_(items.c.repository_id == repository_id, items.c.number == number)
+
+
+def is_paused(db: sa.Connection, repository_id: int, number: int) -> bool:
+    return bool(db.scalar(sa.select(items.c.paused).where(_item(repository_id, number))))
+
+
+def bot_streak(db: sa.Connection, repository_id: int, number: int) -> int:
+    return db.scalar(sa.select(items.c.bot_streak).where(_item(repository_id, number))) or 0
+
+
+def end_bot_streak(db: sa.Connection, repository_id: int, number: int) -> None:
+    db.execute(items.update().where(_item(repository_id, number)).values(bot_streak=0))
+
+
+def update_item(db: sa.Connection, repository_id: int, number: int, **values: int) -> None:
+    insert = upsert(db, items).values(repository_id=repository_id, number=number, **values)
+    db.execute(insert.on_conflict_do_update(["repository_id", "number"], set_=values))

@@ -1,0 +1,58 @@
+"""What is stored at system, org or repo scope: settings, agents, connectors and secrets.
+
+A scope is `system`, `org:NAME` in lower case, or `repo:ID`, so that it outlives a rename.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from repocrew.store.tables import records, repositories, scope_settings
+from repocrew.triggers.events import Repository
+
+SYSTEM = "system"
+RecordKind = Literal["agent", "connector", "secret"]
+
+
+class Record(BaseModel, frozen=True):
+    id: str
+    kind: RecordKind
+    scope: str
+    name: str
+    spec: dict[str, Any]
+    # The part of the spec that is encrypted.
+    sealed: str | None = None
+    updated_at: datetime
+
+    @property
+    def level(self) -> str:
+        return self.scope.partition(":")[0]
+
+
+def scopes_of(repository: Repository) -> tuple[str, str, str]:
+    """Farthest first."""
+    return SYSTEM, f"org:{repository.owner}", f"repo:{repository.id}"
+
+
+def repositories_in(scope: str, repository_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    level, _, name = scope.partition(":")
+    if level == "repo":
+        return repository_id == int(name)
+    if level == "org":
+        return repository_id.in_(sa.select(repositories.c.id).where(repositories.c.owner == name))
+    return sa.true()
+
+
+def wishes_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, Any]]:
+    rows = db.execute(scope_settings.select().where(scope_settings.c.scope.in_(scopes)))
+    return {row.scope: row.wishes for row in rows}
+
+
+def records_at(db: sa.Connection, scopes: Sequence[str], kind: RecordKind) -> list[Record]:
+    """Nearest first, given scopes that are farthest first."""
+    query = records.select().where(records.c.scope.in_(scopes), records.c.kind == kind)
+    found = [Record.model_validate(row._mapping) for row in db.execute(query)]
+    return sorted(found, key=lambda record: (-scopes.index(record.scope), record.name))

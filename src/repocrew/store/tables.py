@@ -1,0 +1,225 @@
+"""The schema as it is today. Every change to it needs a migration."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from repocrew.store.columns import Moment, Serial, Text
+
+metadata = sa.MetaData()
+
+
+def required(name: str, kind: Any, *rules: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, *rules, nullable=False, **options)
+
+
+def key(name: str, kind: Any, *rules: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, *rules, primary_key=True, autoincrement=False)
+
+
+def of_session() -> sa.ForeignKey:
+    return sa.ForeignKey("sessions.id", ondelete="CASCADE")
+
+
+repositories = sa.Table(
+    "repositories",
+    metadata,
+    key("id", sa.BigInteger),
+    required("full_name", Text, index=True),
+    required("owner", Text, index=True),
+    required("installation_id", sa.BigInteger),
+    required("default_branch", Text),
+    required("private", sa.Boolean),
+)
+
+items = sa.Table(
+    "items",
+    metadata,
+    key("repository_id", sa.BigInteger),
+    key("number", sa.Integer),
+    required("paused", sa.Boolean, default=False),
+    required("bot_streak", sa.Integer, default=0),
+)
+
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    key("id", Text),
+    required("name", Text),
+    required("action", Text),
+    sa.Column("repository_id", sa.BigInteger),
+    sa.Column("number", sa.Integer),
+    required("actor", Text),
+    sa.Column("content", sa.JSON(none_as_null=True)),
+    # Null until it has been dispatched.
+    sa.Column("outcome", Text),
+    required("received_at", Moment, index=True),
+    sa.Index("ix_deliveries_item", "repository_id", "number"),
+    sa.Index("ix_deliveries_recent", "repository_id", "received_at"),
+)
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    key("delivery_id", Text, sa.ForeignKey("deliveries.id", ondelete="CASCADE")),
+    key("agent", Text),
+    required("reason", Text),
+    sa.Column("session_id", sa.BigInteger),
+    # The live session at whose end this is looked at again.
+    sa.Column("put_off_by", sa.BigInteger, index=True),
+)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    required("token", Text),
+    required("repository_id", sa.BigInteger, sa.ForeignKey("repositories.id")),
+    required("agent", Text),
+    sa.Column("number", sa.Integer),
+    sa.Column("opened_pull", sa.Integer),
+    required("trigger", Text),
+    required("person", Text),
+    required("restricted", sa.Boolean),
+    sa.Column("parent_id", sa.BigInteger, index=True),
+    required("state", Text),
+    sa.Column("conclusion", Text),
+    required("reason", Text, default=""),
+    sa.Column("verdict", Text),
+    required("reported", sa.Boolean, default=False),
+    # Counts the times it was handed to the engine; work for an earlier round is dropped.
+    required("round", sa.Integer, default=0),
+    # Rises whenever the session changes hands; a holder of an older value may do nothing more.
+    required("lease", sa.Integer, default=0),
+    required("repository_limit", sa.Integer),
+    required("agent_limit", sa.Integer),
+    sa.Column("waits_for", sa.BigInteger),
+    required("tokens", sa.BigInteger, default=0),
+    required("cost_cents", sa.Float, default=0),
+    required("cost_known", sa.Boolean, default=True),
+    # The totals when it was last continued, from which the fresh budget counts.
+    required("tokens_before", sa.BigInteger, default=0),
+    required("cost_cents_before", sa.Float, default=0),
+    required("created_at", Moment, index=True),
+    sa.Column("ended_at", Moment),
+    required("progress", sa.JSON),
+    required("origin", sa.JSON),
+    required("definition", sa.JSON),
+    sa.Index("ix_sessions_state", "state", "repository_id"),
+    sa.Index("ix_sessions_item", "repository_id", "number"),
+    sa.Index("ix_sessions_opened_pull", "repository_id", "opened_pull"),
+    sa.Index("ix_sessions_recent", "repository_id", "created_at"),
+    sa.Index("ix_sessions_person", "person", "created_at"),
+    sqlite_autoincrement=True,
+)
+
+steps = sa.Table(
+    "steps",
+    metadata,
+    key("session_id", sa.BigInteger, of_session()),
+    key("sequence", sa.Integer),
+    required("created_at", Moment),
+    required("content", sa.JSON),
+)
+
+edits = sa.Table(
+    "edits",
+    metadata,
+    key("session_id", sa.BigInteger, of_session()),
+    key("path", Text),
+    required("mode", Text),
+    # Null deletes the file.
+    sa.Column("content", sa.LargeBinary),
+)
+
+approvals = sa.Table(
+    "approvals",
+    metadata,
+    key("session_id", sa.BigInteger, of_session()),
+    key("id", Text),
+    required("tool", Text),
+    required("preview", Text),
+    required("state", Text, index=True),
+    required("requested_at", Moment),
+    sa.Column("comment", sa.JSON(none_as_null=True)),
+    required("decided_by", Text, default=""),
+    required("note", Text, default=""),
+    required("for_all", sa.Boolean, default=False),
+)
+
+writes = sa.Table(
+    "writes",
+    metadata,
+    key("key", Text),
+    sa.Column("session_id", sa.BigInteger, of_session(), index=True),
+    required("repository_id", sa.BigInteger),
+    sa.Column("number", sa.Integer),
+    required("kind", Text),
+    required("subject", Text),
+    required("details", sa.JSON),
+    # Null from the intent to write until GitHub's answer is known.
+    sa.Column("result", sa.JSON(none_as_null=True)),
+    required("created_at", Moment),
+    sa.Index("ix_writes_subject", "repository_id", "kind", "subject"),
+)
+
+usage = sa.Table(
+    "usage",
+    metadata,
+    key("day", sa.Date),
+    key("repository_id", sa.BigInteger),
+    key("agent", Text),
+    required("sessions", sa.Integer),
+    required("tokens", sa.BigInteger),
+    required("cost_cents", sa.Float),
+)
+
+# Stored agents, connectors and secrets: a named spec at a scope.
+records = sa.Table(
+    "records",
+    metadata,
+    key("id", Text),
+    required("kind", Text),
+    required("scope", Text),
+    required("name", Text),
+    required("spec", sa.JSON),
+    sa.Column("sealed", Text),
+    required("updated_at", Moment),
+    sa.UniqueConstraint("scope", "kind", "name", name="uq_records_name"),
+)
+
+avatars = sa.Table(
+    "avatars",
+    metadata,
+    key("record_id", Text, sa.ForeignKey("records.id", ondelete="CASCADE")),
+    required("media_type", Text),
+    required("content", sa.LargeBinary),
+)
+
+scope_settings = sa.Table(
+    "scope_settings",
+    metadata,
+    key("scope", Text),
+    required("wishes", sa.JSON),
+)
+
+memories = sa.Table(
+    "memories",
+    metadata,
+    key("id", Text),
+    required("repository_id", sa.BigInteger),
+    required("agent", Text),
+    required("scope", Text),
+    # The person for `user` scope, the item's number for `local`.
+    required("subject", Text),
+    required("text", Text),
+    required("created_at", Moment),
+    sa.Index("ix_memories_reader", "repository_id", "agent", "scope", "subject"),
+)
+
+nodes = sa.Table(
+    "nodes",
+    metadata,
+    key("id", Text),
+    required("seen_at", Moment),
+)

@@ -1,0 +1,55 @@
+"""A session's steps and pending edits."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from repocrew.store.database import now
+from repocrew.store.tables import edits, steps
+
+
+class StoredStep(NamedTuple):
+    sequence: int
+    created_at: datetime
+    content: dict[str, Any]
+
+
+class StoredEdit(NamedTuple):
+    content: bytes | None
+    mode: str
+
+
+def steps_of(db: sa.Connection, session_id: int, start: int = 0) -> list[StoredStep]:
+    query = (
+        sa.select(steps.c.sequence, steps.c.created_at, steps.c.content)
+        .where(steps.c.session_id == session_id, steps.c.sequence >= start)
+        .order_by(steps.c.sequence)
+    )
+    return [StoredStep(*row) for row in db.execute(query)]
+
+
+def length(db: sa.Connection, session_id: int) -> int:
+    return db.scalar(sa.select(sa.func.count()).where(steps.c.session_id == session_id)) or 0
+
+
+def append(db: sa.Connection, session_id: int, sequence: int, content: dict[str, Any]) -> None:
+    values = {"session_id": session_id, "sequence": sequence, "content": content}
+    db.execute(steps.insert(), {**values, "created_at": now()})
+
+
+def edits_of(db: sa.Connection, session_id: int) -> dict[str, StoredEdit]:
+    rows = db.execute(edits.select().where(edits.c.session_id == session_id))
+    return {row.path: StoredEdit(row.content, row.mode) for row in rows}
+
+
+def change_edits(
+    db: sa.Connection, session_id: int, put: Mapping[str, StoredEdit], drop: Iterable[str]
+) -> None:
+    if paths := [{"gone": path} for path in (*put, *drop)]:
+        one = sa.and_(edits.c.session_id == session_id, edits.c.path == sa.bindparam("gone"))
+        db.execute(edits.delete().where(one), paths)
+    if put:
+        rows = [{"session_id": session_id, "path": path, **e._asdict()} for path, e in put.items()]
+        db.execute(edits.insert(), rows)

@@ -1,0 +1,33 @@
+"""Running totals by day, repository and agent, so that no limit or chart has to scan sessions."""
+
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from repocrew.store.database import now, upsert
+from repocrew.store.scopes import repositories_in
+from repocrew.store.tables import usage
+
+
+class Spent(NamedTuple):
+    sessions: int
+    tokens: int
+    cost_cents: float
+
+
+def add(db: sa.Connection, repository_id: int, agent: str, spent: Spent) -> None:
+    insert = upsert(db, usage)
+    sums = {name: usage.c[name] + insert.excluded[name] for name in Spent._fields}
+    db.execute(
+        insert.on_conflict_do_update(["day", "repository_id", "agent"], set_=sums),
+        {"day": now().date(), "repository_id": repository_id, "agent": agent, **spent._asdict()},
+    )
+
+
+def today(db: sa.Connection, scope: str) -> Spent:
+    sums = [sa.func.coalesce(sa.func.sum(usage.c[name]), 0) for name in Spent._fields]
+    query = sa.select(*sums).where(
+        usage.c.day == now().date(), repositories_in(scope, usage.c.repository_id)
+    )
+    count, tokens, cents = db.execute(query).one()
+    return Spent(int(count), int(tokens), float(cents))

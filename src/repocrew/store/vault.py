@@ -1,0 +1,56 @@
+"""Encrypts what must not lie in the database in clear."""
+
+import base64
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+
+from repocrew.settings import Settings, SettingsError, keys_in
+
+
+class Vault:
+    def __init__(self, keys: Sequence[str]) -> None:
+        """Seals with the first key, and opens with any."""
+        self.keys = keys
+        self._cipher = MultiFernet([Fernet(_stretched(key)) for key in keys])
+
+    def seal(self, value: Any) -> str:
+        return self._cipher.encrypt(json.dumps(value).encode()).decode()
+
+    def open(self, sealed: str) -> Any:
+        try:
+            return json.loads(self._cipher.decrypt(sealed))
+        except InvalidToken:
+            raise SettingsError(
+                "REPOCREW_SECRET_KEY lacks the key that a stored value was encrypted with"
+            ) from None
+
+
+def open_vault(settings: Settings) -> Vault:
+    keys = keys_in(settings.secret_key)
+    made = settings.data_dir / "secret.key"
+    if not keys and not made.exists():
+        _make_key(made)
+    # The key made here stays readable, so that setting one later is a rotation and not a loss.
+    return Vault([*keys, made.read_text().strip()] if made.exists() else keys)
+
+
+def _make_key(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    draft = path.with_suffix(".new")
+    draft.touch(mode=0o600)
+    with draft.open("w") as file:
+        file.write(secrets.token_urlsafe(32))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def _stretched(key: str) -> bytes:
+    return base64.urlsafe_b64encode(hashlib.sha256(key.encode()).digest())

@@ -1,0 +1,73 @@
+"""Every write to GitHub: first the intent, then the result. It also tells which agent wrote."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from repocrew.store.database import now, upsert
+from repocrew.store.models import Posted
+from repocrew.store.tables import sessions, writes
+
+
+class Write(BaseModel, frozen=True):
+    key: str
+    session_id: int | None
+    repository_id: int
+    number: int | None
+    kind: str
+    # What deliveries will name: a label, a login, a branch or a commit.
+    subject: str = ""
+    details: dict[str, Any] = {}
+    result: Posted | None = None
+    created_at: datetime = Field(default_factory=now)
+
+
+def find(db: sa.Connection, key: str) -> Write | None:
+    row = db.execute(writes.select().where(writes.c.key == key)).first()
+    return Write.model_validate(row._mapping) if row else None
+
+
+def intend(db: sa.Connection, write: Write) -> Write | None:
+    """Stores the intent. If it was there already, gives it as it stands."""
+    insert = upsert(db, writes).on_conflict_do_nothing().returning(writes.c.key)
+    return None if db.execute(insert, write.model_dump()).first() else find(db, write.key)
+
+
+def replace(db: sa.Connection, write: Write) -> None:
+    forget(db, write.key)
+    intend(db, write)
+
+
+def confirm(db: sa.Connection, key: str, result: Posted) -> None:
+    db.execute(writes.update().where(writes.c.key == key).values(result=result.model_dump(mode="json")))
+
+
+def forget(db: sa.Connection, key: str) -> None:
+    db.execute(writes.delete().where(writes.c.key == key))
+
+
+def latest(db: sa.Connection, repository_id: int, kind: str, subject: str) -> Write | None:
+    query = writes.select().where(
+        writes.c.repository_id == repository_id, writes.c.kind == kind, writes.c.subject == subject
+    )
+    row = db.execute(query.order_by(writes.c.created_at.desc()).limit(1)).first()
+    return Write.model_validate(row._mapping) if row else None
+
+
+def keys_of(db: sa.Connection, session_id: int, kind: str) -> set[str]:
+    query = sa.select(writes.c.key).where(writes.c.session_id == session_id, writes.c.kind == kind)
+    return set(db.scalars(query))
+
+
+def reviews_by(db: sa.Connection, repository_id: int, number: int, agent: str) -> list[Write]:
+    """The reviews that an agent has posted on a pull request, oldest first."""
+    query = (
+        sa.select(writes)
+        .join(sessions)
+        .where(sessions.c.repository_id == repository_id, sessions.c.number == number)
+        .where(sessions.c.agent == agent, writes.c.kind == "review")
+        .order_by(writes.c.created_at)
+    )
+    return [Write.model_validate(row._mapping) for row in db.execute(query)]

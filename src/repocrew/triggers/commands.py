@@ -1,0 +1,60 @@
+"""Whom a post addresses: agents by mention, and the App by `/crew` commands."""
+
+import re
+from dataclasses import dataclass
+
+from repocrew.agents.definition import CREW_VERBS
+from repocrew.text.prose import command_lines, mentions
+
+MAX_COMMANDS = 10
+_NAME = r"[\w.-]*\w"
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: str
+    rest: str = ""
+
+    @property
+    def argument(self) -> str:
+        """The first word after the verb, without the decoration people put on a handle or id."""
+        return "".join(self.rest.split()[:1]).strip("@`.,:;!").lower()
+
+
+@dataclass(frozen=True)
+class Addressed:
+    # Names after an `@`, which may also be people's.
+    mentioned: frozenset[str] = frozenset()
+    # Names in `/name`, `/crew name` and `@app name`, which can only be agents'.
+    called: frozenset[str] = frozenset()
+    commands: tuple[Command, ...] = ()
+
+    @property
+    def names(self) -> frozenset[str]:
+        return self.mentioned | self.called
+
+    def since(self, before: "Addressed") -> "Addressed":
+        """What an edit added. Commands count in new comments only."""
+        return Addressed(self.mentioned - before.names, self.called - before.names)
+
+
+def addressed_in(body: str, app_slug: str) -> Addressed:
+    if "@" not in body and "/" not in body:
+        return Addressed()
+    to_the_app = re.compile(
+        rf"(?:/crew|@{re.escape(app_slug)}(?:\[bot\])?)[,:]?(?:\s+@?({_NAME})\S*\s*(.*))?",
+        re.IGNORECASE,
+    )
+    called: set[str] = set()
+    commands: list[Command] = []
+    for line in command_lines(body):
+        if found := to_the_app.fullmatch(line):
+            word = (found[1] or "help").lower()
+            if word in CREW_VERBS:
+                commands.append(Command(word, found[2] or ""))
+            else:
+                called.add(word)
+        elif found := re.match(rf"/({_NAME})[.,:;!?]*(?:\s|$)", line):
+            called.add(found[1].lower())
+    unique = tuple(dict.fromkeys(commands))[:MAX_COMMANDS]
+    return Addressed(frozenset(mentions(body)), frozenset(called), unique)

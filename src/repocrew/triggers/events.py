@@ -1,0 +1,123 @@
+"""What happened, in our words. Sessions store these, so a new field needs a default."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+Kind = Literal[
+    "opened",
+    "reopened",
+    "synchronize",
+    "ready_for_review",
+    "closed",
+    "labeled",
+    "assigned",
+    "review_requested",
+    "posted",
+    "edited",
+    "workflow_failed",
+    "button",
+    "rerun",
+    "shared_agents_changed",
+    "manual",
+]
+
+
+class Repository(BaseModel, frozen=True):
+    id: int
+    full_name: str
+    installation_id: int
+    default_branch: str
+    private: bool = False
+
+    @property
+    def owner(self) -> str:
+        return self.full_name.partition("/")[0].lower()
+
+
+class Pull(BaseModel, frozen=True):
+    head_ref: str
+    head_sha: str
+    base_ref: str
+    base_sha: str
+    draft: bool = False
+    from_fork: bool = False
+    changed_files: int = 0
+
+
+class Item(BaseModel, frozen=True):
+    """An issue or pull request as it stood when the event happened."""
+
+    number: int
+    is_pull: bool
+    title: str
+    body: str
+    author: str
+    open: bool = True
+    labels: tuple[str, ...] = ()
+    assignees: tuple[str, ...] = ()
+    # Comment deliveries leave this out; dispatch fills it in before a session starts.
+    pull: Pull | None = None
+
+    @property
+    def noun(self) -> str:
+        return "pull request" if self.is_pull else "issue"
+
+    def has_label(self, name: str) -> bool:
+        return name.casefold() in {label.casefold() for label in self.labels}
+
+
+class Post(BaseModel, frozen=True):
+    """The text that an event brings."""
+
+    kind: Literal["issue", "comment", "review", "review_comment"]
+    id: int
+    body: str
+    body_before_edit: str = ""
+    review_id: int | None = None
+    review_state: str = ""
+    # The first comment of the review thread, which replies must name.
+    thread_id: int | None = None
+
+
+class WorkflowRun(BaseModel, frozen=True):
+    id: int
+    name: str
+    head_branch: str
+    head_sha: str
+
+
+class Event(BaseModel, frozen=True):
+    kind: Kind
+    actor: str
+    at: datetime
+    repository: Repository
+    item: Item | None = None
+    post: Post | None = None
+    # The label, assignee, reviewer or button that the event is about.
+    subject: str = ""
+    run: WorkflowRun | None = None
+    # The `external_id` of the check run whose button was pressed.
+    check_key: str = ""
+
+    @property
+    def by_bot(self) -> bool:
+        return self.actor.endswith("[bot]")
+
+    @property
+    def number(self) -> int | None:
+        return self.item.number if self.item else None
+
+    @property
+    def pull(self) -> Pull | None:
+        return self.item.pull if self.item else None
+
+
+class AccessChange(BaseModel, frozen=True):
+    """The App gained or lost repositories."""
+
+    installation_id: int
+    owner: str
+    uninstalled: bool = False
+    removed_repositories: tuple[int, ...] = ()

@@ -1,0 +1,179 @@
+"""Which of an agent's triggers an event fires, or why it fires none."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.agents.starts import Triggers
+from repocrew.text.globs import matches_branch, matches_path
+from repocrew.triggers.commands import Addressed, Command
+from repocrew.triggers.events import Event, Pull
+
+Trigger = Literal[
+    "pull_request",
+    "issue_opened",
+    "review_requested",
+    "issue_assigned",
+    "labels",
+    "mention",
+    "review_feedback",
+    "workflow_failure",
+    "api",
+    "delegate",
+]
+
+ASSIGNING_LABEL = "agent:"
+
+
+@dataclass(frozen=True)
+class Miss:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Situation:
+    """An event, and what had to be looked up to judge it."""
+
+    event: Event
+    bot_login: str
+    addressed: Addressed = field(default_factory=Addressed)
+    # The agent whose write caused the event.
+    acting_agent: str | None = None
+    # The agent that opened this pull request.
+    opening_agent: str | None = None
+
+    def commands(self, verb: str, agent: AgentDefinition) -> bool:
+        return any(_names(each, verb, agent) for each in self.addressed.commands)
+
+
+def _names(command: Command, verb: str, agent: AgentDefinition) -> bool:
+    return command.verb == verb and command.argument in names_of(agent)
+
+
+def names_of(agent: AgentDefinition) -> set[str]:
+    return {agent.handle, (agent.call_name or agent.handle).lower()}
+
+
+def match(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
+    """Everything but the path filters, which need the changed files."""
+    fired = _fired(agent, situation)
+    if isinstance(fired, Miss) or fired == "workflow_failure":
+        return fired
+    return _bot_objection(agent, situation) or fired
+
+
+def _fired(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
+    event, triggers = situation.event, agent.triggers
+    if event.kind == "workflow_failed":
+        return _own_pull(agent, situation, "workflow_failure", triggers.workflow_failure)
+    if event.post:
+        return _by_post(agent, situation)
+    if event.kind == "labeled":
+        return _by_label(agent, event.subject)
+    if event.kind == "assigned":
+        return _by_stand_in(agent, situation, "issue_assigned", triggers.issue_assigned)
+    if event.kind == "review_requested":
+        return _by_stand_in(agent, situation, "review_requested", triggers.review_requested)
+    if event.pull and event.kind in triggers.pull_request:
+        return _pull_objection(triggers, event.pull) or "pull_request"
+    return Miss(f"it has no `pull_request` trigger for `{event.kind}`")
+
+
+def _by_post(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
+    event, triggers = situation.event, agent.triggers
+    if situation.commands("assign", agent):
+        return _by_assignment(agent)
+    if situation.commands("request", agent):
+        return _if_listed("review_requested", triggers.review_requested)
+    named = bool(names_of(agent) & situation.addressed.names)
+    if named and triggers.mention and agent.user_invocable:
+        return "mention"
+    if event.kind == "opened":
+        return _if_listed("issue_opened", triggers.issue_opened)
+    if is_feedback(event) and situation.opening_agent == agent.handle:
+        return _if_listed("review_feedback", triggers.review_feedback)
+    return Miss("a mention does not start it" if named else "it was not mentioned")
+
+
+def is_feedback(event: Event) -> bool:
+    post = event.post
+    if event.kind != "posted" or post is None or post.kind != "review":
+        return False
+    # GitHub takes a `commented` review only with a body or inline comments.
+    return post.review_state in {"changes_requested", "commented"}
+
+
+def _by_label(agent: AgentDefinition, label: str) -> Trigger | Miss:
+    if label.casefold() == ASSIGNING_LABEL + agent.handle:
+        return _by_assignment(agent)
+    return "labels" if agent.triggers.has_label(label) else Miss("that label is not one of its own")
+
+
+def _by_assignment(agent: AgentDefinition) -> Trigger | Miss:
+    mentionable = agent.triggers.mention and agent.user_invocable
+    return _if_listed("issue_assigned", agent.triggers.issue_assigned or mentionable)
+
+
+def _by_stand_in(
+    agent: AgentDefinition, situation: Situation, trigger: Trigger, listed: bool
+) -> Trigger | Miss:
+    stand_ins = {name.lstrip("@").lower() for name in (*agent.aliases, situation.bot_login)}
+    if listed and situation.event.subject.lower() not in stand_ins:
+        return Miss("that is neither the App nor one of its aliases")
+    return _if_listed(trigger, listed)
+
+
+def _own_pull(
+    agent: AgentDefinition, situation: Situation, trigger: Trigger, listed: bool
+) -> Trigger | Miss:
+    if situation.opening_agent != agent.handle:
+        return Miss("it did not open this pull request")
+    return _if_listed(trigger, listed)
+
+
+def _if_listed(trigger: Trigger, listed: bool) -> Trigger | Miss:
+    return trigger if listed else Miss(f"it has no `{trigger}` trigger")
+
+
+def _pull_objection(triggers: Triggers, pull: Pull) -> Miss | None:
+    if pull.draft and not triggers.include_drafts:
+        return Miss("the pull request is a draft, and `include_drafts` is off")
+    if triggers.base_branches and not matches_branch(triggers.base_branches, pull.base_ref):
+        return Miss("the base branch is not in its `base_branches`")
+    return None
+
+
+def _bot_objection(agent: AgentDefinition, situation: Situation) -> Miss | None:
+    event, welcome = situation.event, agent.triggers.respond_to_bots
+    if not event.by_bot:
+        return None
+    if situation.acting_agent == agent.handle:
+        return Miss("an agent never reacts to its own writes")
+    if isinstance(welcome, bool):
+        return None if welcome else Miss("a bot did this, and `respond_to_bots` is off")
+    login = event.actor.lower()
+    known_as = {login, login.removesuffix("[bot]"), situation.acting_agent}
+    if known_as & {name.lstrip("@").lower() for name in welcome}:
+        return None
+    return Miss("a bot did this that is not in its `respond_to_bots`")
+
+
+def filters_paths(triggers: Triggers) -> bool:
+    return bool(triggers.paths or triggers.paths_ignore)
+
+
+def path_objection(triggers: Triggers, changed: Collection[str]) -> Miss | None:
+    for path in changed:
+        wanted = not triggers.paths or matches_path(triggers.paths, path)
+        if wanted and not matches_path(triggers.paths_ignore, path):
+            return None
+    return Miss("no changed file is in its `paths` and outside its `paths_ignore`")
+
+
+def starts_an_agent(label: str, agents: Collection[AgentDefinition]) -> bool:
+    """Whether adding the label could start an agent, or let someone else start one."""
+    if label.casefold().startswith(ASSIGNING_LABEL):
+        return True
+    gates = {(each.trigger.label or "").casefold() for each in agents if each.trigger}
+    return label.casefold() in gates or any(each.triggers.has_label(label) for each in agents)
