@@ -1,0 +1,1 @@
+"""OpenAI-compatible chat endpoints, and the odd ways in which they answer."""

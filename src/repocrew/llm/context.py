@@ -1,0 +1,118 @@
+"""Fitting a transcript into a model's context window."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from repocrew.text.outgoing import clip_middle
+
+Json = dict[str, Any]
+
+BYTES_PER_TOKEN = 4
+_SHRUNK_RESULT_BYTES = 400
+_NOTE_BYTES = 2000
+_NOTE = "Earlier turns were removed to fit the context window. What they held:\n"
+
+
+def estimate_tokens(value: object) -> int:
+    """A rough count for a text, a message, or a list of messages or tools."""
+    return -(-_size(value) // BYTES_PER_TOKEN)
+
+
+def compact(messages: Sequence[Json], max_tokens: int) -> list[Json]:
+    """The messages, giving up the least useful text first until they fit.
+
+    Old tool results shrink, then the oldest turns give way to a note, and last of all the newest
+    turn and the first prompt lose their middles. The system prompt and the newest calls are never
+    cut, so a window too small for those alone is exceeded.
+    """
+    budget = max_tokens * BYTES_PER_TOKEN
+    excess = _size(messages) - budget
+    if excess <= 0:
+        return list(messages)
+    opening = next((i + 1 for i, m in enumerate(messages) if m["role"] == "user"), 0)
+    head, turns = list(messages[:opening]), _turns(messages[opening:])
+    # Whatever followed the model's last answer is what it has to act on now.
+    newest = max((i for i, t in enumerate(turns) if t[0]["role"] == "assistant"), default=0)
+    old, recent = turns[:newest], [message for turn in turns[newest:] for message in turn]
+
+    for turn in old:
+        for index, message in enumerate(turn):
+            if excess > 0 and message["role"] == "tool":
+                turn[index] = _clipped(message, _SHRUNK_RESULT_BYTES)
+                excess -= _size(message) - _size(turn[index])
+
+    if excess > 0 and old:
+        note_bytes = max(min(_NOTE_BYTES, budget // 10), len(_NOTE))
+        excess += _size(_note([], note_bytes)) - len(_NOTE) + note_bytes
+        dropped = 0
+        while excess > 0 and dropped < len(old):
+            excess -= _size(old[dropped])
+            dropped += 1
+        old[:dropped] = [[_note(old[:dropped], note_bytes)]]
+
+    kept = [*head, *(message for turn in old for message in turn), *recent]
+    return _levelled(kept, _size(kept) - budget)
+
+
+def _size(value: object) -> int:
+    """About the length in bytes as JSON, without the cost of writing it."""
+    match value:
+        case str():
+            return _bytes(value) + 2
+        case dict():
+            return sum(len(key) + _size(item) for key, item in value.items())
+        case list() | tuple():
+            return sum(map(_size, value))
+    return 4
+
+
+def _bytes(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def _turns(messages: Sequence[Json]) -> list[list[Json]]:
+    """Each message with the tool results that answer it."""
+    turns: list[list[Json]] = []
+    for message in messages:
+        if message["role"] == "tool" and turns:
+            turns[-1].append(message)
+        else:
+            turns.append([message])
+    return turns
+
+
+def _clippable_bytes(message: Json) -> int:
+    content = message.get("content")
+    return _bytes(content) if isinstance(content, str) and message["role"] != "system" else 0
+
+
+def _clipped(message: Json, max_bytes: int) -> Json:
+    if _clippable_bytes(message) <= max_bytes:
+        return message
+    return message | {"content": clip_middle(message["content"], max_bytes)}
+
+
+def _note(turns: list[list[Json]], max_bytes: int) -> Json:
+    lines = []
+    for message, *_ in turns:
+        if message["role"] == "user":
+            lines.append(f"- You were told: {clip_middle(str(message['content']), 400)}")
+        for tool_call in message.get("tool_calls") or []:
+            function = tool_call["function"]
+            lines.append(f"- You called {function['name']} {function['arguments'][:100]}")
+    summary = clip_middle("\n".join(lines), max_bytes - len(_NOTE))
+    return {"role": "user", "content": _NOTE + summary}
+
+
+def _levelled(messages: list[Json], excess: int) -> list[Json]:
+    """Clips the longest messages to one length, the greatest that removes the excess."""
+    if excess <= 0:
+        return messages
+    sizes = sorted(map(_clippable_bytes, messages), reverse=True)
+    total = level = 0
+    for count, (size, following) in enumerate(zip(sizes, [*sizes[1:], 0], strict=True), start=1):
+        total += size
+        level = (total - excess) // count
+        if level >= following:
+            break
+    return [_clipped(message, max(level, 100)) for message in messages]
