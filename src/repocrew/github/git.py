@@ -102,12 +102,11 @@ class _Created(Model):
 class Git(Family):
     async def head(self, branch: str) -> str | None:
         """The branch's commit, or None if there is none. While unchanged it costs no quota."""
-        # Without `heads/`, a tag of the same name would win.
-        url = self._api.url(f"/commits/heads/{segments(branch)}")
         try:
-            answer = await self._api.send(
-                Request("GET", url, accept=SHA_MEDIA_TYPE, conditional=True)
-            )
+            # Without `heads/`, a tag of the same name would win.
+            url = self._api.url(f"/commits/heads/{segments(branch)}")
+            request = Request("GET", url, accept=SHA_MEDIA_TYPE, conditional=True)
+            answer = await self._api.send(request)
         except (NotFound, Refused) as error:
             if error.status in (404, EMPTY_REPOSITORY, 422):
                 return None

@@ -24,7 +24,7 @@ GHOST = User(login="ghost")
 
 
 def _label_name(label: Any) -> Any:
-    return label.get("name") if isinstance(label, dict) else label
+    return label.get("name", "") if isinstance(label, dict) else label
 
 
 Text = Annotated[str, BeforeValidator(lambda text: text or "")]
