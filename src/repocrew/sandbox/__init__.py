@@ -1,0 +1,26 @@
+"""Runs what repositories supply, cut off from the server, and decides what it may reach."""
+
+from repocrew.sandbox.egress import Egress
+from repocrew.sandbox.folders import Folder
+from repocrew.sandbox.layout import HOME, WORK
+from repocrew.sandbox.limits import Limits
+from repocrew.sandbox.process import Outcome, Process, SandboxUnavailable
+from repocrew.sandbox.sandbox import Sandbox
+from repocrew.sandbox.secrets import BoundSecret
+from repocrew.sandbox.upstream import EgressError, EgressRefused, Page
+
+__all__ = [
+    "HOME",
+    "WORK",
+    "BoundSecret",
+    "Egress",
+    "EgressError",
+    "EgressRefused",
+    "Folder",
+    "Limits",
+    "Outcome",
+    "Page",
+    "Process",
+    "Sandbox",
+    "SandboxUnavailable",
+]

@@ -1,0 +1,98 @@
+"""What an agent may reach, and with which secrets: one policy for the sandbox and the server."""
+
+import asyncio
+import ssl
+from collections.abc import Iterable, Mapping, Sequence
+
+from yarl import URL
+
+from repocrew.sandbox.limits import MIB
+from repocrew.sandbox.secrets import BoundSecret, Scrubber, swap_in
+from repocrew.sandbox.upstream import Client, EgressError, EgressRefused, Headers, Page
+
+
+def endpoint(authority: str) -> tuple[str, int] | None:
+    """`host` or `host:port` in the one spelling that is compared; None if it is neither."""
+    if any(character in authority for character in "/@?#\\ "):
+        return None
+    try:
+        url = URL(f"https://{authority}")
+        return (url.raw_host.rstrip("."), url.port) if url.raw_host and url.port else None
+    except ValueError:
+        return None
+
+
+def _endpoint_of(host: str, port: int) -> tuple[str, int] | None:
+    return endpoint(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+
+
+def _endpoints(authorities: Iterable[str]) -> set[tuple[str, int]]:
+    return set(filter(None, map(endpoint, authorities)))
+
+
+class Egress:
+    def __init__(
+        self,
+        hosts: Iterable[str] = (),
+        *,
+        any_host: bool = False,
+        allow_private: bool = False,
+        secrets: Sequence[BoundSecret] = (),
+        read_only: bool = False,
+    ) -> None:
+        """`hosts` are `host` (port 443) or `host:port`. `read_only` allows only GET and HEAD."""
+        self.allow_private = allow_private
+        self.read_only = read_only
+        self.placeholders = {secret.name: secret.placeholder for secret in secrets}
+        self.scrubber = Scrubber(secrets)
+        self._hosts = _endpoints(hosts)
+        self._any_host = any_host
+        self._secrets = [(secret, _endpoints(secret.hosts)) for secret in secrets]
+        self._trust: ssl.SSLContext | None = None
+
+    def allows(self, host: str, port: int = 443) -> bool:
+        target = _endpoint_of(host, port)
+        return target is not None and (self._any_host or target in self._hosts)
+
+    def check(self, url: URL, method: str = "GET") -> None:
+        """Raises `EgressRefused` unless the request may be made."""
+        if url.scheme != "https" or not url.raw_host or not url.port:
+            raise EgressRefused(f"only HTTPS is allowed, and {str(url)[:200]} is not HTTPS")
+        if not self.allows(url.raw_host, url.port):
+            raise EgressRefused(f"{url.host_port_subcomponent} is not in this agent's egress list")
+        if self.read_only and method not in ("GET", "HEAD"):
+            raise EgressRefused(f"{url.host_port_subcomponent} is read-only: {method} is refused")
+
+    def swap(self, headers: Headers, host: str, port: int = 443) -> list[tuple[str, str]]:
+        """The headers, with the real value of each secret that is bound to this host."""
+        target = _endpoint_of(host, port)
+        bound = [secret for secret, hosts in self._secrets if target in hosts]
+        pairs = headers.items() if isinstance(headers, Mapping) else headers
+        return [(name, swap_in(value, bound) if bound else value) for name, value in pairs]
+
+    def scrub(self, data: bytes) -> bytes:
+        return self.scrubber.scrub(data)
+
+    async def trust(self) -> ssl.SSLContext:
+        """The host's authorities, and so those of SSL_CERT_FILE."""
+        self._trust = self._trust or await asyncio.to_thread(ssl.create_default_context)
+        return self._trust
+
+    def client(self) -> Client:
+        """An HTTP client that applies this policy. Use it with `async with`."""
+        return Client(self)
+
+    async def fetch(
+        self,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        *,
+        max_bytes: int = 2 * MIB,
+        timeout: float = 30,
+    ) -> Page:
+        """GETs a page, following redirects only to allowed hosts. Raises `EgressError`."""
+        try:
+            async with asyncio.timeout(timeout), self.client() as client:
+                return await client.page(url, headers or {}, max_bytes)
+        except TimeoutError:
+            raise EgressError(f"the page did not arrive within {timeout:g} seconds") from None

@@ -1,0 +1,106 @@
+"""Work folders on the host. Their content is hostile: nothing here opens a file in one.
+
+Measuring and removing are left to coreutils, which follow no links and bear any depth.
+"""
+
+import asyncio
+import hashlib
+import os
+import re
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from repocrew.sandbox.bwrap import UNPRIVILEGED
+
+_REMOVED = ".removed-"
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A work tree and a home that last from one run to the next. The first run creates it."""
+
+    path: Path
+
+    @classmethod
+    def named(cls, root: Path, name: str) -> "Folder":
+        plain = re.fullmatch(r"\w[\w.-]{0,127}", name, re.ASCII)
+        return cls(root / (name if plain else "=" + hashlib.sha256(name.encode()).hexdigest()))
+
+    @property
+    def work(self) -> Path:
+        return self.path / "work"
+
+    @property
+    def home(self) -> Path:
+        return self.path / "home"
+
+    def exists(self) -> bool:
+        return self.path.is_dir()
+
+    def mark(self, text: str) -> None:
+        """Keeps a short note, such as how far set-up got, where no command can change it."""
+        with suppress(FileNotFoundError):
+            (self.path / "mark").write_text(text, "utf-8")
+
+    def marked(self) -> str | None:
+        try:
+            return (self.path / "mark").read_text("utf-8")
+        except FileNotFoundError:
+            return None
+
+    def prepare(self) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        if os.geteuid() == 0:
+            # Open to the sandbox's user and to no other.
+            os.chown(self.path, 0, UNPRIVILEGED)
+        self.path.chmod(0o710 if os.geteuid() == 0 else 0o700)
+        for part in (self.work, self.home):
+            part.mkdir(exist_ok=True)
+            part.chmod(0o755)
+            if os.geteuid() == 0:
+                os.chown(part, UNPRIVILEGED, UNPRIVILEGED)
+        self.touch()
+
+    def touch(self) -> None:
+        with suppress(FileNotFoundError):
+            os.utime(self.path)
+
+    async def remove(self) -> None:
+        # Renamed first, so that a half-removed folder is never taken for a whole one.
+        doomed = self.path.with_name(_REMOVED + uuid.uuid4().hex)
+        try:
+            self.path.rename(doomed)
+        except FileNotFoundError:
+            return
+        await _host_tool("rm", "-rf", doomed)
+        if doomed.exists():
+            await _host_tool("chmod", "-R", "u+rwX", doomed)
+            await _host_tool("rm", "-rf", doomed)
+
+    async def bytes_used(self, prefix: Sequence[str]) -> int:
+        report = await _host_tool(*prefix, "du", "-sk", self.path)
+        return int(report.split()[0]) * 1024 if report else 0
+
+
+def stale_folders(root: Path, idle_seconds: float) -> list[Folder]:
+    stale = []
+    for path in root.glob("*"):
+        with suppress(FileNotFoundError):
+            if path.name.startswith(_REMOVED) or time.time() - path.stat().st_mtime > idle_seconds:
+                stale.append(Folder(path))
+    return stale
+
+
+async def _host_tool(*argv: str | Path) -> bytes:
+    tool = await asyncio.create_subprocess_exec(*argv, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
+    try:
+        return (await tool.communicate())[0]
+    finally:
+        if tool.returncode is None:
+            tool.kill()
+            await tool.communicate()

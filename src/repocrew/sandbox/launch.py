@@ -1,0 +1,56 @@
+"""The first program inside each sandbox: it reports to the server, then becomes the command.
+
+It runs as a script, imports only what is built in so as to start fast, and is told what to do
+through a file descriptor, so that no variable of the command's can influence it.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import os
+import resource
+import sys
+
+
+def report(channel: int, watched: list[str], proxy_port: int | None) -> None:
+    """Hands the server what it watches, and the one socket through which traffic can leave."""
+    handles = [os.open(path, os.O_RDONLY | os.O_DIRECTORY) for path in watched]
+    if proxy_port:
+        listener = _socket.socket()
+        listener.bind(("127.0.0.1", proxy_port))
+        listener.listen(128)
+        handles.append(listener.detach())
+    packed = b"".join(handle.to_bytes(4, sys.byteorder) for handle in handles)
+    server = _socket.socket(fileno=channel)
+    server.sendmsg([b"ready"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)])
+    server.close()
+
+
+def yield_to_the_server(limits: dict[int, int]) -> None:
+    for kind, value in limits.items():
+        _, ceiling = resource.getrlimit(kind)
+        allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
+        resource.setrlimit(kind, (allowed, allowed))
+    os.nice(5)
+    with open("/proc/self/oom_score_adj", "wb") as score:  # noqa: PTH123
+        score.write(b"1000")
+
+
+def main() -> None:
+    with open(int(sys.argv[1]), "rb") as file:  # noqa: PTH123
+        order = marshal.load(file)
+    os.setsid()
+    yield_to_the_server(order["limits"])
+    report(order["channel"], order["watched"], order["proxy_port"])
+    for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(ignored_by_python, _signal.SIG_DFL)
+    program = order["argv"][0]
+    try:
+        os.execvpe(program, order["argv"], order["env"])
+    except (OSError, ValueError) as error:
+        print(f"{program}: {getattr(error, 'strerror', error)}", file=sys.stderr)
+        sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
+
+
+if __name__ == "__main__":
+    main()

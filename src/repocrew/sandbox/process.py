@@ -1,0 +1,136 @@
+"""One running sandbox: its streams, the watch on its limits, and its end."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from repocrew.sandbox.limits import Limits, exceeded, size
+from repocrew.sandbox.output import HeadAndTail
+from repocrew.sandbox.usage import DiskMeter, Inside
+
+CHUNK = 256 * 1024
+_POLL_SECONDS = 0.1
+
+
+class SandboxUnavailable(Exception):
+    """The sandbox could not start. The message says why, for the operator."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int
+    output: str
+    """The start and end of what was printed; only stderr, when stdout was asked for apart."""
+    stopped: str | None = None
+    """The limit that ended it, as a clause: "the time limit of 60 seconds was exceeded"."""
+    stdout: bytes = b""
+    refusals: tuple[str, ...] = ()
+    """Why the proxy turned requests down. Few programs print that themselves."""
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.stopped
+
+
+@dataclass(frozen=True)
+class Watched:
+    """What the server holds of a sandbox in order to measure and end it."""
+
+    bwrap: asyncio.subprocess.Process
+    init: int
+    """The sandbox's first process, whose death takes all the others along."""
+    inside: Inside
+    disk: DiskMeter | None
+    limits: Limits
+
+
+class Process:
+    def __init__(
+        self,
+        watched: Watched,
+        stdin: asyncio.StreamWriter,
+        stdout: asyncio.StreamReader,
+        printed: asyncio.StreamReader,
+        keep: int,
+        refusals: Sequence[str],
+    ) -> None:
+        self.stdin = stdin
+        self.stdout = stdout
+        self._watched = watched
+        self._output = HeadAndTail(keep)
+        self._refusals = refusals
+        self._stopped: str | None = None
+        self._supervision = asyncio.create_task(self._supervise(printed))
+
+    @property
+    def ended(self) -> bool:
+        return self._supervision.done()
+
+    async def wait(self) -> Outcome:
+        """Returns when nothing inside runs any more."""
+        return await asyncio.shield(self._supervision)
+
+    def kill(self, reason: str | None = None) -> None:
+        self._stopped = self._stopped or reason
+        with suppress(ProcessLookupError):
+            signal.pidfd_send_signal(self._watched.init, signal.SIGKILL)
+
+    async def _supervise(self, printed: asyncio.StreamReader) -> Outcome:
+        watched, limits = self._watched, self._watched.limits
+        late = exceeded("time", f"{limits.seconds:g} seconds")
+        timer = asyncio.get_running_loop().call_later(limits.seconds, self.kill, late)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._collect(printed))
+                ended = tasks.create_task(self._end(timer))
+                tasks.create_task(self._watch_inside(ended))
+                if watched.disk:
+                    tasks.create_task(self._watch_disk(watched.disk, ended))
+        finally:
+            timer.cancel()
+            self.kill()
+        output = self._output.text()
+        return Outcome(ended.result(), output, self._stopped, refusals=tuple(self._refusals))
+
+    async def _end(self, timer: asyncio.TimerHandle) -> int:
+        code = await self._watched.bwrap.wait()
+        timer.cancel()
+        self.kill()
+        while set(self._watched.inside.pids()) - {"1"}:  # noqa: ASYNC110 (the kernel has no event)
+            await asyncio.sleep(0.002)
+        return code if code >= 0 else 128 - code
+
+    async def _collect(self, printed: asyncio.StreamReader) -> None:
+        limit = self._watched.limits.output_bytes
+        while chunk := await printed.read(CHUNK):
+            self._output.add(chunk)
+            if self._output.total > limit:
+                self.kill(exceeded("output", size(limit)))
+
+    async def _watch_inside(self, ended: asyncio.Task[int]) -> None:
+        while not ended.done():
+            await asyncio.wait([ended], timeout=_POLL_SECONDS)
+            if reason := await asyncio.to_thread(self._watched.inside.excess, self._watched.limits):
+                return self.kill(reason)
+        return None
+
+    async def _watch_disk(self, disk: DiskMeter, ended: asyncio.Task[int]) -> None:
+        while not ended.done():
+            await asyncio.wait([ended], timeout=_POLL_SECONDS)
+            file_too_large = ended.done() and ended.result() == 128 + signal.SIGXFSZ
+            if reason := await disk.excess(walk=file_too_large):
+                self.kill(reason)
+                await asyncio.wait([ended])
+                # Left in place, it would hold the space and stop every later command too.
+                await disk.folder.remove()
+
+
+async def abandon(bwrap: asyncio.subprocess.Process) -> None:
+    """Ends a sandbox at any stage: until the launcher reports, it is one process group."""
+    if bwrap.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(bwrap.pid, signal.SIGKILL)
+    await bwrap.wait()
