@@ -1,5 +1,14 @@
 """A commit plus pending edits: reading, changing and committing it, and running commands on it."""
 
+from repocrew.workspace.checkout import lay_out_commit
+from repocrew.workspace.commands import CommandFolder, CommandResult
+from repocrew.workspace.commits import (
+    Remember,
+    check_committable,
+    commit,
+    merge_base,
+    preview_merge,
+)
 from repocrew.workspace.comparing import changed_files, with_patch
 from repocrew.workspace.edits import Edit
 from repocrew.workspace.errors import WorkspaceError
@@ -11,15 +20,23 @@ from repocrew.workspace.workspace import Workspace
 __all__ = [
     "Anchor",
     "ChangedFile",
+    "CommandFolder",
+    "CommandResult",
     "Edit",
     "ObjectStores",
     "Objects",
     "Page",
     "PullDiff",
+    "Remember",
     "Remote",
     "Side",
     "Workspace",
     "WorkspaceError",
     "changed_files",
+    "check_committable",
+    "commit",
+    "lay_out_commit",
+    "merge_base",
+    "preview_merge",
     "with_patch",
 ]

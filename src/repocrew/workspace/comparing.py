@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from repocrew.workspace.objects import Objects
 from repocrew.workspace.patches import ChangedFile
-
-MAX_PATCH_BYTES = 4_000_000
+from repocrew.workspace.tree import MAX_DIFF_BYTES
 
 _STATUSES = {"A": "added", "D": "removed", "R": "renamed"}
 
@@ -24,7 +23,7 @@ async def with_patch(objects: Objects, old: str, new: str, file: ChangedFile) ->
     names = filter(None, (file.previous_path, file.path))
     async with objects.holding(old, new) as git:
         output, cut = await git.head(
-            "diff-tree", "-p", "-M", old, new, "--", *names, limit=MAX_PATCH_BYTES
+            "diff-tree", "-p", "-M", old, new, "--", *names, limit=MAX_DIFF_BYTES
         )
     header, start, hunks = output.decode(errors="backslashreplace").partition("\n@@ ")
     if start:

@@ -1,10 +1,11 @@
 """The paths that an agent may not change, under any name that leads to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from repocrew.text.globs import PathFilter
 from repocrew.workspace.edits import LINK
+from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.paths import is_glob, parents, within
 from repocrew.workspace.tree import Change, Tree
 
@@ -43,19 +44,23 @@ class Protection:
                 links.append((entry.path, target))
         return cls(compiled, links)
 
-    def objection(self, change: Change) -> str | None:
-        is_link = LINK in (change.old_mode, change.mode)
+    def objection(self, path: str, *, is_link: bool) -> str | None:
+        """Why the path may not be changed, or None if it may."""
+        is_link = is_link or any(path == link for link, _ in self.links)
         aliases = [
-            link + change.path.removeprefix(target)
-            for link, target in self.links
-            if within(change.path, target)
+            link + path.removeprefix(target) for link, target in self.links if within(path, target)
         ]
-        for name in (change.path, *aliases):
+        for name in (path, *aliases):
             for pattern in self.patterns:
                 if pattern.covers(name, is_link=is_link):
-                    alias = "" if name == change.path else f", through the link at {name}"
+                    alias = "" if name == path else f", and a link leads there from {name}"
                     return (
-                        f"{change.path} is protected (protected_paths has {pattern.text}{alias}). "
+                        f"{path} is protected (protected_paths has {pattern.text}{alias}). "
                         "Agents may not change it: describe the change for a person to make."
                     )
         return None
+
+    def check(self, changes: Iterable[Change], advice: str = "") -> None:
+        for change in changes:
+            if objection := self.objection(change.path, is_link=change.mode == LINK):
+                raise WorkspaceError(objection + advice)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Self
 
+from repocrew.workspace.display import shown
 from repocrew.workspace.edits import FOLDER, LINK, Edit, fingerprint
 from repocrew.workspace.git import Git, records
 from repocrew.workspace.paths import parents
@@ -15,6 +16,7 @@ EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 """The tree without files, which git knows without storing it."""
 
 MAX_LINK_HOPS = 16
+MAX_DIFF_BYTES = 4_000_000
 
 _ESCAPES = {byte: b"\\%03o" % byte for byte in b'"\\\n'}
 
@@ -41,6 +43,7 @@ class Change:
 class Tree:
     git: Git
     sha: str
+    """A commit's or a tree's."""
 
     @classmethod
     def of(cls, git: Git, commit: str | None) -> Self:
@@ -94,6 +97,15 @@ class Tree:
         raw = await self.git.run("diff-tree", "-r", "-z", "--no-renames", self.sha, other.sha)
         fields = raw.split(b"\0")[:-1]
         return [_change(*pair) for pair in zip(fields[::2], fields[1::2], strict=True)]
+
+    async def patch_to(self, other: "Tree", path: str = "") -> str:
+        arguments = ("-p", "-M", self.sha, other.sha, "--", path or ".")
+        patch, cut = await self.git.head("diff-tree", *arguments, limit=MAX_DIFF_BYTES)
+        text = await asyncio.to_thread(shown, patch)
+        return f"{text}\n[The diff is cut at {MAX_DIFF_BYTES:,} bytes.]" if cut else text
+
+    async def tree_sha(self) -> str:
+        return (await self.git.run("rev-parse", f"{self.sha}^{{tree}}")).decode().strip()
 
     async def with_edits(self, edits: Mapping[str, Edit]) -> "Tree":
         """This commit with the edits applied, as a local commit that no ref names."""

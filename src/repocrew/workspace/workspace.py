@@ -26,7 +26,6 @@ from repocrew.workspace.protection import Protection
 from repocrew.workspace.tree import Entry, Tree
 
 SEARCH_SECONDS = 20
-MAX_DIFF_BYTES = 4_000_000
 
 _KINDS = {FOLDER: "a folder", LINK: "a symbolic link", SUBMODULE: "a submodule"}
 
@@ -86,18 +85,7 @@ class Workspace:
         if not self.edits:
             return ""
         async with self.tree() as tree:
-            trees = (Tree.of(tree.git, self.base).sha, tree.sha)
-            patch, cut = await tree.git.head(
-                "diff-tree",
-                "-p",
-                "-M",
-                *trees,
-                "--",
-                clean(path or "") or ".",
-                limit=MAX_DIFF_BYTES,
-            )
-        text = await asyncio.to_thread(shown, patch)
-        return f"{text}\n[The diff is cut at {MAX_DIFF_BYTES:,} bytes.]" if cut else text
+            return await Tree.of(tree.git, self.base).patch_to(tree, clean(path or ""))
 
     async def write(self, path: str, content: str) -> str:
         path = clean_file(path)
@@ -145,9 +133,10 @@ class Workspace:
             base = Tree.of(git, self.base)
             differences = await base.changes_to(await base.with_edits(edits))
             protection = await Protection.of(self.protected, base)
+        protection.check(difference for difference in differences if difference.path in changes)
         for difference in differences:
-            if difference.path in changes and (objection := protection.objection(difference)):
-                raise WorkspaceError(objection)
+            if difference.path not in edits:
+                raise WorkspaceError(f"{difference.path} is in the way: delete it first.")
         edits = {difference.path: edits[difference.path] for difference in differences}
         _check_limits(edits)
         self.edits = edits

@@ -1,0 +1,114 @@
+"""Turns what a command did to its folder into pending edits, keeping all that may be kept."""
+
+import stat
+from collections import Counter
+from dataclasses import dataclass, field
+
+from repocrew.workspace.edits import (
+    DELETED,
+    MAX_FILE_BYTES,
+    MAX_PENDING_BYTES,
+    MAX_PENDING_FILES,
+)
+from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.mirror import Difference, Mirror
+from repocrew.workspace.paths import clean_file, parents, some
+from repocrew.workspace.protection import Protection
+from repocrew.workspace.tree import Tree
+from repocrew.workspace.workspace import Workspace
+
+MAX_REASONS = 10
+
+
+@dataclass
+class Harvest:
+    kept: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    """Why the other changes were not kept."""
+
+
+async def harvest(mirror: Mirror, workspace: Workspace) -> Harvest:
+    result = Harvest()
+    differences = await _without_bulk(mirror, workspace, await mirror.differences(), result)
+    if not differences:
+        return result
+    refused = await _refusals(workspace, differences)
+    above_refused = {parent for path in refused for parent in parents(path)}
+    wanted = [
+        each
+        for each in differences
+        # A file cannot take the place of a folder that keeps a file, nor the reverse.
+        if each.path not in above_refused and not refused.keys() & {each.path, *parents(each.path)}
+    ]
+    files = await mirror.read([each.path for each in wanted if each.kind != "deleted"])
+    changes = {}
+    for each in wanted:
+        if edit := DELETED if each.kind == "deleted" else files.get(each.path):
+            changes[each.path] = edit
+        else:
+            refused[each.path] = f"{each.path} cannot be read."
+    await workspace.stage(changes)
+    result.kept = sorted(changes)
+    result.reasons += list(refused.values())[:MAX_REASONS]
+    if others := list(refused)[MAX_REASONS:]:
+        result.reasons.append(f"Likewise {some(others)}.")
+    return result
+
+
+async def _without_bulk(
+    mirror: Mirror, workspace: Workspace, differences: list[Difference], result: Harvest
+) -> list[Difference]:
+    """Past the caps, new files are most likely build output: they stay in the folder only."""
+    bulk = [each.path for each in differences if each.kind == "new" and each.size > MAX_FILE_BYTES]
+    left_out = set(bulk)
+    rest = [each for each in differences if each.path not in left_out]
+    if not _fits(workspace, rest):
+        new = [each for each in rest if each.kind == "new"]
+        untracked = await mirror.untracked()
+        folders = {path.removesuffix("/"): path for path in untracked if path.endswith("/")}
+        group = {
+            each.path: next((folders[p] for p in parents(each.path) if p in folders), each.path)
+            for each in new
+        }
+        # A folder of many files goes first, so that a file written on purpose has a chance.
+        crowded = {name for name, count in Counter(group.values()).items() if count > 100}
+        spared = [each for each in rest if group.get(each.path) not in crowded]
+        dropped = crowded if _fits(workspace, spared) else set(group.values())
+        rest = [each for each in rest if group.get(each.path) not in dropped]
+        bulk += sorted(dropped)
+    if bulk:
+        await mirror.exclude(bulk)
+        result.reasons.append(f"Too many or too large, and left in the sandbox only: {some(bulk)}.")
+    if not _fits(workspace, rest):
+        raise WorkspaceError(
+            f"Pending edits may hold {MAX_PENDING_FILES:,} files and {MAX_PENDING_BYTES:,} bytes "
+            f"at most, and the command changed {len(rest):,} files. Change less at once."
+        )
+    return rest
+
+
+def _fits(workspace: Workspace, differences: list[Difference]) -> bool:
+    sizes = {path: len(edit.content or b"") for path, edit in workspace.edits.items()}
+    sizes |= {each.path: each.size for each in differences if each.size <= MAX_FILE_BYTES}
+    return len(sizes) <= MAX_PENDING_FILES and sum(sizes.values()) <= MAX_PENDING_BYTES
+
+
+async def _refusals(workspace: Workspace, differences: list[Difference]) -> dict[str, str]:
+    async with workspace.objects.holding(workspace.base) as git:
+        protection = await Protection.of(workspace.protected, Tree.of(git, workspace.base))
+    reasons = {each.path: _refusal(each, protection) for each in differences}
+    return {path: reason for path, reason in reasons.items() if reason}
+
+
+def _refusal(difference: Difference, protection: Protection) -> str | None:
+    path, is_link = difference.path, stat.S_ISLNK(difference.mode)
+    try:
+        if clean_file(path) != path:
+            return f"{path!a} is not a valid path."
+    except WorkspaceError as error:
+        return str(error)
+    if difference.size > MAX_FILE_BYTES:
+        return f"{path} has {difference.size:,} bytes; the limit is {MAX_FILE_BYTES:,}."
+    if difference.kind != "deleted" and not (is_link or stat.S_ISREG(difference.mode)):
+        return f"{path} is neither a file nor a link."
+    return protection.objection(path, is_link=is_link)
