@@ -74,7 +74,9 @@ def _variable_name(name: str) -> str:
     return name
 
 
-Tools = Annotated[tuple[Annotated[str, AfterValidator(_known_tool)], ...], CommaSeparated]
+Tools = Annotated[
+    tuple[Annotated[str, AfterValidator(_known_tool)], ...], Field(max_length=1000), CommaSeparated
+]
 Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], Field(max_length=32)]
 Secrets = Annotated[
     tuple[Annotated[str, AfterValidator(_variable_name)], ...], Field(max_length=32)
@@ -209,6 +211,9 @@ class AgentDefinition(Part):
     def display_name(self) -> str:
         return self.name or self.handle
 
+    def instructions_for(self, task: str) -> str:
+        return self.instructions.replace("$ARGUMENTS", task)
+
     @property
     def model_candidates(self) -> tuple[str, ...]:
         """The models it names, best first."""
@@ -242,14 +247,22 @@ class AgentDefinition(Part):
     def granted_servers(self) -> dict[str, McpServer]:
         """The MCP servers worth starting: all while `tools` is absent, else those it lists."""
         everything = not self.tools and self.default_tools != "none"
+        listed = {name for name in self.tools if toolset.is_mcp(name)}
         return {
             name: server
             for name, server in self.mcp_servers.items()
             if server.enabled
             and not self.readonly
             and f"mcp__{name}" not in self.disallowed_tools
-            and (everything or any(toolset.covers([f"mcp__{name}"], own) for own in self.tools))
+            and (everything or any(toolset.covers([f"mcp__{name}"], own) for own in listed))
         }
+
+    @property
+    def tool_names(self) -> list[str]:
+        """All that it may call, as lists show it. `mcp__server` is any tool of that server."""
+        servers = [f"mcp__{name}" for name in self.granted_servers]
+        listed = [name for name in self.tools if name in servers or self.grants(name)]
+        return sorted({*self.granted_tools, *(listed if self.tools else servers)})
 
     def grants(self, tool: str) -> bool:
         """Whether it may call a tool: one of ours, or `mcp__server__tool`."""

@@ -86,5 +86,6 @@ def servers_by_name(written: object) -> object:
 
 McpServers = Annotated[
     dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")], McpServer],
+    Field(max_length=64),
     BeforeValidator(servers_by_name),
 ]

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _YES = frozenset({"true", "yes", "on"})
@@ -10,11 +11,12 @@ _NO = frozenset({"false", "no", "off"})
 
 def fold(key: str) -> str:
     """What `maxTurns`, `max_turns` and `Max-Turns` have in common."""
-    return re.sub(r"[-_ ]", "", key).lower()
+    return key.replace("_", "").replace("-", "").replace(" ", "").lower()
 
 
 def slug(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+    unaccented = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
+    return re.sub(r"[^a-z0-9]+", "-", unaccented.lower()).strip("-")
 
 
 def as_flag(value: object) -> bool | None:

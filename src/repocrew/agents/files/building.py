@@ -1,0 +1,203 @@
+"""From a file's settings to its agent, never with more power than they state."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from repocrew.agents import toolset
+from repocrew.agents.definition import AgentDefinition
+from repocrew.agents.files import keys
+from repocrew.agents.files.dialects import TRANSLATIONS, Draft
+from repocrew.agents.files.header import MAX_PROBLEMS, Findings, Setting
+from repocrew.agents.files.results import AgentFile
+from repocrew.agents.files.tool_lists import ToolLists
+from repocrew.agents.spelling import fold, quoted, slug, suggestion
+from repocrew.agents.starts import FILTERS
+
+# Outside strict files a wrong value here is only a warning: other tools shape them otherwise.
+_DISPENSABLE = frozenset({"description", "color", "avatar", "metadata", "skills", "mcpServers"})
+_MISPLACED_FILTERS = frozenset(map(fold, FILTERS))
+_ATTRIBUTES = {field.alias or name: name for name, field in AgentDefinition.model_fields.items()}
+_PLAIN_WORDS = {
+    "bool_parsing": "Give true or false.",
+    "bool_type": "Give true or false.",
+    "dict_type": "Give a map of keys and values.",
+    "model_type": "Give a map of keys and values.",
+    "float_parsing": "Give a number.",
+    "float_type": "Give a number.",
+    "int_parsing": "Give a whole number.",
+    "int_type": "Give a whole number.",
+    "missing": "It is required.",
+    "string_type": "Give text, not a list or a map.",
+    "tuple_type": "Give a list.",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """What an agent's place says about it."""
+
+    name: str
+    # Its tools when it lists none and is not strict.
+    default_tools: Literal["code", "custom", "none"]
+    strict: bool = False
+    entry_point: str | None = None
+    line: int = 1
+
+
+def build(source: Source, written: Sequence[Setting], body: str, findings: Findings) -> AgentFile:
+    strict = source.strict or any(keys.known_key(setting.key) == "kind" for setting in written)
+    draft = Draft(strict, findings)
+    settings = _by_key(written, draft)
+    for key, setting in settings.items():
+        if key not in (*keys.TRANSLATED, *keys.INERT) and setting.value is not None:
+            draft.put(key, setting.value, setting)
+    if (triggers := settings.get("triggers")) and triggers.value is None:
+        draft.put("triggers", [], triggers)
+        findings.warn(triggers, "`triggers` is empty, so nothing starts this agent.")
+    for key, translate in TRANSLATIONS.items():
+        if key in settings and settings[key].value is not None:
+            translate(draft, settings[key])
+    _identify(draft, source, body)
+    _choose_tools(draft, source, settings)
+    definition = _validate(draft)
+    lines = {_ATTRIBUTES[key]: origin.line for key, origin in draft.origins.items()}
+    return AgentFile(
+        definition,
+        findings.path,
+        tuple(sorted(set(findings.errors))),
+        tuple(sorted(set(findings.warnings))),
+        lines | {"handle": source.line},
+    )
+
+
+def refused(path: str, name: str, message: str, line: int = 1) -> AgentFile:
+    """The listing of a file of which nothing could be read."""
+    findings = Findings(path)
+    findings.error(line, message)
+    return build(Source(name, "none"), (), "", findings)
+
+
+def _by_key(written: Iterable[Setting], draft: Draft) -> dict[str, Setting]:
+    settings: dict[str, Setting] = {}
+    unknown = []
+    for setting in written:
+        if (key := keys.known_key(setting.key)) is None:
+            unknown.append(setting)
+            continue
+        again = [(key, setting.line)] if key in settings else []
+        for name, line in (*again, *setting.repeats):
+            grants = key not in keys.POWERLESS
+            draft.findings.add(line, f"{quoted(name)} is given twice.", error=grants)
+        settings[key] = setting
+    has_triggers = "triggers" in settings or "on" in settings
+    for index, setting in enumerate(unknown):
+        message = f"Unknown key {quoted(setting.key)}."
+        if meant := keys.mistyped_restriction(setting.key):
+            draft.findings.error(setting, f"{message} Did you mean {meant!r}?")
+        elif fold(setting.key) in _MISPLACED_FILTERS:
+            message += " It belongs under `triggers`."
+            draft.findings.add(setting, message, error=draft.strict or has_triggers)
+        elif index < MAX_PROBLEMS:
+            message += suggestion(setting.key, keys.KEYS.values())
+            draft.findings.add(setting, message, error=draft.strict)
+    return settings
+
+
+def _identify(draft: Draft, source: Source, body: str) -> None:
+    values = draft.values
+    handle = slug(source.name) or source.name
+    if values.get("handle", handle) != handle:
+        message = f"The handle comes from the name {quoted(source.name)}, not from this key."
+        draft.findings.add(draft.origins["handle"], message, error=draft.strict)
+    stated = values.get("instructions", "")
+    if isinstance(stated, str):
+        values["instructions"] = "\n\n".join(filter(None, (stated.strip(), body)))
+    values["handle"] = handle
+    values["name"] = values.get("name") or source.name[:100]
+    values["call_name"] = source.name if source.name != handle else None
+    values["entry_point"] = source.entry_point
+    values["model_is_hint"] = not draft.strict or values.get("model") == "inherit"
+
+
+def _choose_tools(draft: Draft, source: Source, settings: dict[str, Setting]) -> None:
+    servers = draft.values.get("mcpServers")
+    lists = ToolLists(servers if isinstance(servers, dict) else (), draft.strict, draft.findings)
+    if grants := settings.get("tools"):
+        lists.read_grants(grants)
+        if grants.value is None and not draft.strict:
+            draft.findings.warn(grants, "`tools` is empty, so this agent has none.")
+        if "remember" in lists.granted and "memory" not in draft.values:
+            draft.findings.warn(grants, "`remember` needs `memory`.", "remember")
+    if denials := settings.get("disallowedTools"):
+        lists.read_denials(denials)
+    if not draft.may_change_branches:
+        writing = toolset.COMMITTING | {"open_pull_request"}
+        if grants and (refused := lists.granted & writing - lists.denied):
+            message = f"`permissions: {{contents: write}}` is needed for {min(refused)}."
+            draft.findings.error(grants, message, min(refused))
+        lists.denied |= writing
+
+    by_kind = draft.strict and source.default_tools != "none"
+    unlisted = None if by_kind else source.default_tools
+    listed = lists.written if by_kind else lists.written is not None
+    names = {name.lower() for name in lists.written or ()}
+    draft.values |= {
+        "tools": sorted(lists.granted),
+        "disallowedTools": sorted(lists.denied),
+        "default_tools": "none" if listed else unlisted,
+        "reviews_as_reply": not draft.strict,
+        "comment_only_reviews": "submit_review" not in names
+        and ("review" in names or not draft.strict),
+    }
+
+
+def _validate(draft: Draft) -> AgentDefinition:
+    """Validate, reporting and dropping each field that fails, until the rest stands."""
+    while True:
+        unknown_keys: list[tuple[str, str]] = []
+        try:
+            definition = AgentDefinition.model_validate(draft.values, context=unknown_keys)
+        except ValidationError as invalid:
+            failures = invalid.errors(include_url=False)
+            for failure in failures[:MAX_PROBLEMS]:
+                _report(draft, failure)
+            _drop(draft.values, [failure["loc"] for failure in failures])
+            continue
+        nests = [draft.origins[key] for key in ("mcpServers", "hooks") if key in draft.origins]
+        for key, message in unknown_keys[:MAX_PROBLEMS]:
+            nest = next((nest for nest in nests if nest.line_of([key]) != nest.line), nests[0])
+            draft.findings.add(nest, message, key, error=draft.strict)
+        return definition
+
+
+def _drop(values: dict[str, Any], places: Iterable[tuple[str | int, ...]]) -> None:
+    """Remove the fields that failed. A bad server leaves the other servers."""
+    servers = values.get("mcpServers")
+    names = set(servers) if isinstance(servers, dict) else set()
+    for key, *inner in places:
+        if key == "mcpServers" and inner and inner[0] in names:
+            values.get("mcpServers", {}).pop(inner[0], None)
+        else:
+            values.pop(str(key), None)
+
+
+def _report(draft: Draft, failure: ErrorDetails) -> None:
+    key, *inner = failure["loc"]
+    # Pydantic also names the members of unions that it tried.
+    words = [part for part in inner if isinstance(part, str) and "[" not in part and part != "bool"]
+    origin = draft.origins.get(str(key))
+    cause = _PLAIN_WORDS.get(failure["type"], failure["msg"]).removeprefix("Value error, ")
+    cause = cause.replace("Input should", "It should").removesuffix(" after validation, not more")
+    cause += "" if cause.endswith((".", "?")) else "."
+    wrong = failure["input"]
+    if isinstance(wrong, str) and failure["type"] not in ("key", "value_error", "missing"):
+        cause = f"{quoted(wrong)} does not fit. {cause}"
+    place = ".".join([origin.key if origin else str(key), *(word[:60] for word in words)])
+    fatal = draft.strict or key not in _DISPENSABLE
+    message = f"{place}: {cause}" + ("" if fatal else " It is left out.")
+    trail = (*words, failure.get("ctx", {}).get("key"), wrong)
+    draft.findings.add(origin or 1, message, *trail, error=fatal)

@@ -1,0 +1,219 @@
+"""Other tools' keys, put into the definition's terms."""
+
+import re
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from repocrew.agents import toolset
+from repocrew.agents.files.header import Findings, Setting
+from repocrew.agents.hooks import HookEvent
+from repocrew.agents.servers import servers_by_name
+from repocrew.agents.spelling import as_flag, fold, one_typo_apart, quoted, split_list, suggestion
+from repocrew.agents.starts import ANY_LABEL
+from repocrew.agents.toolset import Approval
+
+PERMISSION_MODES: dict[str, Approval] = {
+    "default": "commits",
+    "manual": "commits",
+    "auto": "commits",
+    "acceptEdits": "commits",
+    "confirm_risky": "commits",
+    "plan": "commits",
+    "dontAsk": "commits",
+    "bypassPermissions": "none",
+    "never_confirm": "none",
+    "always_confirm": "all_writes",
+}
+_SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
+_PULL_EVENTS = {"pull.opened": "opened", "pull.pushed": "synchronize"}
+_EVENTS = ("issue.opened", "label.added", *_PULL_EVENTS)
+_HOOK_EVENTS = {fold(event) for event in (*get_args(HookEvent), "SubagentStop")}
+
+
+@dataclass
+class Draft:
+    """A definition's fields while they are gathered, each with the setting that it came from."""
+
+    strict: bool
+    findings: Findings
+    values: dict[str, Any] = field(default_factory=dict)
+    origins: dict[str, Setting] = field(default_factory=dict)
+    may_change_branches: bool = True
+
+    def put(self, key: str, value: Any, origin: Setting) -> None:
+        self.values[key], self.origins[key] = value, origin
+
+    def put_once(self, key: str, value: Any, origin: Setting) -> None:
+        if key in self.values:
+            self.findings.error(origin, f"{quoted(key)} is given twice.", key)
+        self.put(key, value, origin)
+
+    def choice(self, setting: Setting, choices: Any) -> str | None:
+        by_fold: dict[str, str] = {fold(choice): choice for choice in choices}
+        chosen = by_fold.get(fold(str(setting.value)))
+        if chosen is None:
+            self.findings.error(setting, f"{setting.key}: use one of {', '.join(choices)}.")
+        return chosen
+
+    def entries(self, setting: Setting, *allowed: str) -> dict[str, Any]:
+        """The entries of a map in which an unknown key is an error."""
+        if not isinstance(setting.value, dict):
+            self.findings.error(setting, f"{setting.key}: give a map of {', '.join(allowed)}.")
+            return {}
+        by_fold, entries = {fold(key): key for key in allowed}, {}
+        for written, value in setting.value.items():
+            key = by_fold.get(fold(written))
+            if key is None:
+                message = f"Unknown key {quoted(written)}.{suggestion(written, allowed)}"
+                self.findings.error(setting, f"{setting.key}: {message}", written)
+            elif key in entries:
+                self.findings.error(setting, f"{quoted(key)} is given twice.", written)
+            else:
+                entries[key] = value
+        return entries
+
+
+def _budget(draft: Draft, setting: Setting) -> None:
+    for key, value in draft.entries(setting, "max_tokens", "max_cost_cents", "max_turns").items():
+        draft.put_once(key, value, setting)
+
+
+def _model(draft: Draft, setting: Setting) -> None:
+    models = setting.value
+    if isinstance(models, dict):
+        entries = draft.entries(setting, "provider", "model")
+        if entries.get("provider"):
+            draft.put_once("provider", entries["provider"], setting)
+        models = entries.get("model")
+    first, *others = (models or [None]) if isinstance(models, list) else [models]
+    draft.put("model", first or None, setting)
+    draft.put("model_fallbacks", others, setting)
+
+
+def _readonly(draft: Draft, setting: Setting) -> None:
+    # No other key may undo it.
+    if as_flag(draft.values.get("readonly", False)) is not None:
+        draft.put("readonly", True, setting)
+
+
+def _permission_mode(draft: Draft, setting: Setting) -> None:
+    if (mode := draft.choice(setting, PERMISSION_MODES)) is None:
+        return
+    if mode == "plan":
+        _readonly(draft, setting)
+    if mode == "dontAsk":
+        draft.put("dont_ask", True, setting)
+    approval = PERMISSION_MODES[mode]
+    if own := draft.origins.get("approval"):
+        stated: Any = draft.choice(own, get_args(Approval)) or approval
+        approval = toolset.stricter(approval, stated)
+    if approval == "none":
+        message = f"`{setting.key}: {mode}` means `approval: none`: nothing waits for a person."
+        draft.findings.warn(setting, message)
+    draft.put("approval", approval, setting)
+
+
+def _sandbox_mode(draft: Draft, setting: Setting) -> None:
+    if draft.choice(setting, _SANDBOX_MODES) == "read-only":
+        _readonly(draft, setting)
+
+
+def _target(draft: Draft, setting: Setting) -> None:
+    if fold(str(setting.value)) == "vscode":
+        draft.put("enabled", False, setting)
+        draft.findings.warn(setting, "With `target: vscode` it is listed, and not started here.")
+
+
+def _on(draft: Draft, setting: Setting) -> None:
+    """Dotted events become triggers; our own names for triggers pass through."""
+    draft.may_change_branches = False
+    written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
+    triggers: list[Any] = []
+    actions = []
+    for event in written if isinstance(written, list) else [written]:
+        name = event.lower() if isinstance(event, str) else ""
+        if name in _PULL_EVENTS:
+            actions.append(_PULL_EVENTS[name])
+        elif name == "label.added":
+            triggers.append({"labels": [_required_label(draft) or ANY_LABEL]})
+        elif name == "issue.opened":
+            triggers.append("issue_opened")
+        elif "." in name:
+            message = f"Unknown event {quoted(event)}. Use {', '.join(_EVENTS)}."
+            draft.findings.error(setting, message, event)
+        else:
+            triggers.append(event)
+    triggers += [{"pull_request": actions}] if actions else []
+    others = draft.values.get("triggers") or []
+    others = split_list(others) if isinstance(others, str) else others
+    draft.put("triggers", triggers + (others if isinstance(others, list) else [others]), setting)
+
+
+def _required_label(draft: Draft) -> Any:
+    access = draft.values.get("trigger")
+    entries = access.items() if isinstance(access, dict) else ()
+    return next((value for key, value in entries if fold(key) == "label"), None)
+
+
+def _permissions(draft: Draft, setting: Setting) -> None:
+    level = str(draft.entries(setting, "contents").get("contents", "read")).lower()
+    if level not in ("read", "write"):
+        draft.findings.error(setting, "permissions.contents: use read or write.", "contents")
+    draft.may_change_branches = level == "write"
+
+
+def _hooks(draft: Draft, setting: Setting) -> None:
+    if not isinstance(setting.value, dict):
+        return
+    kept: dict[str, Any] = {}
+    for event, rules in setting.value.items():
+        folded = fold(event)
+        if folded not in _HOOK_EVENTS:
+            slip = draft.strict or one_typo_apart(folded, "pretooluse")
+            hint = suggestion(event, get_args(HookEvent))
+            message = f"Hooks for {quoted(event)} never run here.{hint}"
+            draft.findings.add(setting, message, event, error=slip)
+        elif rules:
+            # Two spellings of one event add up, so that neither's guard is lost.
+            same = kept.setdefault(folded.removeprefix("subagent"), [])
+            same += rules if isinstance(rules, list) else [rules]
+    draft.put("hooks", kept, setting)
+
+
+def _servers(draft: Draft, setting: Setting) -> None:
+    written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
+    if isinstance(written, list):
+        # Claude Code can name a server that is set up on the user's own machine.
+        for name in (entry for entry in written if isinstance(entry, str)):
+            message = f"The server {quoted(name)} is only named, so it is left out."
+            draft.findings.add(setting, message, name, error=draft.strict)
+        written = [entry for entry in written if not isinstance(entry, str)]
+    try:
+        draft.put("mcpServers", copy(servers_by_name(written)), setting)
+    except ValueError as error:
+        draft.findings.error(setting, str(error))
+        del draft.values["mcpServers"]
+
+
+def _description(draft: Draft, setting: Setting) -> None:
+    if isinstance(setting.value, str):
+        spans = re.findall(r"<example>((?:(?!<example>).)*?)</example>", setting.value, re.DOTALL)
+        draft.put("description", setting.value.strip(), setting)
+        draft.put("when_to_use_examples", [span.strip() for span in spans], setting)
+
+
+# In the order that they apply: `permissions` has the last word after `on`.
+TRANSLATIONS: Mapping[str, Callable[[Draft, Setting], None]] = {
+    "budget": _budget,
+    "model": _model,
+    "permissionMode": _permission_mode,
+    "sandbox_mode": _sandbox_mode,
+    "target": _target,
+    "on": _on,
+    "permissions": _permissions,
+    "hooks": _hooks,
+    "mcpServers": _servers,
+    "description": _description,
+}

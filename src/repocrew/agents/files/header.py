@@ -1,0 +1,79 @@
+"""A file's settings before they mean anything, and the problems met while reading them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from repocrew.agents.files.results import Problem
+from repocrew.agents.spelling import fold
+
+# Past this many, more errors or warnings on one file help nobody.
+MAX_PROBLEMS = 20
+
+
+class UnreadableError(Exception):
+    """Nothing in the header can be trusted."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One top-level key of a header, with its value."""
+
+    key: str
+    value: Any
+    path: str
+    line: int
+    # The keys and texts inside the value, in order, each with its line.
+    marks: tuple[tuple[str, int], ...] = ()
+    # Keys that a map inside the value holds twice.
+    repeats: tuple[tuple[str, int], ...] = ()
+
+    def line_of(self, trail: Iterable[object]) -> int:
+        """The line reached by looking for each word of `trail` after the one before."""
+        words = [fold(text[:200]) for text, _ in self.marks]
+        line, position = self.line, 0
+        for word in trail:
+            if isinstance(word, str) and (wanted := fold(word[:200])) in words[position:]:
+                position = words.index(wanted, position) + 1
+                line = self.marks[position - 1][1]
+        return line
+
+
+@dataclass
+class Findings:
+    """Collects one file's errors and warnings."""
+
+    path: str
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    def add(self, where: Setting | int, message: str, *trail: object, error: bool) -> None:
+        problems = self.errors if error else self.warnings
+        if len(problems) >= MAX_PROBLEMS:
+            return
+        if isinstance(where, int):
+            problems.append(Problem(self.path, where, message))
+        else:
+            problems.append(Problem(where.path, where.line_of(trail), message))
+
+    def error(self, where: Setting | int, message: str, *trail: object) -> None:
+        self.add(where, message, *trail, error=True)
+
+    def warn(self, where: Setting | int, message: str, *trail: object) -> None:
+        self.add(where, message, *trail, error=False)
+
+
+def decode(data: bytes) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UnreadableError(line, "The file is not UTF-8. Save it as UTF-8.") from error
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UnreadableError(line, "The file holds a NUL byte. Save it as UTF-8 text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,93 @@
+"""Where a repository keeps its agents, skills and instructions, and how large they may be."""
+
+from posixpath import basename, dirname
+from typing import Literal
+
+MAX_FILE_BYTES = 256 * 1024
+MAX_AGENTS = 512
+MAX_DEPTH = 32
+MAX_NODES = 10_000
+
+# On a clash of handles the earlier folder wins.
+AGENT_FOLDERS = (
+    ".distroface/agents",
+    ".github/agents",
+    ".ai/agents",
+    ".claude/agents",
+    ".cursor/agents",
+    ".agents/agents",
+    ".openhands/agents",
+    ".codex/agents",
+)
+SHARED_FOLDER = "shared-agents"
+SKILL_FOLDERS = tuple(
+    f"{root}/skills"
+    for root in (".github", ".ai", ".claude", ".agents", ".openhands", ".cursor", ".codex")
+)
+INSTRUCTION_FILES = (
+    "AGENTS.md",
+    ".distroface/AGENTS.md",
+    ".distroface/agents/instructions.md",
+    ".github/copilot-instructions.md",
+    "CLAUDE.md",
+)
+CODEX_CONFIG = ".codex/config.toml"
+FACTORY = ".github/agents/factory.py"
+SETUP_SCRIPT = ".github/agents/setup.sh"
+
+# The top-level names under which all of these lie.
+ROOTS = frozenset(
+    path.split("/")[0]
+    for path in (*AGENT_FOLDERS, SHARED_FOLDER, *SKILL_FOLDERS, *INSTRUCTION_FILES)
+)
+# In gitignore's style. No final slash, so that a link in a folder's place is matched too.
+PROTECTED_PATHS = (
+    "/.github/workflows",
+    *(f"/{folder}" for folder in (*AGENT_FOLDERS, SHARED_FOLDER, *SKILL_FOLDERS)),
+    *(f"/{path}" for path in INSTRUCTION_FILES),
+    "/.codex/**/*.toml",
+)
+
+_INSTRUCTION_NAMES = frozenset(basename(path) for path in INSTRUCTION_FILES)
+
+
+def agent_folders(*, shared: bool) -> tuple[str, ...]:
+    return (SHARED_FOLDER,) if shared else AGENT_FOLDERS
+
+
+def names_an_agent(path: str) -> bool:
+    """Whether a file inside an agent folder is an agent."""
+    name = basename(path)
+    if name in _INSTRUCTION_NAMES or name.lower() in ("readme.md", "index.md"):
+        return False
+    suffix = ".toml" if path.startswith(".codex/") else ".md"
+    return name.lower().endswith(suffix) and not name.startswith(".")
+
+
+def is_agent_path(path: str, *, shared: bool = False) -> bool:
+    """Whether a change to this path can change the agents."""
+    if not shared and (path == FACTORY or (path.startswith(".codex/") and names_an_agent(path))):
+        return True
+    return any(
+        # The folder itself, or its parent, is a changed path when it is a link.
+        path in (folder, dirname(folder))
+        or (path.startswith(f"{folder}/") and names_an_agent(path))
+        for folder in agent_folders(shared=shared)
+    )
+
+
+def call_name(path: str) -> str:
+    """The name that a file gives its agent, before slugging."""
+    name = basename(path)
+    if name.lower() == "agent.md" and dirname(path) not in (*AGENT_FOLDERS, SHARED_FOLDER):
+        return basename(dirname(path))
+    suffixes = (suffix for suffix in (".agent.md", ".md", ".toml") if name.lower().endswith(suffix))
+    return name[: len(name) - len(next(suffixes, ""))]
+
+
+def default_tools(path: str) -> Literal["code", "custom"]:
+    """Whose tools a file with a header gets, when it is not strict and lists none."""
+    if path.startswith((".ai/", ".claude/", ".cursor/", ".codex/")):
+        return "code"
+    copilot = path.startswith((".github/", f"{SHARED_FOLDER}/"))
+    return "code" if copilot and path.lower().endswith(".agent.md") else "custom"

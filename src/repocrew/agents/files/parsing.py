@@ -1,0 +1,56 @@
+"""One file's bytes to its agents. No input makes these raise."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from repocrew.agents.files import frontmatter, layout
+from repocrew.agents.files.building import Source, build, refused
+from repocrew.agents.files.factory import parse_factory
+from repocrew.agents.files.header import Findings, Setting, UnreadableError, decode
+from repocrew.agents.files.keys import POWERLESS, known_key
+from repocrew.agents.files.results import AgentFile
+from repocrew.agents.files.toml_header import TomlKeys, load_toml
+from repocrew.agents.files.yaml_header import read_header
+
+# A comment, valid in YAML and in TOML, that opens each file written by `repocrew export`.
+EXPORT_MARK = "# Written by `repocrew export`. Remove this line to keep your own edits."
+
+
+def parse_file(path: str, data: bytes) -> tuple[AgentFile, ...]:
+    """The agents of one file. Pure, so a result can be cached by path and blob SHA."""
+    if path == layout.FACTORY:
+        return parse_factory(data)
+    return (parse_agent(path, data, layout.call_name(path)),)
+
+
+def parse_agent(path: str, data: bytes, name: str, table: Sequence[Setting] = ()) -> AgentFile:
+    """One Markdown or TOML file. `table` is what `.codex/config.toml` says of the agent."""
+    findings = Findings(path)
+    try:
+        text = decode(data)
+        settings, body = _settings_and_body(text, findings)
+    except UnreadableError as error:
+        return refused(path, name, str(error), error.line)
+    own = {known_key(setting.key) for setting in settings or ()} & POWERLESS
+    added = [setting for setting in table if known_key(setting.key) not in own]
+    tools = "custom" if settings is None else layout.default_tools(path)
+    source = Source(name, tools, strict=path.startswith(".distroface/"))
+    agent = build(source, [*added, *(settings or ())], body, findings)
+    if not agent.definition.instructions and not agent.errors:
+        empty = agent.problem_at("instructions", "The agent has no instructions.")
+        agent = replace(agent, warnings=(empty, *agent.warnings))
+    return replace(agent, exported=is_exported(text))
+
+
+def is_exported(text: str) -> bool:
+    return EXPORT_MARK in text.split("\n", 2)[:2]
+
+
+def _settings_and_body(text: str, findings: Findings) -> tuple[list[Setting] | None, str]:
+    if findings.path.lower().endswith(".toml"):
+        document = load_toml(text)
+        return TomlKeys(text, findings.path).settings(document), ""
+    parts = frontmatter.split(text, findings)
+    if parts.header is None:
+        return None, parts.body
+    return read_header(parts.header, parts.first_line, findings), parts.body

@@ -1,0 +1,117 @@
+"""A whole repository's agents, from its tree and the contents of the files that matter."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from repocrew.agents.definition import handle_problem
+from repocrew.agents.files.building import refused
+from repocrew.agents.files.header import MAX_PROBLEMS, UnreadableError, decode
+from repocrew.agents.files.layout import FACTORY, MAX_AGENTS
+from repocrew.agents.files.parsing import parse_agent, parse_file
+from repocrew.agents.files.results import AgentFile, AgentFiles, Problem
+from repocrew.agents.files.survey import TOO_MANY, Candidate, Survey, survey
+from repocrew.agents.files.tree import Tree
+from repocrew.agents.spelling import quoted
+
+Parse = Callable[[str, bytes], tuple[AgentFile, ...]]
+
+
+def needed_paths(tree: Tree, contents: Mapping[str, bytes], *, shared: bool = False) -> list[str]:
+    """The blobs still to fetch. Links and Codex's config name further ones, so ask until none."""
+    return sorted(survey(tree, contents, shared=shared).sources - contents.keys())
+
+
+def read_agents(
+    tree: Tree,
+    contents: Mapping[str, bytes],
+    *,
+    app_slug: str = "",
+    shared: bool = False,
+    parse: Parse = parse_file,
+) -> AgentFiles:
+    """With `shared`, the `shared-agents/` folder alone. `parse` may be a caching `parse_file`."""
+    found = survey(tree, contents, shared=shared)
+    files = [
+        agent
+        for candidate in found.candidates
+        for agent in _check_handles(_agents_of(candidate, contents, parse), app_slug)
+    ]
+    agents, shadowed = _settle_clashes(files)
+    agents[MAX_AGENTS:] = [_with_error(agent, TOO_MANY) for agent in agents[MAX_AGENTS:]]
+    if not shared:
+        agents = [_check_skills(agent, found.skills) for agent in agents]
+    texts = dict(_instructions(found, contents))
+    return AgentFiles(
+        agents=tuple(agents),
+        shadowed=tuple(shadowed),
+        instruction_files=tuple(texts),
+        instructions="\n\n".join(texts.values()),
+        skills=found.skills,
+        warnings=tuple(found.warnings),
+        sources=found.sources,
+    )
+
+
+def _agents_of(file: Candidate, contents: Mapping[str, bytes], parse: Parse) -> list[AgentFile]:
+    if file.refusal:
+        return [refused(file.path, file.name, file.refusal, file.line)]
+    data = contents[file.real_path] if file.real_path else b""
+    if file.table is not None:
+        return [parse_agent(file.path, data, file.name, file.table)]
+    return list(parse(file.path, data))
+
+
+def _check_handles(agents: list[AgentFile], app_slug: str) -> list[AgentFile]:
+    """A handle that cannot be used is an error of the whole file."""
+    errors = {
+        agent.problem_at("handle", problem)
+        for agent in agents
+        if (problem := handle_problem(agent.handle, app_slug))
+    }
+    if not errors:
+        return agents
+    return [replace(agent, errors=tuple(sorted({*agent.errors, *errors}))) for agent in agents]
+
+
+def _with_error(agent: AgentFile, message: str) -> AgentFile:
+    return agent if agent.errors else replace(agent, errors=(agent.problem_at("handle", message),))
+
+
+def _settle_clashes(files: Iterable[AgentFile]) -> tuple[list[AgentFile], list[AgentFile]]:
+    rivals: dict[str, list[AgentFile]] = {}
+    for agent in files:
+        rivals.setdefault(agent.handle, []).append(agent)
+    agents, shadowed = [], []
+    for same in rivals.values():
+        winner, *losers = sorted(same, key=_yields)
+        message = f"This file is not used: {winner.path} has the handle {quoted(winner.handle)}."
+        notes = [loser.problem_at("handle", message) for loser in losers if not loser.exported]
+        paths = tuple(loser.path for loser in losers)
+        warnings = (*winner.warnings, *notes[:MAX_PROBLEMS])
+        agents.append(replace(winner, shadows=paths, warnings=warnings))
+        shadowed += losers
+    return agents, shadowed
+
+
+def _yields(agent: AgentFile) -> bool:
+    """An exported copy, and the listing of an unreadable factory, give way to any real agent."""
+    return agent.exported or (agent.path == FACTORY and not agent.definition.entry_point)
+
+
+def _check_skills(agent: AgentFile, skills: Mapping[str, str]) -> AgentFile:
+    missing = [name for name in agent.definition.skills if name not in skills][:MAX_PROBLEMS]
+    notes = [agent.problem_at("skills", f"There is no skill {quoted(name)}.") for name in missing]
+    return replace(agent, warnings=(*agent.warnings, *notes)) if notes else agent
+
+
+def _instructions(found: Survey, contents: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
+    seen = {""}
+    for file in found.instruction_files:
+        try:
+            text = decode(contents[file.real_path]).strip()
+        except UnreadableError as error:
+            found.warnings.append(Problem(file.path, error.line, f"{error} It is left out."))
+            continue
+        if text not in seen:
+            seen.add(text)
+            yield file.path, text

@@ -1,0 +1,81 @@
+"""What reading gives: agents, and the problems that their authors should hear of."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from repocrew.agents.definition import AgentDefinition
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    path: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.message}"
+
+
+@dataclass(frozen=True)
+class AgentFile:
+    """An agent of a file. With errors it holds the fields that did parse, and must not start."""
+
+    definition: AgentDefinition
+    path: str
+    errors: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    # The line on which each field is set, by attribute name.
+    lines: Mapping[str, int] = field(default_factory=dict)
+    # The paths of the files that lost their handle to this one.
+    shadows: tuple[str, ...] = ()
+    # Whether `repocrew export` wrote the file. Such a copy never shadows its source.
+    exported: bool = False
+
+    @property
+    def handle(self) -> str:
+        return self.definition.handle
+
+    def problem_at(self, field_name: str, message: str) -> Problem:
+        """A problem found later, such as an unknown connector, on the line of its field."""
+        return Problem(self.path, self.lines.get(field_name, 1), message)
+
+
+@dataclass(frozen=True)
+class AgentFiles:
+    """All that a repository declares."""
+
+    # One for each handle.
+    agents: tuple[AgentFile, ...] = ()
+    shadowed: tuple[AgentFile, ...] = ()
+    instruction_files: tuple[str, ...] = ()
+    instructions: str = ""
+    # Each skill's name, and the path of its `SKILL.md` with links resolved.
+    skills: Mapping[str, str] = field(default_factory=dict)
+    # Problems that belong to no agent.
+    warnings: tuple[Problem, ...] = ()
+    # Every path that was read, the targets of links included.
+    sources: frozenset[str] = frozenset()
+
+    @property
+    def errors(self) -> tuple[Problem, ...]:
+        return tuple(dict.fromkeys(error for agent in self.agents for error in agent.errors))
+
+
+def describe(
+    agent: AgentDefinition,
+    path: str | None = None,
+    errors: Iterable[Problem | str] = (),
+    warnings: Iterable[Problem | str] = (),
+    shadows: Iterable[str] = (),
+) -> dict[str, Any]:
+    """An agent as `check --json` and the API list it."""
+    return agent.to_spec() | {
+        "name": agent.display_name,
+        "path": path,
+        "tools": agent.tool_names,
+        "when_to_use_examples": list(agent.when_to_use_examples),
+        "errors": [str(error) for error in errors],
+        "warnings": [str(warning) for warning in warnings],
+        "shadows": list(shadows),
+    }

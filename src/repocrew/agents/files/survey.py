@@ -1,0 +1,132 @@
+"""Which files of a tree hold its agents, instructions and skills."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from posixpath import basename, dirname
+
+from repocrew.agents.files import layout
+from repocrew.agents.files.codex import read_roles
+from repocrew.agents.files.header import Setting, UnreadableError
+from repocrew.agents.files.results import Problem
+from repocrew.agents.files.tree import Explorer, Found, Tree
+from repocrew.agents.spelling import quoted, slug
+
+TOO_MANY = f"A repository may have {layout.MAX_AGENTS} agents, and this one comes after them."
+# Shadowed files are read as well, so they need a bound of their own.
+_MAX_FILES = 4 * layout.MAX_AGENTS
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A file to read as an agent, or to list with its `refusal`."""
+
+    path: str
+    name: str
+    real_path: str = ""
+    refusal: str = ""
+    line: int = 1
+    # What `.codex/config.toml` says of it, if that names it.
+    table: tuple[Setting, ...] | None = None
+
+
+@dataclass
+class Survey:
+    candidates: list[Candidate] = field(default_factory=list)
+    instruction_files: list[Found] = field(default_factory=list)
+    skills: dict[str, str] = field(default_factory=dict)
+    warnings: list[Problem] = field(default_factory=list)
+    # The paths whose contents it takes to read all this.
+    sources: frozenset[str] = frozenset()
+
+
+def survey(tree: Tree, contents: Mapping[str, bytes], *, shared: bool) -> Survey:
+    explorer, result = Explorer(tree, contents), Survey()
+    candidates = [
+        candidate
+        for folder in layout.agent_folders(shared=shared)
+        for candidate in _in_folder(explorer, folder, result.warnings)
+    ]
+    if not shared:
+        roles = list(_codex_roles(explorer))
+        named = {role.real_path for role in roles if role.real_path}
+        candidates = [own for own in candidates if own.real_path not in named] + roles
+        result.skills = _skills(explorer)
+        for found in filter(None, map(explorer.find, layout.INSTRUCTION_FILES)):
+            if found.refusal:
+                result.warnings.append(Problem(found.path, 1, f"{found.refusal} It is left out."))
+            else:
+                result.instruction_files.append(found)
+    result.candidates = list(_within_limits(candidates))
+    readable = [own.real_path for own in result.candidates if own.real_path and not own.refusal]
+    instructions = [found.real_path for found in result.instruction_files]
+    result.sources = frozenset({*explorer.wanted, *readable, *instructions})
+    return result
+
+
+def _in_folder(explorer: Explorer, folder: str, warnings: list[Problem]) -> Iterator[Candidate]:
+    # In one folder, `NAME.md` comes before `NAME.agent.md`, and Python agents come last.
+    files = sorted(
+        explorer.walk(folder),
+        key=lambda found: (
+            found.path == layout.FACTORY,
+            found.path.count("/"),
+            layout.call_name(found.path),
+            len(found.path),
+        ),
+    )
+    for found in files:
+        if found.path == layout.FACTORY:
+            yield Candidate(found.path, "factory", found.real_path, found.refusal)
+        elif layout.names_an_agent(found.path):
+            name = layout.call_name(found.path)
+            yield Candidate(found.path, name, found.real_path, found.refusal)
+        elif found.problem:
+            warnings.append(Problem(found.path, 1, found.problem))
+
+
+def _codex_roles(explorer: Explorer) -> Iterator[Candidate]:
+    config = layout.CODEX_CONFIG
+    if (found := explorer.find(config)) is None:
+        return
+    if found.refusal:
+        yield Candidate(config, "codex-config", refusal=found.refusal)
+        return
+    try:
+        roles = read_roles(explorer.read(found.real_path) or b"")
+    except UnreadableError as error:
+        yield Candidate(config, "codex-config", refusal=str(error), line=error.line)
+        return
+    for role in roles:
+        if role.file is None:
+            yield Candidate(config, role.name, table=role.settings)
+        elif (file := explorer.find(role.file)) is None or file.problem:
+            refusal = f"`config_file` names {quoted(role.file)}, which is not in the repository."
+            yield Candidate(config, role.name, refusal=refusal, line=role.line)
+        else:
+            yield Candidate(file.path, role.name, file.real_path, file.refusal, table=role.settings)
+
+
+def _within_limits(candidates: list[Candidate]) -> Iterator[Candidate]:
+    handles: set[str] = set()
+    files: set[tuple[str, str]] = set()
+    for candidate in candidates:
+        handle = slug(candidate.name)
+        # One file, reached again through a link, is not a clash.
+        if candidate.real_path and (handle, candidate.real_path) in files:
+            continue
+        files.add((handle, candidate.real_path))
+        if len(files) > _MAX_FILES or (handle not in handles and len(handles) >= layout.MAX_AGENTS):
+            yield replace(candidate, refusal=TOO_MANY)
+        else:
+            handles.add(handle)
+            yield candidate
+
+
+def _skills(explorer: Explorer) -> dict[str, str]:
+    skills: dict[str, str] = {}
+    for folder in layout.SKILL_FOLDERS:
+        for found in explorer.walk(folder):
+            name = dirname(found.path.removeprefix(f"{folder}/"))
+            if name and basename(found.path).lower() == "skill.md" and not found.refusal:
+                skills.setdefault(name, found.real_path)
+    return skills

@@ -1,0 +1,110 @@
+"""A Markdown file's header: as YAML when it is valid, else key by key."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from textwrap import dedent
+
+from repocrew.agents.files import keys
+from repocrew.agents.files.frontmatter import KEY_LINE
+from repocrew.agents.files.header import Findings, Setting, UnreadableError
+from repocrew.agents.files.layout import MAX_NODES
+from repocrew.agents.files.yaml_values import InvalidYamlError, YamlReader
+from repocrew.agents.spelling import quoted
+
+# A value that starts so was meant as a list, a map, a quotation or an alias.
+_STRUCTURED = re.compile(r"""[\[{"'&!|>`]|\*\w|- """)
+
+
+@dataclass
+class _Piece:
+    """A key at column 0, and the lines up to the next."""
+
+    key: str
+    line: int
+    lines: list[str]
+
+
+def read_header(text: str, first_line: int, findings: Findings) -> list[Setting]:
+    try:
+        return YamlReader(findings.path).settings(text, first_line)
+    except InvalidYamlError:
+        pass
+    reader = YamlReader(findings.path)
+    settings = []
+    for piece in _pieces(dedent(text), first_line, findings):
+        written = "\n".join(piece.lines)
+        try:
+            settings += reader.settings(f"{piece.key}: {written}\n", piece.line)
+        except InvalidYamlError as error:
+            if (plain := _plain_text(piece)) is not None:
+                settings.append(Setting(piece.key, plain, findings.path, piece.line))
+            else:
+                findings.error(error.line, f"{quoted(piece.key)} is not valid YAML: {error}.")
+    return settings
+
+
+def _pieces(text: str, first_line: int, findings: Findings) -> list[_Piece]:
+    pieces: list[_Piece] = []
+    for number, (line, in_example) in enumerate(_lines(text), first_line):
+        found = None if in_example else KEY_LINE.match(line)
+        in_description = bool(pieces) and keys.known_key(pieces[-1].key) == "description"
+        if found and _starts_piece(found, in_description):
+            pieces.append(_Piece(found[1], number, [line[found.end() :].lstrip()]))
+        elif pieces:
+            pieces[-1].lines.append(line)
+            if in_description and not in_example:
+                _check_description_line(pieces[-1], number, findings)
+        elif line.strip() and not line.lstrip().startswith(("#", "<!--")):
+            findings.error(number, "The header is not valid YAML: expected `key: value`.")
+        if len(pieces) > MAX_NODES // 2:
+            raise UnreadableError(number, f"The header has over {MAX_NODES:,} nodes.")
+    return pieces
+
+
+def _lines(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it starts inside an `<example>` that is closed later."""
+    last_close, position, inside = text.rfind("</example>"), 0, False
+    for line in text.split("\n"):
+        yield line, inside and position <= last_close
+        position += len(line) + 1
+        opened, closed = line.rfind("<example>"), line.rfind("</example>")
+        inside = inside if opened == closed else opened > closed
+
+
+def _starts_piece(found: re.Match[str], in_description: bool) -> bool:
+    line, key = found.string, found[1]
+    if line[0] in " \t":
+        return False
+    if keys.known_key(key) or keys.mistyped_restriction(key):
+        return True
+    # `Examples:` and `Note: ...` go on a description; `https://...` is no key at all.
+    return line[found.end() :][:1] in ("", " ", "\t") and not (in_description and key.istitle())
+
+
+def _check_description_line(piece: _Piece, number: int, findings: Findings) -> None:
+    """A description takes any text, so point out what it should not have taken."""
+    line = piece.lines[-1]
+    if piece.lines[0].startswith(("|", ">")) and line.startswith(" "):
+        return
+    if (found := KEY_LINE.match(line)) and found[1][0].islower() and keys.restricts(found[1]):
+        findings.error(number, f"{quoted(found[1])} is indented, so it is part of the description.")
+    elif re.match(r"#+ ", line) and not piece.lines[-2].strip():
+        findings.warn(number, "This is inside the header. Is a closing `---` missing above it?")
+
+
+def _plain_text(piece: _Piece) -> str | None:
+    """Invalid YAML as the text it was meant to be, unless it is a list or a block."""
+    key, first = keys.known_key(piece.key), piece.lines[0].strip()
+    if key == "description":
+        return _unquoted("\n".join(piece.lines).strip())
+    if any(line.strip() and not line.startswith("#") for line in piece.lines[1:]):
+        return None
+    is_text = key is None or key in keys.TEXT or not _STRUCTURED.match(first)
+    return _unquoted(first) if is_text else None
+
+
+def _unquoted(text: str) -> str:
+    if text[:1] in ("|", ">") and "\n" in text:
+        return dedent(text.split("\n", 1)[1]).strip()
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text

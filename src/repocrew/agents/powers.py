@@ -1,0 +1,79 @@
+"""The powers that agents gain and lose by a change to their files."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.agents.files import AgentFile
+from repocrew.agents.starts import FILTERS
+
+
+@dataclass(frozen=True)
+class PowerChange:
+    """One row of the table: what an agent gains and loses of one kind of power."""
+
+    handle: str
+    power: str
+    gained: tuple[str, ...]
+    lost: tuple[str, ...]
+
+
+def power_changes(before: Iterable[AgentFile], after: Iterable[AgentFile]) -> list[PowerChange]:
+    """An agent that is absent, disabled or broken has no powers."""
+    old, new = _powers_by_handle(before), _powers_by_handle(after)
+    changes = []
+    for handle in sorted(old.keys() | new.keys()):
+        had, has = old.get(handle, {}), new.get(handle, {})
+        for power in had | has:
+            was, now = had.get(power, set()), has.get(power, set())
+            if was != now:
+                gained, lost = tuple(sorted(now - was)), tuple(sorted(was - now))
+                changes.append(PowerChange(handle, power, gained, lost))
+    return changes
+
+
+def _powers_by_handle(files: Iterable[AgentFile]) -> dict[str, dict[str, set[str]]]:
+    return {
+        file.handle: _powers(file.definition)
+        for file in files
+        if file.definition.enabled and not file.errors
+    }
+
+
+def _powers(agent: AgentDefinition) -> dict[str, set[str]]:
+    return {
+        "tools": set(agent.tool_names),
+        "triggers": _triggers(agent),
+        "who may trigger": _callers(agent),
+        "approval": {agent.approval},
+        "secrets": set(agent.secrets),
+        "egress": set(agent.egress),
+        "labels for outsiders": set(agent.allowed_labels),
+        "programs": _programs(agent),
+    }
+
+
+def _triggers(agent: AgentDefinition) -> set[str]:
+    events = set(agent.triggers.events) - (set() if agent.user_invocable else {"mention"})
+    for name in FILTERS:
+        value = getattr(agent.triggers, name)
+        events |= {name} if value is True else {f"{name}:{entry}" for entry in value or ()}
+    return events
+
+
+def _callers(agent: AgentDefinition) -> set[str]:
+    access = agent.trigger
+    rule = ":".join(filter(None, (access.on, access.min, access.label))) if access else "default"
+    return {rule, *(f"by hand:{caller}" for caller in agent.allowed_callers)}
+
+
+def _programs(agent: AgentDefinition) -> set[str]:
+    servers = {
+        f"server {name}: {server.url or ' '.join((server.command, *server.args))}"
+        for name, server in agent.granted_servers.items()
+    }
+    return servers | {
+        f"{event} hook: {hook.command or 'prompt'}"
+        for event in agent.hooks
+        for hook in agent.hooks_for(event)
+    }
