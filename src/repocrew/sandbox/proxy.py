@@ -116,6 +116,9 @@ async def _forward(peer: Peer, request: h11.Request, origin: URL, client: Client
     named = (value for name, value in headers if name.lower() == "host")
     if any(endpoint(host) != endpoint(origin.raw_authority) for host in named):
         raise EgressRefused(f"the Host header must name {origin.host_port_subcomponent}")
+    if {b"content-length", b"transfer-encoding"} <= {name for name, _ in request.headers}:
+        # A wrong length would turn the next request, with its real secrets, into this one's body.
+        raise EgressRefused("a request cannot have both Content-Length and Transfer-Encoding")
     if not request.target.startswith(b"/"):
         raise EgressRefused("the target of a request must be a path")
     url = URL(f"https://{origin.raw_authority}{request.target.decode()}", encoded=True)

@@ -61,16 +61,19 @@ class Sandbox:
         limits: Limits | None = None,
         *,
         hidden: Sequence[Path] = (),
+        overlays: bool = True,
     ) -> None:
         """Keeps folders in `root`, and mounts the `read_only` toolchains in every sandbox.
 
         `hidden` names the server's own files, in case they lie inside something that is mounted.
+        Changes are discarded through `overlays` where the host has them, else by copying.
         """
         self.limits = limits or Limits()
         self.unavailable: str | None = "the sandbox has not been probed"
         self._root = root.resolve()
         self._toolchains = [path.absolute() for path in read_only]
         self._hidden = [*hidden, self._root, Path.cwd(), Path.cwd() / ".env"]
+        self._overlay_choices = (True, False) if overlays else (False,)
         self._host: _Host | None = None
         self._probed = False
         self._probing = asyncio.Lock()
@@ -216,7 +219,7 @@ class Sandbox:
         complaints = []
         try:
             for bubblewrap in candidates:
-                for overlays in (True, False):
+                for overlays in self._overlay_choices:
                     host = _Host(bubblewrap, layout, overlays)
                     complaint = await self._complaint(host, folder)
                     if complaint is None:
