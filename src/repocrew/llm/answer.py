@@ -14,9 +14,7 @@ from repocrew.llm.context import Json, estimate_tokens
 from repocrew.llm.errors import ModelError
 from repocrew.llm.written_calls import written_calls
 
-_THOUGHTS = re.compile(
-    r"^[ \t]*+<(think|thinking|thought)>.*?(?:</\1>|\Z)\s*+", re.DOTALL | re.MULTILINE
-)
+_THOUGHT = re.compile(r"<(think|thinking|thought)>")
 # Some chat templates open the thought in the prompt, so the answer holds only its end.
 _END_OF_THOUGHTS = re.compile(r"</think>(?!`)")
 # No window is smaller, so a lower count is a cached prompt or a made-up figure.
@@ -103,13 +101,21 @@ def _without_thoughts(text: str) -> str:
     end = _END_OF_THOUGHTS.search(text)
     if end and "<think>" not in text[: end.start()] and text.count("```", 0, end.start()) % 2 == 0:
         text = text[end.end() :]
-    prose, position, fences = [], 0, 0
-    while thought := _THOUGHTS.search(text, position):
-        fences += text.count("```", position, thought.start())
-        prose.append(text[position : thought.end() if fences % 2 else thought.start()])
-        fences += thought[0].count("```") if fences % 2 else 0
-        position = thought.end()
-    return ("".join(prose) + text[position:]).strip()
+    kept, position, backticks = [], 0, 0
+    while opening := _THOUGHT.search(text, position):
+        before = text[position : opening.start()]
+        backticks += before.count("`")
+        if backticks % 2:
+            kept.append(before + opening[0])
+            position = opening.end()
+            continue
+        ending = text.find(f"</{opening[1]}>", opening.end())
+        if ending < 0:  # Cut off while thinking, unless the tag is a word in a sentence.
+            is_word = before.rpartition("\n")[2].strip()
+            return "".join([*kept, text[position:] if is_word else before]).strip()
+        kept.append(before)
+        position = text.index(">", ending) + 1
+    return "".join([*kept, text[position:]]).strip()
 
 
 def _tool_calls(message: Json) -> list[Json]:

@@ -72,7 +72,7 @@ class Models:
         reasoning_effort: str | None = None,
         output_schema: Json | None = None,
     ) -> Answer:
-        """One turn. Messages and tools are in OpenAI's form. Raises ModelError or ContextTooLong."""
+        """One turn, with messages and tools in OpenAI's form. Raises ModelError."""
         schema = {"name": "output", "schema": output_schema}
         optional = {
             "tools": list(tools) or None,

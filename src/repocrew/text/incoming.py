@@ -36,13 +36,14 @@ def visible_prose(text: str) -> str:
     """Markdown without what its page would hide. In its code, that is shown instead."""
     layout = layout_of(text)
     marks = mask(len(text), layout.code)
-    for start, end in (*layout.comments, *layout.unused_definitions):
+    for start, end in (*layout.comments, *layout.unused_definitions, *layout.unread):
         marks[start:end] = bytes([_UNSEEN]) * (end - start)
-    return "".join(
+    seen = "".join(
         visible_code(part) if mark == _CODE else _without_invisible(part)
         for part, mark in runs(text, marks)
         if mark != _UNSEEN
     )
+    return f"{seen}\n[Markdown too intricate to read was left out.]" if layout.unread else seen
 
 
 def visible_code(text: str) -> str:

@@ -7,11 +7,12 @@ wrapped to note where they matched.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt, rules_inline
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
@@ -24,6 +25,11 @@ _INLINE_MARKUP = re.compile(r"[`<\[]")
 _HTML = re.compile(r"(?P<comment><!--)|(?P<hidden><[?!][^>]*+>?)|</?(?P<name>[a-zA-Z]\w*+)[^<>]*+>")
 # Unlike other blocks, these HTML blocks run on past blank lines until their own ending.
 _ENDLESS_HTML = re.compile(r"\s*<(\?|!\[CDATA\[|![a-z]|(?:pre|script|style|textarea)\b)", re.I)
+
+_MAX_BLOCK_DEPTH = 30
+_MIN_STEPS = 30_000
+# The time that a run of `[` takes grows with this. A linked badge needs three.
+_MAX_BRACKET_DEPTH = 4
 
 InlineRule = Callable[[StateInline, bool], bool]
 
@@ -50,7 +56,8 @@ class Layout:
     """Positions in the source as given. `text` is whatever GitHub lays out as running text."""
 
     text: list[Span] = field(default_factory=list)
-    code: list[Span] = field(default_factory=list)
+    code_blocks: list[Span] = field(default_factory=list)
+    code_spans: list[Span] = field(default_factory=list)
     quotes: list[Span] = field(default_factory=list)
     links: list[Span] = field(default_factory=list)
     images: list[Image] = field(default_factory=list)
@@ -58,8 +65,14 @@ class Layout:
     tags: list[Tag] = field(default_factory=list)
     comments: list[Span] = field(default_factory=list)
     unused_definitions: list[Span] = field(default_factory=list)
+    #: What the parser passed over, because lists or quotes were too many or too deep.
+    unread: list[Span] = field(default_factory=list)
     #: The lines that would end what the source leaves open.
     closers: list[str] = field(default_factory=list)
+
+    @property
+    def code(self) -> list[Span]:
+        return self.code_blocks + self.code_spans
 
 
 def mask(length: int, spans: Iterable[Span]) -> bytearray:
@@ -76,8 +89,24 @@ def runs(source: str, marks: bytearray) -> Iterator[tuple[str, int]]:
         yield source[run.start() : run.end()], marks[run.start()]
 
 
+@lru_cache(maxsize=4)  # One comment is read for mentions, for commands and for the prompt.
 def layout_of(source: str) -> Layout:
-    return _Reader(source).read()
+    try:
+        return _Reader(source).read()
+    except _TooIntricate:
+        return Layout(unread=[Span(0, len(source))])
+
+
+class _TooIntricate(Exception):
+    pass
+
+
+def _count_step(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A rule that matches nothing. Each level of nesting looks at every line again."""
+    state.env["steps_left"] -= 1
+    if state.env["steps_left"] < 0:
+        raise _TooIntricate
+    return False
 
 
 def _noting(rule: InlineRule) -> InlineRule:
@@ -95,10 +124,19 @@ def _noting(rule: InlineRule) -> InlineRule:
 
 
 @cache
-def _parser() -> MarkdownIt:
-    options = {"inline_definitions": True, "store_labels": True}
-    parser = MarkdownIt("commonmark", options).enable("table").disable("emphasis")
+def _block_parser() -> MarkdownIt:
+    options = {"inline_definitions": True, "maxNesting": _MAX_BLOCK_DEPTH}
+    parser = MarkdownIt("commonmark", options).enable("table")
+    chains = ["paragraph", "reference", "blockquote", "list"]
+    parser.block.ruler.before("table", "count_step", _count_step, {"alt": chains})
     parser.core.ruler.enableOnly(["normalize", "block"])
+    return parser
+
+
+@cache
+def _inline_parser() -> MarkdownIt:
+    options = {"store_labels": True, "maxNesting": _MAX_BRACKET_DEPTH}
+    parser = MarkdownIt("commonmark", options).disable(["emphasis", "entity", "newline"])
     parser.inline.ruler.at("backticks", _noting(rules_inline.backtick))
     for name in ("link", "image", "autolink", "html_inline"):
         parser.inline.ruler.at(name, _noting(getattr(rules_inline, name)))
@@ -110,12 +148,12 @@ class _Reader:
         self.source = source
         self.line_starts = [0, *(end.end() for end in LINE_END.finditer(source)), len(source)]
         self.layout = Layout()
-        self.env: EnvType = {}
+        self.env: EnvType = {"steps_left": max(_MIN_STEPS, len(source) // 2)}
         self.definitions: list[tuple[str, Span]] = []
         self.used_labels: set[str] = set()
 
     def read(self) -> Layout:
-        blocks = _parser().parse(self.source, self.env)
+        blocks = _block_parser().parse(self.source, self.env)
         for previous, token in zip(chain([None], blocks), blocks, strict=False):
             is_cell = previous is not None and previous.type in ("th_open", "td_open")
             if token.map and not is_cell:
@@ -131,9 +169,12 @@ class _Reader:
         return self.layout
 
     def _block(self, token: Token, span: Span) -> None:
+        is_container = token.type in ("blockquote_open", "list_item_open")
+        if is_container and token.level + 1 >= _MAX_BLOCK_DEPTH:
+            self.layout.unread.append(span)
         match token.type:
             case "fence" | "code_block":
-                self.layout.code.append(span)
+                self.layout.code_blocks.append(span)
             case "blockquote_open":
                 self.layout.quotes.append(span)
             case "definition":
@@ -156,13 +197,14 @@ class _Reader:
         text = self.source[span.start : span.end].replace("\r\n", " \n").replace("\r", "\n")
         text = _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), text).replace("\0", "\ufffd")
         self.env.update(tokens=[], found=[])
-        _parser().inline.parse(text, _parser(), self.env, self.env["tokens"])
+        parser = _inline_parser()
+        parser.inline.parse(text, parser, self.env, self.env["tokens"])
         for token, start, end in self.env["found"]:
             found = Span(span.start + start, span.start + end)
             self.used_labels.add(token.meta.get("label", ""))
             match token.type:
                 case "code_inline":
-                    self.layout.code.append(found)
+                    self.layout.code_spans.append(found)
                 case "html_inline":
                     self.layout.html.append(found)
                 case "link_open":

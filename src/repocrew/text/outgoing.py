@@ -24,6 +24,8 @@ _ABSOLUTE_URL = re.compile(r"https?://(([a-z0-9.-]+)(?::\d+)?)(?:/.*)?", re.IGNO
 _RELATIVE_URL = re.compile(r"(?!//)[\w./%-]+(?:\?[\w=]*)?")
 _MARKUP = re.compile(r"[^\w .,:/?=&%#+'-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LAST_MENTION = re.compile(r"@[\w-]*+\Z")
+_LONG_CODE_SPAN = 4096
 _MAX_PASSES = 4
 _CLIPPED = "\n\n*(Clipped: the rest was too long for GitHub.)*"
 
@@ -31,7 +33,8 @@ _CLIPPED = "\n\n*(Clipped: the rest was too long for GitHub.)*"
 def defuse(markdown: str, *, known: Collection[str], own_hosts: Collection[str]) -> str:
     """Makes a model's Markdown notify only `known` logins and load images only from `own_hosts`.
 
-    Code is unchanged, except that our markers are escaped there too.
+    Code is unchanged, except that our markers are escaped there too. Markdown too intricate to
+    be made safe is shown as one block of code.
     """
     logins = {login.lower() for login in known}
     hosts = {host.lower() for host in own_hosts}
@@ -39,6 +42,8 @@ def defuse(markdown: str, *, known: Collection[str], own_hosts: Collection[str])
     # An edit can change what counts as code further on, so only text that needs none is safe.
     for _ in range(_MAX_PASSES):
         layout = layout_of(text)
+        if layout.unread:
+            break
         defused = _without_outside_images(text, layout, hosts)
         if defused == text:
             defused = _inert(text, layout, logins, hosts)
@@ -53,15 +58,20 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     room = limit - len(_CLIPPED)
+    code_spans = layout_of(text[: limit + _LONG_CODE_SPAN]).code_spans
+
+    def first(count: int) -> str:
+        # Half a code span would be prose, and half a mention would name someone else.
+        cut = next((start for start, end in code_spans if start < count < end), count)
+        return _LAST_MENTION.sub("", text[:cut])
+
     while room > 0:
-        kept = text[:room]
-        if "`" in kept and (ending := _cut_code_span(text, room)) is not None:
-            kept = text[:ending]
+        kept = first(room)
         clipped = _closed(kept, layout_of(kept)) + _CLIPPED
         if len(clipped) <= limit:
             return clipped
         room -= max(len(clipped) - limit, room // 50)
-    return text[: limit - 1] + "…" if limit > 0 else ""
+    return first(limit - 1) + "…" if limit > 0 else ""
 
 
 def clip_middle(text: str, max_bytes: int) -> str:
@@ -102,16 +112,6 @@ def for_terminal(text: str) -> str:
 
 def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
-
-
-def _cut_code_span(text: str, position: int) -> int | None:
-    """The start of the code span that a cut here would split, turning its content into prose."""
-    blank_line = text.find("\n\n", position)
-    for start, end in layout_of(text if blank_line < 0 else text[:blank_line]).code:
-        is_fence = re.match(r"[ >]*+(?:```+[^`\n]*+\n|~~~)|    |\t", text[start:end])
-        if start < position < end and text[start] == "`" and not is_fence:
-            return start
-    return None
 
 
 def _is_own(url: str, hosts: set[str]) -> bool:

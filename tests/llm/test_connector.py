@@ -1,0 +1,60 @@
+import pytest
+from pydantic import ValidationError
+
+from repocrew.llm.connector import Connector
+
+AZURE = "https://a.example/openai/deployments/gpt/chat/completions?api-version="
+
+
+def connector(**fields):
+    return Connector(**{"name": "test", "base_url": "https://a.example/v1"} | fields)
+
+
+@pytest.mark.parametrize(
+    ("base_url", "chat_url", "header"),
+    [
+        (" https://a.example/v1/\n", "https://a.example/v1/chat/completions", "authorization"),
+        ("http://a.example", "http://a.example/chat/completions", "authorization"),
+        (AZURE + "1", AZURE + "1", "api-key"),
+        ("https://a.example/openai/deployments/gpt", AZURE + "2024-10-21", "api-key"),
+        ("https://a.example/?api-version=1", AZURE + "1", "api-key"),
+    ],
+)
+def test_the_url_decides_the_form_of_a_request(base_url, chat_url, header):
+    made = connector(base_url=base_url, api_key="key")
+    assert (made.chat_url("gpt"), list(made.request_headers())) == (chat_url, [header])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"base_url": "a.example/v1"},
+        {"base_url": "ftp://a.example"},
+        {"base_url": "https://user:hunter2@a.example"},
+        {"base_url": "https://a.example:port"},
+        {"api_key": "hunter2\nX: y"},
+        {"headers": {"X": "hunter2\r\nY: z"}},
+        {"headers": {"X Y": "hunter2"}},
+        {"headers": {"Host": "hunter2"}},
+        {"apikey": "hunter2"},
+        {"prices": {"m": {"input": -1, "output": 1}}},
+        {"context_window": 0},
+    ],
+)
+def test_a_bad_connector_is_refused_without_showing_its_secrets(fields):
+    with pytest.raises(ValidationError) as refusal:
+        connector(**fields)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_secrets_are_masked_but_known_for_redaction():
+    made = connector(api_key="first-key\n", headers={"X-Auth": "Bearer second-key"})
+    assert "-key" not in repr(made) + made.model_dump_json()
+    assert made.secrets() == ["first-key", "Bearer second-key", "second-key"]
+
+
+@pytest.mark.parametrize("price", [{"input": 2, "output": 8}, {"prompt": 2, "completion": 8}])
+def test_cost_is_in_cents_or_unknown(price):
+    made = connector(prices={"m": price})
+    assert made.cost_cents("m", 1_000_000, 500_000) == 600
+    assert made.cost_cents("other", 1, 1) is None

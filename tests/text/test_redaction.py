@@ -1,0 +1,65 @@
+import json
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from repocrew.text.redaction import Redactor
+
+
+@pytest.fixture(scope="module")
+def pem():
+    key = ec.generate_private_key(ec.SECP256R1())
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    return key.private_bytes(*form, serialization.NoEncryption()).decode()
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        "ghp_" + "a1" * 18,
+        "ghs_" + "a1" * 18,
+        "ghs_12345_eyJ" + "a" * 30 + "." + "b-_" * 60 + "." + "c" * 80,
+        "github_pat_" + "a1_" * 27,
+        "sk-proj-" + "a1-_" * 20,
+    ],
+)
+def test_tokens_are_found_by_their_shape(token):
+    assert Redactor()(f"Use {token}. Then stop.") == "Use [redacted]. Then stop."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "highs_and_lows_of_a_long_variable_name",
+        "task-1234567890-1234567890-abc",
+        "sk-folding-cube-container-wide",
+        'START, END = "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----"',
+    ],
+)
+def test_lookalikes_are_kept(text):
+    assert Redactor()(text) == text
+
+
+def test_private_keys_are_found_however_they_are_shown(pem):
+    body = pem.splitlines()[1]
+    in_diff = "".join(f"{n} -{line}\n" for n, line in enumerate(pem.splitlines()))
+    assert Redactor()(pem) == "[redacted]\n"
+    for shown in (json.dumps(pem), in_diff, pem[:150], pem.replace("\n", "\r\n")):
+        assert body not in Redactor()(shown)
+
+
+def test_one_line_of_a_known_key_is_found(pem):
+    assert Redactor([pem])(f"saw {pem.splitlines()[2]}") == "saw [redacted]"
+
+
+def test_known_values_are_found_in_their_usual_spellings():
+    redact = Redactor(['pass"word/1\n', "prefix-1", "prefix-1-longer", "short", ""])
+    text = 'pass"word/1 pass\\"word/1 pass%22word%2F1 prefix-1-longer short'
+    assert redact(text) == "[redacted] " * 4 + "short"
+
+
+def test_nested_values_are_copied_redacted():
+    value = {"a": [{"the-secret": "the-secret!"}, 1, None, True]}
+    assert Redactor(["the-secret"])(value) == {"a": [{"[redacted]": "[redacted]!"}, 1, None, True]}
+    assert "the-secret" in value["a"][0]
