@@ -1,0 +1,104 @@
+"""Moving refs. Callers hold the repository's `refs_lock`."""
+
+from collections.abc import Sequence
+
+from repocrew.simulator import lifecycle
+from repocrew.simulator.errors import Json, Refusal
+from repocrew.simulator.events import Events
+from repocrew.simulator.git import EMPTY_TREE, NO_COMMIT, Commit, GitFailed, Signature
+from repocrew.simulator.routing import Call
+from repocrew.simulator.shapes.repos import simple_commit
+from repocrew.simulator.state import Account, Repo, now
+
+WORKFLOWS = ".github/workflows"
+WORKFLOW_REFUSAL = (
+    "refusing to allow a GitHub App to create or update a workflow without `workflows` permission"
+)
+COMMITS_IN_A_PUSH = 20
+
+
+async def signed_commit(
+    repo: Repo, author: Account, tree: str, parents: Sequence[str], message: str
+) -> str:
+    """A commit that GitHub makes for someone, and therefore reports as verified."""
+    github = Signature("GitHub", "noreply@github.com", now())
+    sha = await repo.git.write_commit(tree, parents, message, author.signature(), github)
+    repo.git.signed.add(sha)
+    return sha
+
+
+async def update(call: Call, ref: str, sha: str | None) -> None:
+    """Moves, makes or (with no SHA) deletes a ref, if the caller may."""
+    repo = call.repo
+    if ref.startswith("refs/pull/"):
+        raise Refusal(422, "refs/pull/* is read-only.")
+    if ref.removeprefix("refs/heads/") in repo.closed_branches(call.user):
+        raise Refusal(422, f"Protected branch update failed for {ref}.")
+    if sha and call.caller.token and await _changes_workflows(repo, repo.refs.get(ref), sha):
+        raise Refusal(403, WORKFLOW_REFUSAL)
+    await write(repo, ref, sha)
+    await moved(Events(call.hub, call.user), repo, ref, sha)
+
+
+async def write(repo: Repo, ref: str, sha: str | None) -> None:
+    try:
+        await repo.git.run("update-ref", *([ref, sha] if sha else ["-d", ref]))
+    except GitFailed as error:
+        raise Refusal(422, f"{ref} is not a valid ref name.") from error
+
+
+async def _changes_workflows(repo: Repo, before: str | None, after: str) -> bool:
+    if before:
+        return bool(await repo.git.ask("diff-tree", "-r", before, after, "--", WORKFLOWS))
+    return bool(await repo.git.run("rev-list", "-1", after, "--not", "--branches", "--", WORKFLOWS))
+
+
+async def moved(events: Events, repo: Repo, ref: str, after: str | None) -> None:
+    """Takes note of a ref that has changed on disk, and announces it."""
+    before = repo.refs.get(ref)
+    if before == after:
+        return
+    payload = await _push(repo, ref, before, after) if repo.installation else {}
+    if after:
+        repo.refs[ref] = after
+    else:
+        del repo.refs[ref]
+    pusher = events.sender.signature()
+    events.send("push", repo, pusher={"name": pusher.name, "email": pusher.email}, **payload)
+    if ref.startswith("refs/heads/"):
+        branch = ref.removeprefix("refs/heads/")
+        repo.pushers[branch] = events.sender
+        await lifecycle.follow_branch(events, repo, branch)
+
+
+async def _push(repo: Repo, ref: str, before: str | None, after: str | None) -> Json:
+    commits, head, forced = [], None, False
+    if after and await repo.git.find(after, "commit"):
+        known = before or repo.branch(repo.default_branch)
+        news = await repo.git.log(f"-{COMMITS_IN_A_PUSH}", f"{known}..{after}" if known else after)
+        commits = [await _pushed_commit(repo, commit) for commit in reversed(news)]
+        head = commits[-1] if commits else await _pushed_commit(repo, await repo.git.commit(after))
+        forced = before is not None and await repo.git.merge_base(before, after) != before
+    return {
+        "ref": ref,
+        "before": before or NO_COMMIT,
+        "after": after or NO_COMMIT,
+        "created": before is None,
+        "deleted": after is None,
+        "forced": forced,
+        "base_ref": None,
+        "compare": f"{repo.html_url}/compare/{before or NO_COMMIT}...{after or NO_COMMIT}",
+        "commits": commits,
+        "head_commit": head,
+    }
+
+
+async def _pushed_commit(repo: Repo, commit: Commit) -> Json:
+    parent = commit.parents[0] if commit.parents else EMPTY_TREE
+    listing = await repo.git.ask("diff-tree", "-r", "-z", "--name-status", parent, commit.sha)
+    fields = listing.decode(errors="replace").split("\0")[:-1]
+    paths: dict[str, list[str]] = {"added": [], "removed": [], "modified": []}
+    for letter, path in zip(fields[::2], fields[1::2], strict=True):
+        paths[{"A": "added", "D": "removed"}.get(letter, "modified")].append(path)
+    url = f"{repo.html_url}/commit/{commit.sha}"
+    return simple_commit(commit) | paths | {"distinct": True, "url": url}

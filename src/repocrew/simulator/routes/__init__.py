@@ -1,0 +1,40 @@
+"""Every route: GitHub's REST operations, and what lies outside `/api/v3`."""
+
+from repocrew.simulator.routes import (
+    accounts,
+    actions,
+    apps,
+    browser,
+    checks,
+    comments,
+    commits,
+    contents,
+    controls,
+    git_data,
+    graph,
+    issues,
+    pulls,
+    repositories,
+    review_comments,
+    reviews,
+    search,
+    transport,
+)
+
+REST = [
+    *accounts.route,
+    *actions.route,
+    *apps.route,
+    *checks.route,
+    *comments.route,
+    *commits.route,
+    *contents.route,
+    *git_data.route,
+    *issues.route,
+    *pulls.route,
+    *repositories.route,
+    *review_comments.route,
+    *reviews.route,
+    *search.route,
+]
+WEB = [*actions.pages, *browser.pages, *controls.pages, *graph.pages, *transport.pages]

@@ -1,0 +1,138 @@
+"""The `/_sim` routes: what has no REST route on GitHub, and what only a simulator can do."""
+
+from typing import Literal
+
+from aiohttp import web
+
+from repocrew.simulator.deliveries import Attempt
+from repocrew.simulator.errors import Json, Refusal, not_found
+from repocrew.simulator.events import Events
+from repocrew.simulator.gateway import begin
+from repocrew.simulator.routes import checks
+from repocrew.simulator.routing import HUB, REPO, Form, no_content, parse, reply
+from repocrew.simulator.shapes import accounts, pulls, repos
+from repocrew.simulator.shapes import checks as shapes
+from repocrew.simulator.state import CheckRun, Repo, WorkflowRun, now
+from repocrew.simulator.traffic import TRAFFIC, Fault
+
+pages = web.RouteTableDef()
+ACTIONS_APP = ("github-actions", 15368)
+
+
+class FinishedRun(Form):
+    head_branch: str
+    name: str = "CI"
+    conclusion: checks.Conclusion | Literal["startup_failure"] = "failure"
+    log: str = ""
+    head_sha: str = ""
+    link_pull_requests: bool = True
+
+
+class Click(Form):
+    identifier: str
+
+
+def _home_of(repo: Repo, branch: str) -> Repo:
+    """This repository, or else the fork from whose branch it has a pull request."""
+    for candidate in (repo, *repo.forks.values()):
+        if candidate.branch(branch) and (candidate is repo or branch in candidate.pulls_from):
+            return candidate
+    raise Refusal(422, f"No branch named {branch}")
+
+
+@pages.post(f"/_sim{REPO}/workflow-runs")
+async def complete_workflow_run(request: web.Request) -> web.Response:
+    call = await begin(request)
+    hub, repo, form = call.hub, call.repo, call.form(FinishedRun)
+    home = _home_of(repo, form.head_branch)
+    sha = await home.resolve(form.head_sha or f"refs/heads/{form.head_branch}")
+    if sha is None:
+        raise Refusal(422, f"No commit found for SHA: {form.head_sha}")
+    head_commit = repos.simple_commit(await repo.git.commit(sha))
+    job = checks.new_run(hub, repo, accounts.app(hub, *ACTIONS_APP), form.name, sha)
+    job.status, job.completed_at = "completed", now()
+    job.conclusion = "failure" if form.conclusion == "startup_failure" else form.conclusion
+    checks.publish(hub, job)
+    related = repo.pulls_from.get(form.head_branch, []) if form.link_pull_requests else []
+    run = WorkflowRun(
+        id=hub.next_id(),
+        repo=repo,
+        number=len(repo.workflow_runs) + 1,
+        job=job,
+        conclusion=form.conclusion,
+        head_repo=home,
+        head_branch=form.head_branch,
+        head_commit=head_commit,
+        actor=home.pushers.get(form.head_branch, home.owner),
+        pulls=[pull for pull in related if pull.state == "open" and pull.repo is repo],
+        log=form.log,
+    )
+    repo.workflow_runs.append(hub.add(run))
+    shape = shapes.workflow_run(run)
+    Events(hub, run.actor).send(
+        "workflow_run", repo, action="completed", workflow_run=shape, workflow=shapes.workflow(run)
+    )
+    return reply(shape, 201)
+
+
+@pages.post(f"/_sim{REPO}/pulls/{{pull_number:[0-9]+}}/ready")
+async def mark_ready(request: web.Request) -> web.Response:
+    call = await begin(request)
+    pull = call.pull
+    if pull.draft:
+        pull.draft = False
+        Events(call.hub, call.caller.account or pull.user).item("ready_for_review", pull)
+    return reply(pulls.pull(pull))
+
+
+@pages.post("/_sim/check-runs/{id:[0-9]+}/click")
+async def click(request: web.Request) -> web.Response:
+    call = await begin(request)
+    run, identifier = call.hub.get(CheckRun, call.params["id"]), call.form(Click).identifier
+    if run.status != "completed" or identifier not in (each["identifier"] for each in run.actions):
+        raise Refusal(422, f"The check run shows no button {identifier!r}.")
+    events = Events(call.hub, call.caller.account or run.repo.owner)
+    events.check_run("requested_action", run, requested_action={"identifier": identifier})
+    return reply({})
+
+
+@pages.post("/_sim/faults")
+async def add_fault(request: web.Request) -> web.Response:
+    request.app[TRAFFIC].faults.append(parse(Fault, await request.read()))
+    return reply({}, 201)
+
+
+@pages.delete("/_sim/faults")
+async def clear_faults(request: web.Request) -> web.Response:
+    request.app[TRAFFIC].faults.clear()
+    return no_content()
+
+
+@pages.get("/_sim/requests")
+async def list_requests(request: web.Request) -> web.Response:
+    return reply(request.app[TRAFFIC].requests)
+
+
+@pages.post("/_sim/expire-tokens")
+async def expire_tokens(request: web.Request) -> web.Response:
+    request.app[HUB].tokens.clear()
+    return no_content()
+
+
+def _summary(attempt: Attempt) -> Json:
+    sent = attempt.delivery
+    return {"guid": sent.guid, "event": sent.event, "action": sent.action, "status": attempt.status}
+
+
+@pages.get("/_sim/deliveries")
+async def list_deliveries(request: web.Request) -> web.Response:
+    return reply([_summary(attempt) for attempt in request.app[HUB].courier.attempts])
+
+
+@pages.post("/_sim/deliveries/{guid}/redeliver")
+async def redeliver(request: web.Request) -> web.Response:
+    courier = request.app[HUB].courier
+    delivery = courier.deliveries.get(request.match_info["guid"])
+    if delivery is None:
+        raise not_found()
+    return reply(_summary(await courier.attempt(delivery, redelivery=True)), 202)

@@ -1,0 +1,207 @@
+"""The GraphQL API. A value that is a function is called with its field's arguments."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import TypeVar
+
+import graphql
+from aiohttp import web
+
+from repocrew.simulator.errors import Json, Refusal
+from repocrew.simulator.events import Events
+from repocrew.simulator.gateway import begin
+from repocrew.simulator.routing import Call, Form, reply
+from repocrew.simulator.shapes import pulls
+from repocrew.simulator.state import Account, IssueComment, Pull, Repo, ReviewComment, Role, Thread
+
+T = TypeVar("T")
+pages = web.RouteTableDef()
+ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND", 422: "UNPROCESSABLE"}
+
+
+class Operation(Form):
+    query: str
+    variables: Json | None = None
+    operationName: str | None = None
+
+
+@cache
+def schema() -> graphql.GraphQLSchema:
+    return graphql.build_schema((files("repocrew.simulator") / "schema.graphql").read_text())
+
+
+@lru_cache(maxsize=64)
+def _checked(query: str) -> tuple[graphql.DocumentNode, list[graphql.GraphQLError]]:
+    document = graphql.parse(query)
+    return document, graphql.validate(schema(), document)
+
+
+def _connection(items: Sequence[T], shape: Callable[[T], Json]) -> Callable[..., Json]:
+    def page(
+        _: object, first: int | None = None, after: str | None = None, last: int | None = None
+    ) -> Json:
+        size = first or last
+        if size is None or not 0 < size <= 100 or (first and last):
+            raise Refusal(422, "You must provide either `first` or `last`, from 1 to 100.")
+        if after and not after.isdecimal():
+            raise Refusal(422, f"`{after}` does not appear to be a valid cursor.")
+        start = max(int(after or 0), len(items) - size if last else 0)
+        shown = items[start : start + size]
+        return {
+            "nodes": [shape(item) for item in shown],
+            "totalCount": len(items),
+            "pageInfo": {
+                "hasNextPage": start + size < len(items),
+                "hasPreviousPage": start > 0,
+                "startCursor": str(start + 1) if shown else None,
+                "endCursor": str(start + len(shown)) if shown else None,
+            },
+        }
+
+    return page
+
+
+def _actor(account: Account) -> Json:
+    """Unlike REST, GraphQL gives a bot's login without its `[bot]`."""
+    return {"__typename": account.type, "login": account.login.removesuffix("[bot]")}
+
+
+@dataclass(frozen=True)
+class Root:
+    call: Call
+
+    def repository(self, _: object, owner: str, name: str) -> Json:
+        repo = self.call.hub.repos.get(f"{owner}/{name}".lower())
+        if repo is None or not self.call.caller.sees(repo):
+            raise Refusal(404, f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+        return {"id": repo.node_id, "pullRequest": lambda _, number: self._pull(repo, number)}
+
+    def node(self, _: object, id: str) -> Json:
+        record = self._find(id)
+        return self._thread(record) if isinstance(record, Thread) else self._comment(record)
+
+    def resolveReviewThread(self, _: object, input: Json) -> Json:
+        return input | self._resolve(input["threadId"], self.call.user)
+
+    def unresolveReviewThread(self, _: object, input: Json) -> Json:
+        return input | self._resolve(input["threadId"], None)
+
+    def minimizeComment(self, _: object, input: Json) -> Json:
+        comment = self._find(input["subjectId"])
+        if isinstance(comment, Thread):
+            raise Refusal(404, f"Could not resolve to a comment with the id '{comment.node_id}'.")
+        self.call.caller.require_permission("issues|pull_requests:write")
+        self.call.require_author_or(Role.TRIAGE, comment)
+        comment.minimized_reason = input["classifier"].lower().replace("_", "-")
+        return input | {"minimizedComment": self._comment(comment)}
+
+    def _find(self, node_id: str) -> Thread | IssueComment | ReviewComment:
+        number = node_id.rpartition("_")[2]
+        record = self.call.hub.records.get(int(number)) if number.isdecimal() else None
+        if isinstance(record, Thread | IssueComment | ReviewComment) and record.node_id == node_id:
+            self.call.caller.require_permission("issues|pull_requests:read")
+            if self.call.caller.sees(
+                record.pull.repo if isinstance(record, Thread) else record.repo
+            ):
+                return record
+        raise Refusal(404, f"Could not resolve to a node with the global id of '{node_id}'.")
+
+    def _resolve(self, node_id: str, resolver: Account | None) -> Json:
+        thread = self._find(node_id)
+        if not isinstance(thread, Thread):
+            raise Refusal(404, f"Could not resolve to a review thread with the id '{node_id}'.")
+        self.call.caller.require_permission("pull_requests:write")
+        self.call.caller.require_permission("contents:write")
+        self.call.require_author_or(Role.WRITE, thread.pull)
+        if bool(thread.resolved_by) != bool(resolver):
+            thread.resolved_by = resolver
+            action = "resolved" if resolver else "unresolved"
+            Events(self.call.hub, self.call.user).thread(action, thread)
+        return {"thread": self._thread(thread)}
+
+    def _pull(self, repo: Repo, number: int) -> Json:
+        self.call.caller.require_permission("pull_requests:read")
+        pull = repo.issues.get(number)
+        if not isinstance(pull, Pull):
+            raise Refusal(404, f"Could not resolve to a PullRequest with the number of {number}.")
+        published = (c.thread for c in pull.review_comments if c.review.state != "PENDING")
+        threads = _connection(list(dict.fromkeys(published)), self._thread)
+        return {"id": pull.node_id, "number": number, "reviewThreads": threads}
+
+    def _thread(self, thread: Thread) -> Json:
+        original, current = thread.original, thread.current
+        return {
+            "__typename": "PullRequestReviewThread",
+            "id": thread.node_id,
+            "isResolved": thread.resolved_by is not None,
+            "resolvedBy": thread.resolved_by and {"login": thread.resolved_by.login},
+            "isOutdated": current is None,
+            "path": original.path,
+            "diffSide": original.side,
+            "line": current and current.line,
+            "startLine": current and current.start_line,
+            "originalLine": original.line,
+            "originalStartLine": original.start_line,
+            "comments": _connection(thread.comments, self._comment),
+        }
+
+    def _comment(self, comment: IssueComment | ReviewComment) -> Json:
+        shape: Json = {
+            "__typename": "IssueComment",
+            "id": comment.node_id,
+            "fullDatabaseId": str(comment.id),
+            "author": _actor(comment.user),
+            "viewerDidAuthor": comment.user is self.call.user,
+            "body": comment.body,
+            "createdAt": comment.created_at,
+            "updatedAt": comment.updated_at,
+            "lastEditedAt": comment.updated_at if comment.updated_at > comment.created_at else None,
+            "isMinimized": comment.minimized_reason is not None,
+            "minimizedReason": comment.minimized_reason,
+        }
+        if isinstance(comment, IssueComment):
+            return shape
+        rest = pulls.review_comment(comment)
+        return shape | {
+            "__typename": "PullRequestReviewComment",
+            "url": rest["html_url"],
+            "path": rest["path"],
+            "line": rest["line"],
+            "originalLine": rest["original_line"],
+            "diffHunk": rest["diff_hunk"],
+            "outdated": comment.thread.current is None,
+        }
+
+
+def _explain(error: graphql.GraphQLError) -> Json:
+    cause = error.original_error
+    if isinstance(cause, Refusal):
+        return {"type": ERROR_TYPES[cause.status], **error.formatted}
+    if cause is None or isinstance(cause, graphql.GraphQLError):
+        return dict(error.formatted)
+    raise cause
+
+
+@pages.post("/api/graphql")
+async def execute(request: web.Request) -> web.Response:
+    call = await begin(request)
+    if call.caller.account is None:
+        raise Refusal(401, "This endpoint requires you to be authenticated.")
+    operation = call.form(Operation)
+    try:
+        document, mistakes = _checked(operation.query)
+    except graphql.GraphQLSyntaxError as error:
+        return reply({"errors": [_explain(error)]})
+    if mistakes:
+        return reply({"errors": [_explain(mistake) for mistake in mistakes]})
+    result = graphql.execute_sync(
+        schema(),
+        document,
+        Root(call),
+        variable_values=operation.variables,
+        operation_name=operation.operationName,
+    )
+    errors = {"errors": [_explain(error) for error in result.errors]} if result.errors else {}
+    return reply({"data": result.data, **errors})

@@ -1,0 +1,106 @@
+from urllib.parse import quote
+
+from repocrew.simulator.errors import Json
+from repocrew.simulator.shapes.accounts import dated, identity, links, user
+from repocrew.simulator.shapes.pulls import minimal_pull
+from repocrew.simulator.shapes.repos import repository
+from repocrew.simulator.state import CheckRun, WorkflowRun
+
+
+def check_run(run: CheckRun) -> Json:
+    url = f"{run.repo.url}/check-runs/{run.id}"
+    pulls = [minimal_pull(pull) for pull in run.pulls if pull.state == "open"]
+    return identity(run) | {
+        "name": run.name,
+        "head_sha": run.head_sha,
+        "status": run.status,
+        "conclusion": run.conclusion,
+        "external_id": run.external_id,
+        "started_at": run.started_at,
+        "completed_at": run.completed_at,
+        "url": url,
+        "html_url": f"{run.repo.html_url}/runs/{run.id}",
+        "details_url": run.details_url or run.app["external_url"],
+        "output": {
+            **{part: run.output.get(part) for part in ("title", "summary", "text")},
+            "annotations_count": len(run.annotations),
+            "annotations_url": f"{url}/annotations",
+        },
+        "check_suite": {"id": run.suite_id, "head_sha": run.head_sha, "pull_requests": pulls},
+        "app": run.app,
+        "pull_requests": pulls,
+    }
+
+
+def annotation(run: CheckRun, given: Json) -> Json:
+    return {
+        **dict.fromkeys(["start_column", "end_column", "title", "raw_details"]),
+        **given,
+        "blob_href": f"{run.repo.html_url}/blob/{run.head_sha}/{quote(given['path'])}",
+    }
+
+
+def workflow(run: WorkflowRun) -> Json:
+    path = f".github/workflows/{quote(run.job.name.lower())}.yml"
+    return dated(run) | {
+        "name": run.job.name,
+        "path": path,
+        "state": "active",
+        "url": f"{run.repo.url}/actions/workflows/{run.id}",
+        "html_url": f"{run.repo.html_url}/blob/{run.job.head_sha}/{path}",
+        "badge_url": f"{run.repo.html_url}/workflows/{run.id}/badge.svg",
+    }
+
+
+def workflow_run(run: WorkflowRun) -> Json:
+    url, job, definition = f"{run.repo.url}/actions/runs/{run.id}", run.job, workflow(run)
+    return dated(run) | {
+        "name": job.name,
+        "display_title": run.head_commit["message"].partition("\n")[0],
+        "path": definition["path"],
+        "event": "pull_request" if run.pulls or run.head_repo is not run.repo else "push",
+        "status": "completed",
+        "conclusion": run.conclusion,
+        "head_branch": run.head_branch,
+        "head_sha": job.head_sha,
+        "head_commit": run.head_commit,
+        "head_repository": repository(run.head_repo),
+        "repository": repository(run.repo),
+        "pull_requests": [minimal_pull(pull) for pull in run.pulls],
+        "actor": user(run.actor),
+        "triggering_actor": user(run.actor),
+        "run_number": run.number,
+        "run_attempt": 1,
+        "run_started_at": run.created_at,
+        "previous_attempt_url": None,
+        "workflow_id": definition["id"],
+        "workflow_url": definition["url"],
+        "check_suite_id": job.suite_id,
+        "check_suite_node_id": f"CheckSuite_{job.suite_id}",
+        "check_suite_url": f"{run.repo.url}/check-suites/{job.suite_id}",
+        "url": url,
+        "html_url": f"{run.repo.html_url}/actions/runs/{run.id}",
+        **links(url, ["jobs", "logs", "cancel", "rerun", "artifacts"]),
+    }
+
+
+def job(run: WorkflowRun) -> Json:
+    check = check_run(run.job)
+    outcome = {key: check[key] for key in ("status", "conclusion", "started_at", "completed_at")}
+    return {
+        **identity(run.job),
+        **outcome,
+        "name": run.job.name,
+        "workflow_name": run.job.name,
+        "run_id": run.id,
+        "run_url": f"{run.repo.url}/actions/runs/{run.id}",
+        "head_sha": run.job.head_sha,
+        "head_branch": run.head_branch,
+        "created_at": run.created_at,
+        "url": f"{run.repo.url}/actions/jobs/{run.job.id}",
+        "html_url": f"{run.repo.html_url}/actions/runs/{run.id}/job/{run.job.id}",
+        "check_run_url": check["url"],
+        "steps": [{"name": run.job.name, "number": 1, **outcome}],
+        "labels": ["ubuntu-latest"],
+        **dict.fromkeys(["runner_id", "runner_name", "runner_group_id", "runner_group_name"]),
+    }

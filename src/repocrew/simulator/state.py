@@ -1,0 +1,311 @@
+"""What the simulated GitHub knows, apart from git objects."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from repocrew.simulator.diffs import Diff
+from repocrew.simulator.errors import Json
+from repocrew.simulator.git import BareRepository, Signature, timestamp
+
+
+def now() -> str:
+    return timestamp(time.time())
+
+
+class Role(IntEnum):
+    NONE = 0
+    READ = 1
+    TRIAGE = 2
+    WRITE = 3
+    MAINTAIN = 4
+    ADMIN = 5
+
+
+@dataclass(eq=False, kw_only=True)
+class Record:
+    id: int
+    created_at: str = field(default_factory=now)
+    updated_at: str = field(default_factory=now)
+
+    @property
+    def node_id(self) -> str:
+        return f"{type(self).__name__}_{self.id}"
+
+    def touch(self) -> None:
+        self.updated_at = now()
+
+
+@dataclass(eq=False, kw_only=True)
+class Account(Record):
+    site: str
+    login: str
+    type: str
+    members: dict[Account, str] = field(default_factory=dict)
+    teams: dict[str, Team] = field(default_factory=dict)
+    installation: Installation | None = None
+
+    def is_run_by(self, person: Account | None) -> bool:
+        return person is not None and (person is self or self.members.get(person) == "admin")
+
+    def signature(self) -> Signature:
+        return Signature(self.login, f"{self.id}+{self.login}@users.noreply.github.com", now())
+
+
+@dataclass(eq=False, kw_only=True)
+class Team(Record):
+    organization: Account
+    name: str
+    slug: str
+    members: dict[Account, str]
+
+
+@dataclass(eq=False, kw_only=True)
+class Installation(Record):
+    account: Account
+    repos: dict[int, Repo] = field(default_factory=dict)
+    requests: int = 0
+
+
+@dataclass(eq=False, kw_only=True)
+class Token:
+    installation: Installation
+    permissions: dict[str, str]
+    repo_ids: set[int] | None
+    expires: float
+
+    def covers(self, repo: Repo) -> bool:
+        narrowed_away = self.repo_ids is not None and repo.id not in self.repo_ids
+        return repo.id in self.installation.repos and not narrowed_away
+
+
+@dataclass(eq=False, kw_only=True)
+class Repo(Record):
+    owner: Account
+    name: str
+    git: BareRepository
+    private: bool = False
+    description: str | None = None
+    default_branch: str = "main"
+    parent: Repo | None = None
+    forks: dict[Account, Repo] = field(default_factory=dict)
+    collaborators: dict[Account, Role] = field(default_factory=dict)
+    teams: dict[Team, Role] = field(default_factory=dict)
+    refs: dict[str, str] = field(default_factory=dict)
+    refs_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    pushers: dict[str, Account] = field(default_factory=dict)
+    # Protected branches, and whether each binds admins too.
+    protected: dict[str, bool] = field(default_factory=dict)
+    labels: dict[str, Label] = field(default_factory=dict)
+    issues: dict[int, Issue] = field(default_factory=dict)
+    # Pull requests by the branch of this repository that is their head, or their base.
+    pulls_from: dict[str, list[Pull]] = field(default_factory=dict)
+    pulls_into: dict[str, list[Pull]] = field(default_factory=dict)
+    check_runs: dict[str, list[CheckRun]] = field(default_factory=dict)
+    workflow_runs: list[WorkflowRun] = field(default_factory=list)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner.login}/{self.name}"
+
+    @property
+    def url(self) -> str:
+        return f"{self.owner.site}/api/v3/repos/{self.full_name}"
+
+    @property
+    def html_url(self) -> str:
+        return f"{self.owner.site}/{self.full_name}"
+
+    @property
+    def installation(self) -> Installation | None:
+        installation = self.owner.installation
+        return installation if installation and self.id in installation.repos else None
+
+    def branch(self, name: str) -> str | None:
+        return self.refs.get(f"refs/heads/{name}")
+
+    def granted_role(self, person: Account) -> Role:
+        """What a person was given, leaving aside that anyone may read a public repository."""
+        if self.owner.is_run_by(person):
+            return Role.ADMIN
+        return max(
+            self.collaborators.get(person, Role.NONE),
+            Role.READ if person in self.owner.members else Role.NONE,
+            *(role for team, role in self.teams.items() if person in team.members),
+        )
+
+    def role(self, person: Account | None) -> Role:
+        granted = self.granted_role(person) if person else Role.NONE
+        return max(granted, Role.NONE if self.private else Role.READ)
+
+    def closed_branches(self, person: Account) -> list[str]:
+        admin = self.role(person) is Role.ADMIN
+        return [name for name, binds_admins in self.protected.items() if binds_admins or not admin]
+
+    def open_pulls_at(self, sha: str) -> list[Pull]:
+        """Those within this repository: GitHub links no run to a fork's pull request."""
+        return [
+            pull
+            for pulls in self.pulls_from.values()
+            for pull in pulls
+            if pull.proposal.head_sha == sha and pull.repo is self and pull.state == "open"
+        ]
+
+    async def resolve(self, ref: str) -> str | None:
+        """The commit that a branch, tag, full ref or SHA names."""
+        name = self.default_branch if ref == "HEAD" else ref
+        for prefix in ("refs/heads/", "refs/tags/", "refs/", ""):
+            if sha := self.refs.get(prefix + name):
+                is_tag = (prefix + name).startswith("refs/tags/")
+                return await self.git.find(sha, "commit") if is_tag else sha
+        return await self.git.find(ref, "commit")
+
+
+@dataclass(eq=False, kw_only=True)
+class Label(Record):
+    name: str
+    color: str = "ededed"
+    description: str | None = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Reaction(Record):
+    user: Account
+    content: str
+
+
+@dataclass(eq=False, kw_only=True)
+class Post(Record):
+    repo: Repo
+    user: Account
+    body: str | None
+    reactions: list[Reaction] = field(default_factory=list)
+    minimized_reason: str | None = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Issue(Post):
+    number: int
+    title: str
+    state: str = "open"
+    state_reason: str | None = None
+    closed_at: str | None = None
+    labels: list[Label] = field(default_factory=list)
+    assignees: list[Account] = field(default_factory=list)
+    comments: list[IssueComment] = field(default_factory=list)
+
+    @property
+    def html_url(self) -> str:
+        return (
+            f"{self.repo.html_url}/{'pull' if isinstance(self, Pull) else 'issues'}/{self.number}"
+        )
+
+
+@dataclass(eq=False, kw_only=True)
+class IssueComment(Post):
+    issue: Issue
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a pull request would change, at one head."""
+
+    base_sha: str
+    head_sha: str
+    merge_base: str
+    commits: int
+    diff: Diff
+
+
+@dataclass(eq=False, kw_only=True)
+class Pull(Issue):
+    base_ref: str
+    head_repo: Repo
+    head_ref: str
+    proposal: Proposal
+    draft: bool
+    maintainer_can_modify: bool
+    merged_by: Account | None = None
+    merge_commit_sha: str | None = None
+    requested_reviewers: list[Account] = field(default_factory=list)
+    requested_teams: list[Team] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
+    review_comments: list[ReviewComment] = field(default_factory=list)
+
+    @property
+    def url(self) -> str:
+        return f"{self.repo.url}/pulls/{self.number}"
+
+
+@dataclass(eq=False, kw_only=True)
+class Review(Post):
+    pull: Pull
+    state: str
+    commit_id: str
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The place of a review comment in the diff at one commit. No line: the whole file."""
+
+    commit_id: str
+    path: str
+    line: int | None = None
+    side: str = "RIGHT"
+    start_line: int | None = None
+    start_side: str | None = None
+    position: int = 1
+    diff_hunk: str = ""
+
+
+@dataclass(eq=False, kw_only=True)
+class Thread(Record):
+    pull: Pull
+    original: Anchor
+    current: Anchor | None
+    resolved_by: Account | None = None
+    comments: list[ReviewComment] = field(default_factory=list)
+
+
+@dataclass(eq=False, kw_only=True)
+class ReviewComment(Post):
+    review: Review
+    thread: Thread
+
+
+@dataclass(eq=False, kw_only=True)
+class CheckRun(Record):
+    repo: Repo
+    app: Json
+    suite_id: int
+    name: str
+    head_sha: str
+    pulls: list[Pull]
+    status: str = "queued"
+    conclusion: str | None = None
+    external_id: str = ""
+    details_url: str | None = None
+    started_at: str = field(default_factory=now)
+    completed_at: str | None = None
+    output: Json = field(default_factory=dict)
+    annotations: list[Json] = field(default_factory=list)
+    actions: list[Json] = field(default_factory=list)
+
+
+@dataclass(eq=False, kw_only=True)
+class WorkflowRun(Record):
+    """A finished run with one job. As on GitHub, the job is also a check run."""
+
+    repo: Repo
+    number: int
+    job: CheckRun
+    conclusion: str
+    head_repo: Repo
+    head_branch: str
+    head_commit: Json
+    actor: Account
+    pulls: list[Pull]
+    log: str

@@ -1,0 +1,94 @@
+"""The App's requests: logged, slowed, and made to fail on demand."""
+
+import asyncio
+import re
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Annotated, Self
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, Field, model_validator
+
+from repocrew.simulator.auth import credential, is_apps
+from repocrew.simulator.errors import Json
+from repocrew.simulator.gateway import API
+from repocrew.simulator.routing import reply
+
+DROP = 0
+
+
+class Fault(BaseModel):
+    method: str | None = None
+    path: re.Pattern[str] = re.compile("")
+    status: Annotated[int, Field(ge=0, le=599)] | None = None
+    count: Annotated[int, Field(ge=1)] = 1
+    after_write: bool = False
+    hold_ms: Annotated[int, Field(ge=0)] = 0
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if self.status is None and not self.hold_ms:
+            raise ValueError("a fault needs a status or hold_ms")
+        if self.status and self.status < 200:
+            raise ValueError("the status must be 0, or from 200 to 599")
+        return self
+
+    def matches(self, request: web.Request) -> bool:
+        paths = (request.path, request.path.removeprefix(API))
+        any_method = self.method in (None, "", "*")
+        return (any_method or str(self.method).upper() == request.method) and any(
+            map(self.path.search, paths)
+        )
+
+
+@dataclass
+class Traffic:
+    delay_ms: int
+    faults: list[Fault] = field(default_factory=list)
+    requests: list[Json] = field(default_factory=list)
+
+    def take_fault(self, request: web.Request) -> Fault | None:
+        for index, fault in enumerate(self.faults):
+            if fault.matches(request):
+                fault.count -= 1
+                return fault if fault.count else self.faults.pop(index)
+        return None
+
+
+TRAFFIC = web.AppKey("traffic", Traffic)
+
+
+@web.middleware
+async def interfere(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if not is_apps(credential(request.headers.get("Authorization", ""))):
+        return await handler(request)
+    traffic = request.app[TRAFFIC]
+    entry: Json = {"method": request.method, "path": request.path, "status": None}
+    fault = traffic.take_fault(request)
+    is_api = request.path.startswith("/api/")
+    if is_api:
+        traffic.requests.append(entry)
+    # Read now, so that a request whose sender dies while it waits is still carried out.
+    await request.read()
+    if is_api and traffic.delay_ms:
+        await asyncio.sleep(traffic.delay_ms / 1000)
+    response = await (_suffer(fault, request, handler) if fault else handler(request))
+    entry["status"] = DROP if fault and fault.status == DROP else response.status
+    return response
+
+
+async def _suffer(fault: Fault, request: web.Request, handler: Handler) -> web.StreamResponse:
+    answer = await handler(request) if fault.after_write else None
+    await asyncio.sleep(fault.hold_ms / 1000)
+    if fault.status is None:
+        return await handler(request) if answer is None else answer
+    if fault.status == DROP:
+        if request.transport:
+            request.transport.abort()
+        return web.Response()
+    if fault.status in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
+        limited = reply({"message": "You have exceeded a secondary rate limit."}, fault.status)
+        limited.headers["Retry-After"] = "1"
+        return limited
+    return reply({"message": f"Simulated fault ({fault.status})"}, fault.status)
