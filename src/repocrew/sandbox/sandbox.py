@@ -216,7 +216,6 @@ class Sandbox:
         candidates = _ways_to_start()
         layout = await asyncio.to_thread(survey, self._toolchains, self._hidden)
         folder = self.folder(f"probe-{uuid.uuid4().hex}")
-        complaints = []
         try:
             for bubblewrap in candidates:
                 for overlays in self._overlay_choices:
@@ -224,10 +223,9 @@ class Sandbox:
                     complaint = await self._complaint(host, folder)
                     if complaint is None:
                         return host
-                complaints.append(str(complaint))
         finally:
             await folder.remove()
-        raise SandboxUnavailable(_explain("; ".join(dict.fromkeys(complaints))))
+        raise SandboxUnavailable(_explain(str(complaint)))
 
     async def _complaint(self, host: _Host, folder: Folder) -> str | None:
         options = Options(folder=folder, discard=True, timeout=60)
