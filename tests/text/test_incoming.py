@@ -50,7 +50,8 @@ def test_deep_nesting_hides_no_comment(container, depth):
 
 def test_costly_nesting_is_left_out_but_a_long_text_is_not():
     assert "too intricate" in visible_prose(">" * 25 + "a\n" + "lazy\n" * 5000)
-    long = "- item\n  - detail\n\n> quote\n\nSome words.\n\n" * 1500
+    assert "too intricate" in visible_prose("|a" * 30 + "\n" + "|-" * 30 + "\n" + "a\n" * 1000)
+    long = "- item\n  - detail\n\n> quote\n\nSome words in a paragraph.\n\n" * 1100
     assert visible_prose(long) == long
 
 

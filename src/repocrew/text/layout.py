@@ -27,7 +27,7 @@ _HTML = re.compile(r"(?P<comment><!--)|(?P<hidden><[?!][^>]*+>?)|</?(?P<name>[a-
 _ENDLESS_HTML = re.compile(r"\s*<(\?|!\[CDATA\[|![a-z]|(?:pre|script|style|textarea)\b)", re.I)
 
 _MAX_BLOCK_DEPTH = 30
-_MIN_STEPS = 30_000
+_MIN_STEPS = 60_000
 # The time that a run of `[` takes grows with this. A linked badge needs three.
 _MAX_BRACKET_DEPTH = 4
 
@@ -102,9 +102,12 @@ class _TooIntricate(Exception):
 
 
 def _count_step(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """A rule that matches nothing. Each level of nesting looks at every line again."""
-    state.env["steps_left"] -= 1
-    if state.env["steps_left"] < 0:
+    """Matches nothing, but bounds the work.
+
+    Each level of nesting looks at every line again, and a table pads every row to its full width.
+    """
+    state.env["steps"] += 1
+    if state.env["steps"] + len(state.tokens) > max(_MIN_STEPS, len(state.src)):
         raise _TooIntricate
     return False
 
@@ -148,7 +151,7 @@ class _Reader:
         self.source = source
         self.line_starts = [0, *(end.end() for end in LINE_END.finditer(source)), len(source)]
         self.layout = Layout()
-        self.env: EnvType = {"steps_left": max(_MIN_STEPS, len(source) // 2)}
+        self.env: EnvType = {"steps": 0}
         self.definitions: list[tuple[str, Span]] = []
         self.used_labels: set[str] = set()
 
