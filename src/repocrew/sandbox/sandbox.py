@@ -223,6 +223,8 @@ class Sandbox:
                     complaint = await self._complaint(host, folder)
                     if complaint is None:
                         return host
+                if not _about_namespaces(str(complaint)):
+                    break
         finally:
             await folder.remove()
         raise SandboxUnavailable(_explain(str(complaint)))
@@ -250,10 +252,14 @@ def _ways_to_start() -> list[Bubblewrap]:
     return [Bubblewrap(program, setpriv, staged=True), Bubblewrap(program, setpriv)]
 
 
+def _about_namespaces(complaint: str) -> bool:
+    return any(sign in complaint for sign in ("namespace", "uid map", "RTM_NEWADDR"))
+
+
 def _explain(complaint: str) -> str:
     if "Unknown option" in complaint:
         return f"bubblewrap 0.8 or newer is needed ({complaint})"
-    if any(sign in complaint for sign in ("namespace", "uid map", "RTM_NEWADDR")):
+    if _about_namespaces(complaint):
         return f"this host does not allow unprivileged user namespaces ({complaint})"
     return f"bubblewrap could not start a sandbox ({complaint})"
 
