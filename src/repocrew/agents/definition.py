@@ -9,7 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import InitErrorDetails
 
 from repocrew.agents import toolset
-from repocrew.agents.fields import CommaSeparated, Names, Part, any_spelling, key_error
+from repocrew.agents.fields import CommaSeparated, Globs, Names, Part, any_spelling, key_error
 from repocrew.agents.hooks import Hook, HookEvent, Hooks
 from repocrew.agents.servers import McpServer, McpServers
 from repocrew.agents.spelling import fold, quoted, suggestion
@@ -36,6 +36,7 @@ DERIVED = frozenset(
         "model_fallbacks",
         "model_is_hint",
         "reviews_as_reply",
+        "target",
         "when_to_use_examples",
     }
 )
@@ -168,7 +169,7 @@ class AgentDefinition(Part):
 
     locked: bool = False
     """Nearer agents with the same handle do not replace it."""
-    repositories: Names = ()
+    repositories: Globs = ()
     """For a shared agent, globs of the repositories it applies to. Empty is all."""
 
     # The tools that apply while `tools` is empty, where they are not those of `kind`.
@@ -183,6 +184,8 @@ class AgentDefinition(Part):
     # The file's name before slugging, such as `speckit.plan`.
     call_name: SkipJsonSchema[str | None] = None
     when_to_use_examples: SkipJsonSchema[tuple[str, ...]] = ()
+    # Copilot's `target`, kept for export.
+    target: SkipJsonSchema[str | None] = None
     # A Python agent's function.
     entry_point: SkipJsonSchema[str | None] = None
 

@@ -2,12 +2,22 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import islice
 from typing import Annotated, Any, ClassVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from repocrew.agents.spelling import fold, quoted, split_list, suggestion
+
+MAX_GLOBS = 512
 
 
 def _listed(value: object) -> object:
@@ -16,6 +26,28 @@ def _listed(value: object) -> object:
 
 CommaSeparated = BeforeValidator(_listed, json_schema_input_type=list[str] | str)
 Names = Annotated[tuple[str, ...], CommaSeparated]
+
+
+def _usable_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    # Imported late: most files have no patterns, and `repocrew check` should start quickly.
+    from repocrew.text.globs import expand_braces
+
+    expansions = (line for pattern in patterns for line in expand_braces(pattern))
+    if len(list(islice(expansions, MAX_GLOBS + 1))) > MAX_GLOBS:
+        raise ValueError(f"Give at most {MAX_GLOBS} patterns, counting those that braces make.")
+    return patterns
+
+
+def _usable_paths(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    from repocrew.text.globs import PathFilter
+
+    PathFilter(patterns)
+    return patterns
+
+
+# Checked when they are read, so that a bad pattern is its author's error and not an event's.
+Globs = Annotated[Names, AfterValidator(_usable_globs)]
+PathGlobs = Annotated[Globs, AfterValidator(_usable_paths)]
 
 
 def any_spelling(literal: Any, **synonyms: str) -> BeforeValidator:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, model_validator
 
-from repocrew.agents.fields import Names, Part, any_spelling, key_error
+from repocrew.agents.fields import Globs, Names, Part, PathGlobs, any_spelling, key_error
 from repocrew.agents.spelling import as_flag, fold, quoted, split_list
 
 PullAction = Literal["opened", "synchronize", "ready_for_review"]
@@ -85,9 +85,9 @@ class Triggers(Part):
     review_feedback: bool = False
     workflow_failure: bool = False
 
-    base_branches: Names = ()
-    paths: Names = ()
-    paths_ignore: Names = ()
+    base_branches: Globs = ()
+    paths: PathGlobs = ()
+    paths_ignore: PathGlobs = ()
     include_drafts: bool = False
     respond_to_bots: Annotated[bool | Names, BeforeValidator(_flag_or_names)] = False
     """`true`, or the handles and logins of the bots whose events count."""

@@ -1,3 +1,139 @@
+"""Commands for people who write agent files. They work offline, on a working copy."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+if TYPE_CHECKING:
+    from repocrew.agents.files import AgentFile, Problem
+    from repocrew.agents.writing import Outcome
+
 commands = typer.Typer()
+
+Folder = Annotated[
+    Path, typer.Argument(exists=True, file_okay=False, help="The root of the working copy.")
+]
+_NO_AGENTS = "No agents found. Name the repository's root, or add some with `repocrew init`."
+
+
+class Tool(StrEnum):
+    claude = "claude"
+    cursor = "cursor"
+    codex = "codex"
+    copilot = "copilot"
+
+
+@commands.command()
+def check(
+    path: Folder = Path(),
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+) -> None:
+    """List a working copy's agents and their problems. Exits 1 on any error."""
+    from repocrew.agents.files import describe
+    from repocrew.agents.working_copy import load_agents
+
+    with _file_errors():
+        own, shared = load_agents(path), load_agents(path, shared=True)
+    agents, general = [*own.agents, *shared.agents], [*own.warnings, *shared.warnings]
+    errors = [*own.errors, *shared.errors]
+    if as_json:
+        report = {
+            "agents": [
+                describe(agent.definition, agent.path, agent.errors, agent.warnings, agent.shadows)
+                for agent in agents
+            ],
+            "instruction_files": own.instruction_files,
+            "warnings": [str(warning) for warning in general],
+        }
+        typer.echo(json.dumps(report, indent=2))
+    else:
+        warnings = [*general, *(warning for agent in agents for warning in agent.warnings)]
+        _say(*(_table(agents) if agents else [_NO_AGENTS]), "")
+        if own.instruction_files:
+            _say(f"Repository instructions: {', '.join(own.instruction_files)}", "")
+        _report(len(agents), errors, warnings)
+    raise typer.Exit(1 if errors else 0)
+
+
+@commands.command()
+def init(path: Folder = Path()) -> None:
+    """Write starter agents (reviewer, coder, helper, triage) into a working copy."""
+    from repocrew.agents.writing import write_starters
+
+    with _file_errors():
+        for outcome in write_starters(path):
+            _tell(outcome)
+    _say("", "Edit them, run `repocrew check`, and merge them into the default branch.")
+
+
+@commands.command()
+def export(
+    to: Annotated[Tool, typer.Option(help="The tool whose format to write.")],
+    path: Folder = Path(),
+) -> None:
+    """Write the agents in another tool's format, warning of each field it cannot carry."""
+    from repocrew.agents.working_copy import load_agents
+    from repocrew.agents.writing import write_export
+
+    with _file_errors():
+        found = load_agents(path)
+        for agent in found.agents:
+            _tell(write_export(path, agent, to))
+    if not found.agents:
+        _say(_NO_AGENTS)
+    raise typer.Exit(1 if found.errors else 0)
+
+
+@contextmanager
+def _file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        _say(f"error: {error}", err=True)
+        raise typer.Exit(1) from error
+
+
+def _say(*lines: str, err: bool = False) -> None:
+    """Print lines in which no file's name or text can act as an escape code or start a line."""
+    typer.echo("\n".join(map(_printable, lines)), err=err)
+
+
+def _printable(line: str) -> str:
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
+def _tell(outcome: "Outcome") -> None:
+    path, skipped, warnings = outcome
+    _say(
+        f"Skipped {path}: {skipped}." if skipped else f"Wrote {path}",
+        *(f"  warning: {warning}" for warning in warnings),
+    )
+
+
+def _table(agents: "list[AgentFile]") -> list[str]:
+    rows = [("HANDLE", "KIND", "STATE", "TOOLS", "APPROVAL", "FILE", "TRIGGERS")]
+    for file in agents:
+        agent = file.definition
+        state = "error" if file.errors else "ok" if agent.enabled else "disabled"
+        events = ", ".join(dict.fromkeys(event.split(":")[0] for event in agent.triggers.events))
+        tools = str(len(agent.tool_names))
+        rows.append((file.handle, agent.kind, state, tools, agent.approval, file.path, events))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _report(agents: int, errors: "list[Problem]", warnings: "list[Problem]") -> None:
+    lines = [
+        f"{problem.path}:{problem.line}: {severity}: {problem.message}"
+        for severity, problems in (("warning", warnings), ("error", errors))
+        for problem in problems
+    ]
+    counts = ((agents, "agent"), (len(errors), "error"), (len(warnings), "warning"))
+    _say(*lines, ", ".join(f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts))

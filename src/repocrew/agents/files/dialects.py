@@ -26,7 +26,7 @@ PERMISSION_MODES: dict[str, Approval] = {
     "never_confirm": "none",
     "always_confirm": "all_writes",
 }
-_SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
+SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
 _PULL_EVENTS = {"pull.opened": "opened", "pull.pushed": "synchronize"}
 _EVENTS = ("issue.opened", "label.added", *_PULL_EVENTS)
 _HOOK_EVENTS = {fold(event) for event in (*get_args(HookEvent), "SubagentStop")}
@@ -116,11 +116,12 @@ def _permission_mode(draft: Draft, setting: Setting) -> None:
 
 
 def _sandbox_mode(draft: Draft, setting: Setting) -> None:
-    if draft.choice(setting, _SANDBOX_MODES) == "read-only":
+    if draft.choice(setting, SANDBOX_MODES) == "read-only":
         _readonly(draft, setting)
 
 
 def _target(draft: Draft, setting: Setting) -> None:
+    draft.put("target", setting.value, setting)
     if fold(str(setting.value)) == "vscode":
         draft.put("enabled", False, setting)
         draft.findings.warn(setting, "With `target: vscode` it is listed, and not started here.")

@@ -1,0 +1,83 @@
+"""Adding files to a working copy, without touching any that a person wrote."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from repocrew.agents import codex_config
+from repocrew.agents.export import export
+from repocrew.agents.files import AgentFile
+from repocrew.agents.files.layout import CODEX_CONFIG
+from repocrew.agents.files.parsing import is_exported
+from repocrew.agents.working_copy import load_agents
+
+STARTERS = ("reviewer", "coder", "helper", "triage")
+
+
+class Outcome(NamedTuple):
+    path: str
+    # Why the file was not written, if it was not.
+    skipped: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+def write_starters(root: Path) -> Iterator[Outcome]:
+    """A handle that is in use is left alone, in whichever folder its file lies."""
+    taken = {agent.handle: agent.path for agent in load_agents(root).agents}
+    for handle in STARTERS:
+        path = f".github/agents/{handle}.md"
+        if handle in taken:
+            yield Outcome(path, f"{taken[handle]} already defines {handle}")
+        elif obstacle := _obstacle(root, path):
+            yield Outcome(path, obstacle)
+        else:
+            _write(root / path, (files(__package__) / "starters" / f"{handle}.md").read_bytes())
+            yield Outcome(path)
+
+
+def write_export(root: Path, agent: AgentFile, to: str) -> Outcome:
+    if agent.errors:
+        return Outcome(agent.path, "it has errors", tuple(map(str, agent.errors)))
+    if agent.definition.entry_point:
+        return Outcome(agent.path, f"{agent.handle} is a Python agent")
+    exported = export(agent.definition, to)
+    if agent.path == exported.path:
+        return Outcome(agent.path, "it is in that format already")
+    if obstacle := _obstacle(root, exported.path):
+        return Outcome(exported.path, obstacle)
+    if to == "codex" and (obstacle := _name_in_codex_config(root, agent)):
+        return Outcome(exported.path, f"{CODEX_CONFIG} cannot name it: {obstacle}")
+    _write(root / exported.path, exported.text.encode())
+    return Outcome(exported.path, warnings=exported.warnings)
+
+
+def _name_in_codex_config(root: Path, agent: AgentFile) -> str:
+    config = root / CODEX_CONFIG
+    if _leaves(root, config):
+        return "a link leads out of the folder"
+    try:
+        before = config.read_bytes().decode() if config.exists() else ""
+        _write(config, codex_config.with_agent(before, agent.definition).encode())
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def _obstacle(root: Path, path: str) -> str:
+    file = root / path
+    if _leaves(root, file):
+        return "a link leads out of the folder"
+    if file.is_symlink() or file.exists():
+        own = file.is_file() and is_exported(file.read_text("utf-8-sig", errors="replace"))
+        return "" if own and not file.is_symlink() else "it exists, and repocrew did not write it"
+    return ""
+
+
+def _leaves(root: Path, file: Path) -> bool:
+    return not file.resolve().is_relative_to(root.resolve())
+
+
+def _write(file: Path, data: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(data)
