@@ -1,6 +1,5 @@
 """A commit plus pending edits: reading, changing and committing it, and running commands on it."""
 
-from repocrew.workspace.checkout import lay_out_commit
 from repocrew.workspace.commands import CommandFolder, CommandResult
 from repocrew.workspace.commits import (
     Remember,
@@ -12,6 +11,7 @@ from repocrew.workspace.commits import (
 from repocrew.workspace.comparing import changed_files, with_patch
 from repocrew.workspace.edits import Edit
 from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.mirror import lay_out_commit
 from repocrew.workspace.objects import Objects, ObjectStores, Remote
 from repocrew.workspace.patches import ChangedFile, Side
 from repocrew.workspace.pull_diff import Anchor, Page, PullDiff

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 
 from repocrew.sandbox import Egress, Outcome, Sandbox
 from repocrew.workspace import scripts
-from repocrew.workspace.checkout import ScriptFailed
 from repocrew.workspace.display import shown
 from repocrew.workspace.edits import EXECUTABLE, Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.harvest import harvest
-from repocrew.workspace.mirror import Mirror
-from repocrew.workspace.paths import some
+from repocrew.workspace.mirror import Mirror, ScriptFailed
+from repocrew.workspace.paths import is_text, some
 from repocrew.workspace.workspace import Workspace
 
 SETUP_SCRIPT = ".github/agents/setup.sh"
@@ -61,8 +60,10 @@ class CommandFolder:
     async def run(
         self, command: str, timeout: float, egress: Egress | None = None, keep_changes: bool = True
     ) -> CommandResult:
-        if "\0" in command or len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
-            raise WorkspaceError(f"A command has at most {MAX_COMMAND_BYTES:,} bytes, and no NUL.")
+        if not is_text(command) or len(command.encode()) > MAX_COMMAND_BYTES:
+            raise WorkspaceError(
+                f"A command must be text without NUL, of {MAX_COMMAND_BYTES:,} bytes at most."
+            )
         notes = await self._prepare(timeout)
         self.used_before = True
         outcome = await self._bash(["-c", command], timeout, egress, KEPT_OUTPUT)

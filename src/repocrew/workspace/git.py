@@ -23,7 +23,7 @@ _ENVIRONMENT = {
 }
 _SETTINGS = (
     "core.quotePath=false",
-    # Together these keep git's own memory from growing with the repository.
+    # Together these bound how much of the store one git process maps or loads at once.
     "core.packedGitWindowSize=32m",
     "core.packedGitLimit=256m",
     "core.bigFileThreshold=32m",

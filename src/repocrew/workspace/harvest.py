@@ -103,8 +103,7 @@ async def _refusals(workspace: Workspace, differences: list[Difference]) -> dict
 def _refusal(difference: Difference, protection: Protection) -> str | None:
     path, is_link = difference.path, stat.S_ISLNK(difference.mode)
     try:
-        if clean_file(path) != path:
-            return f"{path!a} is not a valid path."
+        clean_file(path)
     except WorkspaceError as error:
         return str(error)
     if difference.size > MAX_FILE_BYTES:

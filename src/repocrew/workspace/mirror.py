@@ -1,28 +1,37 @@
-"""A sandbox folder that holds a copy of a workspace's files."""
+"""A sandbox folder that holds a copy of a tree. Files go in as a pack and come out as an archive,
+so the host never opens one there.
+"""
 
 import asyncio
 import io
 import re
 import tarfile
-from collections.abc import Iterable, Sequence
+import uuid
+from collections.abc import AsyncIterable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from repocrew.sandbox import Sandbox
+from repocrew.sandbox import Folder, Sandbox
 from repocrew.workspace import scripts
-from repocrew.workspace.checkout import pack, run_script
 from repocrew.workspace.edits import EXECUTABLE, FILE, LINK, MAX_PENDING_BYTES, Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import Git
-from repocrew.workspace.tree import Tree, decode_path
+from repocrew.workspace.objects import Objects
+from repocrew.workspace.tree import Tree, decode_path, encode_path
 from repocrew.workspace.workspace import Workspace
 
-_RECORD = re.compile(rb"(deleted|changed|new) ([0-9a-f]{1,8}) (\d{1,20}) ([^\0]+)\0")
+SCRIPT_SECONDS = 600
+
+_PACK_OBJECTS = ("pack-objects", "--revs", "--stdout", "-q", "--window=0", "--delta-base-offset")
+_RECORD = re.compile(rb"(deleted|changed|new) ([0-9a-f]{1,8}) (\d{1,20}) \./([^\0]+)\0")
+
+
+class ScriptFailed(WorkspaceError):
+    """Files could not be moved into or out of a sandbox folder."""
 
 
 @dataclass(frozen=True)
 class Difference:
-    """What the sandbox says of a path. A command can make it say anything."""
-
     kind: str
     mode: int
     size: int
@@ -34,53 +43,48 @@ class Mirror:
         self._sandbox = sandbox
         self.folder = sandbox.folder(name)
         self.history = sandbox.folder(f"{name}.history")
-        self._tree = ""
 
     async def remove(self) -> None:
         await self.folder.remove()
         await self.history.remove()
 
+    async def unpack(self, tree: Tree) -> None:
+        """Writes the files alone, into a new folder."""
+        sha = await tree.tree_sha()
+        async with tree.git.stream(*_PACK_OBJECTS, stdin=f"{sha}\n".encode()) as pack:
+            await self._run(scripts.UNPACK, sha, stdin=pack)
+
     async def lay_out(self, workspace: Workspace, base: str | None) -> None:
         """Makes the files equal the workspace's, sending and writing only what differs."""
         async with workspace.objects.holding(base, workspace.base) as git:
-            trees = [Tree.of(git, base), Tree.of(git, workspace.base)]
-            trees.append(await trees[1].with_edits(workspace.edits))
-            first = await trees[0].as_commit(message="base")
-            head = first
-            if base != workspace.base:
-                head = await trees[1].as_commit(first, message="head")
-            shas = [await tree.tree_sha() for tree in trees]
-            await self._send(git, head, shas)
-        self._tree = shas[-1]
-        await self._script(scripts.LAY_OUT, first, head, self._tree)
+            start, committed = Tree.of(git, base), Tree.of(git, workspace.base)
+            current = await committed.with_edits(workspace.edits)
+            first = head = await start.as_commit(message="base")
+            if start != committed:
+                head = await committed.as_commit(first, message="head")
+            trees = [await tree.tree_sha() for tree in (start, committed, current)]
+            await self._send(git, head, trees)
+        await self._run(scripts.LAY_OUT, first, head, trees[-1])
 
     async def untracked(self) -> list[str]:
-        listing = await self._script(scripts.LIST_UNTRACKED, self._tree)
-        return decode_path(listing).split("\0")[:-1]
+        return decode_path(await self._run(scripts.LIST_UNTRACKED)).split("\0")[:-1]
 
     async def exclude(self, paths: Iterable[str]) -> None:
         """From now on these stay in the folder, and never count as a difference."""
-        escaped = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in paths)
-        if patterns := "".join(f"/{path}\n" for path in escaped).encode(errors="surrogateescape"):
-            await run_script(self._sandbox, self.history, scripts.EXCLUDE, stdin=patterns)
+        escaped = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths)
+        patterns = "".join("/" + re.sub(r"[\r\n]", "?", path) + "\n" for path in escaped)
+        if patterns:
+            await self._run(scripts.EXCLUDE, stdin=encode_path(patterns))
 
     async def differences(self) -> list[Difference]:
-        listing = await self._script(scripts.LIST_CHANGES, self._tree)
-        return await asyncio.to_thread(_differences, listing)
+        return await asyncio.to_thread(_differences, await self._run(scripts.LIST_CHANGES))
 
     async def read(self, paths: Sequence[str]) -> dict[str, Edit]:
         """The files and links at these paths, without any that cannot be read."""
         if not paths:
             return {}
-        names = "".join(f"{path}\0" for path in paths).encode()
-        archive = await run_script(
-            self._sandbox,
-            self.folder,
-            scripts.ARCHIVE,
-            stdin=names,
-            max_stdout=2 * MAX_PENDING_BYTES,
-        )
-        return await asyncio.to_thread(_unpack, archive)
+        names = encode_path("".join(f"./{path}\0" for path in paths))
+        return await asyncio.to_thread(_files, await self._run(scripts.ARCHIVE, stdin=names))
 
     async def _send(self, git: Git, head: str, trees: list[str]) -> None:
         sent = (self.history.marked() or "").split()
@@ -89,12 +93,49 @@ class Mirror:
         # The store may have been evicted since, and git must have a tree to leave its objects out.
         answers = await git.run("cat-file", "--batch-check", stdin="\n".join(sent[1:]).encode())
         known = [line.split()[0] for line in answers.decode().splitlines() if " tree " in line]
-        async with pack(git, [head, trees[-1]], known) as chunks:
-            await run_script(self._sandbox, self.history, scripts.RECEIVE_PACK, stdin=chunks)
+        revisions = "".join(f"{sha}\n" for sha in [head, trees[-1], *(f"^{sha}" for sha in known)])
+        async with git.stream(*_PACK_OBJECTS, stdin=revisions.encode()) as pack:
+            await self._run(scripts.RECEIVE_PACK, stdin=pack)
         self.history.mark(" ".join([head, *trees]))
 
-    async def _script(self, script: str, *args: str) -> bytes:
-        return await run_script(self._sandbox, self.folder, script, *args, history=self.history)
+    async def _run(
+        self, script: str, *arguments: str, stdin: bytes | AsyncIterable[bytes] = b""
+    ) -> bytes:
+        outcome = await self._sandbox.run(
+            ["/bin/bash", "-c", script, "repocrew", *arguments],
+            folder=self.folder,
+            writable={scripts.HISTORY: self.history},
+            stdin=stdin,
+            max_output=1000,
+            max_stdout=2 * MAX_PENDING_BYTES,
+            timeout=SCRIPT_SECONDS,
+        )
+        if not outcome.ok:
+            cause = outcome.stopped or outcome.output.strip()
+            raise ScriptFailed(f"Files could not be moved to or from the sandbox: {cause}")
+        return outcome.stdout
+
+
+async def lay_out_commit(
+    sandbox: Sandbox, objects: Objects, sha: str | None, name: str = "tree"
+) -> Folder:
+    """A folder with just that commit's files, made once. It is shared: mount it read-only."""
+    folder = sandbox.folder(f"{name}-{objects.folder.stem}-{sha}")
+    if folder.marked():
+        folder.touch()
+        return folder
+    draft = Mirror(sandbox, f"draft-{uuid.uuid4().hex}")
+    try:
+        async with objects.holding(sha) as git:
+            await draft.unpack(Tree.of(git, sha))
+        draft.folder.mark("whole")
+        if folder.exists() and not folder.marked():
+            await folder.remove()
+        with suppress(OSError):  # Another session was quicker.
+            draft.folder.path.rename(folder.path)
+    finally:
+        await draft.remove()
+    return folder
 
 
 def _differences(listing: bytes) -> list[Difference]:
@@ -104,19 +145,15 @@ def _differences(listing: bytes) -> list[Difference]:
     ]
 
 
-def _unpack(archive: bytes) -> dict[str, Edit]:
+def _files(archive: bytes) -> dict[str, Edit]:
     """Reads the archive in memory. Nothing is extracted."""
     files = {}
-    try:
-        with tarfile.open(fileobj=io.BytesIO(archive), mode="r:", encoding="utf-8") as tar:
-            for member in tar:
-                if member.issym():
-                    files[member.name] = Edit(
-                        member.linkname.encode(errors="surrogateescape"), LINK
-                    )
-                elif member.isfile():
-                    content = archive[member.offset_data : member.offset_data + member.size]
-                    files[member.name] = Edit(content, EXECUTABLE if member.mode & 0o100 else FILE)
-    except tarfile.TarError as error:
-        raise WorkspaceError(f"The changed files could not be read: {error}.") from error
+    with tarfile.open(fileobj=io.BytesIO(archive), mode="r:", encoding="utf-8") as tar:
+        for member in tar:
+            path = member.name.removeprefix("./")
+            if member.issym():
+                files[path] = Edit(encode_path(member.linkname), LINK)
+            elif member.isfile():
+                content = archive[member.offset_data : member.offset_data + member.size]
+                files[path] = Edit(content, EXECUTABLE if member.mode & 0o100 else FILE)
     return files

@@ -27,7 +27,7 @@ FETCH_ATTEMPTS = 3
 MAX_PACKS = 200
 
 _SHA = re.compile(r"[0-9a-f]{40}")
-_DAMAGE = re.compile(r"is corrupt|is empty|bad object|unable to read|not a tree object|inflate:")
+_DAMAGE = re.compile(r"is (corrupt|empty)|bad (object|file)|unable to read|not a tree object")
 _ROUTE_TO_GITHUB = (
     *("https_proxy", "HTTPS_PROXY", "http_proxy", "no_proxy", "NO_PROXY"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"),

@@ -18,7 +18,7 @@ _WILDCARD = re.compile(r"[*?\[{]")
 
 def clean(path: str) -> str:
     """The path as git spells it; the root is the empty string."""
-    if _NOT_TEXT.search(path):
+    if not is_text(path):
         raise WorkspaceError(f"{path[:200]!a} is not a valid path: it must be UTF-8, without NUL.")
     names = [name for name in path.split("/") if name not in ("", ".")]
     if len(path.encode()) > MAX_PATH_BYTES or any(len(n.encode()) > MAX_NAME_BYTES for n in names):
@@ -39,6 +39,11 @@ def clean_file(path: str) -> str:
     if not (cleaned := clean(path)):
         raise WorkspaceError("Give the path of a file, such as src/main.py.")
     return cleaned
+
+
+def is_text(value: str) -> bool:
+    """Whether it can be encoded and passed to a program."""
+    return not _NOT_TEXT.search(value)
 
 
 def parents(path: str) -> list[str]:

@@ -1,13 +1,17 @@
 """The paths that an agent may not change, under any name that leads to them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
 
-from repocrew.text.globs import PathFilter
+from repocrew.text.globs import PathFilter, expand_braces
 from repocrew.workspace.edits import LINK
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.paths import is_glob, parents, within
-from repocrew.workspace.tree import Change, Tree
+from repocrew.workspace.tree import Change, Entry, Tree
+
+# How often one link is followed: several protected names may share it, but a circle must end.
+MAX_FOLLOWS = 16
 
 
 class _Pattern:
@@ -24,34 +28,45 @@ class _Pattern:
         return is_link and (path in self._parents or self._globs.matches(f"{path}/"))
 
 
-@dataclass(frozen=True)
 class Protection:
-    patterns: Sequence[_Pattern]
-    links: Sequence[tuple[str, str]]
-    """Protected links and their targets: to change a target is to change what is protected."""
+    """To change what a protected link leads to, or a link on the way, is to change that link."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._patterns = [_Pattern(each) for pattern in patterns for each in expand_braces(pattern)]
+        self._links = Counter[str]()
+        self._aliases: list[tuple[str, str]] = []
 
     @classmethod
-    async def of(cls, patterns: Sequence[str], base: Tree) -> "Protection":
-        compiled = [_Pattern(pattern) for pattern in patterns]
-        tops = {pattern.removeprefix("**/").strip("/").split("/")[0] for pattern in patterns}
+    async def of(cls, patterns: Iterable[str], base: Tree) -> Self:
+        protection = cls(patterns)
+        tops = {p.text.removeprefix("**/").strip("/").split("/")[0] for p in protection._patterns}
         named = [top for top in tops if top not in ("", "..") and not is_glob(top)]
-        links = []
         for entry in await base.entries(*named, recursive=True) if named else ():
-            protected = entry.mode == LINK and any(
-                pattern.covers(entry.path, is_link=True) for pattern in compiled
-            )
-            if protected and (target := await base.resolve(entry.path)):
-                links.append((entry.path, target))
-        return cls(compiled, links)
+            await protection._trace(base, entry.path, entry, entry.path)
+        return protection
+
+    async def _trace(self, base: Tree, name: str, link: Entry, path: str) -> None:
+        """Follows `link`, if it is one that lies on the way from a protected `name` to `path`."""
+        if link.mode != LINK or not any(p.covers(name, is_link=True) for p in self._patterns):
+            return
+        self._links[link.path] += 1
+        self._aliases.append((name, link.path))
+        if self._links[link.path] > MAX_FOLLOWS or not (target := await base.through(link, path)):
+            return
+        self._aliases.append((name, target))
+        if obstacle := await base.obstacle(target):
+            await self._trace(base, name, obstacle, target)
+        for entry in await base.entries(target, recursive=True):
+            await self._trace(base, name + entry.path.removeprefix(target), entry, entry.path)
 
     def objection(self, path: str, *, is_link: bool) -> str | None:
         """Why the path may not be changed, or None if it may."""
-        is_link = is_link or any(path == link for link, _ in self.links)
+        is_link = is_link or path in self._links
         aliases = [
-            link + path.removeprefix(target) for link, target in self.links if within(path, target)
+            name + path.removeprefix(real) for name, real in self._aliases if within(path, real)
         ]
         for name in (path, *aliases):
-            for pattern in self.patterns:
+            for pattern in self._patterns:
                 if pattern.covers(name, is_link=is_link):
                     alias = "" if name == path else f", and a link leads there from {name}"
                     return (

@@ -9,8 +9,8 @@ from repocrew.workspace.errors import WorkspaceError
 
 BOM = "\ufeff"
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-# Aligning lines is quadratic at worst, and only matters where endings are mixed.
-_MAX_ALIGNED_LINES = 2000
+# Aligning lines is quadratic, so in longer texts the commonest lines are left out of it.
+_FULLY_ALIGNED_LINES = 2000
 
 
 def rewrite(original: bytes | None, content: str) -> bytes:
@@ -102,7 +102,7 @@ def _with_endings_of(old_lines: list[str], content: str, usual: str) -> str:
     if len(set(endings)) == 1:
         return content.replace("\n", endings[0])
     plain = [line.replace("\r\n", "\n") for line in old_lines]
-    matcher = SequenceMatcher(None, plain, new_lines, len(plain) > _MAX_ALIGNED_LINES)
+    matcher = SequenceMatcher(None, plain, new_lines, autojunk=len(plain) > _FULLY_ALIGNED_LINES)
     return "".join(
         line.replace("\n", endings[max(min(old_start + offset, old_end - 1), 0)])
         for _, old_start, old_end, start, end in matcher.get_opcodes()

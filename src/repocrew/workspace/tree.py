@@ -9,7 +9,7 @@ from typing import Self
 
 from repocrew.workspace.display import shown
 from repocrew.workspace.edits import FOLDER, LINK, Edit, fingerprint
-from repocrew.workspace.git import Git, records
+from repocrew.workspace.git import Git, GitError, records
 from repocrew.workspace.paths import parents
 
 EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -82,13 +82,19 @@ class Tree:
             link = await self.entry(path) or await self.obstacle(path)
             if link is None or link.mode != LINK:
                 return path
-            target = decode_path(await self.content(link))[:4096].partition("\0")[0]
-            beside = posixpath.join(posixpath.dirname(link.path), target)
-            path = posixpath.normpath(beside + path.removeprefix(link.path))
-            if path.split("/")[0] in ("", ".."):
-                return None
-            path = "" if path == "." else path
+            if (following := await self.through(link, path)) is None:
+                break
+            path = following
         return None
+
+    async def through(self, link: Entry, path: str) -> str | None:
+        """The path with this one link in it followed. None if that leaves the repository."""
+        target, _ = await self.git.head("cat-file", "blob", link.sha, limit=4096)
+        beside = posixpath.join(posixpath.dirname(link.path), decode_path(target.split(b"\0")[0]))
+        path = posixpath.normpath(beside + path.removeprefix(link.path))
+        if path.split("/")[0] in ("", ".."):
+            return None
+        return "" if path == "." else path
 
     async def content(self, entry: Entry) -> bytes:
         return await self.git.run("cat-file", "blob", entry.sha)
@@ -142,7 +148,10 @@ async def contents(git: Git, blobs: Sequence[str]) -> dict[str, bytes]:
     found, position = {}, 0
     for sha in blobs:
         start = batch.index(b"\n", position) + 1
-        size = int(batch[position:start].split()[2])
+        facts = batch[position:start].split()
+        if facts[-1] == b"missing":
+            raise GitError("cat-file", f"bad object {sha}")
+        size = int(facts[-1])
         found[sha] = batch[start : start + size]
         position = start + size + 1
     return found
@@ -150,6 +159,10 @@ async def contents(git: Git, blobs: Sequence[str]) -> dict[str, bytes]:
 
 def decode_path(path: bytes) -> str:
     return path.decode(errors="surrogateescape")
+
+
+def encode_path(path: str) -> bytes:
+    return path.encode(errors="surrogateescape")
 
 
 def _entry(record: bytes) -> Entry:
@@ -181,5 +194,4 @@ def _import_script(parent: str, edits: Mapping[str, Edit]) -> Iterable[bytes]:
 
 
 def _quoted(path: str) -> bytes:
-    raw = path.encode(errors="surrogateescape")
-    return b'"%s"' % b"".join(_ESCAPES.get(byte) or bytes([byte]) for byte in raw)
+    return b'"%s"' % b"".join(_ESCAPES.get(byte) or bytes([byte]) for byte in encode_path(path))
