@@ -16,6 +16,23 @@ from repocrew.simulator.state import now
 
 TIMEOUT = aiohttp.ClientTimeout(total=10)
 MAX_PAYLOAD_BYTES = 25 * 2**20
+_OF_ITEMS = "opened edited closed reopened labeled unlabeled assigned unassigned"
+# Every event that is ever sent, with its actions.
+KINDS = {
+    "check_run": "created completed rerequested requested_action",
+    "installation": "created deleted",
+    "installation_repositories": "added removed",
+    "issue_comment": "created edited deleted",
+    "issues": _OF_ITEMS,
+    "pull_request": f"{_OF_ITEMS} synchronize ready_for_review "
+    "review_requested review_request_removed",
+    "pull_request_review": "submitted edited dismissed",
+    "pull_request_review_comment": "created edited deleted",
+    "pull_request_review_thread": "resolved unresolved",
+    "push": "",
+    "repository": "renamed edited transferred privatized publicized",
+    "workflow_run": "completed",
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +73,7 @@ class Courier:
         )
 
     def send(self, event: str, payload: Json) -> None:
+        assert payload.get("action", "") in KINDS[event].split(" ")
         body = json.dumps(payload).encode()
         if len(body) > MAX_PAYLOAD_BYTES:
             return
@@ -65,6 +83,7 @@ class Courier:
             "User-Agent": "GitHub-Hookshot/simulator",
             "X-GitHub-Delivery": guid,
             "X-GitHub-Event": event,
+            "X-GitHub-Hook-Installation-Target-Type": "integration",
             "X-Hub-Signature": "sha1=" + hmac.digest(self._secret, body, "sha1").hex(),
             "X-Hub-Signature-256": "sha256=" + hmac.digest(self._secret, body, "sha256").hex(),
         }

@@ -95,7 +95,8 @@ def parse_diff(output: bytes) -> Diff:
     sections = iter(re.split(r"(?:^|\n)diff --git ", text.decode(errors="replace"))[1:])
     files = {}
     for record in fields:
-        _, _, old_sha, new_sha, (letter, *_) = record.split()
+        _, _, old_sha, new_sha, change = record.split()
+        letter = change[0]
         previous_path = next(fields)
         path = next(fields) if letter == "R" else previous_path
         # Git prints a change of type as a removal and an addition.

@@ -10,7 +10,7 @@ from typing import TypeVar
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from repocrew.simulator.deliveries import Courier
+from repocrew.simulator.deliveries import KINDS, Courier
 from repocrew.simulator.errors import invalid, not_found
 from repocrew.simulator.git import BareRepository, Git
 from repocrew.simulator.state import Account, Label, Record, Repo, Token
@@ -23,18 +23,7 @@ APP_PERMISSIONS = {
     **dict.fromkeys(["contents", "issues", "pull_requests", "checks"], "write"),
     **dict.fromkeys(["metadata", "actions", "members"], "read"),
 }
-APP_EVENTS = [
-    "check_run",
-    "issue_comment",
-    "issues",
-    "pull_request",
-    "pull_request_review",
-    "pull_request_review_comment",
-    "pull_request_review_thread",
-    "push",
-    "repository",
-    "workflow_run",
-]
+APP_EVENTS = [event for event in KINDS if not event.startswith("installation")]
 DEFAULT_LABELS = ["bug", "documentation", "duplicate", "enhancement", "question"]
 LOGIN = re.compile(r"[A-Za-z0-9][\w-]{0,38}(\[bot\])?", re.ASCII)
 
@@ -122,7 +111,9 @@ class Hub:
 
     async def create_repo(self, owner: Account, name: str, parent: Repo | None = None) -> Repo:
         repo_id = self.next_id()
-        git = BareRepository(self._git, self.folder / f"{repo_id}.git", parent and parent.git)
+        git = BareRepository(
+            self._git, self.folder / f"{repo_id}.git", parent.git if parent else None
+        )
         repo = Repo(id=repo_id, owner=owner, name=name, git=git, parent=parent)
         if parent:
             repo.default_branch, repo.private = parent.default_branch, parent.private

@@ -42,12 +42,12 @@ class Person:
     async def send(self, method: str, path: str, **options: Any) -> tuple[Any, str | None]:
         """The answer's JSON, and the path of its next page."""
         url = self.url + ("" if path.startswith(("/_sim/", "/api/")) else "/api/v3") + path
-        headers = {"Authorization": f"token {self.token}"}
+        headers = {"Authorization": f"Bearer {self.token}"}
         async with self.http.request(method, url, headers=headers, **options) as response:
             if not response.ok:
                 raise Refused(f"{method} {path}", response.status, await response.text())
-            following = response.links.get("next", {}).get("url")
-            next_path = URL(following).raw_path_qs if following else None
+            following = response.links.get("next")
+            next_path = URL(following["url"]).raw_path_qs if following else None
             return await response.json(content_type=None), next_path
 
     async def get(self, path: str, /, **query: str | int) -> Any:
@@ -198,7 +198,7 @@ class Repository:
         made = await self.post("/forks")
         return Repository(self.person, made["full_name"], made["id"])
 
-    async def open_issue(self, title: str, body: str | None = None, **more: Any) -> Json:
+    async def open_issue(self, title: str, body: str = "", **more: Any) -> Json:
         return dict(await self.post("/issues", title=title, body=body, **more))
 
     async def open_pull(

@@ -168,7 +168,7 @@ class Repo(Record):
 class Label(Record):
     name: str
     color: str = "ededed"
-    description: str | None = None
+    description: str = ""
 
 
 @dataclass(eq=False, kw_only=True)

@@ -68,7 +68,7 @@ class Protection(Form):
 class NewLabel(Form):
     name: Annotated[str, Field(min_length=1, max_length=50)]
     color: Annotated[str, Field(pattern="^[0-9a-fA-F]{6}$")] = "ededed"
-    description: str | None = None
+    description: str = ""
 
 
 async def _create(call: Call, owner: Account) -> web.Response:
