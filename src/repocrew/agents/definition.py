@@ -9,7 +9,15 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import InitErrorDetails
 
 from repocrew.agents import toolset
-from repocrew.agents.fields import CommaSeparated, Globs, Names, Part, any_spelling, key_error
+from repocrew.agents.fields import (
+    MAX_NAMES,
+    CommaSeparated,
+    Globs,
+    Names,
+    Part,
+    any_spelling,
+    key_error,
+)
 from repocrew.agents.hooks import Hook, HookEvent, Hooks
 from repocrew.agents.servers import McpServer, McpServers
 from repocrew.agents.spelling import fold, quoted, suggestion
@@ -55,7 +63,7 @@ def handle_problem(handle: str, app_slug: str = "", shortest: int = 2) -> str | 
 
 
 def _known_tool(name: str) -> str:
-    if toolset.is_mcp(name):
+    if toolset.is_mcp(name) and len(name) <= 200:
         return name.removesuffix("__*")
     if name.lower() not in toolset.ALL_TOOLS:
         raise ValueError(f"Unknown tool {quoted(name)}.{suggestion(name, toolset.ALL_TOOLS)}")
@@ -76,7 +84,9 @@ def _variable_name(name: str) -> str:
 
 
 Tools = Annotated[
-    tuple[Annotated[str, AfterValidator(_known_tool)], ...], Field(max_length=1000), CommaSeparated
+    tuple[Annotated[str, AfterValidator(_known_tool)], ...],
+    Field(max_length=MAX_NAMES),
+    CommaSeparated,
 ]
 Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], Field(max_length=32)]
 Secrets = Annotated[
@@ -249,34 +259,39 @@ class AgentDefinition(Part):
     @property
     def granted_servers(self) -> dict[str, McpServer]:
         """The MCP servers worth starting: all while `tools` is absent, else those it lists."""
-        everything = not self.tools and self.default_tools != "none"
-        listed = {name for name in self.tools if toolset.is_mcp(name)}
+        listed = [f"{entry}__" for entry in self.tools if toolset.is_mcp(entry)]
         return {
             name: server
             for name, server in self.mcp_servers.items()
-            if server.enabled
-            and not self.readonly
-            and f"mcp__{name}" not in self.disallowed_tools
-            and (everything or any(toolset.covers([f"mcp__{name}"], own) for own in listed))
+            if self._may_use(name)
+            and (not self.tools or any(entry.startswith(f"mcp__{name}__") for entry in listed))
         }
 
     @property
     def tool_names(self) -> list[str]:
         """All that it may call, as lists show it. `mcp__server` is any tool of that server."""
         servers = [f"mcp__{name}" for name in self.granted_servers]
-        listed = [name for name in self.tools if name in servers or self.grants(name)]
-        return sorted({*self.granted_tools, *(listed if self.tools else servers)})
+        entries = filter(toolset.is_mcp, self.tools or servers)
+        mcp = [entry for entry in entries if entry in servers or self.grants(entry)]
+        return sorted({*self.granted_tools, *mcp})
 
     def grants(self, tool: str) -> bool:
         """Whether it may call a tool: one of ours, or `mcp__server__tool`."""
         if not toolset.is_mcp(tool):
             return tool in self.granted_tools
         offered = any(
-            tool.startswith(prefix := f"mcp__{name}__") and server.offers(tool[len(prefix) :])
-            for name, server in self.granted_servers.items()
+            tool.startswith(prefix := f"mcp__{name}__")
+            and self._may_use(name)
+            and server.offers(tool.removeprefix(prefix))
+            for name, server in self.mcp_servers.items()
         )
         listed = not self.tools or toolset.covers(self.tools, tool)
         return offered and listed and not toolset.covers(self.disallowed_tools, tool)
+
+    def _may_use(self, server: str) -> bool:
+        has_no_tools = not self.tools and self.default_tools == "none"
+        denied = self.readonly or f"mcp__{server}" in self.disallowed_tools
+        return self.mcp_servers[server].enabled and not (has_no_tools or denied)
 
     def hooks_for(self, event: HookEvent, tool: str | None = None) -> list[Hook]:
         """The hooks of an event, in order; with `tool`, those whose matcher takes it."""

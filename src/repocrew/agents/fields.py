@@ -18,6 +18,7 @@ from pydantic_core import PydanticCustomError
 from repocrew.agents.spelling import fold, quoted, split_list, suggestion
 
 MAX_GLOBS = 512
+MAX_NAMES = 1000
 
 
 def _listed(value: object) -> object:

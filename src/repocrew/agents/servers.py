@@ -9,6 +9,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from repocrew.agents.fields import Names, Part, any_spelling
 from repocrew.agents.spelling import fold, quoted
 
+MAX_SERVERS = 64
+
 Transport = Literal["stdio", "http", "sse"]
 
 _VARIABLE = re.compile(
@@ -86,6 +88,6 @@ def servers_by_name(written: object) -> object:
 
 McpServers = Annotated[
     dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")], McpServer],
-    Field(max_length=64),
+    Field(max_length=MAX_SERVERS),
     BeforeValidator(servers_by_name),
 ]

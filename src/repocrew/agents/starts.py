@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from repocrew.agents.fields import Globs, Names, Part, PathGlobs, any_spelling, key_error
 from repocrew.agents.spelling import as_flag, fold, quoted, split_list
@@ -73,6 +73,7 @@ class Triggers(Part):
 
     pull_request: Annotated[
         tuple[Annotated[PullAction, any_spelling(PullAction)], ...],
+        Field(fail_fast=True),
         _all_or_some(get_args(PullAction)),
     ] = ()
     """Any of `opened`, `synchronize` and `ready_for_review`; `true` is all three."""

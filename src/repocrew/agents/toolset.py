@@ -1,6 +1,6 @@
 """Our tools by name: their groups, each kind's default, and what other dialects call them."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Literal, get_args
 
 Kind = Literal["review", "code", "chat", "triage", "custom"]
@@ -86,11 +86,10 @@ def is_mcp(name: str) -> bool:
     return name.startswith("mcp__")
 
 
-def covers(entries: Iterable[str], tool: str) -> bool:
-    """Whether a list names `tool`, itself or (as `mcp__server`) by its server."""
-    return any(
-        tool == entry or (is_mcp(entry) and tool.startswith(f"{entry}__")) for entry in entries
-    )
+def covers(entries: Container[str], tool: str) -> bool:
+    """Whether a list names an MCP tool, itself or (as `mcp__server`) by its server."""
+    parts = tool.split("__")
+    return any("__".join(parts[:length]) in entries for length in range(2, len(parts) + 1))
 
 
 def stricter(first: Approval, second: Approval) -> Approval:

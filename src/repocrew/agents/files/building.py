@@ -1,7 +1,7 @@
 """From a file's settings to its agent, never with more power than they state."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -50,6 +50,9 @@ class Source:
 
 def build(source: Source, written: Sequence[Setting], body: str, findings: Findings) -> AgentFile:
     strict = source.strict or any(keys.known_key(setting.key) == "kind" for setting in written)
+    if findings.errors:
+        # The part of the header that could not be read may have been its tools.
+        source = replace(source, default_tools="none")
     draft = Draft(strict, findings)
     settings = _by_key(written, draft)
     for key, setting in settings.items():

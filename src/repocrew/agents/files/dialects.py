@@ -9,7 +9,7 @@ from typing import Any, get_args
 from repocrew.agents import toolset
 from repocrew.agents.files.header import Findings, Setting
 from repocrew.agents.hooks import HookEvent
-from repocrew.agents.servers import servers_by_name
+from repocrew.agents.servers import MAX_SERVERS, servers_by_name
 from repocrew.agents.spelling import as_flag, fold, one_typo_apart, quoted, split_list, suggestion
 from repocrew.agents.starts import ANY_LABEL
 from repocrew.agents.toolset import Approval
@@ -191,11 +191,16 @@ def _servers(draft: Draft, setting: Setting) -> None:
             message = f"The server {quoted(name)} is only named, so it is left out."
             draft.findings.add(setting, message, name, error=draft.strict)
         written = [entry for entry in written if not isinstance(entry, str)]
+    del draft.values["mcpServers"]
     try:
-        draft.put("mcpServers", copy(servers_by_name(written)), setting)
+        servers = servers_by_name(written)
     except ValueError as error:
         draft.findings.error(setting, str(error))
-        del draft.values["mcpServers"]
+        return
+    if isinstance(servers, dict) and len(servers) > MAX_SERVERS:
+        draft.findings.error(setting, f"An agent may have {MAX_SERVERS} MCP servers.")
+    else:
+        draft.put("mcpServers", copy(servers), setting)
 
 
 def _description(draft: Draft, setting: Setting) -> None:

@@ -2,17 +2,19 @@
 
 import ast
 import json
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from repocrew.agents.definition import handle_problem
 from repocrew.agents.files.building import Source, build, refused
 from repocrew.agents.files.header import Findings, Setting, UnreadableError, decode
 from repocrew.agents.files.keys import known_key
-from repocrew.agents.files.layout import FACTORY, MAX_DEPTH, MAX_NODES
+from repocrew.agents.files.layout import FACTORY, FACTORY_NAME, MAX_DEPTH, MAX_NODES
 from repocrew.agents.files.results import AgentFile, Problem
-from repocrew.agents.spelling import quoted
+from repocrew.agents.spelling import quoted, slug
 
 MAX_PYTHON_AGENTS = 20
 MAX_PYTHON_TOKENS = 2_000_000
@@ -24,10 +26,12 @@ def parse_factory(data: bytes) -> tuple[AgentFile, ...]:
     try:
         module = _parse(decode(data))
     except UnreadableError as error:
-        return (refused(FACTORY, "factory", str(error), error.line),)
+        # Still listed by name, so that mentioning one gets the error as its reply.
+        names = _apparent_names(data.decode(errors="replace")) or [FACTORY_NAME]
+        return tuple(refused(FACTORY, name, str(error), error.line) for name in names)
     declared = sorted(_declarations(module), key=lambda pair: pair[0].lineno)
     if not declared:
-        return (refused(FACTORY, "factory", "The file defines no function with `@agent(...)`."),)
+        return (refused(FACTORY, FACTORY_NAME, "The file defines no function with `@agent(...)`."),)
     agents: dict[str, AgentFile] = {}
     errors: list[Problem] = []
     for function, decorator in declared[:MAX_PYTHON_AGENTS]:
@@ -54,11 +58,26 @@ def _parse(text: str) -> ast.Module:
         raise UnreadableError(1, "The file is nested too deeply to parse.") from error
 
 
+def _apparent_names(text: str) -> list[str]:
+    """The functions that follow an `@agent` line, in a file that does not parse."""
+    marks = re.findall(r"(?m)^(?:@(?:\w++\.)*+agent\b|(?:async )?def (\w+))", text)
+    names = {slug(name): name for before, name in pairwise(marks) if name and not before}
+    return list(names.values())[:MAX_PYTHON_AGENTS]
+
+
+def _statements(module: ast.Module) -> Iterator[ast.AST]:
+    """At any depth. Quicker than `ast.walk`, which also visits every expression."""
+    pending: list[ast.AST] = [module]
+    while pending:
+        yield (node := pending.pop())
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            pending += getattr(node, block, ())
+
+
 def _declarations(module: ast.Module) -> Iterator[tuple[_Function, ast.expr]]:
-    nodes = list(ast.walk(module))
-    names = {"agent"} | {
-        node.asname for node in nodes if isinstance(node, ast.alias) and node.name == "agent"
-    }
+    nodes = list(_statements(module))
+    imported = [name for node in nodes if isinstance(node, ast.ImportFrom) for name in node.names]
+    names = {"agent", *(alias.asname for alias in imported if alias.name == "agent")}
     for function in (node for node in nodes if isinstance(node, _Function)):
         for decorator in function.decorator_list:
             match decorator.func if isinstance(decorator, ast.Call) else decorator:
@@ -69,6 +88,9 @@ def _declarations(module: ast.Module) -> Iterator[tuple[_Function, ast.expr]]:
 
 
 def _agent(function: _Function, decorator: ast.expr, *, top_level: bool) -> AgentFile:
+    if _is_too_large(decorator):
+        message = f"The arguments have over {MAX_NODES:,} nodes, or are over {MAX_DEPTH} deep."
+        return refused(FACTORY, function.name, message, decorator.lineno)
     findings = Findings(FACTORY)
     if not top_level or not isinstance(function, ast.AsyncFunctionDef):
         findings.error(function.lineno, "An agent is an `async def` at the top level of the file.")
@@ -99,10 +121,6 @@ def _agent(function: _Function, decorator: ast.expr, *, top_level: bool) -> Agen
 
 
 def _setting(argument: ast.keyword, findings: Findings) -> Setting | None:
-    nodes = list(ast.walk(argument.value))
-    if len(nodes) > MAX_NODES or _depth(argument.value) > MAX_DEPTH:
-        findings.error(argument.lineno, "The argument is too large, or nested too deeply.")
-        return None
     try:
         literal = ast.literal_eval(argument.value)
         value = json.loads(json.dumps(literal, ensure_ascii=False).encode())
@@ -113,14 +131,16 @@ def _setting(argument: ast.keyword, findings: Findings) -> Setting | None:
         message = f"{name} must be a literal: text, numbers, booleans, lists and dicts only."
         findings.error(argument.lineno, message)
         return None
-    texts = [node for node in nodes if isinstance(node, ast.Constant)]
+    texts = [node for node in ast.walk(argument.value) if isinstance(node, ast.Constant)]
     texts.sort(key=lambda node: (node.lineno, node.col_offset))
     marks = tuple((str(node.value), node.lineno) for node in texts)
     return Setting(argument.arg, value, FACTORY, argument.lineno, marks)
 
 
-def _depth(node: ast.AST) -> int:
-    level, depth = [node], 0
-    while level := [child for parent in level for child in ast.iter_child_nodes(parent)]:
-        depth += 1
-    return depth
+def _is_too_large(decorator: ast.AST) -> bool:
+    level, nodes = [decorator], 0
+    for _ in range(MAX_DEPTH + 2):
+        level = [child for parent in level for child in ast.iter_child_nodes(parent)]
+        if (nodes := nodes + len(level)) > MAX_NODES:
+            return True
+    return bool(level)

@@ -21,7 +21,7 @@ class Parts(NamedTuple):
 
 
 def split(text: str, findings: Findings) -> Parts:
-    lines = _unfenced(text.split("\n"))
+    lines = text.split("\n")
     start, openers = _skip_preamble(lines)
     if start == len(lines):
         return Parts("\n".join(lines).strip())
@@ -38,14 +38,13 @@ def _is_known_key(line: str) -> bool:
     return bool(found and known_key(found[1]))
 
 
-def _unfenced(lines: list[str]) -> list[str]:
+def unfenced(text: str) -> str:
     """Blank out a code fence around the whole file, so that lines keep their numbers."""
-    filled = [index for index, line in enumerate(lines) if line.strip()]
-    if len(filled) > 1:
-        opening = _FENCE.fullmatch(lines[filled[0]].strip())
-        if opening and lines[filled[-1]].strip() == opening[1]:
-            lines[filled[0]] = lines[filled[-1]] = ""
-    return lines
+    first, _, rest = text.strip().partition("\n")
+    inside, _, last = rest.rpartition("\n")
+    if (opening := _FENCE.fullmatch(first.strip())) and last.strip() == opening[1]:
+        return "\n" * (text.count("\n", 0, text.index(first)) + 1) + inside + "\n"
+    return text
 
 
 def _skip_preamble(lines: list[str]) -> tuple[int, list[int]]:

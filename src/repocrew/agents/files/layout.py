@@ -33,6 +33,8 @@ INSTRUCTION_FILES = (
 )
 CODEX_CONFIG = ".codex/config.toml"
 FACTORY = ".github/agents/factory.py"
+# What lists call that file when none of its agents can be named.
+FACTORY_NAME = "factory.py"
 SETUP_SCRIPT = ".github/agents/setup.sh"
 
 # The top-level names under which all of these lie.
@@ -78,6 +80,7 @@ def is_agent_path(path: str, *, shared: bool = False) -> bool:
 
 def call_name(path: str) -> str:
     """The name that a file gives its agent, before slugging."""
+    path = path.encode(errors="replace").decode()
     name = basename(path)
     if name.lower() == "agent.md" and dirname(path) not in (*AGENT_FOLDERS, SHARED_FOLDER):
         return basename(dirname(path))

@@ -27,7 +27,7 @@ def parse_agent(path: str, data: bytes, name: str, table: Sequence[Setting] = ()
     """One Markdown or TOML file. `table` is what `.codex/config.toml` says of the agent."""
     findings = Findings(path)
     try:
-        text = decode(data)
+        text = frontmatter.unfenced(decode(data))
         settings, body = _settings_and_body(text, findings)
     except UnreadableError as error:
         return refused(path, name, str(error), error.line)

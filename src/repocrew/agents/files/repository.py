@@ -6,7 +6,7 @@ from dataclasses import replace
 from repocrew.agents.definition import handle_problem
 from repocrew.agents.files.building import refused
 from repocrew.agents.files.header import MAX_PROBLEMS, UnreadableError, decode
-from repocrew.agents.files.layout import FACTORY, MAX_AGENTS
+from repocrew.agents.files.layout import MAX_AGENTS
 from repocrew.agents.files.parsing import parse_agent, parse_file
 from repocrew.agents.files.results import AgentFile, AgentFiles, Problem
 from repocrew.agents.files.survey import TOO_MANY, Candidate, Survey, survey
@@ -83,7 +83,7 @@ def _settle_clashes(files: Iterable[AgentFile]) -> tuple[list[AgentFile], list[A
         rivals.setdefault(agent.handle, []).append(agent)
     agents, shadowed = [], []
     for same in rivals.values():
-        winner, *losers = sorted(same, key=_yields)
+        winner, *losers = sorted(same, key=lambda agent: agent.exported)
         message = f"This file is not used: {winner.path} has the handle {quoted(winner.handle)}."
         notes = [loser.problem_at("handle", message) for loser in losers if not loser.exported]
         paths = tuple(loser.path for loser in losers)
@@ -91,11 +91,6 @@ def _settle_clashes(files: Iterable[AgentFile]) -> tuple[list[AgentFile], list[A
         agents.append(replace(winner, shadows=paths, warnings=warnings))
         shadowed += losers
     return agents, shadowed
-
-
-def _yields(agent: AgentFile) -> bool:
-    """An exported copy, and the listing of an unreadable factory, give way to any real agent."""
-    return agent.exported or (agent.path == FACTORY and not agent.definition.entry_point)
 
 
 def _check_skills(agent: AgentFile, skills: Mapping[str, str]) -> AgentFile:

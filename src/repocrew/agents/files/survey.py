@@ -76,7 +76,7 @@ def _in_folder(explorer: Explorer, folder: str, warnings: list[Problem]) -> Iter
     )
     for found in files:
         if found.path == layout.FACTORY:
-            yield Candidate(found.path, "factory", found.real_path, found.refusal)
+            yield Candidate(found.path, layout.FACTORY_NAME, found.real_path, found.refusal)
         elif layout.names_an_agent(found.path):
             name = layout.call_name(found.path)
             yield Candidate(found.path, name, found.real_path, found.refusal)

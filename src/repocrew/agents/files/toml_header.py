@@ -61,7 +61,8 @@ class TomlKeys:
                 parts = tuple(part.strip("\"'") for part in re.findall(_WORD, found[1]))
                 if line.lstrip().startswith("["):
                     table, parts = parts, ()
-                for length in range(1, len(table + parts) + 1):
+                # No setting lies deeper than `agents.NAME.key`.
+                for length in (1, 2, 3):
                     self._lines.setdefault((table + parts)[:length], number)
             in_text ^= (line.count('"""') + line.count("'''")) % 2 == 1
 

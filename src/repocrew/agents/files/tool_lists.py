@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Literal
 
 from repocrew.agents import toolset
+from repocrew.agents.fields import MAX_NAMES
 from repocrew.agents.files.header import MAX_PROBLEMS, Findings, Setting
 from repocrew.agents.spelling import as_flag, one_typo_apart, quoted, split_list, suggestion
 
@@ -19,7 +20,8 @@ _EDITOR_ONLY_NAMES = (
     " activePullRequest copilotCodingAgent"
 )
 _EDITOR_ONLY = frozenset(_EDITOR_ONLY_NAMES.lower().split())
-_KNOWN = toolset.ALL_TOOLS | toolset.ALIASES.keys()
+# Ours come last, so that a suggestion prefers `read_file` to `readfile`.
+_KNOWN = dict.fromkeys([*toolset.ALIASES, *sorted(toolset.ALL_TOOLS)])
 _GITHUB_READS = re.compile(r"\*|(get|list|search)_\w+|\w+_read")
 
 # Why a name grants nothing.
@@ -111,7 +113,10 @@ class ToolLists:
         if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
             self.findings.error(setting, f"{quoted(setting.key)} must be a list of tool names.")
             return []
-        return list(dict.fromkeys(name for item in items for name in split_list(item)))
+        names = list(dict.fromkeys(name for item in items for name in split_list(item)))
+        if len(names) > MAX_NAMES:
+            self.findings.error(setting, f"{quoted(setting.key)} may list {MAX_NAMES:,} names.")
+        return names[:MAX_NAMES]
 
     def _read_switches(self, setting: Setting) -> None:
         switches = {str(name): as_flag(value) for name, value in setting.value.items()}

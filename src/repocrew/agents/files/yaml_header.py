@@ -26,6 +26,8 @@ class _Piece:
 
 
 def read_header(text: str, first_line: int, findings: Findings) -> list[Setting]:
+    # Indentation copied from a web page would make nested keys top-level ones, and lose them.
+    text = re.sub("(?m)^[ \u00a0]+", lambda indent: " " * len(indent[0]), text)
     try:
         return YamlReader(findings.path).settings(text, first_line)
     except InvalidYamlError:

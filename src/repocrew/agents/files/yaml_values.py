@@ -11,6 +11,7 @@ import yaml
 from repocrew.agents.files.header import Setting, UnreadableError
 from repocrew.agents.files.layout import MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES
 
+_TOO_DEEP = f"The header is nested more than {MAX_DEPTH} deep."
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
 
@@ -44,9 +45,14 @@ class YamlReader:
         try:
             return list(self._top_level())
         except yaml.MarkedYAMLError as error:
+            lines = text.rstrip().split("\n")
             # The parser can notice an open bracket or quote only at the end of the text.
-            at = min(error.problem_mark.line if error.problem_mark else 0, text.count("\n") - 1)
-            raise InvalidYamlError(first_line + at, str(error.problem)) from error
+            at = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
+            # libyaml's scanner runs ahead of the events, and has a depth limit of its own.
+            if "nesting depth" in str(error.problem):
+                raise UnreadableError(first_line + at, _TOO_DEEP) from error
+            cause = "indent with spaces" if lines[at].startswith("\t") else str(error.problem)
+            raise InvalidYamlError(first_line + at, cause) from error
         except yaml.YAMLError as error:
             raise InvalidYamlError(first_line, "it holds a control character") from error
 
@@ -130,7 +136,7 @@ class YamlReader:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise UnreadableError(line, f"The header is nested more than {MAX_DEPTH} deep.")
+            raise UnreadableError(line, _TOO_DEEP)
         if self._nodes > MAX_NODES:
             raise UnreadableError(line, f"The header has over {MAX_NODES:,} nodes after aliases.")
         if self._characters > MAX_FILE_BYTES:
