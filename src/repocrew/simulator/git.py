@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
@@ -52,10 +53,21 @@ class Git:
     """Runs git, a few processes at a time, untouched by the user's own configuration."""
 
     def __init__(self) -> None:
-        self.answers: LRUCache[tuple[object, ...], bytes] = LRUCache(
+        self._answers: LRUCache[tuple[object, ...], bytes] = LRUCache(
             128 * 2**20, getsizeof=lambda answer: len(answer) + 500
         )
+        self._asking: WeakValueDictionary[tuple[object, ...], asyncio.Lock] = WeakValueDictionary()
         self._slots = asyncio.Semaphore(16)
+
+    async def ask(self, objects: Path, folder: Path, *args: str) -> bytes:
+        """Runs a command once for a store of objects, however many ask at the same moment."""
+        key = (objects, *args)
+        async with self._asking.setdefault(key, asyncio.Lock()):
+            if (answer := self._answers.get(key)) is None:
+                answer = await self.run(folder, *args)
+                if len(answer) < self._answers.maxsize / 8:
+                    self._answers[key] = answer
+        return answer
 
     async def run(
         self, folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
@@ -107,12 +119,7 @@ class BareRepository:
 
     async def ask(self, *args: str) -> bytes:
         """Runs a command about objects named by SHA, whose answer therefore never changes."""
-        key, answers = (self._objects, *args), self._git.answers
-        if (answer := answers.get(key)) is None:
-            answer = await self.run(*args)
-            if len(answer) < answers.maxsize / 8:
-                answers[key] = answer
-        return answer
+        return await self._git.ask(self._objects, self.folder, *args)
 
     async def refs(self) -> dict[str, str]:
         listing = await self.run("for-each-ref", "--format=%(refname) %(objectname)")
