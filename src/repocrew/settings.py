@@ -26,7 +26,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from repocrew.agents.places import PROTECTED_PATHS
+from repocrew.agents.files import PROTECTED_PATHS
 from repocrew.agents.toolset import Approval, stricter
 
 ENV_FILE = Path(".env")
@@ -83,7 +83,9 @@ class Policy(BaseModel):
         if not wishes:
             return self
         wanted = Policy.model_validate(wishes)
-        merged = {name: _tighter(name, getattr(self, name), getattr(wanted, name)) for name in wishes}
+        merged = {
+            name: _tighter(name, getattr(self, name), getattr(wanted, name)) for name in wishes
+        }
         return self.model_copy(update=merged)
 
     def admits(self, owner: str) -> bool:

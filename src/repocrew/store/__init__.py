@@ -1,1 +1,1 @@
-"""The database. Queries are plain functions of a connection, so that they compose in a transaction."""
+"""The database. Queries are functions of a connection, so they compose in a transaction."""

@@ -43,8 +43,9 @@ def find(db: sa.Connection, session_id: int, approval_id: str) -> Approval | Non
     return next(iter(_where(db, _one(session_id, approval_id))), None)
 
 
-def of_session(db: sa.Connection, session_id: int) -> list[Approval]:
-    return _where(db, approvals.c.session_id == session_id)
+def of_sessions(db: sa.Connection, session_ids: Sequence[int]) -> list[Approval]:
+    """Oldest first."""
+    return _where(db, approvals.c.session_id.in_(session_ids))
 
 
 def pending(db: sa.Connection, session_ids: Sequence[int]) -> list[Approval]:

@@ -32,6 +32,8 @@ class Decision(BaseModel, frozen=True):
     reason: str
     session_id: int | None = None
     put_off_by: int | None = None
+    # A person could lift what stands in the way, and should be told.
+    blocked: bool = False
 
 
 def add(db: sa.Connection, delivery: Delivery) -> bool:
@@ -52,18 +54,18 @@ def get(db: sa.Connection, delivery_id: str) -> Delivery | None:
     return Delivery.model_validate(row._mapping) if row else None
 
 
-def settle(
-    db: sa.Connection, delivery_id: str, outcome: str, decided: Sequence[Decision] = ()
-) -> None:
+def settle(db: sa.Connection, delivery_id: str, outcome: str) -> None:
     db.execute(deliveries.update().where(deliveries.c.id == delivery_id).values(outcome=outcome))
+
+
+def file_under(db: sa.Connection, delivery_id: str, number: int) -> None:
+    db.execute(deliveries.update().where(deliveries.c.id == delivery_id).values(number=number))
+
+
+def add_decisions(db: sa.Connection, delivery_id: str, decided: Sequence[Decision]) -> None:
     if decided:
         rows = [{"delivery_id": delivery_id, **each.model_dump()} for each in decided]
         db.execute(decisions.insert(), rows)
-
-
-def decided_agents(db: sa.Connection, delivery_id: str) -> set[str]:
-    query = sa.select(decisions.c.agent).where(decisions.c.delivery_id == delivery_id)
-    return set(db.scalars(query))
 
 
 def reopen_put_off(db: sa.Connection, session_id: int) -> list[Delivery]:

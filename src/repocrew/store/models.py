@@ -19,6 +19,8 @@ class Standing(BaseModel, frozen=True):
     """On whose authority a session acts."""
 
     person: str
+    # Started with the admin token, so `person` is no GitHub login.
+    by_operator: bool = False
     restricted: bool = False
     # The item's text, or that of the issue it grew from, is an outsider's.
     outsider_item: bool = False
@@ -33,8 +35,11 @@ class Origin(BaseModel, frozen=True):
     task: str = ""
     # The default branch as the session began; None in an empty repository.
     commit: str | None = None
-    # A branch or commit to work on, for a session without a pull request.
+    # The branch to work on instead, and its commit, for a session without a pull request.
     ref: str | None = None
+    ref_commit: str | None = None
+    # The agent itself opened this pull request, so its commits go onto that branch.
+    own_pull: bool = False
     delivery_id: str | None = None
     # How many sessions in a row bots have started, this one included.
     bot_streak: int = 0
@@ -45,8 +50,9 @@ class Origin(BaseModel, frozen=True):
 class Posted(BaseModel, frozen=True):
     """Something we wrote on GitHub."""
 
-    kind: Literal["comment", "review_comment", "review", "issue", "pull_request", "check"]
     id: int
+    # Of a new issue or pull request.
+    number: int | None = None
     url: str = ""
     node_id: str = ""
     created_at: datetime | None = None
@@ -72,9 +78,13 @@ class Progress(BaseModel):
     branch: str = ""
     cut_from: str = ""
     commits: list[str] = []
+    # It has committed to a branch of its own, for which no pull request exists.
+    needs_pull: bool = False
     opened_pull: int | None = None
     commands: list[str] = []
     unread_files: list[str] = []
+    # The model missed part of its prompt, or was cut off.
+    incomplete: bool = False
     last_reply: Reply | None = None
     reviewed: bool = False
     # What the check run says of the review, and whether it found anything.
@@ -87,12 +97,16 @@ class Progress(BaseModel):
     seconds: float = 0
     # Rises when the session is continued, so that it may post the same text again.
     instruction: int = 0
-    # Rises with each check run that completes.
-    checks: int = 0
 
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def continued(self) -> "Progress":
+        """Keeps the work, and forgets what belonged to the last instruction."""
+        work = {"pull", "base", "branch", "cut_from", "commits", "needs_pull", "opened_pull"}
+        kept = self.model_dump(include=work | {"commands", "unread_files"})
+        return Progress(**kept, instruction=self.instruction + 1)
 
 
 class Session(BaseModel, frozen=True):
@@ -125,3 +139,8 @@ class Session(BaseModel, frozen=True):
     @property
     def is_live(self) -> bool:
         return self.state in LIVE
+
+    @property
+    def answers_a_caller(self) -> bool:
+        """Its answer goes to the session that waits for it, and not to GitHub."""
+        return self.parent_id is not None and not self.definition.background

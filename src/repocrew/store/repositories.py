@@ -12,12 +12,23 @@ def remember(db: sa.Connection, repository: Repository) -> None:
         return
     values = {**repository.model_dump(), "owner": repository.owner}
     db.execute(
-        upsert(db, repositories).values(values).on_conflict_do_update(["id"], set_=values)
+        upsert(db, repositories)
+        .values(values)
+        .on_conflict_do_update(index_elements=["id"], set_=values)
     )
 
 
 def get(db: sa.Connection, repository_id: int) -> Repository | None:
     row = db.execute(repositories.select().where(repositories.c.id == repository_id)).first()
+    return Repository.model_validate(row._mapping) if row else None
+
+
+def named(db: sa.Connection, full_name: str) -> Repository | None:
+    owner = full_name.partition("/")[0].lower()
+    same_name = sa.func.lower(repositories.c.full_name) == full_name.lower()
+    query = repositories.select().where(repositories.c.owner == owner, same_name)
+    # A deleted repository keeps its row, and its successor has the higher id.
+    row = db.execute(query.order_by(repositories.c.id.desc())).first()
     return Repository.model_validate(row._mapping) if row else None
 
 
@@ -49,6 +60,8 @@ def end_bot_streak(db: sa.Connection, repository_id: int, number: int) -> None:
     db.execute(items.update().where(_item(repository_id, number)).values(bot_streak=0))
 
 
-def update_item(db: sa.Connection, repository_id: int, number: int, **values: int) -> None:
+def update_item(db: sa.Connection, /, repository_id: int, number: int, **values: int) -> None:
     insert = upsert(db, items).values(repository_id=repository_id, number=number, **values)
-    db.execute(insert.on_conflict_do_update(["repository_id", "number"], set_=values))
+    db.execute(
+        insert.on_conflict_do_update(index_elements=["repository_id", "number"], set_=values)
+    )

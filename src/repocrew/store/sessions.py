@@ -62,11 +62,11 @@ def add(
     return int(db.execute(sessions.insert().returning(sessions.c.id), values).scalar_one())
 
 
-def update(db: sa.Connection, session_id: int, **values: Any) -> None:
+def update(db: sa.Connection, /, session_id: int, **values: Any) -> None:
     db.execute(sessions.update().where(sessions.c.id == session_id).values(values))
 
 
-def update_if_held(db: sa.Connection, session: Session, **values: Any) -> bool:
+def update_if_held(db: sa.Connection, /, session: Session, **values: Any) -> bool:
     """False if the session has changed hands since this copy was read."""
     held = sessions.update().where(sessions.c.id == session.id, sessions.c.lease == session.lease)
     return db.execute(held.values(values)).rowcount == 1
@@ -78,7 +78,9 @@ def claim(db: sa.Connection, session_id: int, round_: int) -> Session | None:
         sessions.c.state == "running",
         sa.and_(sessions.c.state == "completed", sa.not_(sessions.c.reported)),
     )
-    take = sessions.update().where(sessions.c.id == session_id, sessions.c.round == round_, has_work)
+    take = sessions.update().where(
+        sessions.c.id == session_id, sessions.c.round == round_, has_work
+    )
     taken = db.execute(take.values(lease=sessions.c.lease + 1)).rowcount
     return get(db, session_id) if taken else None
 
@@ -100,9 +102,7 @@ def on_item(
     return where(db, sessions.c.id.in_(ids), sessions.c.agent == agent if agent else sa.true())
 
 
-def live(
-    db: sa.Connection, repository_id: int, states: Sequence[State] = LIVE
-) -> list[Session]:
+def live(db: sa.Connection, repository_id: int, states: Sequence[State] = LIVE) -> list[Session]:
     return where(db, sessions.c.state.in_(states), sessions.c.repository_id == repository_id)
 
 

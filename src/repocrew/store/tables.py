@@ -25,7 +25,7 @@ repositories = sa.Table(
     "repositories",
     metadata,
     key("id", sa.BigInteger),
-    required("full_name", Text, index=True),
+    required("full_name", Text),
     required("owner", Text, index=True),
     required("installation_id", sa.BigInteger),
     required("default_branch", Text),
@@ -67,6 +67,7 @@ decisions = sa.Table(
     sa.Column("session_id", sa.BigInteger),
     # The live session at whose end this is looked at again.
     sa.Column("put_off_by", sa.BigInteger, index=True),
+    required("blocked", sa.Boolean),
 )
 
 sessions = sa.Table(

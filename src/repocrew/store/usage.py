@@ -19,7 +19,7 @@ def add(db: sa.Connection, repository_id: int, agent: str, spent: Spent) -> None
     insert = upsert(db, usage)
     sums = {name: usage.c[name] + insert.excluded[name] for name in Spent._fields}
     db.execute(
-        insert.on_conflict_do_update(["day", "repository_id", "agent"], set_=sums),
+        insert.on_conflict_do_update(index_elements=["day", "repository_id", "agent"], set_=sums),
         {"day": now().date(), "repository_id": repository_id, "agent": agent, **spent._asdict()},
     )
 

@@ -41,7 +41,9 @@ def replace(db: sa.Connection, write: Write) -> None:
 
 
 def confirm(db: sa.Connection, key: str, result: Posted) -> None:
-    db.execute(writes.update().where(writes.c.key == key).values(result=result.model_dump(mode="json")))
+    db.execute(
+        writes.update().where(writes.c.key == key).values(result=result.model_dump(mode="json"))
+    )
 
 
 def forget(db: sa.Connection, key: str) -> None:

@@ -27,8 +27,10 @@ def _same_post(first: Event, second: Event) -> bool:
     if (first.post.kind, first.post.id) == (second.post.kind, second.post.id):
         return True
     both_new = first.kind == second.kind == "posted"
-    return both_new and first.post.review_id is not None and (
-        first.post.review_id == second.post.review_id
+    return (
+        both_new
+        and first.post.review_id is not None
+        and (first.post.review_id == second.post.review_id)
     )
 
 

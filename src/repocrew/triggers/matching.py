@@ -23,6 +23,11 @@ Trigger = Literal[
     "delegate",
 ]
 
+# Someone picks the agent. The other triggers are automatic.
+BY_HAND: set[Trigger] = {"mention", "issue_assigned", "review_requested", "api"}
+# On a pull request that the agent opened.
+FOLLOW_UPS: set[Trigger] = {"review_feedback", "workflow_failure"}
+
 ASSIGNING_LABEL = "agent:"
 
 

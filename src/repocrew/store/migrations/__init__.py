@@ -8,6 +8,7 @@ from repocrew.settings import SettingsError
 
 # The newest file in `versions/`. Knowing it spares most start-ups from loading Alembic.
 LATEST = "0001"
+VERSIONS = "alembic_version"
 
 
 def migrate(db: sa.Connection) -> None:
@@ -25,9 +26,9 @@ def migrate(db: sa.Connection) -> None:
 
 
 def revision(db: sa.Connection) -> str | None:
-    if not sa.inspect(db).has_table("alembic_version"):
+    if not sa.inspect(db).has_table(VERSIONS):
         return None
-    return db.scalar(sa.text("SELECT version_num FROM alembic_version"))
+    return db.scalar(sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(VERSIONS)))
 
 
 def _upgrade(db: sa.Connection) -> None:

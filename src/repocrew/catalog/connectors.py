@@ -1,0 +1,108 @@
+"""Which model endpoint an agent talks to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter, ValidationError
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.llm.connector import Connector, Price
+from repocrew.settings import Policy, Settings, SettingsError
+from repocrew.store.scopes import Record, records_at
+from repocrew.store.vault import Vault
+from repocrew.text.redaction import Redactor
+
+ENVIRONMENT = "default"
+_VARIABLES = {
+    "base_url": "OPENAI_BASE_URL",
+    "api_key": "OPENAI_API_KEY",
+    "default_model": "REPOCREW_MODEL",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    connector: Connector
+    allow_private: bool
+    # The agent named a connector that is not there, so its model is only a hint.
+    fell_back: bool = False
+
+
+def visible_connectors(db: sa.Connection, scopes: Sequence[str], policy: Policy) -> list[Record]:
+    """Nearest first."""
+    found = records_at(db, scopes, "connector")
+    return [each for each in found if policy.allow_repo_connectors or each.level != "repo"]
+
+
+class Connectors:
+    def __init__(self, settings: Settings, vault: Vault, redact: Redactor) -> None:
+        self._vault = vault
+        self._redact = redact
+        self.from_environment = environment_connector(settings)
+
+    def open(self, record: Record) -> Connector:
+        secrets = self._vault.open(record.sealed) if record.sealed else {}
+        connector = Connector.model_validate(record.spec | secrets)
+        for secret in connector.secrets():
+            self._redact.add(secret)
+        return connector
+
+    def choose(
+        self, provider: str | None, visible: Sequence[Record], policy: Policy
+    ) -> Choice | None:
+        record, fell_back = self._record_for(provider, visible)
+        if record:
+            allow_private = record.level == "system" or policy.allow_private_networks
+            return Choice(self.open(record), allow_private, fell_back)
+        return Choice(self.from_environment, True, fell_back) if self.from_environment else None
+
+    def provider_problem(self, agent: AgentDefinition, visible: Sequence[Record]) -> str | None:
+        _, fell_back = self._record_for(agent.provider, visible)
+        return f"There is no connector named `{agent.provider}` here." if fell_back else None
+
+    def model_problem(self, agent: AgentDefinition, visible: Sequence[Record]) -> str | None:
+        record, fell_back = self._record_for(agent.provider, visible)
+        allowed = record.spec.get("models") if record else None
+        if not (record and allowed and agent.model) or fell_back or agent.model_is_hint:
+            return None
+        known = {name.lower() for name in (*allowed, *record.spec.get("aliases", ()), "inherit")}
+        if known & {name.lower() for name in agent.model_candidates}:
+            return None
+        return f"The connector `{record.name}` allows only these models: {', '.join(allowed)}."
+
+    def _record_for(
+        self, provider: str | None, visible: Sequence[Record]
+    ) -> tuple[Record | None, bool]:
+        """None stands for the connector from the environment."""
+        wanted = (provider or "").lower()
+        for record in visible:
+            if wanted in (record.id, record.name.lower()):
+                return record, False
+        if wanted == ENVIRONMENT and self.from_environment:
+            return None, False
+        return next((each for each in visible if each.spec.get("is_default")), None), bool(wanted)
+
+
+def environment_connector(settings: Settings) -> Connector | None:
+    if not (settings.openai_base_url or settings.openai_api_key):
+        return None
+    try:
+        prices = TypeAdapter(dict[str, Price]).validate_json(settings.prices or "{}")
+    except ValidationError:
+        raise SettingsError(
+            'REPOCREW_PRICES must be JSON such as {"MODEL": {"input": 2.5, "output": 10}}, '
+            "in dollars for a million tokens"
+        ) from None
+    try:
+        return Connector(
+            name=ENVIRONMENT,
+            base_url=settings.openai_base_url or "https://api.openai.com/v1",
+            api_key=settings.openai_api_key,
+            default_model=settings.model,
+            prices=prices,
+            is_default=True,
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise SettingsError(f"{_VARIABLES[str(fault['loc'][0])]}: {fault['msg']}") from None

@@ -1,0 +1,75 @@
+"""The agents of one repository, from every source, with clashes of handles settled."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.agents.files import AgentFiles
+from repocrew.settings import Policy
+from repocrew.triggers.matching import names_of
+
+# Nearest first.
+SOURCES = ("repo", "file", "org", "shared", "system")
+
+
+@dataclass(frozen=True)
+class Member:
+    definition: AgentDefinition
+    id: str
+    source: str
+    path: str | None = None
+    errors: tuple[str, ...] = ()
+    # Listed as errors, although the agent starts.
+    harmless_errors: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    # The agents of the same handle that this one hides.
+    shadows: tuple[str, ...] = ()
+
+    @property
+    def handle(self) -> str:
+        return self.definition.handle
+
+    @property
+    def can_start(self) -> bool:
+        return self.definition.enabled and not self.errors
+
+    @property
+    def place(self) -> str:
+        if self.source == "file":
+            return self.path or ""
+        return f"the shared {self.path}" if self.path else f"the one stored at {self.source} scope"
+
+
+@dataclass(frozen=True)
+class Crew:
+    # The default branch's commit; None in an empty repository.
+    commit: str | None
+    members: tuple[Member, ...]
+    policy: Policy
+    files: AgentFiles
+
+    @property
+    def instruction_files(self) -> tuple[str, ...]:
+        return self.files.instruction_files
+
+    @property
+    def skills(self) -> Mapping[str, str]:
+        return self.files.skills
+
+    def find(self, name: str) -> Member | None:
+        return next((m for m in self.members if name.lower() in names_of(m.definition)), None)
+
+
+def settle(candidates: Iterable[Member]) -> tuple[Member, ...]:
+    """The nearest agent of each handle wins, unless a farther one is locked."""
+    by_handle: dict[str, list[Member]] = defaultdict(list)
+    for member in sorted(candidates, key=lambda each: SOURCES.index(each.source)):
+        by_handle[member.handle].append(member)
+    return tuple(_winner(rivals) for _, rivals in sorted(by_handle.items()))
+
+
+def _winner(rivals: list[Member]) -> Member:
+    winner = next((each for each in reversed(rivals) if each.definition.locked), rivals[0])
+    hidden = tuple(each.place for each in rivals if each is not winner)
+    return replace(winner, shadows=winner.shadows + hidden) if hidden else winner

@@ -1,0 +1,56 @@
+"""An owner's shared agents, from its `.github` repository. Events read them from memory."""
+
+from cachetools import LRUCache
+
+from repocrew.agents.files import AgentFile
+from repocrew.catalog.files import AgentFileCache
+from repocrew.github import GitHub, NoAccess
+from repocrew.github.memo import Memo
+from repocrew.store import repositories
+from repocrew.store.database import Database
+from repocrew.triggers.events import Repository
+
+
+async def find_repository(github: GitHub, db: Database, full_name: str) -> Repository | None:
+    """Asks GitHub for a repository that the App is installed on, and remembers it."""
+    if (found := await github.find_repository(full_name)) is None:
+        return None
+    repository = Repository.model_validate(found.model_dump())
+    await db.write(repositories.remember, repository)
+    return repository
+
+
+class SharedAgents:
+    def __init__(self, github: GitHub, db: Database, files: AgentFileCache) -> None:
+        self._github = github
+        self._db = db
+        self._files = files
+        self._owners: Memo[str, tuple[AgentFile, ...]] = Memo(LRUCache(4096))
+
+    async def of(self, owner: str) -> tuple[AgentFile, ...]:
+        return await self._owners.get(owner, lambda: self._discover(owner))
+
+    async def reload(self, owner: str) -> None:
+        self._owners.cache[owner] = await self._discover(owner)
+
+    async def refresh(self) -> None:
+        """Catches what other nodes were told, and pushes whose delivery is late.
+
+        Only owners known to have the repository cost a request, and an unchanged one no quota.
+        """
+        for owner in list(self._owners.cache):
+            if home := await self._db.read(repositories.named, f"{owner}/.github"):
+                self._owners.cache[owner] = await self._read(home)
+
+    async def _discover(self, owner: str) -> tuple[AgentFile, ...]:
+        home = await find_repository(self._github, self._db, f"{owner}/.github")
+        return await self._read(home) if home else ()
+
+    async def _read(self, home: Repository) -> tuple[AgentFile, ...]:
+        repo = self._github.repo(home.installation_id, home.id, home.full_name)
+        try:
+            commit = await repo.git.head(home.default_branch)
+        except NoAccess:
+            return ()
+        slug = (await self._github.identity()).slug
+        return (await self._files.at(repo, commit, slug, shared=True)).agents

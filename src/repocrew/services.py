@@ -1,0 +1,32 @@
+"""The long-lived parts, built once by `app` and passed down."""
+
+from dataclasses import dataclass
+
+from repocrew.catalog import Catalog
+from repocrew.catalog.connectors import Connectors
+from repocrew.github import GitHub, Repo
+from repocrew.llm.models import Models
+from repocrew.sandbox import Sandbox
+from repocrew.settings import Settings
+from repocrew.store.database import Database
+from repocrew.store.vault import Vault
+from repocrew.text.redaction import Redactor
+from repocrew.triggers.events import Repository
+from repocrew.workspace.objects import ObjectStores
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    db: Database
+    vault: Vault
+    redact: Redactor
+    github: GitHub
+    catalog: Catalog
+    connectors: Connectors
+    models: Models
+    objects: ObjectStores
+    sandbox: Sandbox
+
+    def repo(self, repository: Repository) -> Repo:
+        return self.github.repo(repository.installation_id, repository.id, repository.full_name)

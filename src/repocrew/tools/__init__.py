@@ -1,0 +1,1 @@
+"""What a model can do: one typed function a tool, one module a family."""

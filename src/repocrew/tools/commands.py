@@ -1,0 +1,54 @@
+"""Running a command in the sandbox."""
+
+from repocrew.agents.toolset import EDITING
+from repocrew.sandbox import Egress, Sandbox
+from repocrew.store.models import Session
+from repocrew.text.incoming import as_data
+from repocrew.text.outgoing import code_span
+from repocrew.tools.arguments import Prose
+from repocrew.tools.context import Context
+from repocrew.tools.diffs import fork_point
+from repocrew.tools.tool import tool
+from repocrew.workspace.commands import CommandFolder
+from repocrew.workspace.mirror import Mirror
+
+A_DAY = 24 * 60
+
+
+def _folder_name(session: Session) -> str:
+    return f"session-{session.id}-{session.token}"
+
+
+async def remove_folder(sandbox: Sandbox, session: Session) -> None:
+    if session.progress.commands:
+        await Mirror(sandbox, _folder_name(session)).remove()
+
+
+async def _preview(ctx: Context, command: str) -> str:
+    return command
+
+
+@tool("run", pauses_from="commits", preview=_preview)
+async def run_command(ctx: Context, command: Prose) -> str:
+    """Run a bash command in a sandboxed copy of the repository, with your pending edits.
+
+    Files that it changes become pending edits. `git diff base` shows the whole change.
+    """
+    folder = CommandFolder(
+        ctx.services.sandbox,
+        _folder_name(ctx.session),
+        ctx.workspace,
+        default_commit=ctx.session.origin.commit,
+        base_commit=await fork_point(ctx) if ctx.progress.pull else None,
+        setup_egress=Egress(any_host=True, allow_private=ctx.policy.allow_private_networks),
+        used_before=bool(ctx.progress.commands),
+    )
+    seconds = 60 * (ctx.policy.command_timeout_minutes or A_DAY)
+    may_edit = bool(ctx.agent.granted_tools & EDITING)
+    result = await folder.run(command, seconds, ctx.egress, keep_changes=may_edit)
+    ending = "stopped" if result.outcome.stopped else f"exit code {result.outcome.exit_code}"
+    ctx.progress.commands.append(f"{code_span(ctx.services.redact(command)[:300])} ({ending})")
+    return as_data("command output", result.text)
+
+
+TOOLS = (run_command,)

@@ -1,0 +1,83 @@
+"""New comments and issues."""
+
+from repocrew.store import writes
+from repocrew.store.models import Reply
+from repocrew.store.writes import Write
+from repocrew.text.prose import mentions
+from repocrew.tools.arguments import Number, Prose, Title
+from repocrew.tools.context import Context
+from repocrew.tools.tool import ToolError, tool
+from repocrew.tools.voice import inert, signed
+
+CAPS = {"comment": 10, "issue": 5}
+
+
+def mentioned_in(*texts: str) -> dict[str, list[str]]:
+    """Kept with a write, since a mention that is defused on GitHub can still call an agent."""
+    return {"mentions": sorted({name for text in texts for name in mentions(text)})}
+
+
+async def _is_new(ctx: Context, write: Write) -> bool:
+    """Refuses a write past the session's cap. The closing reply is always let through."""
+    made = await ctx.services.db.read(writes.keys_of, ctx.session.id, write.kind)
+    if write.key not in made and len(made) >= CAPS[write.kind] and not ctx.receipt:
+        raise ToolError(f"A session may make {CAPS[write.kind]} {write.kind}s, and this one has.")
+    return write.key not in made
+
+
+def _comment(ctx: Context, body: str, number: int | None) -> Write:
+    identity = ctx.progress.instruction, body.strip()
+    target = ctx.writable_item(number)
+    return ctx.outbox.intent("comment", target, *identity, details=mentioned_in(body))
+
+
+async def _preview_comment(ctx: Context, body: str, number: int | None) -> str:
+    write = _comment(ctx, body, number)
+    if not await _is_new(ctx, write):
+        raise ToolError("You have posted exactly this already.")
+    return f"On #{write.number}:\n\n{body}"
+
+
+@tool("write", pauses_from="all_writes", preview=_preview_comment)
+async def post_comment(ctx: Context, body: Prose, number: Number | None = None) -> str:
+    """Post a Markdown comment where you were asked, or on the item with that `number`."""
+    write = _comment(ctx, body, number)
+    is_new = await _is_new(ctx, write)
+    own_item = write.number == ctx.session.number
+    post = ctx.session.origin.event.post
+    thread_id = post.thread_id if post and own_item else None
+    text = signed(ctx, await inert(ctx, body, write.number))
+    posted = await ctx.outbox.comment(write, text, thread_id)
+    if own_item:
+        ctx.progress.last_reply = Reply(
+            key=write.key,
+            posted=posted,
+            body=text,
+            has_receipt=bool(ctx.receipt),
+        )
+    return f"Posted: {posted.url}" if is_new else f"This is posted, once: {posted.url}"
+
+
+def _issue(ctx: Context, title: str, body: str) -> Write:
+    return ctx.outbox.intent("issue", None, title, body.strip(), details=mentioned_in(body))
+
+
+async def _preview_issue(ctx: Context, title: str, body: str) -> str:
+    if not await _is_new(ctx, _issue(ctx, title, body)):
+        raise ToolError("You have opened exactly this issue already.")
+    return f"# {title}\n\n{body}"
+
+
+@tool("write", pauses_from="all_writes", preview=_preview_issue)
+async def create_issue(ctx: Context, title: Title, body: str = "") -> str:
+    """Open a new issue."""
+    write = _issue(ctx, title, body)
+    await _is_new(ctx, write)
+    title, text = await inert(ctx, title, limit=256), signed(ctx, await inert(ctx, body))
+    posted = await ctx.outbox.once(
+        write, lambda intent: ctx.repo.issues.create(title, text, intent)
+    )
+    return f"Opened issue #{posted.number}."
+
+
+TOOLS = (post_comment, create_issue)

@@ -1,0 +1,118 @@
+"""Changing an issue or pull request: labels, state, title, assignees, reviewers."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
+
+from repocrew.tools.arguments import Names, Number, Title
+from repocrew.tools.context import Context
+from repocrew.tools.tool import ToolError, tool
+from repocrew.tools.voice import inert
+from repocrew.triggers.matching import starts_an_agent
+
+Verdict = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,64}$")]
+
+
+def labels_allowed(ctx: Context) -> list[str]:
+    """What a restricted session may apply."""
+    agents = [each.definition for each in ctx.crew.members]
+    return [label for label in ctx.agent.allowed_labels if not starts_an_agent(label, agents)]
+
+
+def _check_restriction(ctx: Context, add: Sequence[str], *, other_changes: bool) -> None:
+    if not ctx.restricted:
+        return
+    allowed = labels_allowed(ctx)
+    if other_changes or {name.casefold() for name in add} - {name.casefold() for name in allowed}:
+        raise ToolError(
+            "An outsider started this session, so the only change it may make is to add these "
+            f"labels: {', '.join(allowed) or 'none'}. Nothing was changed."
+        )
+
+
+async def _relabel(ctx: Context, number: int, add: Sequence[str], remove: Sequence[str]) -> None:
+    for name in add:
+        await ctx.outbox.own_up("labeled", number, name)
+    await ctx.repo.issues.add_labels(number, add)
+    for name in remove:
+        await ctx.repo.issues.remove_label(number, name)
+
+
+@tool("write", pauses_from="all_writes")
+async def update_issue(
+    ctx: Context,
+    number: Number | None = None,
+    title: Title | None = None,
+    state: Literal["open", "closed"] | None = None,
+    add_labels: Names = (),
+    remove_labels: Names = (),
+    assignees: Names = (),
+) -> str:
+    """Change an issue or pull request; yours if no `number` is given. `assignees` are added."""
+    number = ctx.writable_item(number)
+    other_changes = bool(title or state or remove_labels or assignees)
+    if not (add_labels or other_changes):
+        raise ToolError("Give at least one change.")
+    _check_restriction(ctx, add_labels, other_changes=other_changes)
+    await _relabel(ctx, number, add_labels, remove_labels)
+    skipped = await _assign(ctx, number, assignees)
+    if state == "closed":
+        await ctx.outbox.own_up("closed", number, "")
+    if title or state:
+        title = title and await inert(ctx, title, number, limit=256)
+        await ctx.repo.issues.update(number, title=title, state=state)
+    refusal = f" GitHub would not assign {', '.join(skipped)}." if skipped else ""
+    return f"Updated #{number}.{refusal}"
+
+
+async def _assign(ctx: Context, number: int, logins: Sequence[str]) -> list[str]:
+    """Gives those whom GitHub skipped."""
+    if not logins:
+        return []
+    for login in logins:
+        await ctx.outbox.own_up("assigned", number, login)
+    issue = await ctx.repo.issues.add_assignees(number, logins)
+    assigned = {user.login.lower() for user in issue.assignees}
+    return [login for login in logins if login.lower() not in assigned]
+
+
+@tool("write", pauses_from="all_writes")
+async def label(ctx: Context, add: Names = (), remove: Names = ()) -> str:
+    """Add or remove labels on your issue or pull request."""
+    if not (add or remove):
+        raise ToolError("Give labels to `add` or to `remove`.")
+    _check_restriction(ctx, add, other_changes=bool(remove))
+    await _relabel(ctx, ctx.item.number, add, remove)
+    return f"Updated the labels of #{ctx.item.number}."
+
+
+@tool("write", pauses_from="all_writes")
+async def close(ctx: Context) -> str:
+    """Close your issue or pull request."""
+    await ctx.outbox.own_up("closed", ctx.item.number, "")
+    await ctx.repo.issues.update(ctx.item.number, state="closed")
+    return f"Closed #{ctx.item.number}."
+
+
+@tool("write", pauses_from="all_writes")
+async def request_review(ctx: Context, reviewers: Names) -> str:
+    """Ask people or `org/team`s to review the pull request you opened or are on."""
+    if not (ctx.progress.opened_pull or ctx.progress.pull):
+        raise ToolError("There is no pull request to review yet.")
+    number = ctx.progress.opened_pull or ctx.item.number
+    names = [name.lstrip("@") for name in reviewers]
+    for name in names:
+        await ctx.outbox.own_up("review_requested", number, name)
+    await ctx.repo.pulls.request_reviewers(number, names)
+    return f"Asked {', '.join(names)} to review #{number}."
+
+
+@tool("edit")
+async def record_verdict(ctx: Context, verdict: Verdict) -> str:
+    """Record your conclusion as one word of lower-case letters, digits and dashes."""
+    ctx.progress.verdict = verdict
+    return "Recorded. It counts if the session succeeds."
+
+
+TOOLS = (update_issue, label, close, request_review, record_verdict)

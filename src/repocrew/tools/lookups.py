@@ -1,0 +1,145 @@
+"""Reading what GitHub knows: the repository, issues, pull requests, commits and checks."""
+
+import asyncio
+from typing import Annotated
+
+from pydantic import Field
+
+from repocrew.github import Job
+from repocrew.text.incoming import as_data, visible_code, visible_prose
+from repocrew.text.outgoing import clip_middle
+from repocrew.tools.arguments import Number, Prose
+from repocrew.tools.context import Context
+from repocrew.tools.rendering import item_of, show_comments, show_item
+from repocrew.tools.tool import ToolError, tool
+
+MAX_FAILED_JOBS = 5
+LOG_BYTES = 26_000
+WITHHELD = "[left out: an outsider may have changed it since this session began]"
+
+
+@tool("read")
+async def get_repository_info(ctx: Context) -> str:
+    """The repository's branches, languages, labels and instruction files."""
+    repository = ctx.session.repository
+    languages, labels = await asyncio.gather(ctx.repo.languages(), ctx.repo.labels())
+    facts = [
+        f"Repository: {repository.full_name}",
+        f"Default branch: {repository.default_branch}",
+        f"Working branch: {ctx.progress.branch or 'none'}",
+        f"Languages: {', '.join(languages) or 'none'}",
+        f"Instruction files: {', '.join(ctx.crew.instruction_files) or 'none'}",
+        "Labels:",
+        *(f"- {label.name}: {label.description}".rstrip(": ") for label in labels),
+    ]
+    return as_data("repository", visible_code("\n".join(facts)))
+
+
+@tool("read")
+async def get_issue(ctx: Context, number: Number | None = None) -> str:
+    """An issue and its comments."""
+    number = number or ctx.item.number
+    item, comments = await asyncio.gather(_item(ctx, number), ctx.repo.issues.comments(number))
+    return "\n".join([item, *await show_comments(ctx, comments)])
+
+
+@tool("read")
+async def get_pull_request(ctx: Context, number: Number | None = None) -> str:
+    """A pull request with its comments, reviews and review comments."""
+    number = number or ctx.progress.opened_pull or ctx.item.number
+    if number == ctx.session.number and not ctx.item.is_pull:
+        raise ToolError(f"#{number} is an issue. Give the `number` of a pull request.")
+    item, comments, reviews, inline = await asyncio.gather(
+        _item(ctx, number, is_pull=True),
+        ctx.repo.issues.comments(number),
+        ctx.repo.reviews.all(number),
+        ctx.repo.reviews.comments(number),
+    )
+    verdicts = [
+        as_data("review", visible_prose(each.body), author=each.author.login, state=each.state)
+        for each in await ctx.people.readable(reviews[-20:])
+    ]
+    talk = [*await show_comments(ctx, comments), *await show_comments(ctx, inline)]
+    return "\n".join([item, *verdicts, *talk])
+
+
+async def _item(ctx: Context, number: int, *, is_pull: bool = False) -> str:
+    if number == ctx.session.number:
+        return show_item(ctx.item, ctx.progress.pull)
+    fetched = await (ctx.repo.pulls.get(number) if is_pull else ctx.repo.issues.get(number))
+    item = item_of(fetched)
+    if not await ctx.people.may_read(fetched):
+        item = item.model_copy(update={"title": WITHHELD, "body": "", "pull": None})
+    return show_item(item, item.pull)
+
+
+@tool("read")
+async def search_issues(ctx: Context, query: Prose) -> str:
+    """Search this repository's issues and pull requests, in GitHub's search syntax."""
+    lines = []
+    for found in await ctx.repo.issues.search(query):
+        if found.number == ctx.session.number:
+            title = ctx.item.title
+        else:
+            title = found.title if await ctx.people.may_read(found) else WITHHELD
+        facts = ", ".join([item_of(found).noun, found.state, *found.labels])
+        lines.append(f"#{found.number} {visible_prose(title)} ({facts})")
+    return as_data("search results", "\n".join(lines)) if lines else "Nothing matches."
+
+
+@tool("read")
+async def list_commits(ctx: Context, path: str = "") -> str:
+    """The newest commits of the code you see; with `path`, those that touch it."""
+    if ctx.workspace.base is None:
+        return "The repository is empty."
+    lines = [
+        f"{each.sha[:12]} {str(each.date or '')[:10]} {each.author_name}: {_subject(each.message)}"
+        for each in await ctx.repo.git.commits(ctx.workspace.base, path=path or None)
+    ]
+    return as_data("commits", visible_code("\n".join(lines)))
+
+
+def _subject(message: str) -> str:
+    return visible_prose(message).partition("\n")[0]
+
+
+@tool("read")
+async def get_checks(ctx: Context) -> str:
+    """The check runs and workflow runs of the commit you see."""
+    if (commit := ctx.workspace.base) is None:
+        return "The repository is empty."
+    checks, runs = await asyncio.gather(
+        ctx.repo.checks.for_commit(commit), ctx.repo.actions.runs(commit)
+    )
+    lines = [f"check {c.name}: {c.conclusion or c.status}. {c.title}" for c in checks]
+    lines += [f"workflow {r.name} (run_id {r.id}): {r.conclusion or r.status}" for r in runs]
+    return as_data("checks", visible_code("\n".join(lines))) if lines else "There are no checks."
+
+
+@tool("read")
+async def get_workflow_run_log(ctx: Context, run_id: Annotated[int, Field(gt=0)]) -> str:
+    """The end of the log of each failed job in a workflow run."""
+    return await failed_logs(ctx, run_id)
+
+
+async def failed_logs(ctx: Context, run_id: int) -> str:
+    jobs = (await ctx.repo.actions.failed_jobs(run_id))[:MAX_FAILED_JOBS]
+
+    async def log_of(job: Job) -> str:
+        tail = visible_code(await ctx.repo.actions.log_tail(job.id))
+        return as_data(
+            "log", clip_middle(tail, LOG_BYTES // len(jobs)), job=job.name, run_id=run_id
+        )
+
+    return "\n".join(await asyncio.gather(*map(log_of, jobs))) or "No job of that run failed."
+
+
+TOOLS = (
+    get_repository_info,
+    get_issue,
+    get_pull_request,
+    search_issues,
+    list_commits,
+    get_checks,
+    get_workflow_run_log,
+)

@@ -1,0 +1,92 @@
+"""Makes each write to GitHub happen once, through crashes, retries and cancellation."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from repocrew.github import CheckRun, Comment, Intent, NotFound, Post, Refused, Repo
+from repocrew.store import writes
+from repocrew.store.database import Database
+from repocrew.store.models import Posted
+from repocrew.store.writes import Write
+
+Send = Callable[[Intent], Awaitable[Post | CheckRun]]
+
+
+def digest(*identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:20]
+
+
+class Outbox:
+    def __init__(self, db: Database, repo: Repo, owner: str, session_id: int | None = None) -> None:
+        """`owner` sets this outbox's keys apart: a session's token, or a delivery's id."""
+        self._db = db
+        self._repo = repo
+        self._owner = owner
+        self._session_id = session_id
+        self._in_flight: set[asyncio.Task[Posted]] = set()
+
+    def intent(self, kind: str, number: int | None, *identity: object, **facts: Any) -> Write:
+        """A write that is the same as any other of this kind, item and identity."""
+        return Write(
+            key=digest(self._owner, kind, number, *identity),
+            session_id=self._session_id,
+            repository_id=self._repo.id,
+            number=number,
+            kind=kind,
+            **facts,
+        )
+
+    async def once(self, write: Write, send: Send) -> Posted:
+        # A write that has left is seen through, or whoever comes next could not know of it.
+        task = asyncio.create_task(self._send(write, send))
+        self._in_flight.add(task)
+        task.add_done_callback(self._landed)
+        return await asyncio.shield(task)
+
+    async def comment(self, write: Write, body: str, thread_id: int | None = None) -> Posted:
+        number = write.number
+        assert number is not None
+
+        async def send(intent: Intent) -> Comment:
+            if thread_id:
+                return await self._repo.reviews.reply(number, thread_id, body, intent)
+            return await self._repo.issues.comment(number, body, intent)
+
+        return await self.once(write, send)
+
+    async def own_up(self, kind: str, number: int | None, subject: str) -> None:
+        """Records who is about to make a write that can carry no marker, such as a label."""
+        write = self.intent(kind, number, subject, subject=f"{number}:{subject.casefold()}")
+        await self._db.write(writes.replace, write)
+
+    async def drain(self) -> None:
+        if self._in_flight:
+            await asyncio.wait(self._in_flight)
+
+    async def _send(self, write: Write, send: Send) -> Posted:
+        earlier = await self._db.write(writes.intend, write)
+        if earlier and earlier.result:
+            return earlier.result
+        try:
+            sent = await send(Intent(write.key, earlier is not None, (earlier or write).created_at))
+        except (Refused, NotFound):
+            await self._db.write(writes.forget, write.key)
+            raise
+        posted = Posted(
+            id=sent.id,
+            number=getattr(sent, "number", None),
+            url=sent.html_url,
+            node_id=getattr(sent, "node_id", ""),
+            created_at=getattr(sent, "created_at", None),
+        )
+        await self._db.write(writes.confirm, write.key, posted)
+        return posted
+
+    def _landed(self, task: asyncio.Task[Posted]) -> None:
+        self._in_flight.discard(task)
+        if not task.cancelled():
+            # Its caller may be gone; the stored intent is what remains of a failure.
+            task.exception()

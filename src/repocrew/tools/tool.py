@@ -1,0 +1,101 @@
+"""A tool is declared once: its signature and docstring give both its schema and its validation."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from repocrew.agents.toolset import Approval
+
+Json = dict[str, Any]
+# Takes the session's `Context`, then the call's arguments by name.
+Action = Callable[..., Awaitable[str]]
+# `edit` changes only what the session holds, `run` is unsafe to repeat, `write` changes GitHub.
+Effect = Literal["read", "edit", "run", "write"]
+
+
+class ToolError(Exception):
+    """A failure that the model can act on. The message is for it."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    action: Action
+    effect: Effect
+    # The loosest approval policy under which it waits for a person.
+    pauses_from: Approval | None = None
+    # Called like `action`. It refuses a call that could not work, or shows what it would do.
+    preview: Action | None = None
+    # Given for a tool that checks its own arguments; else read from the signature of `action`.
+    schema: Json | None = None
+
+    @property
+    def writes(self) -> bool:
+        return self.effect == "write"
+
+    @cached_property
+    def declaration(self) -> Json:
+        parameters = self.schema or _compact(self._arguments.model_json_schema())
+        function = {"name": self.name, "description": self.description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
+    def parse(self, arguments: Json) -> Json:
+        if self.schema:
+            return arguments
+        try:
+            return dict(self._arguments.model_validate(_without_nulls(arguments)))
+        except ValidationError as error:
+            faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10]]
+            accepted = ", ".join(self._arguments.model_fields) or "no arguments"
+            raise ToolError(f"{'; '.join(faults)}. {self.name} takes {accepted}.") from None
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        _, *parameters = inspect.signature(self.action).parameters.values()
+        fields: Json = {
+            each.name: (each.annotation, ... if each.default is each.empty else each.default)
+            for each in parameters
+        }
+        config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        return create_model(self.name, __config__=config, **fields)
+
+
+def tool(
+    effect: Effect, *, pauses_from: Approval | None = None, preview: Action | None = None
+) -> Callable[[Action], Tool]:
+    def declare(action: Action) -> Tool:
+        description = " ".join((action.__doc__ or "").split())
+        return Tool(action.__name__, description, action, effect, pauses_from, preview)
+
+    return declare
+
+
+def _without_nulls(value: Any) -> Any:
+    """Many models send null for an argument that they mean to leave out."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
+
+
+def _compact(schema: Json, definitions: Json | None = None) -> Json:
+    """Without references and unions, which some endpoints refuse, or words that cost tokens."""
+    definitions = definitions or schema.get("$defs", {})
+    if "$ref" in schema:
+        return _compact(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        rest = {key: value for key, value in schema.items() if key != "anyOf"}
+        return _compact(schema["anyOf"][0] | rest, definitions)
+    kept: Json = {
+        key: schema[key] for key in ("type", "description", "enum", "required") if key in schema
+    }
+    if "items" in schema:
+        kept["items"] = _compact(schema["items"], definitions)
+    if "properties" in schema:
+        named = schema["properties"].items()
+        kept["properties"] = {name: _compact(each, definitions) for name, each in named}
+    return kept
