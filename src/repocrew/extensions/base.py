@@ -1,0 +1,63 @@
+"""The points at which an extension meets a session. It overrides those it needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from repocrew.llm.answer import Answer, Call
+from repocrew.store.models import Conclusion
+from repocrew.tools.tool import Json, Tool
+
+
+class Stopped(Exception):
+    """Ends the session."""
+
+    def __init__(self, conclusion: Conclusion, reason: str) -> None:
+        super().__init__(reason)
+        self.conclusion = conclusion
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Objection:
+    reason: str
+    # A person is to decide, rather than the call being refused.
+    ask: bool = False
+
+
+class Model(Protocol):
+    async def ask_aside(
+        self,
+        key: str,
+        messages: Sequence[Json],
+        tools: Sequence[Json] = (),
+        output_schema: Json | None = None,
+    ) -> Answer:
+        """A model call outside the conversation: budgeted, stored, and made once for each key."""
+
+
+class Extension:
+    async def tools(self) -> Sequence[Tool]:
+        return ()
+
+    async def instructions(self) -> str:
+        """Text for the end of the system prompt."""
+        return ""
+
+    async def on_prompt(self, prompt: str) -> str:
+        """Text to add to the first prompt."""
+        return ""
+
+    async def before_call(self, call: Call) -> Objection | None:
+        return None
+
+    async def after_call(self, call: Call, result: str) -> str:
+        """Text to add to the call's result."""
+        return ""
+
+    async def before_stop(self, answer: str, times_sent_on: int) -> str | None:
+        """Why the model must go on, if it must."""
+        return None
+
+    async def on_end(self, conclusion: Conclusion) -> None:
+        return None

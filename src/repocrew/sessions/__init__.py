@@ -1,0 +1,1 @@
+"""A session's life: its loop, gate and budget, and what it shows on GitHub."""

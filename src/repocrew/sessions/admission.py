@@ -1,0 +1,70 @@
+"""Which queued sessions may start. The caller holds the repository's lock."""
+
+from collections import Counter
+from typing import Any
+
+import sqlalchemy as sa
+
+from repocrew.sessions.scheduler import Scheduler
+from repocrew.store.models import LIVE
+from repocrew.store.tables import sessions
+
+Row = sa.Row[*tuple[Any, ...]]
+QUEUE_BEHIND_OTHERS = {"mention", "api"}
+
+_HERE = sessions.c.repository_id == sa.bindparam("repository")
+_QUEUED = (
+    sa.select(
+        *sessions.c["id", "repository_id", "agent", "number", "trigger", "waits_for"],
+        *sessions.c["repository_limit", "agent_limit"],
+    )
+    .where(sessions.c.state == "queued", _HERE)
+    .order_by(sessions.c.id)
+)
+_RUNNING = (
+    sa.select(sessions.c.agent, sa.func.count().label("sessions"))
+    .where(sessions.c.state == "running", _HERE)
+    .group_by(sessions.c.agent)
+)
+
+
+def admit(db: sa.Connection, scheduler: Scheduler, repository_id: int) -> None:
+    here = {"repository": repository_id}
+    if not (queued := db.execute(_QUEUED, here).all()):
+        return
+    running = Counter({row.agent: row.sessions for row in db.execute(_RUNNING, here)})
+    for each in queued:
+        full = 0 < each.repository_limit <= running.total()
+        if full or 0 < each.agent_limit <= running[each.agent] or _is_held_up(db, each):
+            continue
+        running[each.agent] += 1
+        hand_over(db, scheduler, each.id, state="running", waits_for=None)
+
+
+def hand_over(db: sa.Connection, scheduler: Scheduler, session_id: int, **values: Any) -> None:
+    """Starts a new round, and fences whoever still works on the last."""
+    change = sessions.update().where(sessions.c.id == session_id)
+    change = change.values(round=sessions.c.round + 1, lease=sessions.c.lease + 1, **values)
+    scheduler.run_session(
+        db, session_id, db.execute(change.returning(sessions.c.round)).scalar_one()
+    )
+
+
+def _is_held_up(db: sa.Connection, queued: Row) -> bool:
+    if queued.waits_for:
+        ahead = sa.and_(sessions.c.id == queued.waits_for, sessions.c.state.in_(LIVE))
+    elif queued.trigger in QUEUE_BEHIND_OTHERS and queued.number:
+        ahead = sa.and_(
+            sa.or_(
+                *(
+                    sa.and_(sessions.c.repository_id == queued.repository_id, on == queued.number)
+                    for on in (sessions.c.number, sessions.c.opened_pull)
+                )
+            ),
+            sessions.c.agent == queued.agent,
+            sessions.c.id < queued.id,
+            sessions.c.state != "completed",
+        )
+    else:
+        return False
+    return db.scalar(sa.select(sessions.c.id).where(ahead).limit(1)) is not None

@@ -1,0 +1,124 @@
+"""What a session is asked to do, and the background that its trigger calls for."""
+
+import asyncio
+
+from repocrew.github import NotFound
+from repocrew.text.incoming import as_data, visible_code, visible_prose
+from repocrew.text.outgoing import clip_middle
+from repocrew.tools.context import Context
+from repocrew.tools.lookups import failed_logs
+from repocrew.tools.rendering import show_comment, show_comments
+from repocrew.tools.review_history import history_of, threads_of
+
+MAX_FAILED_RUNS = 3
+BACKGROUND_BYTES = 60_000
+
+TASKS = {
+    "pull_request": "This pull request was opened or updated. Do your job on it.",
+    "issue_opened": "This issue was just opened. Do your job on it.",
+    "review_requested": "{actor} asks for your review of this {noun}.",
+    "issue_assigned": "{actor} assigned this {noun} to you. Carry it out.",
+    "labels": "{actor} added the label {subject} to this {noun}. Do your job on it.",
+    "mention": "{actor} asks the following. It is your task, as far as your instructions allow.",
+    "review_feedback": (
+        "{actor} reviewed your pull request. Fix what is right in the review, and say why where "
+        "you disagree. If it asks for nothing, change nothing."
+    ),
+    "workflow_failure": (
+        "CI failed on your pull request. Find the cause in the logs and fix it. If your change "
+        "did not cause it, say so and change nothing."
+    ),
+    "api": "{actor} gives you this task.",
+    "delegate": "Another agent hands you this task. Your final answer goes back to it.",
+}
+
+
+async def briefing(ctx: Context) -> tuple[list[str], str]:
+    sections = await asyncio.gather(_discussion(ctx), _earlier_reviews(ctx), _failures(ctx))
+    background = [clip_middle("\n".join(section), BACKGROUND_BYTES) for section in sections]
+    return background, "\n".join([_task(ctx), *await _review_comments(ctx)])
+
+
+def _task(ctx: Context) -> str:
+    origin = ctx.session.origin
+    event = origin.event
+    noun = event.item.noun if event.item else "repository"
+    task = TASKS[origin.trigger].format(actor=event.actor, noun=noun, subject=event.subject)
+    if not origin.task:
+        return task
+    return f"{task}\n{as_data('request', visible_prose(origin.task), author=event.actor)}"
+
+
+async def _discussion(ctx: Context) -> list[str]:
+    origin = ctx.session.origin
+    post = origin.event.post
+    if ctx.session.number is None or origin.event.kind == "opened":
+        return []
+    if origin.trigger in {"pull_request", "workflow_failure"}:
+        return []
+    comments = await ctx.repo.issues.comments(ctx.item.number)
+    return await show_comments(ctx, [each for each in comments if not post or each.id != post.id])
+
+
+async def _review_comments(ctx: Context) -> list[str]:
+    """The thread in which the session was asked, and all of the review that asked."""
+    event = ctx.session.origin.event
+    post = event.post
+    if post is None or not (post.review_id or post.thread_id):
+        return []
+    related = [
+        each
+        for each in await ctx.repo.reviews.comments(ctx.item.number)
+        if each.review_id == post.review_id or post.thread_id == (each.in_reply_to_id or each.id)
+    ]
+    shown = [show_comment(each, with_hunk=True) for each in await ctx.people.readable(related)]
+    if post.kind == "review_comment" and post.review_id and await ctx.people.trusts(event.actor):
+        review = await ctx.repo.reviews.get(ctx.item.number, post.review_id)
+        if review.body and review.author.login == event.actor:
+            shown.insert(0, as_data("review", visible_prose(review.body), author=event.actor))
+    return [clip_middle("\n".join(shown), BACKGROUND_BYTES)]
+
+
+async def _earlier_reviews(ctx: Context) -> list[str]:
+    if ctx.progress.pull is None or not (history := await history_of(ctx)).last:
+        return []
+    last, head = history.last.head, ctx.pull.head_sha
+    threads, changed = await asyncio.gather(threads_of(ctx, history), _changed(ctx, last, head))
+    resolved = {finding for finding, thread in threads if thread.is_resolved}
+    still_open = [f"{f.id} {f.path}: {f.body[:300]}" for f in history.findings if f not in resolved]
+    settled = [f"{f.path}: {f.body[:150]}" for f in history.findings if f in resolved]
+    return [
+        f"You reviewed this pull request before, at {last[:12]}. Repeat no earlier finding. "
+        "Put the ids of open findings that are now fixed in `resolved`.",
+        changed,
+        as_data("your open findings", "\n".join(still_open) or "None."),
+        *([as_data("your resolved findings", "\n".join(settled))] if settled else []),
+    ]
+
+
+async def _changed(ctx: Context, old: str, new: str) -> str:
+    if old == new:
+        return "Nothing has been pushed since."
+    try:
+        comparison = await ctx.repo.git.compare(old, new)
+    except NotFound:
+        comparison = None
+    if comparison is None or comparison.status != "ahead":
+        return "The branch has been rebased or rewritten since."
+    lines = [f"{file.filename} (+{file.additions} -{file.deletions})" for file in comparison.files]
+    return as_data("files changed since", visible_code("\n".join(lines)))
+
+
+async def _failures(ctx: Context) -> list[str]:
+    if (run := ctx.session.origin.event.run) is None:
+        return []
+    others = [each.id for each in await ctx.repo.actions.runs(run.head_sha) if each.failed]
+    run_ids = list(dict.fromkeys([run.id, *others]))[:MAX_FAILED_RUNS]
+    return await asyncio.gather(*(_logs(ctx, run_id) for run_id in run_ids))
+
+
+async def _logs(ctx: Context, run_id: int) -> str:
+    try:
+        return await failed_logs(ctx, run_id)
+    except NotFound:
+        return f"GitHub has no logs of the workflow run {run_id}."

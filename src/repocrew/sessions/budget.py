@@ -1,0 +1,70 @@
+"""Whether a session may make another model call."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from repocrew.catalog.policies import policies_at
+from repocrew.extensions.base import Stopped
+from repocrew.sessions.lifecycle import Superseded
+from repocrew.settings import Policy, tighter_limit
+from repocrew.store import sessions, usage
+from repocrew.store.models import Session
+from repocrew.store.scopes import scopes_of
+
+PAUSED = "repocrew is paused here."
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What is left to a session, and to each that delegated to it. Infinite without a limit."""
+
+    tokens: float
+    cents: float
+
+
+def max_turns(session: Session, policy: Policy) -> int:
+    return int(tighter_limit(session.definition.max_turns, policy.max_turns))
+
+
+def allowance(db: sa.Connection, environment: Policy, session: Session) -> Allowance:
+    """Raises if there is none."""
+    lineage = [sessions.get(db, each) for each in (*session.origin.callers, session.id)]
+    if lineage[-1].lease != session.lease:
+        raise Superseded
+    policies = policies_at(db, environment, scopes_of(session.repository))
+    *_, policy = policies.values()
+    if not policy.enabled:
+        raise Stopped("cancelled", PAUSED)
+    _check_daily_budgets(db, policies)
+    left = [_left(each, policy) for each in lineage]
+    return Allowance(min(each.tokens for each in left), min(each.cents for each in left))
+
+
+def _left(session: Session, policy: Policy) -> Allowance:
+    agent = session.definition
+    tokens = tighter_limit(agent.max_tokens, policy.token_budget_per_session) or float("inf")
+    cents = tighter_limit(agent.max_cost_cents, policy.max_cost_cents) or float("inf")
+    left = Allowance(
+        tokens - (session.tokens - session.tokens_before),
+        cents - (session.cost_cents - session.cost_cents_before),
+    )
+    if left.tokens <= 0:
+        raise Stopped("budget_exceeded", f"The budget of {tokens:,} tokens is spent.")
+    if left.cents <= 0:
+        raise Stopped("budget_exceeded", f"The budget of {cents:g} cents is spent.")
+    return left
+
+
+def _check_daily_budgets(db: sa.Connection, policies: dict[str, Policy]) -> None:
+    above = (0, 0.0)
+    for scope, policy in policies.items():
+        limits = (policy.tokens_per_day, policy.cost_cents_per_day)
+        # A scope cannot have spent more than the one around it, so an inherited limit holds.
+        if limits != above:
+            spent, level = usage.today(db, scope), scope.partition(":")[0]
+            if 0 < policy.tokens_per_day <= spent.tokens:
+                raise Stopped("budget_exceeded", f"The {level}'s tokens_per_day are spent.")
+            if 0 < policy.cost_cents_per_day <= spent.cost_cents:
+                raise Stopped("budget_exceeded", f"The {level}'s cost_cents_per_day are spent.")
+        above = limits

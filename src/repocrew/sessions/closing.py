@@ -1,0 +1,63 @@
+"""What a session does for its model at the end: open the pull request, and post the answer."""
+
+from repocrew.llm.answer import Call
+from repocrew.sessions.gate import Gate
+from repocrew.sessions.receipt import receipt
+from repocrew.sessions.steps import Stop
+from repocrew.sessions.transcript import Transcript
+from repocrew.store import sessions
+from repocrew.store.models import Session
+from repocrew.tools.builtin import BUILT_IN
+from repocrew.tools.context import Context
+from repocrew.tools.tool import Json
+
+
+async def as_ended(ctx: Context, stop: Stop) -> Session:
+    """The session as it will be stored."""
+    stored = await ctx.services.db.read(sessions.get, ctx.session.id)
+    return stored.model_copy(
+        update={
+            "lease": ctx.session.lease,
+            "progress": ctx.progress,
+            "conclusion": stop.conclusion,
+            "reason": stop.reason,
+            "verdict": ctx.progress.verdict if stop.conclusion == "success" else None,
+        }
+    )
+
+
+async def close(ctx: Context, gate: Gate, transcript: Transcript, stop: Stop) -> None:
+    """Both pass the gate like any call. What a person has rejected is not asked again."""
+    if stop.conclusion in {"cancelled", "timed_out"}:
+        return
+    if ctx.progress.needs_pull and "open_pull_request" not in transcript.rejected:
+        await _make(ctx, gate, "open_pull_request", _pull_request(ctx, stop))
+    has_replied = ctx.progress.last_reply or ctx.progress.reviewed
+    was_rejected = transcript.rejected & {"post_comment", "submit_review"}
+    if not stop.answer or has_replied or was_rejected:
+        return
+    if ctx.session.number is None or ctx.session.answers_a_caller:
+        return
+    if ctx.agent.kind == "review" and ctx.progress.pull:
+        await _make(ctx, gate, "submit_review", {"body": stop.answer})
+    else:
+        ctx.receipt = receipt(await as_ended(ctx, stop), ctx.workspace.edits)
+        await _make(ctx, gate, "post_comment", {"body": stop.answer})
+
+
+async def _make(ctx: Context, gate: Gate, name: str, arguments: Json) -> None:
+    call = Call(id=f"closing-{ctx.progress.instruction}-{name}", name=name, arguments=arguments)
+    result = await gate.make(call, BUILT_IN[name])
+    if result.outcome != "done":
+        ctx.progress.note(f"`{name}` did not go through. {result.text}")
+        ctx.progress.incomplete = True
+
+
+def _pull_request(ctx: Context, stop: Stop) -> Json:
+    item = ctx.session.origin.event.item
+    title = item.title if item else ctx.session.origin.task.strip().partition("\n")[0]
+    unfinished = f"The session stopped early, so this may be unfinished. {stop.reason}"
+    return {
+        "title": title.strip()[:200] or f"Changes by {ctx.agent.handle}",
+        "body": stop.answer if stop.conclusion == "success" else unfinished,
+    }

@@ -1,0 +1,164 @@
+"""The one door for every tool call: offered, valid, permitted, approved; then run and recorded."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Literal, get_args
+
+from repocrew.agents import toolset
+from repocrew.extensions.base import Extension
+from repocrew.github import NoAccess, NotFound, Refused
+from repocrew.llm.answer import Call
+from repocrew.sandbox import SandboxUnavailable
+from repocrew.sessions.journal import Journal
+from repocrew.sessions.steps import Asked, Decided, OwnCall, Result, Started
+from repocrew.store import approvals
+from repocrew.store.approvals import Approval
+from repocrew.text.outgoing import clip_middle
+from repocrew.tools.context import Context
+from repocrew.tools.outbox import digest
+from repocrew.tools.tool import Json, Tool, ToolError
+from repocrew.workspace.errors import WorkspaceError
+
+MAX_RESULT_BYTES = 30_000
+POLICIES: tuple[toolset.Approval, ...] = get_args(toolset.Approval)
+
+PUT_OFF = (
+    "Not run: you sent it along with reads whose results you had not seen. "
+    "Read them, and send it again if it still holds."
+)
+INTERRUPTED = (
+    "This call was interrupted by a restart, and may or may not have taken effect. "
+    "It was not run again. Check, and call it again if that is safe."
+)
+
+
+class Waits(Exception):
+    """The session must pause: until another session ends, or else until a person decides."""
+
+    def __init__(self, for_session: int | None = None) -> None:
+        self.for_session = for_session
+
+
+class _Rejected(Exception):
+    pass
+
+
+class Gate:
+    def __init__(
+        self,
+        ctx: Context,
+        journal: Journal,
+        tools: Mapping[str, Tool],
+        extensions: Sequence[Extension],
+    ) -> None:
+        self.tools = tools
+        self._ctx = ctx
+        self._journal = journal
+        self._extensions = extensions
+
+    async def answer(self, call: Call, *, along_with: Sequence[Call] = ()) -> Result:
+        """A call from the model. `along_with` are all the calls of its turn."""
+        tool = self.tools.get(call.name)
+        if tool is None:
+            names = ", ".join(self.tools) or "none"
+            return await self._record(call, f"There is no such tool. You have: {names}.", "error")
+        if call.problem:
+            return await self._record(call, call.problem, "error")
+        if tool.writes and any(map(self._reads, along_with)):
+            return await self._record(call, PUT_OFF, "error")
+        return await self._pass(call, tool)
+
+    async def make(self, call: Call, tool: Tool | None = None) -> Result:
+        """The session's own call, made once for each id. A given `tool` need not be offered."""
+        transcript = self._journal.transcript
+        if call.id not in transcript.own_calls:
+            await self._journal.record(OwnCall(call=call))
+        if call.id in transcript.results:
+            return transcript.results[call.id]
+        call = transcript.own_calls[call.id]
+        return await (self._pass(call, tool) if tool else self.answer(call))
+
+    def _reads(self, call: Call) -> bool:
+        return call.name in self.tools and self.tools[call.name].effect == "read"
+
+    async def _pass(self, call: Call, tool: Tool) -> Result:
+        if call.id in self._journal.transcript.started:
+            return await self._record(call, INTERRUPTED, "error")
+        self._ctx.call_id = call.id
+        try:
+            arguments = tool.parse(call.arguments)
+            await self._clear(call, tool, arguments)
+            if tool.effect == "run":
+                await self._journal.record(Started(call_id=call.id))
+            text = await tool.action(self._ctx, **arguments)
+        except _Rejected as rejection:
+            return await self._record(call, str(rejection), "rejected")
+        except NoAccess:
+            raise
+        except (ToolError, WorkspaceError, SandboxUnavailable, Refused, NotFound) as error:
+            return await self._record(call, str(error), "error")
+        remarks = [await each.after_call(call, text) for each in self._extensions]
+        return await self._record(call, "\n\n".join(filter(None, [text, *remarks])), "done")
+
+    async def _clear(self, call: Call, tool: Tool, arguments: Json) -> None:
+        """Returns only if the call may run."""
+        must_ask = self._policy_pauses(tool)
+        for extension in self._extensions:
+            if objection := await extension.before_call(call):
+                if not objection.ask:
+                    raise ToolError(objection.reason)
+                must_ask = True
+        if not must_ask:
+            return
+        if self._ctx.agent.dont_ask:
+            raise ToolError("This call needs a person's approval, and this agent never asks.")
+        ctx = self._ctx
+        approval_id = digest(ctx.session.token, call.model_dump(), ctx.workspace.fingerprint())
+        approval = await ctx.services.db.read(approvals.find, ctx.session.id, approval_id)
+        if approval is None:
+            await self._ask(call, tool, arguments, approval_id)
+        if approval is None or approval.state == "pending":
+            raise Waits
+        await self._heed(approval)
+
+    def _policy_pauses(self, tool: Tool) -> bool:
+        ctx = self._ctx
+        policy = ctx.agent.approval
+        if ctx.progress.approved_all and policy == "commits":
+            policy = "diffs"
+        policy = toolset.stricter(policy, ctx.policy.min_approval)
+        if ctx.session.origin.standing.outsider_item:
+            policy = toolset.stricter(policy, "diffs")
+        return tool.pauses_from in POLICIES[: POLICIES.index(policy) + 1]
+
+    async def _ask(self, call: Call, tool: Tool, arguments: Json, approval_id: str) -> None:
+        ctx = self._ctx
+        if tool.preview:
+            preview = await tool.preview(ctx, **arguments)
+        else:
+            preview = json.dumps(call.arguments, indent=2, ensure_ascii=False)
+        preview = ctx.services.redact(preview)
+        await self._journal.record(
+            Asked(call_id=call.id, approval_id=approval_id, name=tool.name, preview=preview),
+            also=lambda db: approvals.request(db, ctx.session.id, approval_id, tool.name, preview),
+        )
+
+    async def _heed(self, approval: Approval) -> None:
+        approved, by, note = approval.state == "approved", approval.decided_by, approval.note
+        self._ctx.progress.approved_all |= approval.for_all
+        if approval.id not in self._journal.transcript.decided:
+            await self._journal.record(
+                Decided(approval_id=approval.id, approved=approved, by=by, note=note)
+            )
+        if not approved:
+            raise _Rejected(f"{by} rejected this call, so it was not run. {note}".strip())
+
+    async def _record(
+        self, call: Call, text: str, outcome: Literal["done", "error", "rejected"]
+    ) -> Result:
+        text = self._ctx.services.redact(f"Error: {text}" if outcome == "error" else text)
+        clipped = clip_middle(text, MAX_RESULT_BYTES)
+        await self._journal.record(
+            Result(call_id=call.id, name=call.name, text=clipped, outcome=outcome)
+        )
+        return self._journal.transcript.results[call.id]

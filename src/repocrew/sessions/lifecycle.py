@@ -1,0 +1,181 @@
+"""Every change of a session's state, each to be run in one transaction.
+
+queued ─▶ running ─▶ completed
+  ▲          │
+  └─ waiting_approval
+"""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.sessions.admission import admit, hand_over
+from repocrew.sessions.scheduler import Scheduler
+from repocrew.sessions.steps import Message, Step
+from repocrew.settings import Policy
+from repocrew.store import approvals, deliveries, repositories, sessions, transcripts, usage
+from repocrew.store.approvals import Approval
+from repocrew.store.database import now
+from repocrew.store.models import Conclusion, Origin, Progress, Session
+from repocrew.store.usage import Spent
+
+APPROVAL_LIFETIME = timedelta(days=7)
+
+
+class Superseded(Exception):
+    """The session was cancelled or taken over, so this run of it may do nothing more."""
+
+
+def spent_quota(db: sa.Connection, origin: Origin, policy: Policy) -> str | None:
+    """Why no further session may start today, if that is so."""
+    limit = policy.max_sessions_per_day
+    if limit and usage.today(db, f"repo:{origin.event.repository.id}").sessions >= limit:
+        return f"the repository has used its {limit} sessions for today"
+    limit, person = policy.outsider_sessions_per_day, origin.standing.person
+    midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
+    counts = limit and origin.standing.restricted
+    if counts and sessions.restricted_since(db, person, midnight) >= limit:
+        return f"{person} has used the {limit} sessions that an outsider may start in a day"
+    return None
+
+
+class Lifecycle:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+
+    def create(
+        self,
+        db: sa.Connection,
+        agent: AgentDefinition,
+        origin: Origin,
+        policy: Policy,
+        progress: Progress | None = None,
+    ) -> int:
+        repository_id = origin.event.repository.id
+        repositories.lock(db, repository_id)
+        session_id = sessions.add(db, agent, origin, policy.max_concurrent_sessions, progress)
+        usage.add(db, repository_id, agent.handle, Spent(1, 0, 0))
+        admit(db, self._scheduler, repository_id)
+        return session_id
+
+    def wait_for_approval(self, db: sa.Connection, session: Session) -> None:
+        repositories.lock(db, session.repository.id)
+        # The answer may have come while the request was being announced.
+        state = "waiting_approval" if approvals.pending(db, [session.id]) else "queued"
+        self._release(db, session, state=state)
+
+    def wait_for_session(self, db: sa.Connection, session: Session, other_id: int) -> None:
+        repositories.lock(db, session.repository.id)
+        self._release(db, session, state="queued", waits_for=other_id)
+
+    def finish(self, db: sa.Connection, session: Session, *, reported: bool) -> None:
+        """Stores the conclusion that `session` holds. An unreported one gets a round for that."""
+        repositories.lock(db, session.repository.id)
+        ending = session.model_dump(include={"conclusion", "reason", "verdict"})
+        self._release(db, session, state="completed", ended_at=now(), reported=reported, **ending)
+        if not reported:
+            hand_over(db, self._scheduler, session.id)
+        self._take_up_what_waited(db, session.id)
+
+    def cancel(
+        self, db: sa.Connection, session_id: int, reason: str, conclusion: Conclusion | None = None
+    ) -> bool:
+        """Ends a session and its delegates. False if it had ended already."""
+        session = self._locked(db, session_id)
+        cancelled = self._end(db, session, reason, conclusion)
+        admit(db, self._scheduler, session.repository.id)
+        return cancelled
+
+    def abort(
+        self, db: sa.Connection, session: Session, reason: str, conclusion: Conclusion
+    ) -> None:
+        """As `cancel`, by the run that holds the session."""
+        if self._locked(db, session.id).lease == session.lease:
+            self.cancel(db, session.id, reason, conclusion)
+
+    def decide(
+        self,
+        db: sa.Connection,
+        approval: Approval,
+        *,
+        approved: bool,
+        by: str,
+        note: str = "",
+        for_all: bool = False,
+    ) -> bool:
+        """False if someone else was first."""
+        session = self._locked(db, approval.session_id)
+        state = "approved" if approved else "rejected"
+        if not approvals.decide(
+            db, approval, state=state, decided_by=by, note=note, for_all=for_all
+        ):
+            return False
+        if session.state == "waiting_approval":
+            sessions.update(db, session.id, state="queued")
+            admit(db, self._scheduler, session.repository.id)
+        return True
+
+    def resume(self, db: sa.Connection, session_id: int, instruction: str) -> bool:
+        """Continues a finished session, with a fresh budget. False if it has not finished."""
+        session = self._locked(db, session_id)
+        if session.is_live or not session.reported:
+            return False
+        _append(db, session_id, Message(text=instruction, reason="instruction"))
+        sessions.update(
+            db,
+            session_id,
+            state="queued",
+            conclusion=None,
+            reason="",
+            verdict=None,
+            reported=False,
+            ended_at=None,
+            tokens_before=session.tokens,
+            cost_cents_before=session.cost_cents,
+            progress=session.progress.continued().model_dump(mode="json"),
+        )
+        admit(db, self._scheduler, session.repository.id)
+        return True
+
+    def expire_approvals(self, db: sa.Connection) -> None:
+        for approval in approvals.pending_since(db, now() - APPROVAL_LIFETIME):
+            reason = f"Nobody answered within {APPROVAL_LIFETIME.days} days."
+            self.cancel(db, approval.session_id, reason, "timed_out")
+
+    def _locked(self, db: sa.Connection, session_id: int) -> Session:
+        repositories.lock(db, sessions.get(db, session_id).repository.id)
+        return sessions.get(db, session_id)
+
+    def _release(self, db: sa.Connection, session: Session, **values: object) -> None:
+        progress = session.progress.model_dump(mode="json")
+        if not sessions.update_if_held(db, session, progress=progress, **values):
+            raise Superseded
+        admit(db, self._scheduler, session.repository.id)
+
+    def _end(
+        self, db: sa.Connection, session: Session, reason: str, conclusion: Conclusion | None
+    ) -> bool:
+        if not session.is_live:
+            return False
+        conclusion = conclusion or (
+            "rejected" if session.state == "waiting_approval" else "cancelled"
+        )
+        ending = {"conclusion": conclusion, "reason": reason, "ended_at": now()}
+        hand_over(db, self._scheduler, session.id, state="completed", **ending)
+        approvals.withdraw(db, session.id)
+        for child in sessions.children(db, session.id):
+            self._end(db, child, "The session that delegated to it was cancelled.", None)
+        self._take_up_what_waited(db, session.id)
+        return True
+
+    def _take_up_what_waited(self, db: sa.Connection, session_id: int) -> None:
+        for delivery in deliveries.reopen_put_off(db, session_id):
+            self._scheduler.dispatch(
+                db, delivery, occasion=f"after-{session_id}-{now().timestamp()}"
+            )
+
+
+def _append(db: sa.Connection, session_id: int, step: Step) -> None:
+    sequence = transcripts.length(db, session_id)
+    transcripts.append(db, session_id, sequence, step.model_dump(mode="json"))

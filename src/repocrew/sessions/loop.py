@@ -1,0 +1,61 @@
+"""The agent loop: look at the transcript, and do the one next thing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from repocrew.extensions.base import Extension, Stopped
+from repocrew.llm.answer import Answer
+from repocrew.sessions.gate import Gate
+from repocrew.sessions.journal import Journal
+from repocrew.sessions.prompt import first_prompt
+from repocrew.sessions.steps import Message, Stop
+from repocrew.sessions.thinking import Thinker
+from repocrew.tools.context import Context
+
+EMPTY_ANSWER = "Your answer was empty. Call a tool, or give your final answer."
+
+
+@dataclass
+class ModelLoop:
+    ctx: Context
+    journal: Journal
+    gate: Gate
+    thinker: Thinker
+    extensions: Sequence[Extension]
+
+    async def advance(self) -> None:
+        transcript = self.journal.transcript
+        answer = transcript.last_answer
+        if transcript.prompt is None:
+            window = await self.thinker.window()
+            prompt = await first_prompt(self.ctx, self.gate.tools, self.extensions, window)
+            await self.journal.record(prompt)
+        elif answer and (call := transcript.next_call):
+            await self.gate.answer(call, along_with=answer.calls)
+        elif answer and (not answer.calls or self._review_is_in()):
+            await self._conclude(answer)
+        else:
+            await self.thinker.take_turn([tool.declaration for tool in self.gate.tools.values()])
+
+    def _review_is_in(self) -> bool:
+        return self.ctx.agent.kind == "review" and self.ctx.progress.reviewed
+
+    async def _conclude(self, answer: Answer) -> None:
+        progress, told = self.ctx.progress, self.journal.transcript.told
+        if not (answer.text or self._has_acted()):
+            if told["empty_answer"]:
+                raise Stopped("failure", "The model stopped without an answer.")
+            await self.journal.record(Message(text=EMPTY_ANSWER, reason="empty_answer"))
+            return
+        for extension in self.extensions:
+            if reason := await extension.before_stop(answer.text, told["sent_on"]):
+                await self.journal.record(Message(text=reason, reason="sent_on"))
+                return
+        reason = "The review is in." if self._review_is_in() else "The agent finished."
+        if answer.cut_short and not answer.calls:
+            progress.incomplete, reason = True, "The model endpoint cut the answer short."
+        await self.journal.record(Stop(conclusion="success", reason=reason, answer=answer.text))
+
+    def _has_acted(self) -> bool:
+        done = {r.name for r in self.journal.transcript.results.values() if r.outcome == "done"}
+        return any(tool.writes for name, tool in self.gate.tools.items() if name in done)

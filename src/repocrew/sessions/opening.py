@@ -1,0 +1,64 @@
+"""Builds the context in which a claimed session runs."""
+
+from collections.abc import Mapping
+
+from repocrew.github import Repo
+from repocrew.sandbox import Egress
+from repocrew.services import Services
+from repocrew.store.models import Progress, Session
+from repocrew.store.transcripts import StoredEdit
+from repocrew.tools.context import Context
+from repocrew.tools.outbox import Outbox
+from repocrew.tools.people import People
+from repocrew.tools.rendering import pull_of
+from repocrew.workspace.edits import Edit
+from repocrew.workspace.workspace import Workspace
+
+
+async def open_context(
+    services: Services,
+    session: Session,
+    repo: Repo,
+    outbox: Outbox,
+    edits: Mapping[str, StoredEdit],
+) -> Context:
+    crew = await services.catalog.at(session.repository, session.origin.commit)
+    bot_login = (await services.github.identity()).bot_login
+    progress = session.progress.model_copy(deep=True)
+    if not progress.branch:
+        await _place(session, repo, progress)
+
+    async def remote() -> tuple[str, Mapping[str, str]]:
+        found = await repo.git_remote()
+        return found.url, found.env
+
+    workspace = Workspace(
+        services.objects.open(repo.id, remote),
+        progress.base,
+        {path: Edit(*edit) for path, edit in edits.items()},
+        crew.policy.protected_paths,
+    )
+    people = People(repo, session, bot_login)
+    ctx = Context(
+        services, session, progress, workspace, crew, crew.policy, repo, outbox, people, bot_login
+    )
+    if ctx.agent.egress and not ctx.restricted:
+        ctx.egress = Egress(ctx.agent.egress, allow_private=crew.policy.allow_private_networks)
+    return ctx
+
+
+async def _place(session: Session, repo: Repo, progress: Progress) -> None:
+    """Fixes the code that the session reads, and where its commits go."""
+    origin = session.origin
+    progress.branch = f"agents/{session.agent}/{session.id}"
+    pull = origin.event.pull
+    if pull is None:
+        progress.cut_from = origin.ref or session.repository.default_branch
+        progress.base = origin.ref_commit or origin.commit
+        return
+    if origin.trigger in {"mention", "review_feedback"} and session.number and not pull.from_fork:
+        # It may have waited for a session that pushed. A fork's later pushes are not trusted.
+        pull = pull_of(await repo.pulls.get(session.number))
+    progress.pull, progress.base, progress.cut_from = pull, pull.head_sha, pull.head_ref
+    if origin.own_pull:
+        progress.branch = pull.head_ref

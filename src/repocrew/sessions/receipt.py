@@ -1,0 +1,81 @@
+"""How a session ended and what it cost, in a few lines."""
+
+from collections.abc import Collection
+
+from repocrew import github
+from repocrew.store.models import Session
+from repocrew.text.outgoing import code_span, defuse
+
+MAX_NAMED_FILES = 30
+
+_HEADLINES = {
+    "failure": "Failed",
+    "cancelled": "Cancelled",
+    "rejected": "Cancelled while waiting for approval",
+    "timed_out": "Timed out",
+    "budget_exceeded": "Incomplete: out of budget",
+}
+_CHECK_CONCLUSIONS: dict[str, github.Conclusion] = {
+    "failure": "failure",
+    "cancelled": "cancelled",
+    "rejected": "cancelled",
+    "timed_out": "timed_out",
+    "budget_exceeded": "neutral",
+}
+
+
+def _is_incomplete(session: Session) -> bool:
+    progress = session.progress
+    return progress.incomplete or (progress.reviewed and bool(progress.unread_files))
+
+
+def headline(session: Session) -> str:
+    """Tells a clean end from an incomplete one from a failed one."""
+    if session.conclusion != "success":
+        return _HEADLINES[session.conclusion or "failure"]
+    found = session.progress.findings
+    outcome = "Reviewed" if session.progress.reviewed else "Done"
+    if found:
+        outcome += f": {found} finding{'' if found == 1 else 's'}"
+    if _is_incomplete(session):
+        outcome += ", but incomplete"
+    return f"{outcome}. Verdict: {session.verdict}" if session.verdict else outcome
+
+
+def check_conclusion(session: Session) -> github.Conclusion:
+    if session.conclusion == "success":
+        return "neutral" if _is_incomplete(session) else "success"
+    return _CHECK_CONCLUSIONS[session.conclusion or "failure"]
+
+
+def as_text(reason: str) -> str:
+    """Reasons quote endpoints and GitHub, so they are as untrusted as a model's words."""
+    return defuse(" ".join(reason.split())[:1_000], known=(), own_hosts=())
+
+
+def receipt(session: Session, uncommitted: Collection[str]) -> str:
+    progress = session.progress
+    commit = progress.pull.head_sha if progress.pull else session.origin.commit
+    cost = f"${session.cost_cents / 100:.4f}" if session.cost_known else "unknown"
+    facts = {
+        "Agent": f"{code_span(session.agent)}, session {session.id}",
+        "Commit": commit,
+        "Committed": ", ".join(progress.commits[-10:]),
+        "Pull request": progress.opened_pull and f"#{progress.opened_pull}",
+        "Files not read": _some(progress.unread_files),
+        "Edits not committed": _some(uncommitted),
+        "Tokens": f"{session.tokens:,}",
+        "Cost": cost,
+        "Time": f"{progress.seconds:.1f} s",
+        "Stopped": as_text(session.reason),
+    }
+    lines = [f"- {name}: {value}" for name, value in facts.items() if value]
+    lines += [f"- {as_text(note)}" for note in progress.notes[:10]]
+    body = "\n".join(lines)
+    return f"<details><summary>{headline(session)}</summary>\n\n{body}\n\n</details>"
+
+
+def _some(paths: Collection[str]) -> str:
+    named = ", ".join(code_span(path[-100:]) for path in list(paths)[:MAX_NAMED_FILES])
+    more = len(paths) - MAX_NAMED_FILES
+    return f"{named} and {more:,} more" if more > 0 else named

@@ -1,0 +1,47 @@
+"""The words in which a session asks for approval."""
+
+from repocrew.agents.toolset import COMMITTING
+from repocrew.github import Button
+from repocrew.store.approvals import Approval
+from repocrew.store.models import Session
+from repocrew.text.incoming import visible_code
+from repocrew.text.outgoing import code_span, fenced
+
+MAX_PREVIEW = 50_000
+# What these would post is not for the public's eyes until it is approved.
+POSTS = {"post_comment", "submit_review", "create_issue", "update_issue", "open_pull_request"}
+
+BUTTONS = (
+    Button(identifier="approve", label="Approve", description="Run this call"),
+    Button(identifier="reject", label="Reject", description="Do not run it"),
+)
+
+
+def request_text(session: Session, approval: Approval) -> str:
+    short = approval.short_id
+    return "\n\n".join(
+        [
+            f"Waiting for approval to run {code_span(approval.tool)} (id `{short}`).",
+            _shown(session, approval),
+            f"Reply `/crew approve` or `/crew reject <why>`; if several wait, add `{short}`.",
+        ]
+    )
+
+
+def decided_text(session: Session, approval: Approval) -> str:
+    outcome = approval.state.capitalize()
+    by = f" by {code_span(approval.decided_by)}" if approval.decided_by else ""
+    summary = f"{outcome}{by}: {code_span(approval.tool)} (id `{approval.short_id}`)."
+    return f"{summary}\n\n<details>\n\n{_shown(session, approval)}\n\n</details>"
+
+
+def _shown(session: Session, approval: Approval) -> str:
+    elsewhere = f"the dashboard, or `repocrew session show {session.id}`"
+    if approval.tool in POSTS and not session.repository.private:
+        return f"This repository is public, so read its text in {elsewhere}."
+    text = visible_code(approval.preview)
+    # A line of backticks would make the fence as long as itself.
+    limit = MAX_PREVIEW if "`" * 100 not in text else MAX_PREVIEW // 3
+    block = fenced(text[:limit], "diff" if approval.tool in COMMITTING else "")
+    cut = f"\n\n**This is only the start.** Read all of it in {elsewhere}." * (len(text) > limit)
+    return block + cut

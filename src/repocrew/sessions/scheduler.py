@@ -1,0 +1,16 @@
+"""What sessions need of the engine."""
+
+from typing import Protocol
+
+import sqlalchemy as sa
+
+from repocrew.store.deliveries import Delivery
+
+
+class Scheduler(Protocol):
+    """Both enqueue in the caller's transaction, so a change and its work are stored together."""
+
+    def run_session(self, db: sa.Connection, session_id: int, round_: int) -> None: ...
+
+    def dispatch(self, db: sa.Connection, delivery: Delivery, occasion: str = "") -> None:
+        """Once for each delivery and occasion."""

@@ -1,0 +1,81 @@
+"""One stretch of a session's work, from where its transcript stands to a stop or a pause."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from repocrew.extensions.base import Stopped
+from repocrew.github import GitHubError, Unavailable
+from repocrew.llm.errors import ModelError
+from repocrew.sessions.budget import PAUSED
+from repocrew.sessions.closing import close
+from repocrew.sessions.equipment import equip
+from repocrew.sessions.gate import Gate
+from repocrew.sessions.journal import Journal
+from repocrew.sessions.lifecycle import Lifecycle
+from repocrew.sessions.loop import ModelLoop
+from repocrew.sessions.steps import Stop
+from repocrew.sessions.thinking import Thinker
+from repocrew.settings import SettingsError
+from repocrew.tools.context import Context
+from repocrew.workspace.errors import WorkspaceError
+
+# Failures whose message tells a person what to mend.
+EXPLAINED = (ModelError, GitHubError, WorkspaceError, SettingsError)
+
+
+async def work(ctx: Context, journal: Journal, lifecycle: Lifecycle) -> Stop:
+    """Raises if the session has to wait."""
+    if not ctx.policy.enabled:
+        raise Stopped("cancelled", PAUSED)
+    transcript, thinker = journal.transcript, Thinker(ctx, journal)
+    async with AsyncExitStack() as stack:
+        tools, extensions = await equip(ctx, thinker, lifecycle, stack)
+        gate = Gate(ctx, journal, tools, extensions)
+        loop = ModelLoop(ctx, journal, gate, thinker, extensions)
+        try:
+            await _until_stop(ctx, journal, loop.advance)
+        except Stopped as stopped:
+            await journal.record(Stop(conclusion=stopped.conclusion, reason=stopped.reason))
+        stop = transcript.stop
+        assert stop
+        await patiently(lambda: close(ctx, gate, transcript, stop))
+        for extension in extensions:
+            await extension.on_end(stop.conclusion)
+    return stop
+
+
+async def _until_stop(
+    ctx: Context, journal: Journal, advance: Callable[[], Awaitable[None]]
+) -> None:
+    minutes = ctx.policy.max_session_minutes
+    clock = asyncio.timeout(60 * minutes - ctx.progress.seconds if minutes else None)
+    try:
+        async with clock:
+            while journal.transcript.stop is None:
+                await patiently(advance)
+    except TimeoutError:
+        if not clock.expired():
+            raise
+        # Its last step may have been stored all the same; only the database knows.
+        raise OutOfTime(f"The session reached its limit of {minutes:g} minutes.") from None
+    except EXPLAINED as error:
+        raise Stopped("failure", str(error)) from error
+
+
+class OutOfTime(Exception):
+    pass
+
+
+async def patiently(step: Callable[[], Awaitable[None]]) -> None:
+    """Rides out a GitHub outage of some minutes. Every step is safe to repeat."""
+    async for attempt in AsyncRetrying(
+        retry=retry_if_exception_type(Unavailable),
+        stop=stop_after_attempt(5),
+        wait=wait_exponential(max=60),
+        reraise=True,
+    ):
+        with attempt:
+            await step()
