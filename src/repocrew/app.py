@@ -1,0 +1,108 @@
+"""Wiring: builds each part once, and passes it down."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from aiohttp import web
+from pydantic import SecretStr
+
+from repocrew.catalog import Catalog
+from repocrew.catalog.connectors import Connectors
+from repocrew.engine.engine import Engine, running_engine
+from repocrew.github import GitHub
+from repocrew.llm.models import Models
+from repocrew.sandbox import Sandbox
+from repocrew.services import Services
+from repocrew.settings import Settings, SettingsError, keys_in
+from repocrew.store.database import Database, DatabaseUnavailable
+from repocrew.store.migrations import migrate
+from repocrew.store.vault import open_vault
+from repocrew.text.redaction import Redactor
+from repocrew.web.server import build_application
+from repocrew.workspace.objects import ObjectStores
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Node:
+    engine: Engine
+    port: int
+
+
+def redactor_for(settings: Settings) -> Redactor:
+    secrets = [value for _, value in settings if isinstance(value, SecretStr)]
+    return Redactor(key for secret in secrets for key in keys_in(secret))
+
+
+@asynccontextmanager
+async def open_services(settings: Settings, redact: Redactor) -> AsyncIterator[Services]:
+    credentials = settings.credentials()
+    redact.add(credentials.private_key)
+    vault = open_vault(settings)
+    connectors = Connectors(settings, vault, redact)
+    async with AsyncExitStack() as stack:
+        db = Database(settings.database)
+        stack.callback(db.close)
+        try:
+            await db.write(migrate)
+        except DatabaseUnavailable as error:
+            raise SettingsError(f"DATABASE_URL cannot be opened: {error}") from error
+        github = GitHub(
+            settings.github_api_url,
+            credentials.app_id,
+            credentials.private_key,
+            writes_per_minute=settings.github_writes_per_minute,
+        )
+        yield Services(
+            settings=settings,
+            db=db,
+            vault=vault,
+            redact=redact,
+            github=await stack.enter_async_context(github),
+            catalog=Catalog(github, db, connectors, settings.policy),
+            connectors=connectors,
+            models=await stack.enter_async_context(Models()),
+            objects=ObjectStores(settings.data_dir / "repositories"),
+            sandbox=await _sandbox(settings),
+        )
+
+
+async def _sandbox(settings: Settings) -> Sandbox:
+    own_files = [settings.data_dir, settings.github_private_key_path]
+    sandbox = Sandbox(
+        settings.data_dir / "sandboxes",
+        read_only=[Path(mount) for mount in settings.sandbox_mounts],
+        hidden=[path.absolute() for path in own_files if path],
+    )
+    await sandbox.probe()
+    if sandbox.unavailable:
+        log.warning("Commands are off, since the sandbox cannot start: %s", sandbox.unavailable)
+    return sandbox
+
+
+@asynccontextmanager
+async def running(settings: Settings, redact: Redactor, host: str) -> AsyncIterator[Node]:
+    async with (
+        open_services(settings, redact) as services,
+        running_engine(services) as engine,
+        listening(build_application(engine), host, settings.port) as port,
+    ):
+        yield Node(engine, port)
+
+
+@asynccontextmanager
+async def listening(application: web.Application, host: str, port: int) -> AsyncIterator[int]:
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except OSError as error:
+            raise SettingsError(f"PORT {port} on {host} cannot be used: {error}") from error
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()

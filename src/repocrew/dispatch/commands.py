@@ -1,0 +1,107 @@
+"""The `/crew` commands. Only those of people with write access get here."""
+
+from collections.abc import Sequence
+
+from repocrew.catalog import Crew, Member
+from repocrew.dispatch.deciding import decide_by_comment
+from repocrew.dispatch.inquiry import Inquiry
+from repocrew.sessions.lifecycle import Lifecycle
+from repocrew.sessions.receipt import as_text
+from repocrew.store import deliveries, repositories, sessions
+from repocrew.store.deliveries import Decision, Delivery
+from repocrew.text.outgoing import clip, code_span, table_cell
+from repocrew.triggers.commands import Command
+from repocrew.triggers.events import Event
+
+MAX_REPLY = 60_000
+EXPLAINED_DELIVERIES = 10
+
+USAGE = (
+    "Call an agent with `@handle` or `/handle`. Commands: `/crew approve [id | all]`, "
+    "`/crew reject [id] [note]`, `/crew cancel [handle]`, `/crew assign <handle>`, "
+    "`/crew request <handle>`, `/crew pause`, `/crew resume`, `/crew why`."
+)
+
+
+async def obey(lifecycle: Lifecycle, inquiry: Inquiry, crew: Crew, command: Command) -> None:
+    """`assign` and `request` are triggers, and are matched like any other."""
+    match command.verb:
+        case "approve" | "reject":
+            answer = await decide_by_comment(lifecycle, inquiry, command)
+        case "cancel":
+            answer = await _cancel(lifecycle, inquiry, command.argument)
+        case "pause" | "resume":
+            answer = await _pause(inquiry, paused=command.verb == "pause")
+        case "why":
+            answer = await _why(inquiry, crew)
+        case "help":
+            answer = _help(crew.members)
+        case _:
+            answer = None
+    if answer:
+        await inquiry.reply([command.verb, command.argument], clip(answer, MAX_REPLY))
+
+
+async def _cancel(lifecycle: Lifecycle, inquiry: Inquiry, handle: str) -> str | None:
+    event, agent = inquiry.event, None if handle == "all" else handle
+    found = await inquiry.db.read(sessions.on_item, event.repository.id, inquiry.item.number, agent)
+    live = [each for each in found if each.is_live]
+    # Newest first, or one that queues behind another would start as that ends.
+    for session in reversed(live):
+        await inquiry.db.write(lifecycle.cancel, session.id, f"{event.actor} cancelled it.")
+    return None if live else "There is no live session to cancel here."
+
+
+async def _pause(inquiry: Inquiry, *, paused: bool) -> str:
+    repository_id = inquiry.event.repository.id
+    await inquiry.db.write(
+        repositories.update_item, repository_id, inquiry.item.number, paused=paused
+    )
+    if paused:
+        return "Automatic triggers are paused here until `/crew resume`. Mentions still work."
+    return "Automatic triggers are on again here."
+
+
+async def _why(inquiry: Inquiry, crew: Crew) -> str:
+    history = await inquiry.db.read(
+        deliveries.history, inquiry.event.repository.id, inquiry.item.number, 100
+    )
+    # Our own notices cause deliveries too, which would crowd out the ones that matter.
+    telling = [
+        (delivery, decided)
+        for delivery, decided in history
+        if decided or not _is_by(delivery, inquiry.bot_login)
+    ]
+    parts = [_explained(*each) for each in telling[:EXPLAINED_DELIVERIES]]
+    parts += [
+        f"`{member.handle}` is {code_span(member.place)}, which shadows "
+        f"{', '.join(map(code_span, member.shadows))}."
+        for member in crew.members
+        if member.shadows
+    ]
+    return "\n\n".join(parts) or "No event has been recorded here yet."
+
+
+def _is_by(delivery: Delivery, login: str) -> bool:
+    return isinstance(delivery.content, Event) and delivery.content.actor == login
+
+
+def _explained(delivery: Delivery, decided: Sequence[Decision]) -> str:
+    actor = f" by `{delivery.content.actor}`" if isinstance(delivery.content, Event) else ""
+    title = f"**{delivery.name}.{delivery.action}**{actor}, {delivery.received_at:%F %R} UTC"
+    reasons = [f"- `{each.agent}`: {as_text(each.reason)}" for each in decided]
+    return "\n".join([title, *(reasons or [f"- {as_text(delivery.outcome or '')}"])])
+
+
+def _help(members: Sequence[Member]) -> str:
+    if not members:
+        return "This repository has no agents. Merge one as `.github/agents/NAME.md`."
+    rows = ["| Agent | Kind | Starts on | |", "|---|---|---|---|"]
+    for member in members:
+        agent = member.definition
+        state = "**Has errors.** " if member.errors else "" if agent.enabled else "**Disabled.** "
+        triggers = ", ".join(map(code_span, agent.triggers.events))
+        about = state + as_text(agent.description[:200])
+        cells = (code_span(agent.handle), agent.kind, triggers, about)
+        rows.append(f"| {' | '.join(map(table_cell, cells))} |")
+    return "\n".join([USAGE, "", *rows])

@@ -1,0 +1,140 @@
+"""Answers to a request for approval, by comment or by button, and the check run's Re-run."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.permission import may_decide
+from repocrew.sessions.lifecycle import Lifecycle, spent_quota
+from repocrew.sessions.report import check_identity
+from repocrew.store import approvals, deliveries, sessions, writes
+from repocrew.store.approvals import Approval
+from repocrew.store.deliveries import Decision
+from repocrew.store.models import Session
+from repocrew.triggers.commands import Command
+
+
+class TooEarly(Exception):
+    """The answer has overtaken the record of the request. A moment later it can be judged."""
+
+
+async def decide_by_comment(lifecycle: Lifecycle, inquiry: Inquiry, command: Command) -> str | None:
+    """Gives a reply, if one is called for."""
+    event, word = inquiry.event, command.argument
+    here = await inquiry.db.read(sessions.on_item, event.repository.id, inquiry.item.number)
+    owners = {each.id: each for each in here}
+    known = await inquiry.db.read(approvals.of_sessions, list(owners))
+    if not known:
+        return "Nothing here is waiting for approval."
+    named = [each for each in known if each.short_id == word]
+    if command.verb == "approve" and not named and _looks_like_an_id(word):
+        return f"There is no request `{word}` here."
+    waiting = [
+        each
+        for each in named or known
+        if each.state == "pending" and _answers(inquiry, each, owners[each.session_id])
+    ]
+    if len(waiting) > 1:
+        choices = (f"`{each.short_id}` ({owners[each.session_id].agent})" for each in waiting)
+        return f"Several requests are waiting, so name one: {', '.join(choices)}."
+    if not waiting:
+        return None
+    note = command.rest.partition(" ")[2].strip() if named else command.rest
+    approved = command.verb == "approve"
+    decided = await _decide(
+        lifecycle,
+        inquiry,
+        owners[waiting[0].session_id],
+        waiting[0],
+        approved=approved,
+        note="" if approved else note,
+        for_all=approved and note.lower().rstrip(".!") == "all",
+    )
+    return None if decided else "Only someone who could have started that agent may decide."
+
+
+def _looks_like_an_id(word: str) -> bool:
+    return len(word) >= 4 and all(character in "0123456789abcdef" for character in word)
+
+
+def _answers(inquiry: Inquiry, approval: Approval, session: Session) -> bool:
+    """Whether the comment is newer than the request, by GitHub's own ids or clock."""
+    event, request = inquiry.event, approval.comment
+    if inquiry.delivery.received_at < approval.requested_at:
+        return False
+    if request is None and session.state == "running":
+        raise TooEarly
+    if request and event.post and event.post.kind == "comment":
+        return event.post.id > request.id
+    asked_at = (request and request.created_at) or approval.requested_at
+    return event.at >= asked_at.replace(microsecond=0)
+
+
+async def _decide(
+    lifecycle: Lifecycle,
+    inquiry: Inquiry,
+    session: Session,
+    approval: Approval,
+    *,
+    approved: bool,
+    note: str = "",
+    for_all: bool = False,
+) -> bool:
+    """False if this person may not."""
+    actor = inquiry.event.actor
+    if not await may_decide(inquiry.services.github, session, actor, await inquiry.role(actor)):
+        return False
+    await inquiry.db.write(
+        lifecycle.decide, approval, approved=approved, by=actor, note=note, for_all=for_all
+    )
+    return True
+
+
+async def press(lifecycle: Lifecycle, inquiry: Inquiry) -> str:
+    """Gives the delivery's outcome."""
+    event = inquiry.event
+    write = await inquiry.db.read(writes.find, event.check_key)
+    if not (write and write.session_id and write.repository_id == event.repository.id):
+        return "That check run is no session's."
+    if not await inquiry.by_writer():
+        return "Only people with write access may press that."
+    session = await inquiry.db.read(sessions.get, write.session_id)
+    if event.kind == "rerun":
+        return await _rerun(lifecycle, inquiry, session)
+    history = await inquiry.db.read(approvals.of_sessions, [session.id])
+    is_current = write.subject == check_identity(session, history)
+    if not (is_current and _waits(history) and event.subject in {"approve", "reject"}):
+        return "That button's request is no longer waiting."
+    approved = event.subject == "approve"
+    if await _decide(lifecycle, inquiry, session, history[-1], approved=approved):
+        return f"{event.actor} pressed {event.subject} for session {session.id}."
+    return f"{event.actor} could not have started that agent."
+
+
+def _waits(history: Sequence[Approval]) -> bool:
+    return bool(history) and history[-1].state == "pending"
+
+
+async def _rerun(lifecycle: Lifecycle, inquiry: Inquiry, session: Session) -> str:
+    services, actor, delivery_id = inquiry.services, inquiry.event.actor, inquiry.delivery.id
+    crew = await services.catalog.current(session.repository)
+    member = crew.find(session.agent)
+    if session.is_live or session.parent_id or not (member and member.can_start):
+        return "That session cannot be run again now."
+    current = session.model_copy(update={"definition": member.definition})
+    if not await may_decide(services.github, current, actor, await inquiry.role(actor)):
+        return f"{actor} may not start that agent."
+    origin = session.origin.model_copy(update={"commit": crew.commit, "delivery_id": delivery_id})
+
+    def start(db: sa.Connection) -> str:
+        if deliveries.decisions_of(db, [delivery_id])[delivery_id]:
+            return "It was run again."
+        if quota := spent_quota(db, origin, crew.policy):
+            return f"Not run again: {quota}."
+        started = lifecycle.create(db, member.definition, origin, crew.policy)
+        decision = Decision(agent=session.agent, reason="run again", session_id=started)
+        deliveries.add_decisions(db, delivery_id, [decision])
+        return "It was run again."
+
+    return await inquiry.db.write(start)

@@ -1,0 +1,140 @@
+"""The way of a stored delivery. Every part is safe to repeat."""
+
+import asyncio
+
+from repocrew.dispatch.acknowledging import acknowledge
+from repocrew.dispatch.agent_check import check_agent_files
+from repocrew.dispatch.commands import obey
+from repocrew.dispatch.deciding import press
+from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.provenance import Provenance, trace
+from repocrew.dispatch.starting import read_post, start_agents, without_people
+from repocrew.github import NotFound, Refused
+from repocrew.services import Services
+from repocrew.sessions.lifecycle import Lifecycle
+from repocrew.settings import Policy
+from repocrew.store import deliveries, repositories, sessions, writes
+from repocrew.store.deliveries import Delivery
+from repocrew.tools.rendering import item_of
+from repocrew.triggers.commands import Addressed
+from repocrew.triggers.events import AccessChange, Event
+from repocrew.triggers.matching import is_feedback
+
+
+class Dispatcher:
+    def __init__(self, services: Services, lifecycle: Lifecycle) -> None:
+        self._services = services
+        self._db = services.db
+        self._lifecycle = lifecycle
+
+    async def dispatch(self, delivery_id: str) -> None:
+        delivery = await self._db.read(deliveries.get, delivery_id)
+        if delivery is None or delivery.content is None:
+            return
+        try:
+            if isinstance(delivery.content, AccessChange):
+                outcome = await self._change_access(delivery.content)
+            else:
+                outcome = await self._handle(delivery, delivery.content)
+        except (Refused, NotFound) as error:
+            outcome = f"GitHub refused a request: {error}"
+        await self._db.write(deliveries.settle, delivery_id, outcome)
+
+    async def _change_access(self, change: AccessChange) -> str:
+        lost = list(change.removed_repositories)
+        if change.uninstalled:
+            lost = await self._db.read(repositories.ids_of_installation, change.installation_id)
+        for repository_id in lost:
+            for session in reversed(await self._db.read(sessions.live, repository_id)):
+                await self._db.write(self._lifecycle.cancel, session.id, "The App was uninstalled.")
+        if change.owner:
+            await self._services.catalog.shared.reload(change.owner)
+        return "The installation changed."
+
+    async def _handle(self, delivery: Delivery, event: Event) -> str:
+        services = self._services
+        slug = (await services.github.identity()).slug
+        inquiry = Inquiry(services, delivery, event, slug)
+        if event.kind == "shared_agents_changed":
+            await services.catalog.shared.reload(event.repository.owner)
+            return "The shared agents were read again."
+        if event.kind == "closed":
+            return await self._close(inquiry)
+        if reason := _screen(event, await services.catalog.policy(event.repository)):
+            return f"Skipped: {reason}."
+        if event.kind in {"button", "rerun"}:
+            return await press(self._lifecycle, inquiry)
+        if event.run:
+            if (located := await self._on_its_pull(inquiry)) is None:
+                return "The run is not for the head of an open pull request by an agent."
+            inquiry = Inquiry(services, delivery, located, slug)
+        return await self._route(inquiry)
+
+    async def _route(self, inquiry: Inquiry) -> str:
+        event, lifecycle = inquiry.event, self._lifecycle
+        provenance = await self._db.read(trace, event, inquiry.bot_login)
+        addressed = await read_post(inquiry, provenance)
+        if inquiry.is_our_own and not _concerns_others(event, provenance, addressed):
+            return "The App did this itself, and it concerns no agent."
+        crew = await self._services.catalog.current(event.repository)
+        addressed = await without_people(inquiry, crew, addressed)
+        is_second_look = inquiry.delivery.outcome is not None
+        if not is_second_look:
+            for command in addressed.commands:
+                await obey(lifecycle, inquiry, crew, command)
+        starting = start_agents(lifecycle, inquiry, crew, provenance, addressed)
+        decisions, _ = await asyncio.gather(starting, check_agent_files(inquiry, crew))
+        await acknowledge(inquiry, crew, addressed, decisions)
+        started = [each.agent for each in decisions if each.session_id]
+        if started:
+            return f"Started {', '.join(started)}."
+        return "No agent started." if crew.members else "The repository has no agents."
+
+    async def _close(self, inquiry: Inquiry) -> str:
+        event, number = inquiry.event, inquiry.item.number
+        closer = (await self._db.read(trace, event, inquiry.bot_login)).actor
+        doomed = [
+            each
+            for each in await self._db.read(sessions.on_item, event.repository.id, number)
+            if each.is_live and not (closer and each.id == closer.id)
+            if each.state == "waiting_approval" or each.origin.trigger == "pull_request"
+        ]
+        if doomed and (await inquiry.repo.issues.get(number)).state == "open":
+            return "It has been reopened since."
+        for session in doomed:
+            await self._db.write(self._lifecycle.cancel, session.id, f"#{number} was closed.")
+        return f"Closed; {len(doomed)} sessions were cancelled."
+
+    async def _on_its_pull(self, inquiry: Inquiry) -> Event | None:
+        """GitHub's own list of a run's pull requests can be empty, so this goes by the branch."""
+        event, run = inquiry.event, inquiry.event.run
+        assert run
+        repository_id = event.repository.id
+        if not await self._db.read(writes.latest, repository_id, "pull_request", run.head_branch):
+            return None
+        for pull in await inquiry.repo.pulls.for_branch(run.head_branch):
+            if pull.head.sha == run.head_sha and pull.author.login == inquiry.bot_login:
+                await self._db.write(deliveries.file_under, inquiry.delivery.id, pull.number)
+                return event.model_copy(update={"item": item_of(pull)})
+        return None
+
+
+def _screen(event: Event, policy: Policy) -> str | None:
+    if not policy.enabled:
+        return "repocrew is paused here"
+    if not policy.admits(event.repository.owner):
+        return "the owner is not in allowed_owners"
+    if event.actor.lower() in policy.banned_users:
+        return f"{event.actor} is banned"
+    return None
+
+
+def _concerns_others(event: Event, provenance: Provenance, addressed: Addressed) -> bool:
+    """Most of our own posts start nothing, and that is settled without a request."""
+    if event.run:
+        return True
+    if provenance.actor is None:
+        return False
+    if event.kind != "posted":
+        return True
+    return bool(addressed.names) or (is_feedback(event) and provenance.opener is not None)

@@ -1,0 +1,111 @@
+"""Turns judgements into sessions and stored decisions, in one transaction."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from repocrew.dispatch.judging import Candidate
+from repocrew.sessions.lifecycle import Lifecycle, spent_quota
+from repocrew.settings import Policy
+from repocrew.store import deliveries, repositories, sessions
+from repocrew.store.deliveries import Decision
+from repocrew.store.models import Origin, Session
+from repocrew.triggers.acts import same_act
+from repocrew.triggers.events import Event
+from repocrew.triggers.matching import BY_HAND, FOLLOW_UPS, Miss
+
+MAX_BOT_STREAK = 5
+MAX_CI_FIXES = 3
+ONE_AT_A_TIME = {"issue_assigned", "labels", "review_requested", *FOLLOW_UPS}
+
+HELD = "the item holds hidden Unicode tag text; someone with write access must mention the agent"
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    lifecycle: Lifecycle
+    policy: Policy
+    delivery_id: str
+    event: Event
+    number: int
+
+    def enrol(
+        self, db: sa.Connection, judged: Mapping[str, Candidate | Miss], opener: Session | None
+    ) -> list[Decision]:
+        """All of the delivery's decisions. Those of an earlier attempt stand."""
+        repository_id = self.event.repository.id
+        repositories.lock(db, repository_id)
+        earlier = deliveries.decisions_of(db, [self.delivery_id])[self.delivery_id]
+        if not (earlier or self.event.by_bot or self.event.run):
+            repositories.end_bot_streak(db, repository_id, self.number)
+        if opener and opener.opened_pull is None and self.event.pull:
+            # The delivery has overtaken GitHub's answer to the session.
+            sessions.update(db, opener.id, opened_pull=self.number)
+        decided = {each.agent for each in earlier}
+        new = [
+            Decision(agent=handle, reason=each.reason)
+            if isinstance(each, Miss)
+            else self._decide(db, each)
+            for handle, each in judged.items()
+            if handle not in decided
+        ]
+        deliveries.add_decisions(db, self.delivery_id, new)
+        return [*earlier, *new]
+
+    def _decide(self, db: sa.Connection, candidate: Candidate) -> Decision:
+        agent, origin = candidate.member.definition, candidate.origin
+        repository_id = self.event.repository.id
+        history = sessions.on_item(db, repository_id, self.number, agent.handle)
+        live = [each for each in history if each.is_live]
+        if reason := self._objection(db, origin, history):
+            return Decision(agent=agent.handle, reason=reason)
+        if live and origin.trigger in ONE_AT_A_TIME:
+            return _busy(live[0], put_off=origin.trigger in FOLLOW_UPS)
+        if blocker := _hold(candidate, history) or spent_quota(db, origin, self.policy):
+            return Decision(agent=agent.handle, reason=blocker, blocked=True)
+        if self.event.by_bot:
+            streak = max(origin.bot_streak, repositories.bot_streak(db, repository_id, self.number))
+            if streak >= MAX_BOT_STREAK:
+                reason = f"bots have started {streak} sessions in a row; a person must act first"
+                return Decision(agent=agent.handle, reason=reason)
+            repositories.update_item(db, repository_id, self.number, bot_streak=streak + 1)
+            origin = origin.model_copy(update={"bot_streak": streak + 1})
+        for each in live:
+            if each.origin.trigger == origin.trigger == "pull_request":
+                self.lifecycle.cancel(db, each.id, "A newer event took its place.")
+        session_id = self.lifecycle.create(db, agent, origin, self.policy)
+        reason = f"started by `{origin.trigger}`"
+        return Decision(agent=agent.handle, reason=reason, session_id=session_id)
+
+    def _objection(
+        self, db: sa.Connection, origin: Origin, history: Sequence[Session]
+    ) -> str | None:
+        here = [each for each in history if each.number == self.number and not each.parent_id]
+        if twin := next((s for s in here if same_act(s.origin.event, origin.event)), None):
+            return f"session {twin.id} was started for this already"
+        automatic = origin.trigger not in BY_HAND or self.event.by_bot
+        if automatic and repositories.is_paused(db, self.event.repository.id, self.number):
+            return "automatic triggers are paused here; `/crew resume` lifts that"
+        fixes = sum(each.origin.trigger == "workflow_failure" for each in here)
+        if origin.trigger == "workflow_failure" and fixes >= MAX_CI_FIXES:
+            return f"it has tried {fixes} times to fix this pull request's CI"
+        return None
+
+
+def _busy(live: Session, *, put_off: bool) -> Decision:
+    reason = f"its session {live.id} is still live here"
+    if put_off:
+        reason += "; this is looked at again when that ends"
+    return Decision(agent=live.agent, reason=reason, put_off_by=live.id if put_off else None)
+
+
+def _hold(candidate: Candidate, history: Sequence[Session]) -> str | None:
+    origins = [candidate.origin, *(each.origin for each in history)]
+    return HELD if candidate.suspicious and not any(map(_vouches, origins)) else None
+
+
+def _vouches(origin: Origin) -> bool:
+    event = origin.event
+    named = origin.trigger in BY_HAND and (event.post or origin.trigger == "api")
+    return bool(named) and not (origin.standing.restricted or event.by_bot)

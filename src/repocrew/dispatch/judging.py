@@ -1,0 +1,168 @@
+"""Judges one agent against one event: its triggers, who is asking, and the item's present state."""
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from repocrew.catalog import Crew, Member
+from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.permission import is_allowed_caller
+from repocrew.dispatch.provenance import Provenance
+from repocrew.github import HeadMoved
+from repocrew.store.models import Origin, Standing
+from repocrew.text.incoming import has_hidden_tags
+from repocrew.triggers.access import access_objection, is_writer
+from repocrew.triggers.events import Event, Item
+from repocrew.triggers.matching import (
+    BY_HAND,
+    FOLLOW_UPS,
+    Miss,
+    Situation,
+    Trigger,
+    filters_paths,
+    match,
+    path_objection,
+)
+
+OLD_HEAD = Miss("the pull request has moved on from this commit")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An agent that may start, unless the sessions stored for the item speak against it."""
+
+    member: Member
+    origin: Origin
+    # The item is an outsider's, and holds text that people cannot see.
+    suspicious: bool
+
+
+@dataclass(frozen=True)
+class Judge:
+    inquiry: Inquiry
+    crew: Crew
+    situation: Situation
+    provenance: Provenance
+
+    async def all(self, only: Collection[Trigger] | None) -> dict[str, Candidate | Miss]:
+        judged: dict[str, Candidate | Miss] = {}
+        pending = {}
+        for member in self.crew.members:
+            fired = self._fired(member)
+            if only is not None and fired not in only:
+                continue
+            if isinstance(fired, Miss):
+                judged[member.handle] = fired
+            else:
+                pending[member.handle] = self._judge(member, fired)
+        return judged | dict(zip(pending, await asyncio.gather(*pending.values()), strict=True))
+
+    def _fired(self, member: Member) -> Trigger | Miss:
+        """The part of the judgement that costs no request."""
+        if member.errors:
+            return Miss(f"it has an error: {member.errors[0]}")
+        if not member.definition.enabled:
+            return Miss("it is disabled")
+        return match(member.definition, self.situation)
+
+    async def _judge(self, member: Member, trigger: Trigger) -> Candidate | Miss:
+        standing, role, event, stale = await asyncio.gather(
+            self._standing(), self._role(), self._completed(), self._staleness(member, trigger)
+        )
+        agent, item = member.definition, self.inquiry.item
+        if standing.person.lower() in self.crew.policy.banned_users:
+            return Miss(f"{standing.person} is banned")
+        if objection := stale or access_objection(agent, trigger, role, self._gated(trigger)):
+            return objection
+        github = self.inquiry.services.github
+        if trigger in BY_HAND and not await is_allowed_caller(
+            github, event.repository, agent, standing.person
+        ):
+            return Miss(f"{standing.person} is not in its `allowed_callers`")
+        opener, actor = self.provenance.opener, self.provenance.actor
+        origin = Origin(
+            event=event,
+            trigger=trigger,
+            standing=standing,
+            task=event.post.body if event.post and trigger != "issue_opened" else "",
+            commit=self.crew.commit,
+            own_pull=item.is_pull and opener is not None and opener.agent == agent.handle,
+            delivery_id=self.inquiry.delivery.id,
+            # A chain that moves to a new item is still one chain.
+            bot_streak=actor.origin.bot_streak if actor and event.kind == "opened" else 0,
+        )
+        suspicious = standing.outsider_item and has_hidden_tags(item.title + item.body)
+        return Candidate(member, origin, suspicious)
+
+    def _gated(self, trigger: Trigger) -> Item:
+        """The item whose labels count: an agent's pull request has those of its issue too."""
+        item, opener = self.inquiry.item, self.provenance.opener
+        if trigger in FOLLOW_UPS and opener and (first := opener.origin.event.item):
+            return item.model_copy(update={"labels": item.labels + first.labels})
+        return item
+
+    @property
+    def _inherited(self) -> Standing | None:
+        """What an agent or a workflow did stands on the authority of the person behind it."""
+        failed = self.inquiry.event.kind == "workflow_failed"
+        session = self.provenance.opener if failed else self.provenance.actor
+        return session.origin.standing if session else None
+
+    async def _role(self) -> str:
+        inherited = self._inherited
+        if inherited and inherited.by_operator:
+            return "admin"
+        return await self.inquiry.role(inherited.person if inherited else self.inquiry.event.actor)
+
+    async def _standing(self) -> Standing:
+        role, outsider_item = await asyncio.gather(self._role(), self._is_outsiders_item())
+        standing = self._inherited or Standing(person=self.inquiry.event.actor)
+        return standing.model_copy(
+            update={
+                "restricted": standing.restricted or not is_writer(role),
+                "outsider_item": standing.outsider_item or outsider_item,
+            }
+        )
+
+    async def _is_outsiders_item(self) -> bool:
+        author, opener = self.inquiry.item.author, self.provenance.opener
+        if author == self.inquiry.bot_login:
+            return opener is None or opener.origin.standing.outsider_item
+        return not is_writer(await self.inquiry.role(author))
+
+    async def _completed(self) -> Event:
+        """The delivery's text, with the branches and commits that a comment's delivery lacks."""
+        event, item = self.inquiry.event, self.inquiry.item
+        if not item.is_pull or item.pull:
+            return event
+        pull = (await self.inquiry.pull_now()).pull
+        return event.model_copy(update={"item": item.model_copy(update={"pull": pull})})
+
+    async def _staleness(self, member: Member, trigger: Trigger) -> Miss | None:
+        if trigger not in {"pull_request", *FOLLOW_UPS}:
+            return None
+        now, paths = await asyncio.gather(self.inquiry.pull_now(), self._paths(member, trigger))
+        then = self.inquiry.item.pull
+        if not now.open:
+            return Miss("the pull request is closed")
+        if (
+            trigger != "review_feedback"
+            and now.pull
+            and then
+            and now.pull.head_sha != then.head_sha
+        ):
+            return OLD_HEAD
+        return paths
+
+    async def _paths(self, member: Member, trigger: Trigger) -> Miss | None:
+        triggers = member.definition.triggers
+        if trigger != "pull_request" or not filters_paths(triggers):
+            return None
+        try:
+            changes = await self.inquiry.changes()
+        except HeadMoved:
+            return OLD_HEAD
+        if changes.incomplete:  # Any of the files that GitHub does not list might match.
+            return None
+        names = [name for f in changes.files for name in (f.filename, f.previous_filename) if name]
+        return await asyncio.to_thread(path_objection, triggers, names)

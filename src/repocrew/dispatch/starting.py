@@ -1,0 +1,61 @@
+"""Decides, for each of a repository's agents, whether an event starts it."""
+
+import asyncio
+from dataclasses import replace
+
+from repocrew.catalog import Crew
+from repocrew.dispatch.enrolment import Enrolment
+from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.judging import Candidate, Judge
+from repocrew.dispatch.provenance import Provenance
+from repocrew.sessions.lifecycle import Lifecycle
+from repocrew.store.deliveries import Decision
+from repocrew.triggers.access import is_writer
+from repocrew.triggers.commands import Addressed, addressed_in
+from repocrew.triggers.matching import FOLLOW_UPS, Miss, Situation
+
+AMBIGUOUS = Miss("several agents take assignments to the App, so it asked which")
+
+
+async def read_post(inquiry: Inquiry, provenance: Provenance) -> Addressed:
+    """Whom the event's text addresses, less what its author has no right to say."""
+    post, slug = inquiry.event.post, inquiry.slug
+    if post is None:
+        return Addressed()
+    addressed = await asyncio.to_thread(addressed_in, post.body, slug)
+    if inquiry.event.kind == "edited":
+        return addressed.since(await asyncio.to_thread(addressed_in, post.body_before_edit, slug))
+    if addressed.commands and (post.kind == "issue" or not await inquiry.by_writer()):
+        addressed = replace(addressed, commands=())
+    return replace(addressed, mentioned=addressed.mentioned | provenance.mentions)
+
+
+async def without_people(inquiry: Inquiry, crew: Crew, addressed: Addressed) -> Addressed:
+    """If a person with write access has an agent's handle as login, `@handle` means them."""
+    names = [name for name in addressed.mentioned if crew.find(name)]
+    roles = await asyncio.gather(*map(inquiry.role, names))
+    people = {name for name, role in zip(names, roles, strict=True) if is_writer(role)}
+    return replace(addressed, mentioned=addressed.mentioned - people)
+
+
+async def start_agents(
+    lifecycle: Lifecycle, inquiry: Inquiry, crew: Crew, provenance: Provenance, addressed: Addressed
+) -> list[Decision]:
+    event, opener, actor = inquiry.event, provenance.opener, provenance.actor
+    situation = Situation(
+        event,
+        inquiry.bot_login,
+        addressed,
+        acting_agent=actor.agent if actor else None,
+        opening_agent=opener.agent if opener else None,
+    )
+    judge = Judge(inquiry, crew, situation, provenance)
+    # A second look at a delivery is only for what was put off.
+    judged = await judge.all(only=FOLLOW_UPS if inquiry.delivery.outcome else None)
+    takers = [handle for handle, each in judged.items() if isinstance(each, Candidate)]
+    if event.kind == "assigned" and event.subject == inquiry.bot_login and len(takers) > 1:
+        choices = " or ".join(f"`/crew assign {handle}`" for handle in takers)
+        await inquiry.reply("which", f"Which agent should take this? Reply {choices}.")
+        judged.update(dict.fromkeys(takers, AMBIGUOUS))
+    enrolment = Enrolment(lifecycle, crew.policy, inquiry.delivery.id, event, inquiry.item.number)
+    return await inquiry.db.write(enrolment.enrol, judged, opener)

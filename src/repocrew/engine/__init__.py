@@ -1,0 +1,1 @@
+"""Durable queues on DBOS, recovery and housekeeping. No other package knows DBOS."""

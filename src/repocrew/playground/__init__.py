@@ -1,0 +1,1 @@
+"""The App against the simulator, for `demo` and `try`."""

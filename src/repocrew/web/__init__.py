@@ -1,0 +1,1 @@
+"""HTTP: the webhook, the API, the dashboard and the App's registration."""

@@ -1,0 +1,9 @@
+"""What handlers find on their application."""
+
+from aiohttp import web
+
+from repocrew.engine.engine import Engine
+from repocrew.services import Services
+
+SERVICES = web.AppKey("services", Services)
+ENGINE = web.AppKey("engine", Engine)

@@ -1,0 +1,69 @@
+"""Verifies a delivery, stores it and answers. Nothing else happens while GitHub waits."""
+
+import asyncio
+import logging
+import re
+
+from aiohttp import web
+
+from repocrew.github import BadPayload, decode_payload, verify_signature
+from repocrew.settings import keys_in
+from repocrew.store.database import DatabaseUnavailable, now
+from repocrew.store.deliveries import Delivery
+from repocrew.triggers.payloads import MalformedPayload, read_delivery
+from repocrew.web.keys import ENGINE, SERVICES
+
+log = logging.getLogger(__name__)
+
+# GitHub sends at most 25 MB, which form encoding can triple, and waits 10 s.
+MAX_BODY = 75 * 2**20
+STORE_SECONDS = 8
+# A larger body is checked and decoded in a thread.
+SMALL_BODY = 256 * 1024
+_HEADER_VALUE = re.compile(r"[\w.:-]{1,100}", re.ASCII)
+
+routes = web.RouteTableDef()
+
+
+@routes.post("/webhook")
+async def receive(request: web.Request) -> web.Response:
+    if "X-Hub-Signature-256" not in request.headers:
+        raise web.HTTPUnauthorized(text="X-Hub-Signature-256 is missing.")
+    body = await request.clone(client_max_size=MAX_BODY).read()
+    if len(body) > SMALL_BODY:
+        delivery = await asyncio.to_thread(_delivery, request, body)
+    else:
+        delivery = _delivery(request, body)
+    try:
+        async with asyncio.timeout(STORE_SECONDS):
+            await request.app[ENGINE].receive(delivery)
+    except (DatabaseUnavailable, TimeoutError) as error:
+        log.error("Delivery %s could not be stored: %r", delivery.id, error)
+        raise web.HTTPServiceUnavailable(text="The database is unavailable.") from None
+    return web.Response(status=202, text="Stored.")
+
+
+def _delivery(request: web.Request, body: bytes) -> Delivery:
+    secrets = keys_in(request.app[SERVICES].settings.github_webhook_secret)
+    if not verify_signature(body, request.headers["X-Hub-Signature-256"], secrets):
+        raise web.HTTPUnauthorized(text="The signature does not match GITHUB_WEBHOOK_SECRET.")
+    name, received_at = _header(request, "X-GitHub-Event"), now()
+    try:
+        payload = decode_payload(body, request.content_type)
+        content = read_delivery(name, payload, received_at)
+    except (BadPayload, MalformedPayload) as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
+    return Delivery(
+        id=_header(request, "X-GitHub-Delivery"),
+        name=name,
+        action=str(payload.get("action") or ""),
+        content=content,
+        received_at=received_at,
+        outcome=None if content else "No trigger uses this event.",
+    )
+
+
+def _header(request: web.Request, name: str) -> str:
+    if not _HEADER_VALUE.fullmatch(value := request.headers.get(name, "")):
+        raise web.HTTPBadRequest(text=f"{name} is missing or malformed.")
+    return value

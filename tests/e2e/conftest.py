@@ -1,0 +1,48 @@
+import contextlib
+
+import pytest
+
+from tests.support.contract import Contract
+from tests.support.programs import NODE_MODULES
+from tests.support.site import running_site
+
+
+@pytest.fixture(scope="session")
+async def shared_site(tmp_path_factory):
+    # Tests share the outsider, whose daily quota has a test of its own.
+    settings = {"REPOCREW_OUTSIDER_SESSIONS_PER_DAY": "0"}
+    async with running_site(tmp_path_factory.mktemp("site"), **settings) as site:
+        yield site
+
+
+@contextlib.contextmanager
+def watched(site):
+    """Fails a test that logs a traceback, or sends what GitHub's published schemas do not allow."""
+    logged = len(site.server.log)
+    contracts = [Contract()] if (NODE_MODULES / "@octokit").is_dir() else []
+    site.simulator.observers[:] = contracts
+    yield site
+    print(site.server.log[logged:])
+    assert "Traceback" not in site.server.log[logged:]
+    for contract in contracts:
+        contract.check()
+
+
+@pytest.fixture
+async def site(shared_site):
+    """The installation that tests share. Each test makes its own repositories."""
+    with watched(shared_site):
+        yield shared_site
+        await shared_site.reset()
+
+
+@pytest.fixture
+async def own_site(tmp_path):
+    """Starts an installation for one test, with its own settings, which it may kill."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start(**env):
+            site = await stack.enter_async_context(running_site(tmp_path, **env))
+            return stack.enter_context(watched(site))
+
+        yield start

@@ -1,0 +1,227 @@
+"""A whole installation for end-to-end tests: real `repocrew serve` processes, simulator, model."""
+
+import asyncio
+import contextlib
+import inspect
+import itertools
+import os
+import re
+import socket
+import sys
+
+import aiohttp
+import sqlalchemy as sa
+
+from repocrew.simulator import Simulator
+from repocrew.simulator.model import ScriptedModel, in_turns, say
+from repocrew.simulator.people import Person
+from repocrew.store import deliveries, sessions, tables
+from repocrew.store.database import Database
+
+BOT = "repocrew[bot]"
+ADMIN_TOKEN = "admin-token-for-tests"
+MODEL_KEY = "model-key-for-tests"
+# Only ever reached by a test that is failing.
+PATIENCE_SECONDS = 90
+
+_numbers = itertools.count(1)
+
+
+def agent(body="Do your job.", **header):
+    """The text of an agent file. Each value is YAML."""
+    lines = [f"{key}: {value}" for key, value in header.items()]
+    return "\n".join(["---", *lines, "---", body, ""]) if lines else body
+
+
+def agent_of(request):
+    return re.match(r"You are ([\w-]+),", request.system)[1]
+
+
+async def eventually(probe, what="the condition"):
+    """The first truthy value that `probe` gives."""
+    deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
+    while True:
+        value = probe()
+        if value := await value if inspect.isawaitable(value) else value:
+            return value
+        assert asyncio.get_running_loop().time() < deadline, f"gave up waiting for {what}"
+        await asyncio.sleep(0.02)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Held:
+    """A model reply that is given only once released."""
+
+    def __init__(self, reply):
+        self.reply = reply
+        self.asked = asyncio.Event()
+        self.released = asyncio.Event()
+
+    async def reached(self):
+        await asyncio.wait_for(self.asked.wait(), PATIENCE_SECONDS)
+
+    def release(self):
+        self.released.set()
+
+
+class Server:
+    """One `repocrew serve` process, which can be killed and started again on the same port."""
+
+    def __init__(self, folder, env):
+        self.folder = folder
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.env = {"PATH": os.environ["PATH"], "PORT": str(self.port), **env}
+        self.process = None
+        self._log = folder / f"server-{self.port}.log"
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    async def start(self):
+        with self._log.open("a") as log:
+            self.process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-m", "repocrew", "serve", "--host", "127.0.0.1"),
+                cwd=self.folder,
+                env=self.env,
+                stdout=log,
+                stderr=log,
+            )
+        await eventually(self._is_up, "the server to start")
+
+    async def kill(self):
+        if self.process and self.process.returncode is None:
+            self.process.kill()
+            await self.process.wait()
+
+    async def stop(self):
+        self.process.terminate()
+        return await asyncio.wait_for(self.process.wait(), PATIENCE_SECONDS)
+
+    async def restart(self):
+        await self.kill()
+        await self.start()
+
+    async def _is_up(self):
+        assert self.process.returncode is None, self.log
+        with contextlib.suppress(aiohttp.ClientError):
+            async with aiohttp.request("GET", f"{self.url}/healthz") as response:
+                return response.ok
+
+
+class Site:
+    def __init__(self, folder, http, simulator, model, env):
+        self.folder = folder
+        self.http = http
+        self.simulator = simulator
+        self.model = model
+        self.maintainer = Person(http, simulator.url, "maintainer")
+        self.env = {
+            **simulator.env,
+            "OPENAI_BASE_URL": model.url,
+            "OPENAI_API_KEY": MODEL_KEY,
+            "REPOCREW_MODEL": "scripted",
+            "REPOCREW_DATA_DIR": str(folder / "data"),
+            "REPOCREW_ADMIN_TOKEN": ADMIN_TOKEN,
+            "REPOCREW_GITHUB_WRITES_PER_MINUTE": "0",
+            **env,
+        }
+        self.server = Server(folder, self.env)
+        self.db = Database(env.get("DATABASE_URL", f"sqlite:///{folder}/data/repocrew.sqlite"))
+        self._held = []
+
+    async def repo(self, files=None, *, org="", private=False, **agents):
+        """A new repository of the maintainer's. Each keyword is an agent's handle and file."""
+        repo = await self.maintainer.create_repo(f"repo{next(_numbers)}", org=org, private=private)
+        declared = {f".github/agents/{h.replace('_', '-')}.md": text for h, text in agents.items()}
+        await repo.push("main", {"README.md": "# A project\n", **(files or {}), **declared})
+        return repo
+
+    def script(self, *replies, **by_agent):
+        """The model's reply to each turn; the last is repeated. Keywords give an agent its own.
+
+        A reply may be `Held`, or a function of the request.
+        """
+
+        async def respond(request):
+            own = by_agent and by_agent.get(agent_of(request).replace("-", "_"))
+            reply = in_turns(*(own or replies or [say("Done.")]))(request)
+            if isinstance(reply, Held):
+                self._held.append(reply)
+                reply.asked.set()
+                await reply.released.wait()
+                reply = reply.reply
+            reply = reply(request) if callable(reply) else reply
+            return await reply if inspect.isawaitable(reply) else reply
+
+        self.model.respond = respond
+
+    async def idle(self):
+        """Waits until no delivery is on its way and the server has nothing left to do."""
+
+        async def is_idle():
+            await self.simulator.settle()
+            before = await self.db.read(_workflows)
+            await self.simulator.settle()
+            return before[0] == 0 and await self.db.read(_workflows) == before
+
+        await eventually(is_idle, "the server to finish its work")
+
+    async def dispatched(self):
+        """As `idle`, but sessions may still run."""
+        await self.simulator.settle()
+        await eventually(lambda: self.db.read(_all_dispatched), "deliveries to be dispatched")
+
+    async def sessions(self, repo):
+        return await self.db.read(sessions.where, tables.sessions.c.repository_id == repo.id)
+
+    async def reasons(self, repo, number):
+        """For each agent, why the item's newest telling delivery did or did not start it."""
+        history = await self.db.read(deliveries.history, repo.id, number, 100)
+        newest = next((decided for _, decided in history if decided), [])
+        return {each.agent: each.reason for each in newest}
+
+    async def reset(self):
+        for held in self._held:
+            held.release()
+        self._held.clear()
+        self.script()
+        await self.idle()
+        self.model.requests.clear()
+
+
+async def bot_comments(repo, number):
+    return [each["body"] for each in await repo.comments(number) if each["user"]["login"] == BOT]
+
+
+def _workflows(db):
+    table = "workflow_status" if db.dialect.name == "sqlite" else "dbos.workflow_status"
+    unfinished = "count(*) FILTER (WHERE status IN ('PENDING', 'ENQUEUED'))"
+    return tuple(db.execute(sa.text(f"SELECT {unfinished}, count(*) FROM {table}")).one())
+
+
+def _all_dispatched(db):
+    return not db.scalar(sa.select(sa.func.count()).where(tables.deliveries.c.outcome.is_(None)))
+
+
+@contextlib.asynccontextmanager
+async def running_site(folder, *, delay_ms=0, **env):
+    """`env` holds further settings for the server."""
+    async with (
+        aiohttp.ClientSession() as http,
+        Simulator(folder / "github", "", delay_ms=delay_ms) as simulator,
+        ScriptedModel(in_turns(say("Done."))) as model,
+    ):
+        site = Site(folder, http, simulator, model, env)
+        simulator.webhook_url = f"{site.server.url}/webhook"
+        try:
+            await site.server.start()
+            yield site
+        finally:
+            await site.server.kill()
+            site.db.close()
