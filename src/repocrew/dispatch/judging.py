@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from repocrew.catalog import Crew, Member
 from repocrew.dispatch.inquiry import Inquiry
-from repocrew.dispatch.permission import is_allowed_caller
 from repocrew.dispatch.provenance import Provenance
 from repocrew.github import HeadMoved
+from repocrew.sessions.permission import is_allowed_caller
 from repocrew.store.models import Origin, Standing
 from repocrew.text.incoming import has_hidden_tags
 from repocrew.triggers.access import access_objection, is_writer
