@@ -1,0 +1,62 @@
+"""What a session may reach over the network, and which stored secrets it may use there."""
+
+from repocrew.sandbox import BoundSecret, Egress
+from repocrew.store.scopes import Record, records_at, scopes_of
+from repocrew.text.globs import matches_branch
+from repocrew.tools.context import Context
+from repocrew.triggers.events import Repository
+
+
+async def egress_of(ctx: Context) -> Egress | None:
+    """None is no network. The receipt says why a secret is missing."""
+    secrets = await _bound_secrets(ctx)
+    if ctx.restricted or not (ctx.agent.egress or secrets):
+        return None
+    allow_private = ctx.policy.allow_private_networks
+    return Egress(ctx.agent.egress, allow_private=allow_private, secrets=secrets)
+
+
+async def _bound_secrets(ctx: Context) -> list[BoundSecret]:
+    if not ctx.agent.secrets:
+        return []
+    if reason := _why_withheld(ctx):
+        ctx.progress.note(f"The agent's secrets were withheld: {reason}.")
+        return []
+    repository = ctx.session.repository
+    stored = await ctx.services.db.read(records_at, scopes_of(repository), "secret")
+    usable = [record for record in stored if _is_open_to(repository, record)]
+    secrets = []
+    for name in dict.fromkeys(ctx.agent.secrets):
+        if nearest := next((record for record in usable if record.name == name), None):
+            secrets.append(_opened(ctx, nearest))
+        else:
+            ctx.progress.note(
+                f"The secret `{name}` is missing: store it for this repository, or list the "
+                "repository in the `repositories` of an org or system secret."
+            )
+    return secrets
+
+
+def _why_withheld(ctx: Context) -> str | None:
+    if ctx.restricted:
+        return "an outsider started this session"
+    if ctx.session.origin.standing.outsider_item:
+        return "an outsider wrote this item"
+    if ctx.progress.pull and ctx.progress.pull.from_fork:
+        return "this pull request is from a fork"
+    return None
+
+
+def _is_open_to(repository: Repository, record: Record) -> bool:
+    """A bare name counts only within an org: elsewhere anyone could take it."""
+    patterns = [pattern.lower() for pattern in record.spec.get("repositories") or ()]
+    full_name = repository.full_name.lower()
+    names = [full_name, full_name.partition("/")[2]] if record.level == "org" else [full_name]
+    return record.level == "repo" or any(matches_branch(patterns, name) for name in names)
+
+
+def _opened(ctx: Context, record: Record) -> BoundSecret:
+    assert record.sealed
+    value = ctx.services.vault.open(record.sealed)["value"]
+    ctx.services.redact.add(value)
+    return BoundSecret(record.name, value, record.spec["hosts"])
