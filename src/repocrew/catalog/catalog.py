@@ -15,6 +15,7 @@ from repocrew.catalog.shared import SharedAgents
 from repocrew.github import GitHub, Repo
 from repocrew.settings import Policy
 from repocrew.store.database import Database
+from repocrew.store.records import avatar_paths
 from repocrew.store.scopes import Record, records_at, scopes_of
 from repocrew.text.globs import matches_branch
 from repocrew.triggers.events import Repository
@@ -22,8 +23,14 @@ from repocrew.triggers.events import Repository
 
 class Catalog:
     def __init__(
-        self, github: GitHub, db: Database, connectors: Connectors, environment: Policy
+        self,
+        github: GitHub,
+        db: Database,
+        connectors: Connectors,
+        environment: Policy,
+        public_url: str | None = None,
     ) -> None:
+        self._public_url = public_url
         self._github = github
         self._db = db
         self._connectors = connectors
@@ -46,7 +53,8 @@ class Catalog:
         files = await self.files_at(repository, commit)
         shared = await self.shared.of(repository.owner)
         policy, stored, connectors = await self._db.read(self._stored, repository)
-        candidates = [self._of_record(record, connectors) for record in stored]
+        stored_agents = (self._of_record(record, connectors) for record in stored)
+        candidates = [each for each in stored_agents if _applies(each.definition, repository)]
         if policy.allow_file_agents:
             here = [file for file in shared if _applies(file.definition, repository)]
             candidates += [self._of_file(file, "shared", connectors) for file in here]
@@ -68,7 +76,16 @@ class Catalog:
         self, db: sa.Connection, repository: Repository
     ) -> tuple[Policy, list[Record], list[Record]]:
         policy, scopes = policy_of(db, self.environment, repository), scopes_of(repository)
-        return policy, records_at(db, scopes, "agent"), visible_connectors(db, scopes, policy)
+        agents = self._with_avatars(db, records_at(db, scopes, "agent"))
+        return policy, agents, visible_connectors(db, scopes, policy)
+
+    def _with_avatars(self, db: sa.Connection, agents: list[Record]) -> list[Record]:
+        """An uploaded avatar wins, if there is an address at which GitHub can fetch it."""
+        if not self._public_url:
+            return agents
+        paths = avatar_paths(db, [each.id for each in agents])
+        urls = {record_id: {"avatar": self._public_url + path} for record_id, path in paths.items()}
+        return [a.model_copy(update={"spec": a.spec | urls.get(a.id, {})}) for a in agents]
 
     def _of_file(self, file: AgentFile, source: str, connectors: Sequence[Record]) -> Member:
         provider = self._connectors.provider_problem(file.definition, connectors)

@@ -14,8 +14,10 @@ def policies_at(db: sa.Connection, environment: Policy, scopes: Sequence[str]) -
     wishes = wishes_at(db, scopes)
     policy, found = environment, {}
     for scope in scopes:
-        if scope == SYSTEM and scope in wishes:
-            policy = Policy.model_validate(policy.model_dump() | wishes[scope])
+        if scope == SYSTEM and wishes.get(scope):
+            # Only a restart lifts a stop that the environment orders.
+            stop = {} if environment.enabled else {"enabled": False}
+            policy = Policy.model_validate(policy.model_dump() | wishes[scope] | stop)
         else:
             policy = policy.tightened(wishes.get(scope, {}))
         found[scope] = policy

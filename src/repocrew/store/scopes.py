@@ -10,6 +10,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from repocrew.store.database import upsert
 from repocrew.store.tables import records, repositories, scope_settings
 from repocrew.triggers.events import Repository
 
@@ -44,6 +45,26 @@ def repositories_in(scope: str, repository_id: sa.ColumnElement[int]) -> sa.Colu
     if level == "org":
         return repository_id.in_(sa.select(repositories.c.id).where(repositories.c.owner == name))
     return sa.true()
+
+
+def repositories_in_any(
+    scopes: Sequence[str], repository_id: sa.ColumnElement[int]
+) -> sa.ColumnElement[bool]:
+    ids = [int(scope.removeprefix("repo:")) for scope in scopes if scope.startswith("repo:")]
+    wider = [scope for scope in scopes if not scope.startswith("repo:")]
+    conditions = [repositories_in(scope, repository_id) for scope in wider]
+    return sa.or_(repository_id.in_(ids) if ids else sa.false(), *conditions)
+
+
+def lock(db: sa.Connection, scope: str) -> None:
+    """Makes changes to what is stored at one scope serial, across nodes."""
+    insert = upsert(db, scope_settings).values(scope=scope, wishes={})
+    db.execute(insert.on_conflict_do_update(index_elements=["scope"], set_={"scope": scope}))
+
+
+def set_wishes(db: sa.Connection, scope: str, wishes: dict[str, Any]) -> None:
+    """The caller holds the scope's lock."""
+    db.execute(scope_settings.update().where(scope_settings.c.scope == scope).values(wishes=wishes))
 
 
 def wishes_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, Any]]:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from repocrew.agents.definition import AgentDefinition
 from repocrew.store.database import now
 from repocrew.store.models import LIVE, Origin, Progress, Session, State
+from repocrew.store.scopes import repositories_in
 from repocrew.store.tables import repositories, sessions
 
 _REPOSITORY = [repositories.c[name] for name in repositories.c.keys() if name != "id"]  # noqa: SIM118
@@ -104,6 +105,13 @@ def on_item(
 
 def live(db: sa.Connection, repository_id: int, states: Sequence[State] = LIVE) -> list[Session]:
     return where(db, sessions.c.state.in_(states), sessions.c.repository_id == repository_id)
+
+
+def ids_in(db: sa.Connection, scope: str, state: State) -> list[int]:
+    query = sa.select(sessions.c.id).where(
+        sessions.c.state == state, repositories_in(scope, sessions.c.repository_id)
+    )
+    return list(db.scalars(query.order_by(sessions.c.repository_id, sessions.c.id.desc())))
 
 
 def children(db: sa.Connection, session_id: int) -> list[Session]:

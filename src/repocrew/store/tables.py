@@ -56,6 +56,12 @@ deliveries = sa.Table(
     required("received_at", Moment, index=True),
     sa.Index("ix_deliveries_item", "repository_id", "number"),
     sa.Index("ix_deliveries_recent", "repository_id", "received_at"),
+    sa.Index(
+        "ix_deliveries_undispatched",
+        "id",
+        sqlite_where=sa.text("outcome IS NULL"),
+        postgresql_where=sa.text("outcome IS NULL"),
+    ),
 )
 
 decisions = sa.Table(
@@ -111,6 +117,9 @@ sessions = sa.Table(
     sa.Index("ix_sessions_opened_pull", "repository_id", "opened_pull"),
     sa.Index("ix_sessions_recent", "repository_id", "created_at"),
     sa.Index("ix_sessions_person", "person", "created_at"),
+    sa.Index("ix_sessions_ending", "state", "reported", "conclusion"),
+    # Holds every column that lists filter by, so that no list has to read the wide rows.
+    sa.Index("ix_sessions_listed", "id", "repository_id", "agent", "state", "conclusion", "number"),
     sqlite_autoincrement=True,
 )
 
@@ -193,6 +202,8 @@ avatars = sa.Table(
     "avatars",
     metadata,
     key("record_id", Text, sa.ForeignKey("records.id", ondelete="CASCADE")),
+    # The last part of its public address.
+    required("token", Text, unique=True),
     required("media_type", Text),
     required("content", sa.LargeBinary),
 )
@@ -223,4 +234,12 @@ nodes = sa.Table(
     metadata,
     key("id", Text),
     required("seen_at", Moment),
+)
+
+# Moments to remember, such as how far the App's delivery log has been checked.
+marks = sa.Table(
+    "marks",
+    metadata,
+    key("name", Text),
+    required("at", Moment),
 )

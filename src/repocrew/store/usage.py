@@ -1,11 +1,13 @@
 """Running totals by day, repository and agent, so that no limit or chart has to scan sessions."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
 from repocrew.store.database import now, upsert
-from repocrew.store.scopes import repositories_in
+from repocrew.store.scopes import repositories_in, repositories_in_any
 from repocrew.store.tables import usage
 
 
@@ -31,3 +33,20 @@ def today(db: sa.Connection, scope: str) -> Spent:
     )
     count, tokens, cents = db.execute(query).one()
     return Spent(int(count), int(tokens), float(cents))
+
+
+def totals(
+    db: sa.Connection,
+    scopes: Sequence[str],
+    since: date,
+    by: Literal["day", "agent", "repository_id"],
+) -> dict[Any, Spent]:
+    query = (
+        sa.select(usage.c[by], *(sa.func.sum(usage.c[name]) for name in Spent._fields))
+        .where(usage.c.day >= since, repositories_in_any(scopes, usage.c.repository_id))
+        .group_by(usage.c[by])
+    )
+    return {
+        key: Spent(int(count), int(tokens), float(cents))
+        for key, count, tokens, cents in db.execute(query)
+    }

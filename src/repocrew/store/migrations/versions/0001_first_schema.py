@@ -24,6 +24,13 @@ def upgrade() -> None:
     op.create_index("ix_deliveries_item", "deliveries", ["repository_id", "number"])
     op.create_index("ix_deliveries_received_at", "deliveries", ["received_at"])
     op.create_index("ix_deliveries_recent", "deliveries", ["repository_id", "received_at"])
+    op.create_index(
+        "ix_deliveries_undispatched",
+        "deliveries",
+        ["id"],
+        sqlite_where=sa.text("outcome IS NULL"),
+        postgresql_where=sa.text("outcome IS NULL"),
+    )
     op.create_table(
         "items",
         sa.Column("repository_id", sa.BigInteger, autoincrement=False, nullable=False),
@@ -31,6 +38,12 @@ def upgrade() -> None:
         sa.Column("paused", sa.Boolean, nullable=False),
         sa.Column("bot_streak", sa.Integer, nullable=False),
         sa.PrimaryKeyConstraint("repository_id", "number"),
+    )
+    op.create_table(
+        "marks",
+        sa.Column("name", sa.Text, autoincrement=False, nullable=False),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
         "memories",
@@ -94,10 +107,12 @@ def upgrade() -> None:
     op.create_table(
         "avatars",
         sa.Column("record_id", sa.Text, autoincrement=False, nullable=False),
+        sa.Column("token", sa.Text, nullable=False),
         sa.Column("media_type", sa.Text, nullable=False),
         sa.Column("content", sa.LargeBinary, nullable=False),
         sa.ForeignKeyConstraint(["record_id"], ["records.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("record_id"),
+        sa.UniqueConstraint("token"),
     )
     op.create_table(
         "decisions",
@@ -151,7 +166,13 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_sessions_created_at", "sessions", ["created_at"])
+    op.create_index("ix_sessions_ending", "sessions", ["state", "reported", "conclusion"])
     op.create_index("ix_sessions_item", "sessions", ["repository_id", "number"])
+    op.create_index(
+        "ix_sessions_listed",
+        "sessions",
+        ["id", "repository_id", "agent", "state", "conclusion", "number"],
+    )
     op.create_index("ix_sessions_opened_pull", "sessions", ["repository_id", "opened_pull"])
     op.create_index("ix_sessions_parent_id", "sessions", ["parent_id"])
     op.create_index("ix_sessions_person", "sessions", ["person", "created_at"])

@@ -1,0 +1,65 @@
+"""The lists that people page through."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from repocrew.store import sessions as session_queries
+from repocrew.store.models import Session
+from repocrew.store.paging import Id, Paging, Row, page
+from repocrew.store.scopes import repositories_in_any
+from repocrew.store.tables import deliveries, memories, repositories, sessions, steps
+from repocrew.triggers.events import Repository
+
+
+def _matching(
+    table: sa.Table, scopes: Sequence[str], wanted: Mapping[str, Any]
+) -> list[sa.ColumnElement[bool]]:
+    given = (table.c[name] == value for name, value in wanted.items() if value is not None)
+    return [repositories_in_any(scopes, table.c.repository_id), *given]
+
+
+def _with_repository(table: sa.Table, *columns: str) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(*table.c[columns], repositories.c.full_name.label("repository")).outerjoin(
+        repositories, repositories.c.id == table.c.repository_id
+    )
+
+
+def sessions_in(
+    db: sa.Connection, scopes: Sequence[str], paging: Paging, **wanted: Any
+) -> tuple[list[Session], str | None]:
+    """Newest first. The ids are chosen apart, so that only indexes are searched."""
+    query = sa.select(sessions.c.id).where(*_matching(sessions, scopes, wanted))
+    rows, cursor = page(db, query, {sessions.c.id: Id}, paging)
+    return session_queries.where(db, sessions.c.id.in_([row.id for row in rows]))[::-1], cursor
+
+
+def deliveries_in(
+    db: sa.Connection, scopes: Sequence[str], paging: Paging, **wanted: Any
+) -> tuple[list[Row], str | None]:
+    columns = "id", "name", "action", "number", "actor", "outcome", "received_at"
+    query = _with_repository(deliveries, *columns).where(*_matching(deliveries, scopes, wanted))
+    return page(db, query, {deliveries.c.received_at: datetime, deliveries.c.id: str}, paging)
+
+
+def memories_in(
+    db: sa.Connection, scopes: Sequence[str], paging: Paging, **wanted: Any
+) -> tuple[list[Row], str | None]:
+    columns = "id", "repository_id", "agent", "scope", "subject", "text", "created_at"
+    query = _with_repository(memories, *columns).where(*_matching(memories, scopes, wanted))
+    return page(db, query, {memories.c.created_at: datetime, memories.c.id: str}, paging)
+
+
+def known_repositories(db: sa.Connection, ids: Collection[int] | None = None) -> list[Repository]:
+    query = repositories.select().order_by(sa.func.lower(repositories.c.full_name))
+    if ids is not None:
+        query = query.where(repositories.c.id.in_(ids))
+    return [Repository.model_validate(row._mapping) for row in db.execute(query)]
+
+
+def last_step(db: sa.Connection, session_id: int, kinds: Collection[str]) -> dict[str, Any] | None:
+    query = sa.select(steps.c.content).where(steps.c.session_id == session_id)
+    with db.scalars(query.order_by(steps.c.sequence.desc())) as contents:
+        return next((each for each in contents if each["kind"] in kinds), None)

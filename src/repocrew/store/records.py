@@ -1,0 +1,79 @@
+"""Changes to stored agents, connectors and secrets, and the agents' avatars."""
+
+import secrets
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from repocrew.store.paging import Paging, page
+from repocrew.store.scopes import Record, RecordKind
+from repocrew.store.tables import avatars, records
+from repocrew.store.vault import Vault
+
+
+class Avatar(NamedTuple):
+    media_type: str
+    content: bytes
+
+
+def find(db: sa.Connection, kind: RecordKind, record_id: str) -> Record | None:
+    query = records.select().where(records.c.id == record_id, records.c.kind == kind)
+    row = db.execute(query).first()
+    return Record.model_validate(row._mapping) if row else None
+
+
+def listed(
+    db: sa.Connection, kind: RecordKind, scopes: Sequence[str] | None, paging: Paging
+) -> tuple[list[Record], str | None]:
+    """None is every scope."""
+    query = records.select().where(records.c.kind == kind)
+    if scopes is not None:
+        query = query.where(records.c.scope.in_(scopes))
+    order = {records.c.scope: str, records.c.name: str}
+    rows, cursor = page(db, query, order, paging, descending=False)
+    return [Record.model_validate(row._mapping) for row in rows], cursor
+
+
+def add(db: sa.Connection, record: Record) -> None:
+    db.execute(records.insert(), record.model_dump())
+
+
+def replace(db: sa.Connection, record: Record) -> None:
+    db.execute(records.update().where(records.c.id == record.id).values(record.model_dump()))
+
+
+def delete(db: sa.Connection, record_id: str) -> None:
+    db.execute(records.delete().where(records.c.id == record_id))
+
+
+def reseal(db: sa.Connection, vault: Vault) -> int:
+    """Encrypts everything again with the vault's newest key, and says how many values that was."""
+    query = sa.select(records.c.id, records.c.sealed).where(records.c.sealed.is_not(None))
+    rows = db.execute(query.with_for_update()).all()
+    for row in rows:
+        sealed = vault.seal(vault.open(row.sealed))
+        db.execute(records.update().where(records.c.id == row.id).values(sealed=sealed))
+    return len(rows)
+
+
+def set_avatar(db: sa.Connection, record_id: str, avatar: Avatar | None) -> None:
+    """Each upload gets a new address, since GitHub caches images by theirs."""
+    db.execute(avatars.delete().where(avatars.c.record_id == record_id))
+    if avatar:
+        values = {"record_id": record_id, "token": secrets.token_hex(16), **avatar._asdict()}
+        db.execute(avatars.insert(), values)
+
+
+def avatar_paths(db: sa.Connection, record_ids: Sequence[str]) -> dict[str, str]:
+    """Where this server shows each record's uploaded avatar."""
+    if not record_ids:
+        return {}
+    query = sa.select(*avatars.c["record_id", "token"]).where(avatars.c.record_id.in_(record_ids))
+    return {row.record_id: f"/avatars/{row.token}" for row in db.execute(query)}
+
+
+def avatar(db: sa.Connection, token: str) -> Avatar | None:
+    query = sa.select(*avatars.c[Avatar._fields]).where(avatars.c.token == token)
+    row = db.execute(query).first()
+    return Avatar(*row) if row else None

@@ -1,0 +1,101 @@
+"""Stored connectors. Their keys and headers go in, and never come out."""
+
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+from yarl import URL
+
+from repocrew.catalog.connectors import ENVIRONMENT, visible_connectors
+from repocrew.catalog.policies import policies_at
+from repocrew.llm.connector import Connector
+from repocrew.network import is_public
+from repocrew.settings import SettingsError
+from repocrew.store import records, scopes
+from repocrew.store.scopes import Record
+from repocrew.web.operations.errors import Forbidden, Invalid
+from repocrew.web.operations.records import Draft, Records, RecordView, Saving
+
+HIDDEN = {"api_key", "headers"}
+_KEY_PARAMETERS = {"key", "api_key", "api-key", "apikey", "token", "access_token"}
+
+
+class ConnectorView(RecordView, frozen=True):
+    has_api_key: bool
+    header_names: list[str]
+
+
+class StoredConnectors(Records[ConnectorView]):
+    kind = "connector"
+
+    async def names_at(self, scope_name: str) -> list[str]:
+        """What an agent stored at that scope may give as its `provider`."""
+        scope, services = await self._viewer.scope(scope_name, "admin"), self._viewer.services
+        policies = await self._db.read(policies_at, services.catalog.environment, scope.chain)
+        visible = await self._db.read(visible_connectors, scope.chain, policies[scope.key])
+        from_environment = [ENVIRONMENT] if services.connectors.from_environment else []
+        return list(dict.fromkeys([each.name for each in visible] + from_environment))
+
+    def _draft(self, spec: dict[str, Any], saving: Saving) -> Draft:
+        if saving.scope.level == "repo" and not saving.policy.allow_repo_connectors:
+            raise Forbidden("allow_repo_connectors is off here.")
+        connector = Connector.model_validate(spec)
+        _check_address(URL(connector.base_url), saving)
+        for secret in connector.secrets():
+            saving.services.redact.add(secret)
+        if connector.is_default:
+            _unseat_default(saving)
+        hidden = {
+            "api_key": connector.api_key and connector.api_key.get_secret_value(),
+            "headers": {name: v.get_secret_value() for name, v in connector.headers.items()},
+        }
+        public = connector.model_dump(mode="json", exclude=HIDDEN)
+        return Draft(connector.name, public, hidden | _kept(connector, saving))
+
+    def _view(self, db: sa.Connection, record: Record, common: dict[str, Any]) -> ConnectorView:
+        hidden = {}
+        # A connector whose key is lost must stay listed, so that it can be given a new one.
+        with suppress(SettingsError):
+            hidden = self._viewer.services.vault.open(record.sealed or "")
+        return ConnectorView(
+            **common,
+            has_api_key=bool(hidden.get("api_key")),
+            header_names=list(hidden.get("headers", ())),
+        )
+
+
+def _kept(connector: Connector, saving: Saving) -> dict[str, Any]:
+    """What an update leaves out stays, unless it would then be sent to someone else."""
+    old, omitted = saving.old, HIDDEN - connector.model_fields_set
+    if not (old and old.sealed and omitted):
+        return {}
+    if URL(old.spec["base_url"]).origin() != URL(connector.base_url).origin():
+        return {}
+    try:
+        hidden = saving.services.vault.open(old.sealed)
+    except SettingsError as error:
+        raise Invalid.at("api_key", f"Give it and `headers` again: {error}.") from None
+    return {name: hidden[name] for name in omitted if name in hidden}
+
+
+def _check_address(url: URL, saving: Saving) -> None:
+    if _KEY_PARAMETERS & {name.lower() for name in url.query}:
+        raise Invalid.at("base_url", "It is stored in clear, so give the key as `api_key`.")
+    guarded = saving.scope.level != "system" and not saving.policy.allow_private_networks
+    if guarded and _is_plainly_private(url.host or ""):
+        raise Invalid.at("base_url", "It is a private address, and allow_private_networks is off.")
+
+
+def _is_plainly_private(host: str) -> bool:
+    """Only an early answer: each connection checks the address that it dials."""
+    try:
+        return not is_public(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+
+
+def _unseat_default(saving: Saving) -> None:
+    for other in scopes.records_at(saving.db, [saving.scope.key], "connector"):
+        if other.spec.get("is_default"):
+            spec = other.spec | {"is_default": False}
+            records.replace(saving.db, other.model_copy(update={"spec": spec}))

@@ -1,0 +1,57 @@
+"""What GitHub sent, and why each agent did or did not start."""
+
+from datetime import datetime
+
+from repocrew.store import deliveries, listings
+from repocrew.web.operations.errors import validating
+from repocrew.web.operations.models import ItemNumber, ListQuery, Page, View
+from repocrew.web.operations.viewer import Viewer
+
+
+class DeliveryQuery(ListQuery, frozen=True):
+    number: ItemNumber | None = None
+    """Of an issue or pull request."""
+
+
+class DecisionView(View, frozen=True):
+    agent: str
+    started: bool
+    reason: str
+    session_id: int | None
+
+
+class DeliveryView(View, frozen=True):
+    id: str
+    event: str
+    action: str
+    repository: str | None
+    number: int | None
+    actor: str
+    outcome: str | None
+    """Null until it has been looked at."""
+    received_at: datetime
+    decisions: list[DecisionView]
+
+
+class DeliveryPage(Page, frozen=True):
+    deliveries: list[DeliveryView]
+
+
+async def page(viewer: Viewer, query: DeliveryQuery) -> DeliveryPage:
+    """Newest first."""
+    db, scopes = viewer.db, await viewer.reach(query.scope)
+    with validating():
+        rows, cursor = await db.read(listings.deliveries_in, scopes, query, number=query.number)
+    decided = await db.read(deliveries.decisions_of, [row.id for row in rows])
+    views = [
+        DeliveryView(
+            **row._asdict(),
+            event=row.name,
+            decisions=[
+                DecisionView(**each.model_dump(), started=each.session_id is not None)
+                for each in decided[row.id]
+            ],
+        )
+        for row in rows
+    ]
+    return DeliveryPage(deliveries=views, next=cursor)

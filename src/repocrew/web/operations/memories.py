@@ -1,0 +1,48 @@
+"""The notes that agents keep, which admins may read and erase."""
+
+from datetime import datetime
+
+from repocrew.store import listings, memories
+from repocrew.store.paging import Paging
+from repocrew.store.scopes import SYSTEM
+from repocrew.web.operations.errors import Missing, validating
+from repocrew.web.operations.models import ListQuery, Page, View
+from repocrew.web.operations.viewer import Viewer
+
+
+class MemoryQuery(ListQuery, frozen=True):
+    agent: str | None = None
+
+
+class MemoryView(View, frozen=True):
+    id: str
+    repository: str
+    agent: str
+    memory: str
+    """`project`, `user` or `local`."""
+    subject: str
+    """The person for `user`, the item's number for `local`."""
+    text: str
+    created_at: datetime
+
+
+class MemoryPage(Page, frozen=True):
+    memories: list[MemoryView]
+
+
+async def page(viewer: Viewer, query: MemoryQuery) -> MemoryPage:
+    """Newest first."""
+    scopes = await viewer.reach(query.scope, "admin")
+    with validating():
+        rows, cursor = await viewer.db.read(listings.memories_in, scopes, query, agent=query.agent)
+    views = [MemoryView(**row._asdict(), memory=row.scope) for row in rows]
+    return MemoryPage(memories=views, next=cursor)
+
+
+async def erase(viewer: Viewer, memory_id: str) -> None:
+    missing = "There is no such memory."
+    rows, _ = await viewer.db.read(listings.memories_in, [SYSTEM], Paging(), id=memory_id)
+    if not rows:
+        raise Missing(missing)
+    await viewer.stored_scope(f"repo:{rows[0].repository_id}", "admin", missing)
+    await viewer.db.write(memories.erase, rows[0].repository_id, memory_id=memory_id)

@@ -1,0 +1,164 @@
+"""What stored agents, connectors and secrets share: a named spec at a scope."""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar, Generic, TypeVar
+
+import sqlalchemy as sa
+
+from repocrew.catalog.policies import policies_at
+from repocrew.services import Services
+from repocrew.settings import Policy
+from repocrew.store import listings, records, scopes
+from repocrew.store.database import now
+from repocrew.store.scopes import Record, RecordKind
+from repocrew.web.operations.errors import Conflict, Invalid, Missing, validating
+from repocrew.web.operations.models import ListQuery, Request, View
+from repocrew.web.operations.viewer import Scope, Viewer
+
+
+class NewRecord(Request, frozen=True):
+    scope: str
+    """`system`, `org:NAME` or `repo:OWNER/NAME`."""
+    spec: dict[str, Any]
+
+
+class RecordUpdate(Request, frozen=True, extra="ignore"):
+    """What `GET` gave can be sent back, so other keys are ignored."""
+
+    scope: str | None = None
+    """If given, it must be the scope that it has."""
+    spec: dict[str, Any]
+
+
+class RecordView(View, frozen=True):
+    id: str
+    scope: str
+    name: str
+    spec: dict[str, Any]
+    """Without what is encrypted."""
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    spec: dict[str, Any]
+    # What is encrypted.
+    hidden: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Saving:
+    """The transaction in which a spec is checked and stored."""
+
+    db: sa.Connection
+    services: Services
+    app_slug: str
+    scope: Scope
+    policy: Policy
+    # What an update replaces.
+    old: Record | None
+
+
+V = TypeVar("V", bound=RecordView)
+
+
+class Records(ABC, Generic[V]):
+    """All of these take the admin role, or the operator above repo scope."""
+
+    kind: ClassVar[RecordKind]
+
+    def __init__(self, viewer: Viewer) -> None:
+        self._viewer = viewer
+        self._db = viewer.db
+
+    @abstractmethod
+    def _draft(self, spec: dict[str, Any], saving: Saving) -> Draft:
+        """Raises a `Refusal` or a `ValidationError` for a spec that cannot be stored."""
+
+    @abstractmethod
+    def _view(self, db: sa.Connection, record: Record, common: dict[str, Any]) -> V: ...
+
+    async def page(self, query: ListQuery) -> tuple[list[V], str | None]:
+        """Those stored at exactly the scope named, and the next cursor."""
+        everywhere = self._viewer.is_operator and not query.scope
+        keys = None if everywhere else await self._viewer.reach(query.scope, "admin")
+        with validating():
+            found, cursor = await self._db.read(records.listed, self.kind, keys, query)
+        return await self._db.read(self._views, found), cursor
+
+    async def get(self, record_id: str) -> V:
+        record, _ = await self._own(record_id)
+        return (await self._db.read(self._views, [record]))[0]
+
+    async def create(self, request: NewRecord) -> V:
+        try:
+            scope = await self._viewer.scope(request.scope, "admin", fresh=True)
+        except Missing as missing:
+            raise Invalid.at("scope", str(missing)) from None
+        return await self._save(scope, request.spec, None)
+
+    async def update(self, record_id: str, request: RecordUpdate) -> V:
+        """Replaces every field."""
+        _, scope = await self._own(record_id)
+        if request.scope and request.scope.strip().lower() != scope.name.lower():
+            raise Invalid.at("scope", f"It is stored at {scope.name}, and cannot move.")
+        return await self._save(scope, request.spec, record_id)
+
+    async def delete(self, record_id: str) -> None:
+        await self._own(record_id)
+        await self._db.write(records.delete, record_id)
+
+    @property
+    def _missing(self) -> str:
+        return f"There is no such stored {self.kind}."
+
+    def _stored(self, db: sa.Connection, record_id: str) -> Record:
+        if (record := records.find(db, self.kind, record_id)) is None:
+            raise Missing(self._missing)
+        return record
+
+    async def _own(self, record_id: str) -> tuple[Record, Scope]:
+        record = await self._db.read(self._stored, record_id)
+        return record, await self._viewer.stored_scope(record.scope, "admin", self._missing)
+
+    async def _app_slug(self) -> str:
+        return ""
+
+    async def _save(self, scope: Scope, spec: dict[str, Any], record_id: str | None) -> V:
+        services, slug = self._viewer.services, await self._app_slug()
+
+        def save(db: sa.Connection) -> V:
+            scopes.lock(db, scope.key)
+            old = self._stored(db, record_id) if record_id else None
+            policy = policies_at(db, services.catalog.environment, scope.chain)[scope.key]
+            with validating():
+                draft = self._draft(spec, Saving(db, services, slug, scope, policy, old))
+            for other in scopes.records_at(db, [scope.key], self.kind):
+                if other.name.lower() == draft.name.lower() and other.id != record_id:
+                    raise Conflict(f"{scope.name} already has the {self.kind} `{other.name}`.")
+            record = Record(
+                id=record_id or secrets.token_hex(8),
+                kind=self.kind,
+                scope=scope.key,
+                name=draft.name,
+                spec=draft.spec,
+                sealed=services.vault.seal(draft.hidden) if draft.hidden else None,
+                updated_at=now(),
+            )
+            (records.replace if old else records.add)(db, record)
+            return self._views(db, [record])[0]
+
+        return await self._db.write(save)
+
+    def _views(self, db: sa.Connection, found: Sequence[Record]) -> list[V]:
+        ids = {int(each.scope.removeprefix("repo:")) for each in found if each.level == "repo"}
+        names = {s.key: s.name for s in map(Scope.of, listings.known_repositories(db, ids))}
+        return [
+            self._view(db, each, each.model_dump() | {"scope": names.get(each.scope, each.scope)})
+            for each in found
+        ]

@@ -1,0 +1,55 @@
+"""Stored secrets. A value goes in, and comes out only in requests to its hosts."""
+
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from pydantic import Field, SecretStr, field_validator
+
+from repocrew.agents.definition import Hosts
+from repocrew.agents.fields import CommaSeparated, Globs
+from repocrew.store.scopes import Record
+from repocrew.web.operations.errors import Invalid
+from repocrew.web.operations.models import Request
+from repocrew.web.operations.records import Draft, Records, RecordView, Saving
+
+
+class Secret(Request, frozen=True):
+    name: str = Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,127}$")
+    """The variable in which the sandbox sees its placeholder."""
+    value: SecretStr | None = Field(default=None, max_length=16_384)
+    """An update that adds no host may leave it out."""
+    hosts: Annotated[Hosts, Field(min_length=1), CommaSeparated]
+    """Where it may be sent."""
+    repositories: Globs = ()
+    """For an org or system secret, the repositories that may use it."""
+
+    @field_validator("value")
+    @classmethod
+    def _fits_a_header(cls, value: SecretStr | None) -> SecretStr | None:
+        if value is None:
+            return None
+        text = value.get_secret_value().strip()
+        if not (text and text.isascii() and text.isprintable()):
+            raise ValueError("It must be one line of ASCII text, since it is sent in a header.")
+        return SecretStr(text)
+
+
+class StoredSecrets(Records[RecordView]):
+    kind = "secret"
+
+    def _draft(self, spec: dict[str, Any], saving: Saving) -> Draft:
+        secret, old = Secret.model_validate(spec), saving.old
+        bare = [each for each in secret.repositories if "/" not in each and each != "**"]
+        if bare and saving.scope.level == "system":
+            raise Invalid.at("repositories", "At system scope, write `OWNER/NAME` or `OWNER/*`.")
+        if secret.value:
+            hidden = {"value": secret.value.get_secret_value()}
+            saving.services.redact.add(hidden["value"])
+        elif old and old.sealed and set(secret.hosts) <= set(old.spec["hosts"]):
+            hidden = saving.services.vault.open(old.sealed)
+        else:
+            raise Invalid.at("value", "A new secret, or one that gains a host, needs its value.")
+        return Draft(secret.name, secret.model_dump(mode="json", exclude={"value"}), hidden)
+
+    def _view(self, db: sa.Connection, record: Record, common: dict[str, Any]) -> RecordView:
+        return RecordView(**common)

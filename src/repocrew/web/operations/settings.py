@@ -1,0 +1,99 @@
+"""Settings by scope, and the emergency stop."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from repocrew.catalog.policies import policies_at
+from repocrew.sessions.budget import PAUSED
+from repocrew.settings import Policy
+from repocrew.store import scopes, sessions
+from repocrew.store.scopes import SYSTEM
+from repocrew.web.operations.errors import Fault, Invalid, validating
+from repocrew.web.operations.models import Request, View
+from repocrew.web.operations.viewer import Scope, Viewer
+
+# A lower scope's entries are added to those above it.
+_ADDITIVE = {"banned_users", "protected_paths", "install_secrets"}
+
+
+class SettingsQuery(Request, frozen=True):
+    scope: str = SYSTEM
+
+
+class SettingsChange(SettingsQuery, frozen=True):
+    spec: dict[str, Any]
+    """Values by name. Null removes the scope's own value."""
+
+
+class SettingsView(View, frozen=True):
+    scope: str
+    spec: dict[str, Any]
+    """The values set at this very scope."""
+    effective: Policy
+    """The values in force here."""
+
+
+async def read(viewer: Viewer, query: SettingsQuery) -> SettingsView:
+    scope = await viewer.scope(query.scope, "write")
+    return await viewer.db.read(_view, viewer.services.catalog.environment, scope)
+
+
+async def change(viewer: Viewer, request: SettingsChange, *, replace: bool = False) -> SettingsView:
+    """`replace` drops the values that are not given, except a pause: none ends by oversight."""
+    scope = await viewer.scope(request.scope, "admin", fresh=True)
+    environment = viewer.services.catalog.environment
+    given = _validated(request.spec)
+
+    def store(db: sa.Connection) -> SettingsView:
+        scopes.lock(db, scope.key)
+        own = scopes.wishes_at(db, [scope.key])[scope.key]
+        changed = {name: value for name, value in given.items() if own.get(name) != value}
+        _refuse_loosening(db, environment, scope, changed)
+        kept = {n: value for n, value in own.items() if n == "enabled" or not replace}
+        kept = {n: value for n, value in kept.items() if n not in request.spec}
+        scopes.set_wishes(db, scope.key, kept | given)
+        if given.get("enabled") is False:
+            # The queued first, or each would start in the slot of one that was running.
+            for state in ("queued", "running"):
+                for session_id in sessions.ids_in(db, scope.key, state):
+                    viewer.lifecycle.cancel(db, session_id, PAUSED)
+        return _view(db, environment, scope)
+
+    return await viewer.db.write(store)
+
+
+def _validated(spec: dict[str, Any]) -> dict[str, Any]:
+    """The values to set, in the form in which they are stored."""
+    given = {n: v for n, v in spec.items() if v is not None or n not in Policy.model_fields}
+    with validating():
+        return Policy.model_validate(given).model_dump(mode="json", include=set(given))
+
+
+def _refuse_loosening(
+    db: sa.Connection, environment: Policy, scope: Scope, wishes: dict[str, Any]
+) -> None:
+    if scope.key == SYSTEM:
+        if wishes.get("enabled") and not environment.enabled:
+            raise Invalid.at("enabled", "REPOCREW_ENABLED is false in the server's environment.")
+        return
+    if scope.level == "repo" and "github_writes_per_minute" in wishes:
+        raise Invalid.at("github_writes_per_minute", "It is an installation's: use org scope.")
+    *_, above = policies_at(db, environment, scope.chain[:-1]).values()
+    inherited = above.model_dump(mode="json")
+    result = above.tightened(wishes).model_dump(mode="json")
+    faults = [
+        Fault(field=name, message=f"This scope may only tighten it, from {inherited[name]}.")
+        for name, value in wishes.items()
+        if name not in _ADDITIVE and result[name] != value
+    ]
+    if faults:
+        raise Invalid(*faults)
+
+
+def _view(db: sa.Connection, environment: Policy, scope: Scope) -> SettingsView:
+    return SettingsView(
+        scope=scope.name,
+        spec=scopes.wishes_at(db, [scope.key]).get(scope.key, {}),
+        effective=policies_at(db, environment, scope.chain)[scope.key],
+    )

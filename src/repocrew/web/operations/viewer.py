@@ -1,0 +1,185 @@
+"""Who is asking, and what is theirs. Every operation's access is decided here."""
+
+import asyncio
+import hmac
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from cachetools import TTLCache
+
+from repocrew.catalog.shared import find_repository
+from repocrew.engine.engine import Engine
+from repocrew.github import Refused, Unavailable
+from repocrew.github.memo import Memo
+from repocrew.settings import Settings
+from repocrew.store import listings, repositories
+from repocrew.store.scopes import SYSTEM, scopes_of
+from repocrew.triggers.access import at_least
+from repocrew.triggers.events import Repository
+from repocrew.web.operations.errors import Forbidden, Invalid, Missing
+
+# `write` sees and steers a repository's sessions; `admin` edits what is stored there.
+Need = Literal["write", "admin"]
+
+# No GitHub login can be mistaken for it.
+OPERATOR = "the operator"
+# A viewer lasts for one request, so this matters only to one that streams.
+ROLE_SECONDS = 5
+# What is stored stays reachable, and can be paused, while GitHub is down.
+LOOKUP_SECONDS = 5
+_OWNER = r"[a-z0-9][\w-]{0,99}"
+_FULL_NAME = re.compile(rf"{_OWNER}/(?!\.\.?$)[\w.-]{{1,100}}", re.ASCII | re.IGNORECASE)
+
+
+def is_admin_token(settings: Settings, token: str) -> bool:
+    expected = settings.admin_token.get_secret_value().strip() if settings.admin_token else ""
+    return bool(expected) and hmac.compare_digest(_bytes(expected), _bytes(token.strip()))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+@dataclass(frozen=True)
+class Scope:
+    # As people write it.
+    name: str
+    # As they are stored: the scopes around it, farthest first, and then itself.
+    chain: tuple[str, ...]
+
+    @classmethod
+    def of(cls, repository: Repository) -> Self:
+        return cls(f"repo:{repository.full_name}", scopes_of(repository))
+
+    @property
+    def key(self) -> str:
+        return self.chain[-1]
+
+    @property
+    def level(self) -> str:
+        return self.key.partition(":")[0]
+
+
+class Viewer:
+    """The operator, or a person signed in with GitHub. Made anew for each request."""
+
+    def __init__(self, engine: Engine, login: str, github_token: str) -> None:
+        self.services = engine.services
+        self.db = engine.services.db
+        self.lifecycle = engine.lifecycle
+        self.login = login
+        self._github_token = github_token
+        self._roles: Memo[int, str] = Memo(TTLCache(10_000, ROLE_SECONDS))
+        self._reachable: Memo[None, list[Repository]] = Memo(TTLCache(1, ROLE_SECONDS))
+
+    @classmethod
+    def operator(cls, engine: Engine) -> Self:
+        """For one who has passed `is_admin_token`."""
+        return cls(engine, OPERATOR, "")
+
+    @property
+    def is_operator(self) -> bool:
+        return self.login == OPERATOR
+
+    async def role(self, repository: Repository) -> str:
+        if self.is_operator:
+            return "admin"
+        try:
+            repo = self.services.repo(repository)
+            return await self._roles.get(repository.id, lambda: repo.role(self.login))
+        except Refused:
+            return "none"
+
+    async def require(self, repository: Repository, need: Need, missing: str) -> None:
+        """Below write access, the answer is the one for something that does not exist."""
+        role = await self.role(repository)
+        if not at_least(role, "write"):
+            raise Missing(missing)
+        if not at_least(role, need):
+            raise Forbidden(f"That takes the admin role in {repository.full_name}.")
+
+    async def repository(self, full_name: str, need: Need, *, fresh: bool = False) -> Repository:
+        """`fresh` asks GitHub even for a known name, which may have passed to another."""
+        missing = "There is no such repository, or the App is not installed on it."
+        if not _FULL_NAME.fullmatch(full_name):
+            raise Missing(missing)
+        found = await self.db.read(repositories.named, full_name)
+        if found is None:
+            found = await self._look_up(full_name)
+        elif fresh:
+            with suppress(Unavailable, TimeoutError):
+                found = await asyncio.wait_for(self._look_up(full_name), LOOKUP_SECONDS) or found
+        if found is None:
+            raise Missing(missing)
+        await self.require(found, need, missing)
+        return found
+
+    async def repositories(self, need: Need = "write") -> list[Repository]:
+        """By name. The operator's are those known so far; `discover` finds the others."""
+        if self.is_operator:
+            return await self.db.read(listings.known_repositories)
+        found = await self._reachable.get(None, self._ask_what_is_reachable)
+        roles = await asyncio.gather(*map(self.role, found))
+        return [each for each, role in zip(found, roles, strict=True) if at_least(role, need)]
+
+    async def discover(self) -> None:
+        """Learns of the repositories that have sent no event yet."""
+        if not self.is_operator:
+            return
+        github, known = self.services.github, await self.repositories()
+        active = [each for each in await github.installations() if not each.suspended_at]
+        for installed in await asyncio.gather(*(github.repositories(each.id) for each in active)):
+            for each in installed:
+                if (repository := Repository.model_validate(each.model_dump())) not in known:
+                    await self.db.write(repositories.remember, repository)
+
+    async def scope(self, name: str, need: Need, *, fresh: bool = False) -> Scope:
+        level, _, rest = name.strip().lower().partition(":")
+        if level == "repo" and _FULL_NAME.fullmatch(rest):
+            return Scope.of(await self.repository(rest, need, fresh=fresh))
+        if level == "org" and re.fullmatch(_OWNER, rest, re.ASCII):
+            scope = _wide(f"org:{rest}")
+        elif level == SYSTEM and not rest:
+            scope = _wide(SYSTEM)
+        else:
+            raise Invalid.at("scope", "Give `system`, `org:NAME` or `repo:OWNER/NAME`.")
+        if not self.is_operator:
+            raise Forbidden("System and org scope are the operator's.")
+        return scope
+
+    async def stored_scope(self, key: str, need: Need, missing: str) -> Scope:
+        """The scope of something that was asked for by its id."""
+        level, _, rest = key.partition(":")
+        if level == "repo" and (repository := await self.db.read(repositories.get, int(rest))):
+            await self.require(repository, need, missing)
+            return Scope.of(repository)
+        if not self.is_operator:
+            raise Missing(missing)
+        return _wide(key)
+
+    async def reach(self, name: str | None, need: Need = "write") -> list[str]:
+        """The stored scopes that a list covers: the one named, or else all that is the viewer's."""
+        if name:
+            return [(await self.scope(name, need)).key]
+        if self.is_operator:
+            return [SYSTEM]
+        return [Scope.of(each).key for each in await self.repositories(need)]
+
+    async def _look_up(self, full_name: str) -> Repository | None:
+        return await find_repository(self.services.github, self.db, full_name)
+
+    async def _ask_what_is_reachable(self) -> list[Repository]:
+        theirs = await self.services.github.people.repositories(self._github_token)
+        ids = [each.id for each in theirs]
+        known = await self.db.read(listings.known_repositories, ids)
+        names = {(each.id, each.full_name) for each in known}
+        if new := [each.full_name for each in theirs if (each.id, each.full_name) not in names]:
+            await asyncio.gather(*map(self._look_up, new))
+            return await self.db.read(listings.known_repositories, ids)
+        return known
+
+
+def _wide(key: str) -> Scope:
+    return Scope(key, (SYSTEM,) if key == SYSTEM else (SYSTEM, key))
