@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aiohttp import web
 from pydantic import SecretStr
+from sqlalchemy.exc import DatabaseError
 
 from repocrew.catalog import Catalog
 from repocrew.catalog.connectors import Connectors
@@ -42,14 +43,18 @@ def redactor_for(settings: Settings) -> Redactor:
 async def open_services(settings: Settings, redact: Redactor) -> AsyncIterator[Services]:
     credentials = settings.credentials()
     redact.add(credentials.private_key)
-    vault = open_vault(settings)
+    try:
+        settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+        vault = open_vault(settings)
+    except OSError as error:
+        raise SettingsError(f"REPOCREW_DATA_DIR cannot be used: {error}") from error
     connectors = Connectors(settings, vault, redact)
     async with AsyncExitStack() as stack:
-        db = Database(settings.database)
-        stack.callback(db.close)
         try:
+            db = Database(settings.database)
+            stack.callback(db.close)
             await db.write(migrate)
-        except DatabaseUnavailable as error:
+        except (DatabaseUnavailable, DatabaseError, OSError) as error:
             raise SettingsError(f"DATABASE_URL cannot be opened: {error}") from error
         github = GitHub(
             settings.github_api_url,

@@ -25,9 +25,12 @@ from pydantic import (
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
 
 from repocrew.agents.files import PROTECTED_PATHS
 from repocrew.agents.toolset import Approval, stricter
+from repocrew.text.globs import PathFilter
 
 ENV_FILE = Path(".env")
 
@@ -42,6 +45,11 @@ def _split(value: object) -> object:
     return value
 
 
+def _usable_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    PathFilter(patterns)
+    return patterns
+
+
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 Logins = Annotated[Names, AfterValidator(lambda names: tuple(n.lower() for n in names))]
 Url = Annotated[str, AfterValidator(lambda url: str(HttpUrl(url)).rstrip("/"))]
@@ -50,7 +58,7 @@ Url = Annotated[str, AfterValidator(lambda url: str(HttpUrl(url)).rstrip("/"))]
 class Policy(BaseModel):
     """The settings that have a value at each scope. For a limit, 0 is none."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     enabled: bool = True
     allow_repo_agents: bool = True
@@ -75,7 +83,7 @@ class Policy(BaseModel):
     # None allows every owner.
     allowed_owners: Annotated[Logins | None, NoDecode] = None
     banned_users: Logins = ()
-    protected_paths: Names = PROTECTED_PATHS
+    protected_paths: Annotated[Names, AfterValidator(_usable_patterns)] = PROTECTED_PATHS
     install_secrets: Names = ()
 
     def tightened(self, wishes: Mapping[str, Any]) -> "Policy":
@@ -147,9 +155,15 @@ class Settings(BaseSettings, Policy):
     @field_validator("database_url")
     @classmethod
     def _known_database(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is None:
+            return None
         schemes = ("sqlite:///", "postgres://", "postgresql://", "postgresql+psycopg://")
-        if url and not url.get_secret_value().startswith(schemes):
+        if not url.get_secret_value().startswith(schemes):
             raise ValueError("must start with sqlite:/// or postgresql://")
+        try:
+            make_url(url.get_secret_value())
+        except (ArgumentError, ValueError):
+            raise ValueError("is not a URL; escape any special character in its password") from None
         return url
 
     @model_validator(mode="after")

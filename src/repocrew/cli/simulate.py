@@ -1,7 +1,5 @@
 """`repocrew simulate`."""
 
-import asyncio
-import signal
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +19,8 @@ def simulate(
     delay_ms: Annotated[int, typer.Option(min=0, help="Slows the App's API requests.")] = 0,
 ) -> None:
     """Run a local GitHub, backed by real git repositories, until interrupted."""
+    import asyncio
+
     if not webhook_url.startswith(("http://", "https://")):
         raise typer.BadParameter("must be an http or https URL", param_hint="--webhook-url")
     try:
@@ -32,6 +32,9 @@ def simulate(
 
 
 async def _run(folder: Path, webhook_url: str, env_file: Path, port: int, delay_ms: int) -> None:
+    import asyncio
+    import signal
+
     from repocrew.simulator import Simulator
 
     stop = asyncio.Event()

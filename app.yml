@@ -1,0 +1,23 @@
+# The GitHub App that `repocrew serve` offers to register.
+name: repocrew
+description: Runs the agents that a repository declares as Markdown files.
+public: false
+
+default_permissions:
+  actions: read # the logs of failed workflow runs
+  checks: write # one check run for each session, with the approval buttons
+  contents: write # agent files and code; commits to agents' branches
+  issues: write
+  members: read # teams in `allowed_callers`
+  metadata: read
+  pull_requests: write
+
+default_events:
+  - check_run
+  - issue_comment
+  - issues
+  - pull_request
+  - pull_request_review
+  - pull_request_review_comment
+  - push # only to notice changes to an owner's shared agents
+  - workflow_run

@@ -1,0 +1,49 @@
+"""The life of a server process: registration if need be, then serving until told to stop."""
+
+import asyncio
+import logging
+import signal
+
+from repocrew import app, logs
+from repocrew.settings import ENV_FILE, Settings, load_settings
+
+log = logging.getLogger(__name__)
+
+TUNNELS = """\
+REPOCREW_PUBLIC_URL is not set, and GitHub must be able to reach this server. On a laptop, start a
+tunnel, such as `cloudflared tunnel --url http://localhost:{port}` or `ngrok http {port}`. Then set
+REPOCREW_PUBLIC_URL to the URL that it prints, and start again."""
+
+
+async def serve(host: str) -> None:
+    stopping = asyncio.Event()
+    for name in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(name, stopping.set)
+    settings = load_settings()
+    if not settings.has_credentials:
+        await _register(settings, host, stopping)
+        if stopping.is_set():
+            return
+        settings = load_settings()
+    redact = app.redactor_for(settings)
+    logs.configure(redact)
+    async with app.running(settings, redact, host) as node:
+        log.info("Listening on http://%s:%d", host, node.port)
+        if node.engine.services.connectors.from_environment is None:
+            log.warning("OPENAI_BASE_URL is not set: only agents with a stored connector can run.")
+        await stopping.wait()
+
+
+async def _register(settings: Settings, host: str, stopping: asyncio.Event) -> None:
+    from repocrew.web.registration import Registrar
+
+    registrar = Registrar(settings)
+    async with app.listening(registrar.application(), host, settings.port) as port:
+        if settings.public_url is None:
+            print(TUNNELS.format(port=port), end="\n\n")
+        link = (settings.public_url or f"http://localhost:{port}") + registrar.path
+        print(f"GITHUB_APP_ID is not set. To register a GitHub App, open\n\n  {link}\n", flush=True)
+        waits = [asyncio.create_task(event.wait()) for event in (registrar.done, stopping)]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    if registrar.done.is_set():
+        print(f"The App is registered, and its credentials are in {ENV_FILE}.", flush=True)
