@@ -1,17 +1,17 @@
 """An agent as another tool's file, and what is lost on the way."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import frontmatter
 import tomli_w
-import yaml
 
 from repocrew.agents import toolset
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files.parsing import EXPORT_MARK, parse_file
 
+_NEVER_FOLD = 2**30
 # Their tools are coarser than ours. Each name is given when the agent has the tool beside it.
 _CLAUDE_TOOLS = {
     "Read": "read_file",
@@ -158,8 +158,10 @@ def export(agent: AgentDefinition, to: str) -> Export:
     if path.endswith(".toml"):
         text = f"{EXPORT_MARK}\n{tomli_w.dumps(header, multiline_strings=True)}"
     else:
-        keys = yaml.safe_dump(header, sort_keys=False, allow_unicode=True, width=sys.maxsize)
-        text = f"---\n{EXPORT_MARK}\n{keys}---\n\n{agent.instructions}\n"
+        post = frontmatter.Post(agent.instructions, **header)
+        opening = f"---\n{EXPORT_MARK}"
+        text = frontmatter.dumps(post, start_delimiter=opening, sort_keys=False, width=_NEVER_FOLD)
+        text += "\n"
     # Reading the file back shows what did not arrive, so that no loss can go unmentioned.
     (copy,) = parse_file(path, text.encode())
     return Export(path, text, tuple(_losses(agent, copy.definition, form)))
