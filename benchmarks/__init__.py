@@ -1,0 +1,1 @@
+"""Speed and memory, against the simulator and a scripted model. `make benchmarks` runs them all."""
