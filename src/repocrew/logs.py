@@ -35,3 +35,5 @@ def configure(redact: Callable[[str], str]) -> None:
     handler.setFormatter(_Formatter(redact, as_json=not sys.stderr.isatty()))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("repocrew").setLevel(logging.INFO)
+    # Finding no handler, DBOS would add its own, with another format and no redaction.
+    logging.getLogger("dbos").addHandler(logging.NullHandler())

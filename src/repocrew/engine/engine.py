@@ -1,27 +1,33 @@
 """Starts and stops a node's background work, and takes in deliveries."""
 
-import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import sqlalchemy as sa
 
 from repocrew.dispatch.dispatcher import Dispatcher
+from repocrew.engine.chores import Chore, Housekeeping, every, repeating
+from repocrew.engine.cluster import Membership, joined
+from repocrew.engine.jobs import Jobs
+from repocrew.engine.metrics import Metrics
 from repocrew.engine.queues import Queues
+from repocrew.engine.recovery import Recovery
+from repocrew.engine.retention import apply_retention
 from repocrew.engine.workers import Workers
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.runner import Runner
-from repocrew.store import deliveries, repositories
+from repocrew.store import deliveries, nodes, repositories
+from repocrew.store.database import DatabaseUnavailable, within
 from repocrew.store.deliveries import Delivery
 from repocrew.triggers.events import Event
 
-log = logging.getLogger(__name__)
-
-SHARED_AGENTS_SECONDS = 30
-SWEEP_SECONDS = 600
+# GitHub waits 10 s for an answer.
+STORE_SECONDS = 7
+HEALTH_SECONDS = 3
+MINUTE, HOUR = 60, 3600
 
 
 @dataclass(frozen=True)
@@ -29,47 +35,84 @@ class Engine:
     services: Services
     lifecycle: Lifecycle
     queues: Queues
+    recovery: Recovery
+    metrics: Metrics
 
     async def receive(self, delivery: Delivery) -> None:
         """Stores a delivery together with its work. One that is here already is left alone."""
-        await self.services.db.write(self._store, delivery)
+        try:
+            is_new = await within(STORE_SECONDS, self.services.db.write(self._store, delivery))
+        except DatabaseUnavailable:
+            self.metrics.deliveries.labels("unavailable").inc()
+            self.recovery.note_missed()
+            raise
+        self.metrics.deliveries.labels("stored" if is_new else "duplicate").inc()
 
-    def _store(self, db: sa.Connection, delivery: Delivery) -> None:
-        if deliveries.add(db, delivery) and delivery.content:
+    async def is_healthy(self) -> bool:
+        try:
+            await within(HEALTH_SECONDS, self.services.db.read(nodes.count))
+        except DatabaseUnavailable:
+            return False
+        # A full database can still be read.
+        return not self.recovery.cannot_store
+
+    def _store(self, db: sa.Connection, delivery: Delivery) -> bool:
+        is_new = deliveries.add(db, delivery)
+        if is_new and delivery.content:
             if isinstance(delivery.content, Event):
                 repositories.remember(db, delivery.content.repository)
             self.queues.dispatch(db, delivery)
+        return is_new
 
 
 @asynccontextmanager
 async def running_engine(services: Services) -> AsyncIterator[Engine]:
-    queues = Queues(services.db)
+    db, queues = services.db, Queues(services.db)
     lifecycle = Lifecycle(queues)
     runner = Runner(services, lifecycle)
-    workers = Workers(services.db, "local", Dispatcher(services, lifecycle), runner)
-    await workers.start()
-    queues.listening = True
-    chores = [
-        _every(SHARED_AGENTS_SECONDS, services.catalog.shared.refresh),
-        _every(SWEEP_SECONDS, lambda: services.db.write(lifecycle.expire_approvals)),
+    jobs = Jobs(db, Dispatcher(services, lifecycle), runner, lifecycle)
+    recovery, metrics = Recovery(db, services.github), Metrics(db, services.github)
+    engine = Engine(services, lifecycle, queues, recovery, metrics)
+    async with AsyncExitStack() as stack:
+        membership = await stack.enter_async_context(joined(services.settings))
+        workers = Workers(membership.node_id, queues, jobs, metrics)
+        if not db.is_sqlite:
+            # It goes on while the workers stop, so that nobody takes over what is still in hand.
+            heartbeat = every(membership.interval, "The heartbeat", membership.beat)
+            await stack.enter_async_context(repeating(heartbeat))
+        await recovery.prepare()
+        stack.push_async_callback(workers.stop)
+        await workers.start()
+        await workers.take_over(await membership.departed())
+        watches = [] if db.is_sqlite else _watches(services, membership, workers, runner)
+        await stack.enter_async_context(repeating(*watches, *_chores(engine)))
+        yield engine
+
+
+def _watches(
+    services: Services, membership: Membership, workers: Workers, runner: Runner
+) -> list[Chore]:
+    """What a node does because there are others."""
+
+    async def take_over() -> None:
+        services.github.pace.nodes = membership.size
+        await workers.take_over(await membership.departed())
+
+    return [
+        every(membership.interval, "Taking over", take_over),
+        every(membership.interval, "Looking for cancellations", runner.drop_superseded),
     ]
-    try:
-        yield Engine(services, lifecycle, queues)
-    finally:
-        for chore in chores:
-            chore.cancel()
-        queues.listening = False
-        await workers.stop()
 
 
-def _every(seconds: float, chore: Callable[[], Awaitable[object]]) -> asyncio.Task[None]:
-    async def repeat() -> None:
-        while True:
-            try:
-                await chore()
-            except Exception:
-                # Whatever went wrong, the next run may go right.
-                log.exception("A periodic chore failed")
-            await asyncio.sleep(seconds)
-
-    return asyncio.create_task(repeat())
+def _chores(engine: Engine) -> list[Chore]:
+    services, recovery = engine.services, engine.recovery
+    house = Housekeeping(services, engine.lifecycle, engine.queues)
+    return [
+        Chore("Recovering missed deliveries", recovery.recover, recovery.wait, waits_first=True),
+        every(MINUTE / 2, "Reading shared agents", services.catalog.shared.refresh),
+        every(MINUTE, "Looking for stranded work", house.restart_stranded),
+        every(10 * MINUTE, "Expiring approvals", house.expire_approvals),
+        every(10 * MINUTE, "Sweeping the disk", house.sweep_disk),
+        every(HOUR, "Forgetting workflows", house.forget_workflows),
+        every(6 * HOUR, "Applying retention", partial(apply_retention, services)),
+    ]

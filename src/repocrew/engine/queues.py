@@ -1,9 +1,11 @@
 """Puts work on DBOS's queues, inside our own transactions."""
 
+import time
+from contextlib import suppress
 from functools import partial
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, error
 
 from repocrew.store.database import Database, after_commit
 from repocrew.store.deliveries import Delivery
@@ -13,6 +15,20 @@ APPLICATION = "repocrew"
 VERSION = "1"
 DELIVERIES, DISPATCH = "deliveries", "dispatch_delivery"
 SESSIONS, RUN_SESSION = "sessions", "run_session"
+
+
+def delivery_workflow(delivery_id: str, occasion: str = "") -> str:
+    return f"delivery-{delivery_id}{occasion and '/'}{occasion}"
+
+
+def session_workflow(session_id: int, round_: int) -> str:
+    return f"session-{session_id}-{round_}"
+
+
+def wake(queue: str) -> None:
+    """Spares the wait for this node's next poll. While it starts or stops, there is none."""
+    with suppress(error.DBOSException):
+        DBOS.wake_queue(queue)
 
 
 class Queues:
@@ -26,13 +42,16 @@ class Queues:
             retry_connection_errors=False,
             lazy=True,
         )
-        self.listening = False
+
+    def register(self) -> None:
+        self._client.register_queue(DELIVERIES, partition_concurrency=1)
+        self._client.register_queue(SESSIONS)
 
     def dispatch(self, db: sa.Connection, delivery: Delivery, occasion: str = "") -> None:
         options: EnqueueOptions = {
             "queue_name": DELIVERIES,
             "workflow_name": DISPATCH,
-            "workflow_id": f"delivery-{delivery.id}{occasion and '-'}{occasion}",
+            "workflow_id": delivery_workflow(delivery.id, occasion),
             "queue_partition_key": delivery.lane,
         }
         self._enqueue(db, options, delivery.id)
@@ -41,14 +60,14 @@ class Queues:
         options: EnqueueOptions = {
             "queue_name": SESSIONS,
             "workflow_name": RUN_SESSION,
-            "workflow_id": f"session-{session_id}-{round_}",
+            "workflow_id": session_workflow(session_id, round_),
         }
         self._enqueue(db, options, session_id, round_)
 
-    def _enqueue(self, db: sa.Connection, options: EnqueueOptions, *arguments: object) -> None:
-        self._client.enqueue_in_transaction(db, {**options, "app_version": VERSION}, *arguments)
-        after_commit(db, partial(self._wake, options["queue_name"]))
+    def forget(self, workflows: list[str]) -> None:
+        self._client.delete_workflows(workflows)
 
-    def _wake(self, queue: str) -> None:
-        if self.listening:
-            DBOS.wake_queue(queue)
+    def _enqueue(self, db: sa.Connection, options: EnqueueOptions, *arguments: object) -> None:
+        options = {**options, "app_version": VERSION}
+        self._client.enqueue_in_transaction(db, options, *arguments, time.time())
+        after_commit(db, partial(wake, options["queue_name"]))

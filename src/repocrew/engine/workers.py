@@ -2,92 +2,114 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
-from tenacity import (
-    AsyncRetrying,
-    RetryCallState,
-    retry_if_exception_type,
-    stop_after_delay,
-    wait_exponential,
-)
 
-from repocrew import logs
-from repocrew.dispatch.deciding import TooEarly
-from repocrew.dispatch.dispatcher import Dispatcher
 from repocrew.engine import queues
-from repocrew.github import Unavailable
-from repocrew.sessions.runner import Runner
-from repocrew.store.database import Database, DatabaseUnavailable
+from repocrew.engine.jobs import Jobs
+from repocrew.engine.metrics import Metrics
+from repocrew.engine.queues import Queues
+from repocrew.store.database import IDLE_TRANSACTION_SECONDS
 
 log = logging.getLogger(__name__)
 
-PASSING = (Unavailable, DatabaseUnavailable, TooEarly)
-PATIENCE_SECONDS = 24 * 3600
+STEP_GRACE_SECONDS = 5
+WRITE_GRACE_SECONDS = 10
 
 
 class Workers:
-    def __init__(self, db: Database, node_id: str, dispatcher: Dispatcher, runner: Runner) -> None:
-        self._db = db
+    def __init__(self, node_id: str, queues: Queues, jobs: Jobs, metrics: Metrics) -> None:
         self._node_id = node_id
-        self._dispatcher = dispatcher
-        self._runner = runner
+        self._queues = queues
+        self._jobs = jobs
+        self._metrics = metrics
         self._loop = asyncio.get_running_loop()
+        self._running: set[asyncio.Task[None]] = set()
+        self._stopping = False
 
     async def start(self) -> None:
         # Launched from a thread, DBOS keeps to its own loop and threads, and never blocks ours.
         await asyncio.to_thread(self._launch)
 
+    async def take_over(self, node_ids: list[str]) -> None:
+        if node_ids and (taken := await asyncio.to_thread(DBOS.recover_workflows, node_ids)):
+            log.info("Took over %d jobs from %s", len(taken), ", ".join(node_ids))
+            queues.wake(queues.DELIVERIES)
+            queues.wake(queues.SESSIONS)
+
     async def stop(self) -> None:
-        await asyncio.to_thread(DBOS.destroy, destroy_registry=True)
+        """Whatever is unfinished stays on record as this node's, for another to take over."""
+        self._stopping = True
+        self._jobs.runner.wind_down()
+        await asyncio.gather(
+            asyncio.to_thread(DBOS.destroy, destroy_registry=True), self._end_running()
+        )
+
+    async def _end_running(self) -> None:
+        if self._running:
+            await asyncio.wait(self._running, timeout=STEP_GRACE_SECONDS)
+        if unfinished := [task for task in self._running if task.cancel()]:
+            await asyncio.wait(unfinished, timeout=WRITE_GRACE_SECONDS)
 
     def _launch(self) -> None:
+        url = self._jobs.db.engine.url.render_as_string(hide_password=False)
         config: DBOSConfig = {
             "name": queues.APPLICATION,
             # The default is a hash of the source, which would strand running work at an upgrade.
             "application_version": queues.VERSION,
             "executor_id": self._node_id,
-            "system_database_url": self._db.engine.url.render_as_string(hide_password=False),
+            "system_database_url": url,
             "serializer": DBOSPortableJSONSerializer(),
             "max_executor_threads": 8,
             "sys_db_pool_size": 8,
+            "sys_db_idle_transaction_timeout_sec": IDLE_TRANSACTION_SECONDS,
             "log_level": "WARNING",
             "use_listen_notify": False,
+            "run_migrations": False,
         }
         DBOS(config=config)
 
         @DBOS.workflow(name=queues.DISPATCH, max_recovery_attempts=None)
-        async def dispatch(delivery_id: str) -> None:
-            await self._work(
-                {"delivery": delivery_id}, lambda: self._dispatcher.dispatch(delivery_id)
-            )
+        async def dispatch(delivery_id: str, enqueued_at: float) -> None:
+            # The next of its lane can start only when this task has stored its outcome.
+            if task := asyncio.current_task():
+                task.add_done_callback(lambda _: queues.wake(queues.DELIVERIES))
+            job = partial(self._jobs.dispatch, delivery_id)
+            await self._work(queues.DELIVERIES, enqueued_at, job)
 
         @DBOS.workflow(name=queues.RUN_SESSION, max_recovery_attempts=None)
-        async def run_session(session_id: int, round_: int) -> None:
-            await self._work({"session": session_id}, lambda: self._runner.run(session_id, round_))
+        async def run_session(session_id: int, round_: int, enqueued_at: float) -> None:
+            job = partial(self._jobs.run_session, session_id, round_)
+            await self._work(queues.SESSIONS, enqueued_at, job)
 
+        # A queue that is registered after the launch gets its worker up to a second late.
+        DBOS.migrate(url)
+        self._queues.register()
         DBOS.launch()
-        DBOS.register_queue(queues.DELIVERIES, partition_concurrency=1)
-        DBOS.register_queue(queues.SESSIONS)
 
-    async def _work(self, ids: Mapping[str, object], job: Callable[[], Awaitable[None]]) -> None:
-        running = asyncio.run_coroutine_threadsafe(_persist(ids, job), self._loop)
-        await asyncio.wrap_future(running)
+    async def _work(
+        self, queue: str, enqueued_at: float, job: Callable[[], Awaitable[None]]
+    ) -> None:
+        """Runs on DBOS's loop."""
+        self._metrics.queue_latency.labels(queue).observe(max(0, time.time() - enqueued_at))
+        running = asyncio.run_coroutine_threadsafe(self._run(job), self._loop)
+        finished, here = asyncio.Event(), asyncio.get_running_loop()
 
+        def report(_: object) -> None:
+            if not self._stopping:
+                here.call_soon_threadsafe(finished.set)
 
-async def _persist(ids: Mapping[str, object], job: Callable[[], Awaitable[None]]) -> None:
-    logs.subject.set(ids)
-    async for attempt in AsyncRetrying(
-        retry=retry_if_exception_type(PASSING),
-        stop=stop_after_delay(PATIENCE_SECONDS),
-        wait=wait_exponential(multiplier=0.1, max=30),
-        before_sleep=_log_retry,
-        reraise=True,
-    ):
-        with attempt:
+        running.add_done_callback(report)
+        # To return is to record success. At shutdown DBOS cancels this wait, and records nothing.
+        await finished.wait()
+        if not running.cancelled():
+            running.result()
+
+    async def _run(self, job: Callable[[], Awaitable[None]]) -> None:
+        if (task := asyncio.current_task()) and not self._stopping:
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
             await job()
-
-
-def _log_retry(state: RetryCallState) -> None:
-    log.warning("Will try again: %r", state.outcome and state.outcome.exception())

@@ -1,8 +1,8 @@
 """GitHub as the App sees it: its identity, installations and deliveries."""
 
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from datetime import datetime
+from functools import partial
 from typing import Self
 
 from cachetools import Cache
@@ -20,7 +20,7 @@ from repocrew.github.errors import NoAccess, NotFound
 from repocrew.github.family import Context
 from repocrew.github.memo import Memo
 from repocrew.github.models import Identity, Model, Repository
-from repocrew.github.pacing import Lane, Patience
+from repocrew.github.pacing import Lane, Pace, Patience
 from repocrew.github.people import People
 from repocrew.github.pulls import changes_cache
 from repocrew.github.repo import Repo
@@ -48,6 +48,7 @@ class Delivery(Model):
     id: int
     guid: str
     delivered_at: datetime
+    redelivery: bool = False
     status_code: int
     event: str
     action: str | None = None
@@ -78,7 +79,9 @@ class GitHub:
         self._door = Door(self.urls, patience or Patience())
         self._app = Client(self._door, Caller(credential))
         self._tokens = InstallationTokens(self._app)
-        self._lanes: dict[int, Lane] = defaultdict(lambda: Lane(writes_per_minute))
+        self._lanes: dict[int, Lane] = {}
+        self.pace = Pace(writes_per_minute)
+        self.requests = self._door.requests
         self._identity: Memo[None, Identity] = Memo(Cache(1))
         self._changes = changes_cache()
         self.people = People(self._door)
@@ -147,5 +150,7 @@ class GitHub:
 
     def _client(self, scope: Scope) -> Client:
         credential = InstallationCredential(self._tokens, scope)
-        lane = self._lanes[scope.installation_id]
+        if (lane := self._lanes.get(scope.installation_id)) is None:
+            lane = Lane(partial(self.pace.of, scope.installation_id))
+            self._lanes[scope.installation_id] = lane
         return Client(self._door, Caller(credential, lane, cache_key=scope))

@@ -115,7 +115,7 @@ class Checks(Family):
             "output": report.output(annotations_from=0),
         }
         run = await self._api.write_once(
-            "POST", "/check-runs", fields, CheckRun, find=find, maybe_sent=intent.maybe_sent
+            "POST", "/check-runs", fields, CheckRun, find=find, intent=intent
         )
         return await self._annotate(run, report)
 
@@ -137,6 +137,4 @@ class Checks(Family):
             return run if run.annotation_count > start else None
 
         fields = {"output": report.output(annotations_from=start)}
-        return await self._api.write_once(
-            "PATCH", path, fields, CheckRun, find=find, maybe_sent=False
-        )
+        return await self._api.write_once("PATCH", path, fields, CheckRun, find=find)

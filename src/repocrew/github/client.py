@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
@@ -12,11 +13,14 @@ from yarl import URL
 from repocrew.github.answers import Answer
 from repocrew.github.door import Caller, Door, Request
 from repocrew.github.errors import AnswerLost
+from repocrew.github.markers import Intent
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | None]
 
 PAGE_SIZE = 100
+REQUEST_SECONDS = 10
+"""GitHub ends a request that takes longer."""
 SETTLE_SECONDS = 1
 """Time for a write whose answer was lost to show in GitHub's listings."""
 
@@ -83,10 +87,10 @@ class Client:
         shape: type[T],
         *,
         find: Callable[[], Awaitable[T | None]],
-        maybe_sent: bool,
+        intent: Intent | None = None,
     ) -> T:
         """A write that is sent again only after `find` has shown that it had no effect."""
-        if maybe_sent and (found := await find()):
+        if intent and intent.maybe_sent and (found := await self._find_earlier(intent, find)):
             return found
         request = Request(method, self.url(path), body, writes=True, repeatable=False)
         patience = self.door.patience
@@ -101,6 +105,16 @@ class Client:
                     return found
                 if failures == patience.tries:
                     raise
+
+    async def _find_earlier(
+        self, intent: Intent, find: Callable[[], Awaitable[T | None]]
+    ) -> T | None:
+        """The request of a process that has just died may still be under way."""
+        age = (datetime.now(UTC) - intent.since).total_seconds()
+        if (found := await find()) or age >= REQUEST_SECONDS:
+            return found
+        await self.door.patience.sleep(REQUEST_SECONDS - max(age, 0))
+        return await find()
 
     async def graphql(self, document: str, **variables: Any) -> Answer:
         """A query, or a mutation that is safe to repeat."""

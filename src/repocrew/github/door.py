@@ -3,10 +3,12 @@
 import io
 import json
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from cachetools import LRUCache
@@ -71,6 +73,8 @@ class Door:
     def __init__(self, urls: Urls, patience: Patience) -> None:
         self.urls = urls
         self.patience = patience
+        self.requests: Counter[tuple[str, int]] = Counter()
+        """By method and status, which is 0 for no answer."""
         self._answers: LRUCache[Hashable, Answer] = LRUCache(
             ETAG_CACHE_BYTES, getsizeof=lambda answer: len(answer.body) + CACHED_HEADERS_BYTES
         )
@@ -80,6 +84,7 @@ class Door:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=10 * silence, connect=silence, sock_read=silence),
             headers={"User-Agent": "repocrew", "X-GitHub-Api-Version": API_VERSION},
+            proxy=_proxy_for(URL(urls.rest)),
         )
 
     async def close(self) -> None:
@@ -172,8 +177,17 @@ class Door:
                 else:
                     body = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
+            self.requests[request.method, 0] += 1
             raise _NoAnswer(_without_address(error)) from error
+        self.requests[request.method, response.status] += 1
         return Answer(str(request), response.status, response.headers, body, _next_query(response))
+
+
+def _proxy_for(api: URL) -> str | None:
+    """aiohttp's `trust_env` would also send the logins in `~/.netrc`."""
+    if api.scheme != "https" or proxy_bypass(api.host or ""):
+        return None
+    return getproxies().get("https")
 
 
 def _succeeded(request: Request, answer: Answer) -> bool:

@@ -47,6 +47,4 @@ class Family:
             return None
 
         marked = {**fields, "body": with_marker(fields["body"], intent.marker)}
-        return await self._api.write_once(
-            "POST", path, marked, shape, find=find, maybe_sent=intent.maybe_sent
-        )
+        return await self._api.write_once("POST", path, marked, shape, find=find, intent=intent)

@@ -77,6 +77,8 @@ class ChangedFile(Model):
     additions: int
     deletions: int
     previous_filename: str | None = None
+    sha: str | None = None
+    """The blob's."""
     patch: str | None = None
     """Missing for a binary or very large file, and for a plain rename."""
 

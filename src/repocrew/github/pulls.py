@@ -76,6 +76,9 @@ class Pulls(Family):
     async def get(self, number: int) -> Pull:
         return await self._api.get(f"/pulls/{number}", Pull)
 
+    async def open_numbers(self) -> set[int]:
+        return {pull.number async for pull in self._api.each("/pulls", Pull, {"state": "open"})}
+
     async def for_branch(self, branch: str, state: State | Literal["all"] = "open") -> list[Pull]:
         """Those whose head is this branch of this repository, newest first."""
         owner = (await self._current_name()).partition("/")[0]
@@ -98,7 +101,7 @@ class Pulls(Family):
         fields = {"title": title, "body": body, "head": head, "base": base}
         try:
             return await self._api.write_once(
-                "POST", "/pulls", fields, Pull, find=find, maybe_sent=intent.maybe_sent
+                "POST", "/pulls", fields, Pull, find=find, intent=intent
             )
         except Refused as error:
             if error.status == 422 and (existing := await find()):

@@ -5,7 +5,7 @@ queued ─▶ running ─▶ completed
   └─ waiting_approval
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -138,10 +138,26 @@ class Lifecycle:
         admit(db, self._scheduler, session.repository.id)
         return True
 
-    def expire_approvals(self, db: sa.Connection) -> None:
-        for approval in approvals.pending_since(db, now() - APPROVAL_LIFETIME):
-            reason = f"Nobody answered within {APPROVAL_LIFETIME.days} days."
-            self.cancel(db, approval.session_id, reason, "timed_out")
+    def expire(self, db: sa.Connection, session_id: int, before: datetime) -> bool:
+        """Ends a session that has waited for approval since before then."""
+        self._locked(db, session_id)
+        if not any(each.requested_at < before for each in approvals.pending(db, [session_id])):
+            return False
+        reason = f"Nobody answered within {APPROVAL_LIFETIME.days} days."
+        return self.cancel(db, session_id, reason, "timed_out")
+
+    def restart(self, db: sa.Connection, session_id: int, round_: int) -> bool:
+        """Replaces a round that nobody is playing. False if the session has moved on."""
+        session = self._locked(db, session_id)
+        if is_stuck := _has_work(session, round_):
+            hand_over(db, self._scheduler, session_id)
+        return is_stuck
+
+    def give_up(self, db: sa.Connection, session_id: int, round_: int, reason: str) -> None:
+        """Ends a session whose round cannot be played, or else stops trying to tell of its end."""
+        session = self._locked(db, session_id)
+        if _has_work(session, round_) and not self.cancel(db, session_id, reason, "failure"):
+            sessions.update(db, session_id, reported=True)
 
     def _locked(self, db: sa.Connection, session_id: int) -> Session:
         repositories.lock(db, sessions.get(db, session_id).repository.id)
@@ -174,6 +190,11 @@ class Lifecycle:
             self._scheduler.dispatch(
                 db, delivery, occasion=f"after-{session_id}-{now().timestamp()}"
             )
+
+
+def _has_work(session: Session, round_: int) -> bool:
+    is_busy = session.state in {"running", "completed"} and not session.reported
+    return is_busy and session.round == round_
 
 
 def _append(db: sa.Connection, session_id: int, step: Step) -> None:

@@ -2,13 +2,18 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
+from repocrew.catalog.policies import policy_of
 from repocrew.extensions.base import Stopped
 from repocrew.github import Unavailable
 from repocrew.services import Services
+from repocrew.sessions.budget import PAUSED
 from repocrew.sessions.closing import as_ended
 from repocrew.sessions.gate import Waits
 from repocrew.sessions.journal import Journal
@@ -36,18 +41,23 @@ class Claim:
     transcript: Transcript
     edits: Mapping[str, StoredEdit]
     approvals: Sequence[Approval]
+    # In force for the whole installation: its owner's, and not the repository's.
+    writes_per_minute: int
 
 
 class Round:
     """An outage of the database or of GitHub is raised, and the engine plays the round again."""
 
-    def __init__(self, services: Services, lifecycle: Lifecycle, claim: Claim) -> None:
+    def __init__(
+        self, services: Services, lifecycle: Lifecycle, claim: Claim, winding_down: asyncio.Event
+    ) -> None:
+        self._winding_down = winding_down
         self._services = services
         self._db = services.db
         self._lifecycle = lifecycle
         self._claim = claim
         self._session = session = claim.session
-        self._repo = services.repo(session.repository).guarded(self._check_lease)
+        self._repo = services.repo(session.repository).guarded(self._check_may_write)
         self._outbox = Outbox(services.db, self._repo, session.token, session.id)
         self._report = Report(services, session, self._repo, self._outbox, claim.approvals)
 
@@ -62,10 +72,21 @@ class Round:
         finally:
             await self._outbox.drain()
 
-    async def _check_lease(self) -> None:
-        leases = await self._db.read(sessions.leases, [self._session.id])
-        if leases.get(self._session.id) != self._session.lease:
+    async def _check_may_write(self) -> None:
+        # An answer that has sat through a freeze may be out of date.
+        fresh_for = self._services.settings.node_timeout_seconds / 2
+        while True:
+            asked = time.monotonic()
+            await self._db.read(self._check_standing)
+            if self._db.is_sqlite or time.monotonic() - asked < fresh_for:
+                return
+
+    def _check_standing(self, db: sa.Connection) -> None:
+        session, environment = self._session, self._services.catalog.environment
+        if sessions.leases(db, [session.id]).get(session.id) != session.lease:
             raise Superseded
+        if session.is_live and not policy_of(db, environment, session.repository).enabled:
+            raise Stopped("cancelled", PAUSED)
 
     async def _run_or_abort(self) -> None:
         try:
@@ -99,7 +120,7 @@ class Round:
             ctx = await open_context(
                 self._services, self._session, self._repo, self._outbox, self._claim.edits
             )
-            journal = Journal(ctx, transcript)
+            journal = Journal(ctx, transcript, self._winding_down)
             outcome: Stop | Waits
             try:
                 outcome = await work(ctx, journal, self._lifecycle)

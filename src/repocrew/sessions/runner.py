@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from repocrew.catalog.policies import policies_at
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Lifecycle, Superseded
 from repocrew.sessions.rounds import Claim, Round
 from repocrew.sessions.steps import STEP
 from repocrew.sessions.transcript import Transcript
 from repocrew.store import approvals, sessions, transcripts
+from repocrew.store.scopes import scopes_of
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,14 @@ class Runner:
         self._services = services
         self._lifecycle = lifecycle
         self._holders: dict[int, _Holder] = {}
+        self._winding_down = asyncio.Event()
 
     async def run(self, session_id: int, round_: int) -> None:
-        claim = await self._services.db.write(_claim, session_id, round_)
+        claim = await self._services.db.write(self._claim, session_id, round_)
         if claim is None:
             return
+        installation_id = claim.session.repository.installation_id
+        self._services.github.pace.limits[installation_id] = claim.writes_per_minute
         earlier = self._holders.get(session_id)
         if earlier and earlier.lease > claim.session.lease:
             return
@@ -45,6 +50,10 @@ class Runner:
             if self._holders.get(session_id) is holder:
                 del self._holders[session_id]
 
+    def wind_down(self) -> None:
+        """From now on, each session is let go once its model call or tool call is stored."""
+        self._winding_down.set()
+
     async def drop_superseded(self) -> None:
         """Interrupts what another node has cancelled or taken over."""
         if holders := dict(self._holders):
@@ -58,22 +67,24 @@ class Runner:
             _interrupt(earlier)
             await asyncio.wait([earlier.task])
         with suppress(Superseded):
-            await Round(self._services, self._lifecycle, claim).play()
+            await Round(self._services, self._lifecycle, claim, self._winding_down).play()
+
+    def _claim(self, db: sa.Connection, session_id: int, round_: int) -> Claim | None:
+        if (session := sessions.claim(db, session_id, round_)) is None:
+            return None
+        steps = transcripts.steps_of(db, session_id)
+        system, org, _ = scopes_of(session.repository)
+        policy = policies_at(db, self._services.catalog.environment, [system, org])[org]
+        return Claim(
+            session,
+            Transcript(STEP.validate_python(step.content) for step in steps),
+            transcripts.edits_of(db, session_id),
+            approvals.of_sessions(db, [session_id]) if steps else [],
+            policy.github_writes_per_minute,
+        )
 
 
 def _interrupt(holder: _Holder) -> None:
     # A second cancellation would cut short the writes that it is seeing through.
     if not holder.task.cancelling():
         holder.task.cancel()
-
-
-def _claim(db: sa.Connection, session_id: int, round_: int) -> Claim | None:
-    if (session := sessions.claim(db, session_id, round_)) is None:
-        return None
-    steps = transcripts.steps_of(db, session_id)
-    return Claim(
-        session,
-        Transcript(STEP.validate_python(step.content) for step in steps),
-        transcripts.edits_of(db, session_id),
-        approvals.of_sessions(db, [session_id]) if steps else [],
-    )

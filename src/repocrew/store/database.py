@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+import logging
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
@@ -12,10 +13,16 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+log = logging.getLogger(__name__)
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
 THREADS = 6
+# A frozen node must not keep its locks.
+IDLE_TRANSACTION_SECONDS = 10
+# After a fail-over, or when a hosted database is full.
+READ_ONLY = "25006"
 
 
 class DatabaseUnavailable(Exception):
@@ -59,11 +66,39 @@ class Database:
                 if writes and self.is_sqlite:
                     db.exec_driver_sql("BEGIN IMMEDIATE")
                 result = work(db)
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            if not _will_pass(error):
+                raise
             raise DatabaseUnavailable(str(getattr(error, "orig", error))) from error
         for follow_up in follow_ups:
             follow_up()
         return result
+
+
+def _will_pass(error: sa.exc.DBAPIError | sa.exc.TimeoutError) -> bool:
+    if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError):
+        return True
+    return error.connection_invalidated or getattr(error.orig, "sqlstate", None) == READ_ONLY
+
+
+async def within(seconds: float, transaction: Awaitable[T]) -> T:
+    """Stops waiting after so long. The transaction may go through all the same."""
+    try:
+        return await asyncio.wait_for(transaction, seconds)
+    except TimeoutError:
+        raise DatabaseUnavailable(f"no answer within {seconds:g} s") from None
+
+
+async def when_available(work: Callable[[], Awaitable[T]]) -> T:
+    """Repeats the work for as long as the database is away."""
+    wait = 0.1
+    while True:
+        try:
+            return await work()
+        except DatabaseUnavailable as error:
+            log.warning("Waiting for the database: %s", error)
+        await asyncio.sleep(wait)
+        wait = min(2 * wait, 10)
 
 
 def after_commit(db: sa.Connection, follow_up: Callable[[], None]) -> None:
@@ -98,12 +133,20 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:
-    # A frozen node must not keep its locks.
-    limits = "-c idle_in_transaction_session_timeout=10000"
-    return sa.create_engine(
+    # Without these, a connection to a host that has vanished would hold its thread for hours.
+    limits = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 15_000}
+    engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg"),
         pool_size=2 * THREADS,
         pool_pre_ping=True,
-        connect_args={"connect_timeout": 5, "options": limits},
+        connect_args=limits,
         **_OPTIONS,
     )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        limit = f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_SECONDS}s'"
+        connection.execute(limit)
+        connection.commit()
+
+    return engine

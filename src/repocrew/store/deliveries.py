@@ -54,6 +54,14 @@ def get(db: sa.Connection, delivery_id: str) -> Delivery | None:
     return Delivery.model_validate(row._mapping) if row else None
 
 
+def outcome_of(db: sa.Connection, delivery_id: str) -> str | None:
+    return db.scalar(sa.select(deliveries.c.outcome).where(deliveries.c.id == delivery_id))
+
+
+def known(db: sa.Connection, delivery_ids: Sequence[str]) -> set[str]:
+    return set(db.scalars(sa.select(deliveries.c.id).where(deliveries.c.id.in_(delivery_ids))))
+
+
 def settle(db: sa.Connection, delivery_id: str, outcome: str) -> None:
     db.execute(deliveries.update().where(deliveries.c.id == delivery_id).values(outcome=outcome))
 

@@ -1,0 +1,86 @@
+"""Tells which nodes are gone: by heartbeat on Postgres, by a lock on SQLite."""
+
+import fcntl
+import math
+import os
+import secrets
+import socket
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from repocrew.engine.workflows import departed_nodes
+from repocrew.settings import Settings, SettingsError
+from repocrew.store import nodes
+from repocrew.store.database import Database, DatabaseUnavailable, within
+
+LEAVE_SECONDS = 2
+
+
+class Membership:
+    """This node's place among those that share a database."""
+
+    def __init__(self, db: Database, timeout: float) -> None:
+        self.node_id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
+        self.interval = min(1, timeout / 5)
+        self.size = 1
+        self._db = db
+        self._timeout = timeout
+        self._last_beat = self._steady_since = -math.inf
+
+    async def beat(self) -> None:
+        # After an outage every node looks silent. Each gets a whole time-out to show itself.
+        now = time.monotonic()
+        is_steady = self._is_unbroken() and now - self._steady_since >= self._timeout
+        self.size = await self._db.write(self._beat, is_steady)
+        if not self._is_unbroken():
+            self._steady_since = time.monotonic()
+        self._last_beat = time.monotonic()
+
+    async def departed(self) -> list[str]:
+        return await self._db.read(departed_nodes, self.node_id)
+
+    def _is_unbroken(self) -> bool:
+        return time.monotonic() - self._last_beat < self._timeout / 2
+
+    def _beat(self, db: sa.Connection, is_steady: bool) -> int:
+        nodes.beat(db, self.node_id)
+        # That statement may itself have sat out an outage.
+        if is_steady and self._is_unbroken():
+            nodes.drop_silent(db, self._timeout)
+        return nodes.count(db)
+
+
+@asynccontextmanager
+async def joined(settings: Settings) -> AsyncIterator[Membership]:
+    # With threads of its own, a heartbeat never queues behind the node's work.
+    with closing(Database(settings.database)) as db:
+        membership = Membership(db, settings.node_timeout_seconds)
+        if db.is_sqlite:
+            with _alone_with(Path(db.engine.url.database or "")):
+                yield membership
+            return
+        await membership.beat()
+        try:
+            yield membership
+        finally:
+            # If this fails, the others take over after the time-out instead of at once.
+            with suppress(DatabaseUnavailable):
+                await within(LEAVE_SECONDS, db.write(nodes.leave, membership.node_id))
+
+
+@contextmanager
+def _alone_with(database: Path) -> Iterator[None]:
+    """The system frees the lock however the process ends."""
+    with Path(f"{database.resolve()}.lock").open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SettingsError(
+                f"Another repocrew server is using {database}. SQLite serves one; "
+                "for several, set DATABASE_URL to a Postgres database."
+            ) from None
+        yield

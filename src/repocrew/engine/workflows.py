@@ -1,0 +1,58 @@
+"""Holds DBOS's record of its workflows against our own tables."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from repocrew.engine.queues import delivery_workflow, session_workflow
+from repocrew.store import tables
+from repocrew.store.expiry import BATCH
+
+# Spelt out, so that the planner sees that DBOS's partial indexes apply.
+_TAKEN_UP = sa.text("status = 'PENDING'")
+_UNFINISHED = sa.text("status IN ('ENQUEUED', 'PENDING')")
+
+
+def _workflows(db: sa.Connection) -> sa.TableClause:
+    columns = ("workflow_uuid", "executor_id", "completed_at")
+    schema = None if db.dialect.name == "sqlite" else "dbos"
+    return sa.table("workflow_status", *map(sa.column, columns), schema=schema)
+
+
+def departed_nodes(db: sa.Connection, node_id: str) -> list[str]:
+    """Those, other than this one, that hold work and are not listed as alive."""
+    workflows = _workflows(db)
+    holder = workflows.c.executor_id
+    query = sa.select(holder).distinct().where(_TAKEN_UP, holder != node_id)
+    return list(db.scalars(query.where(holder.not_in(sa.select(tables.nodes.c.id)))))
+
+
+def stranded_sessions(db: sa.Connection) -> list[tuple[int, int]]:
+    """The id and round of those that had work to do, and have no workflow to do it."""
+    sessions = tables.sessions
+    query = sa.select(sessions.c.id, sessions.c.round).where(
+        sessions.c.state.in_(("running", "completed")), sessions.c.reported == sa.false()
+    )
+    busy = [(row.id, row.round) for row in db.execute(query)]
+    in_hand = _unfinished(db)
+    return [each for each in busy if session_workflow(*each) not in in_hand]
+
+
+def stranded_deliveries(db: sa.Connection) -> list[str]:
+    deliveries = tables.deliveries
+    waiting = list(db.scalars(sa.select(deliveries.c.id).where(deliveries.c.outcome.is_(None))))
+    in_hand = {name.partition("/")[0] for name in _unfinished(db)}
+    return [each for each in waiting if delivery_workflow(each) not in in_hand]
+
+
+def finished(db: sa.Connection, before: datetime) -> list[str]:
+    workflows = _workflows(db)
+    query = sa.select(workflows.c.workflow_uuid).where(
+        workflows.c.completed_at < sa.literal(int(before.timestamp() * 1000), sa.BigInteger)
+    )
+    return list(db.scalars(query.limit(BATCH)))
+
+
+def _unfinished(db: sa.Connection) -> set[str]:
+    workflows = _workflows(db)
+    return set(db.scalars(sa.select(workflows.c.workflow_uuid).where(_UNFINISHED)))
