@@ -3,12 +3,12 @@
 import asyncio
 
 from repocrew.github import NotFound
-from repocrew.text.incoming import as_data, visible_code, visible_prose
+from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.context import Context
 from repocrew.tools.lookups import failed_logs
-from repocrew.tools.rendering import show_comment, show_comments
-from repocrew.tools.review_history import history_of, threads_of
+from repocrew.tools.rendering import prose, show_comment, show_comments, show_review
+from repocrew.tools.review_history import history_of, resolved_ids
 
 MAX_FAILED_RUNS = 3
 BACKGROUND_BYTES = 60_000
@@ -36,17 +36,17 @@ TASKS = {
 async def briefing(ctx: Context) -> tuple[list[str], str]:
     sections = await asyncio.gather(_discussion(ctx), _earlier_reviews(ctx), _failures(ctx))
     background = [clip_middle("\n".join(section), BACKGROUND_BYTES) for section in sections]
-    return background, "\n".join([_task(ctx), *await _review_comments(ctx)])
+    return background, "\n".join([await _task(ctx), *await _review_comments(ctx)])
 
 
-def _task(ctx: Context) -> str:
+async def _task(ctx: Context) -> str:
     origin = ctx.session.origin
     event = origin.event
     noun = event.item.noun if event.item else "repository"
     task = TASKS[origin.trigger].format(actor=event.actor, noun=noun, subject=event.subject)
     if not origin.task:
         return task
-    return f"{task}\n{as_data('request', visible_prose(origin.task), author=event.actor)}"
+    return f"{task}\n{as_data('request', await prose(origin.task), author=event.actor)}"
 
 
 async def _discussion(ctx: Context) -> list[str]:
@@ -54,7 +54,7 @@ async def _discussion(ctx: Context) -> list[str]:
     post = origin.event.post
     if ctx.session.number is None or origin.event.kind == "opened":
         return []
-    if origin.trigger in {"pull_request", "workflow_failure"}:
+    if origin.trigger in {"pull_request", "workflow_failure"} and not ctx.agent.entry_point:
         return []
     comments = await ctx.repo.issues.comments(ctx.item.number)
     return await show_comments(ctx, [each for each in comments if not post or each.id != post.id])
@@ -71,11 +71,12 @@ async def _review_comments(ctx: Context) -> list[str]:
         for each in await ctx.repo.reviews.comments(ctx.item.number)
         if each.review_id == post.review_id or post.thread_id == (each.in_reply_to_id or each.id)
     ]
-    shown = [show_comment(each, with_hunk=True) for each in await ctx.people.readable(related)]
+    readable = await ctx.people.readable(related)
+    shown = [await show_comment(each, with_hunk=True) for each in readable]
     if post.kind == "review_comment" and post.review_id and await ctx.people.trusts(event.actor):
         review = await ctx.repo.reviews.get(ctx.item.number, post.review_id)
         if review.body and review.author.login == event.actor:
-            shown.insert(0, as_data("review", visible_prose(review.body), author=event.actor))
+            shown.insert(0, await show_review(review))
     return [clip_middle("\n".join(shown), BACKGROUND_BYTES)]
 
 
@@ -83,10 +84,10 @@ async def _earlier_reviews(ctx: Context) -> list[str]:
     if ctx.progress.pull is None or not (history := await history_of(ctx)).last:
         return []
     last, head = history.last.head, ctx.pull.head_sha
-    threads, changed = await asyncio.gather(threads_of(ctx, history), _changed(ctx, last, head))
-    resolved = {finding for finding, thread in threads if thread.is_resolved}
-    still_open = [f"{f.id} {f.path}: {f.body[:300]}" for f in history.findings if f not in resolved]
-    settled = [f"{f.path}: {f.body[:150]}" for f in history.findings if f in resolved]
+    resolved, changed = await asyncio.gather(resolved_ids(ctx, history), _changed(ctx, last, head))
+    findings = history.findings
+    still_open = [f"{f.id} {f.path}: {f.body[:300]}" for f in findings if f.id not in resolved]
+    settled = [f"{f.path}: {f.body[:150]}" for f in findings if f.id in resolved]
     return [
         f"You reviewed this pull request before, at {last[:12]}. Repeat no earlier finding. "
         "Put the ids of open findings that are now fixed in `resolved`.",

@@ -52,6 +52,8 @@ class ModelLoop:
                 await self.journal.record(Message(text=reason, reason="sent_on"))
                 return
         reason = "The review is in." if self._review_is_in() else "The agent finished."
+        if told["last_turn"]:
+            progress.note("It was told to finish, as its budget allowed no further turn.")
         if answer.cut_short and not answer.calls:
             progress.incomplete, reason = True, "The model endpoint cut the answer short."
         await self.journal.record(Stop(conclusion="success", reason=reason, answer=answer.text))

@@ -11,12 +11,12 @@ from repocrew.sessions.briefing import briefing
 from repocrew.sessions.steps import Prompt
 from repocrew.settings import tighter_limit
 from repocrew.store.database import now
-from repocrew.text.incoming import DATA_TAG, as_data, visible_code, visible_prose
+from repocrew.text.incoming import DATA_TAG, as_data, visible_code
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.context import Context
 from repocrew.tools.diffs import mark_read, pull_diff
 from repocrew.tools.items import labels_allowed
-from repocrew.tools.rendering import show_item
+from repocrew.tools.rendering import prose, show_item
 
 # Where the window is not known: about 30,000 tokens, which nearly every model takes.
 DIFF_BYTES = 120_000
@@ -32,9 +32,10 @@ def _guidance(name: str) -> str:
 async def first_prompt(
     ctx: Context, tools: Collection[str], extensions: Sequence[Extension], window: int | None
 ) -> Prompt:
-    system = _joined(*_system(ctx, tools), *[await each.instructions() for each in extensions])
+    supplied = [await each.instructions() for each in extensions]
+    system = _joined(*await _system(ctx, tools), *supplied)
     item = ctx.session.origin.event.item
-    shown = await asyncio.to_thread(show_item, item, ctx.progress.pull) if item else ""
+    shown = await show_item(item, ctx.progress.pull) if item else ""
     (background, task), diff = await asyncio.gather(briefing(ctx), _diff(ctx, tools, window))
     user = _joined(
         f"Today is {now():%Y-%m-%d}.", shown, diff, *background, *_limits(ctx, tools), task
@@ -47,7 +48,7 @@ def _joined(*parts: str) -> str:
     return "\n\n".join(part.strip() for part in parts if part.strip())
 
 
-def _system(ctx: Context, tools: Collection[str]) -> list[str]:
+async def _system(ctx: Context, tools: Collection[str]) -> list[str]:
     agent, repository = ctx.agent, ctx.session.repository.full_name
     parts = [
         _guidance("common").format(name=agent.handle, repository=repository, tag=DATA_TAG),
@@ -57,7 +58,7 @@ def _system(ctx: Context, tools: Collection[str]) -> list[str]:
         parts.append(_guidance("commits"))
     if rules := ctx.crew.files.instructions:
         parts.append(f"# The repository's instructions\n\n{rules}")
-    if own := agent.instructions_for(visible_prose(ctx.session.origin.task)):
+    if own := agent.instructions_for(await prose(ctx.session.origin.task)):
         parts.append(f"# Your instructions\n\n{own}")
     return parts
 

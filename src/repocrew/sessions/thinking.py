@@ -37,10 +37,11 @@ class Thinker:
 
     async def take_turn(self, tools: Sequence[Json]) -> None:
         transcript = self._journal.transcript
-        await self._check_turn(await self._allowance())
-        whole = messages = transcript.messages()
-        if window := await self.window():
-            messages = compact(whole, window - estimate_tokens(tools))
+        left, window = await self._allowance(), await self.window()
+        size = estimate_tokens([transcript.messages(), tools])
+        await self._check_turn(left, min(size, window or size))
+        whole = transcript.messages()
+        messages = compact(whole, window - estimate_tokens(tools)) if window else whole
         try:
             answer = await self._complete(messages, tools)
         except ContextTooLong as error:
@@ -71,15 +72,16 @@ class Thinker:
         services, session = self._ctx.services, self._ctx.session
         return await services.db.read(budget.allowance, services.catalog.environment, session)
 
-    async def _check_turn(self, left: budget.Allowance) -> None:
+    async def _check_turn(self, left: budget.Allowance, request_tokens: int) -> None:
         transcript = self._journal.transcript
         limit = budget.max_turns(self._ctx.session, self._ctx.policy)
         if 0 < limit <= transcript.turns:
             raise Stopped("budget_exceeded", f"The budget of {limit} turns is spent.")
         # The next call repeats the whole conversation, so it costs at least as much as the last.
         last = transcript.last_answer
-        tokens = last.prompt_tokens + last.completion_tokens if last else 0
-        cents = (last.cost_cents or 0) if last else 0
+        last_tokens = last.prompt_tokens + last.completion_tokens if last else 0
+        tokens = max(request_tokens, last_tokens)
+        cents = last.cost_cents * tokens / last_tokens if last and last.cost_cents else 0
         is_last = limit == transcript.turns + 1 or left.tokens <= tokens or left.cents <= cents
         if is_last and not transcript.told["last_turn"]:
             await self._journal.record(Message(text=LAST_TURN, reason="last_turn"))

@@ -11,10 +11,13 @@ def _as_list(value: object) -> object:
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError):
             return json.loads(value)
-    return value if isinstance(value, list | tuple) else [value] if value != "" else []
+    if isinstance(value, list | tuple):
+        return value
+    return [] if value == "" else [value]
 
 
 Listed = BeforeValidator(_as_list)
+Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 Prose = Annotated[str, StringConstraints(pattern=r"\S")]
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
 Names = Annotated[tuple[Title, ...], Listed, Field(max_length=100)]

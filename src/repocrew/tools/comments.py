@@ -7,13 +7,12 @@ from repocrew.text.prose import mentions
 from repocrew.tools.arguments import Number, Prose, Title
 from repocrew.tools.context import Context
 from repocrew.tools.tool import ToolError, tool
-from repocrew.tools.voice import inert, signed
+from repocrew.tools.voice import inert, mention_details, signed
 
 CAPS = {"comment": 10, "issue": 5}
 
 
 def mentioned_in(*texts: str) -> dict[str, list[str]]:
-    """Kept with a write, since a mention that is defused on GitHub can still call an agent."""
     return {"mentions": sorted({name for text in texts for name in mentions(text)})}
 
 
@@ -25,14 +24,14 @@ async def _is_new(ctx: Context, write: Write) -> bool:
     return write.key not in made
 
 
-def _comment(ctx: Context, body: str, number: int | None) -> Write:
+async def _comment(ctx: Context, body: str, number: int | None) -> Write:
     identity = ctx.progress.instruction, body.strip()
     target = ctx.writable_item(number)
-    return ctx.outbox.intent("comment", target, *identity, details=mentioned_in(body))
+    return ctx.outbox.intent("comment", target, *identity, details=await mention_details(body))
 
 
 async def _preview_comment(ctx: Context, body: str, number: int | None) -> str:
-    write = _comment(ctx, body, number)
+    write = await _comment(ctx, body, number)
     if not await _is_new(ctx, write):
         raise ToolError("You have posted exactly this already.")
     return f"On #{write.number}:\n\n{body}"
@@ -41,7 +40,7 @@ async def _preview_comment(ctx: Context, body: str, number: int | None) -> str:
 @tool("write", pauses_from="all_writes", preview=_preview_comment)
 async def post_comment(ctx: Context, body: Prose, number: Number | None = None) -> str:
     """Post a Markdown comment where you were asked, or on the item with that `number`."""
-    write = _comment(ctx, body, number)
+    write = await _comment(ctx, body, number)
     is_new = await _is_new(ctx, write)
     own_item = write.number == ctx.session.number
     post = ctx.session.origin.event.post
@@ -50,20 +49,18 @@ async def post_comment(ctx: Context, body: Prose, number: Number | None = None) 
     posted = await ctx.outbox.comment(write, text, thread_id)
     if own_item:
         ctx.progress.last_reply = Reply(
-            key=write.key,
-            posted=posted,
-            body=text,
-            has_receipt=bool(ctx.receipt),
+            key=write.key, posted=posted, body=text, has_receipt=bool(ctx.receipt)
         )
     return f"Posted: {posted.url}" if is_new else f"This is posted, once: {posted.url}"
 
 
-def _issue(ctx: Context, title: str, body: str) -> Write:
-    return ctx.outbox.intent("issue", None, title, body.strip(), details=mentioned_in(body))
+async def _issue(ctx: Context, title: str, body: str) -> Write:
+    named = await mention_details(body)
+    return ctx.outbox.intent("issue", None, title, body.strip(), details=named)
 
 
 async def _preview_issue(ctx: Context, title: str, body: str) -> str:
-    if not await _is_new(ctx, _issue(ctx, title, body)):
+    if not await _is_new(ctx, await _issue(ctx, title, body)):
         raise ToolError("You have opened exactly this issue already.")
     return f"# {title}\n\n{body}"
 
@@ -71,7 +68,7 @@ async def _preview_issue(ctx: Context, title: str, body: str) -> str:
 @tool("write", pauses_from="all_writes", preview=_preview_issue)
 async def create_issue(ctx: Context, title: Title, body: str = "") -> str:
     """Open a new issue."""
-    write = _issue(ctx, title, body)
+    write = await _issue(ctx, title, body)
     await _is_new(ctx, write)
     title, text = await inert(ctx, title, limit=256), signed(ctx, await inert(ctx, body))
     posted = await ctx.outbox.once(

@@ -1,23 +1,29 @@
 """Reading the tree, and pending edits."""
 
+import re
+
 from repocrew.text.incoming import as_data
 from repocrew.tools.arguments import Number
 from repocrew.tools.context import Context
 from repocrew.tools.diffs import mark_read
 from repocrew.tools.tool import tool
+from repocrew.workspace.paths import clean
+
+_GOES_ON = re.compile(r"^\[Lines \d+-\d+ of \d+\.", re.MULTILINE)
 
 
 @tool("read")
 async def list_files(ctx: Context, path: str = "") -> str:
     """List one folder, or the files that match a glob such as `src/**/*.py`."""
-    return await ctx.workspace.list(path)
+    return as_data("files", await ctx.workspace.list(path))
 
 
 @tool("read")
 async def read_file(ctx: Context, path: str, start_line: Number = 1) -> str:
     """Read up to 1,000 numbered lines of a file, with your pending edits applied."""
     text = await ctx.workspace.read(path, start_line)
-    mark_read(ctx, [path])
+    if not _GOES_ON.search(text[-100:]):
+        mark_read(ctx, [clean(path)])
     return as_data("file", text, path=path)
 
 

@@ -2,86 +2,150 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from repocrew.text.outgoing import code_span, fenced
-from repocrew.tools.arguments import Prose
+from repocrew.tools.arguments import Prose, Upper
 from repocrew.tools.outbox import digest
+from repocrew.workspace.patches import Side, parse
 from repocrew.workspace.pull_diff import Anchor, PullDiff
 
 # Two remarks on the same line of code that share more than this are one finding, reworded.
 SAME_WORDS = 0.5
 REMEMBERED_CHARACTERS = 2_000
-_SUGGESTION_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*suggestion\b", re.IGNORECASE)
+_SUGGESTION_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+suggestion\b", re.IGNORECASE)
 
-Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
+# Models that fill in every field send "" for none, and GitHub would offer to delete the lines.
+_NoneIfEmpty = BeforeValidator(lambda value: value or None)
 
 
-class Finding(BaseModel, frozen=True):
+class Finding(BaseModel):
+    # Weak models leave out what is not required; a finding without a line is still taken.
+    model_config = ConfigDict(frozen=True, json_schema_extra={"required": ["path", "line", "body"]})
+
     path: str
     line: int = Field(0, description="As numbered in the diff")
     body: Prose
-    start_line: int | None = None
+    start_line: int | None = Field(None, description="Only for a range, which ends at `line`")
     side: Annotated[Literal["RIGHT", "LEFT"], Upper] = "RIGHT"
-    suggestion: str | None = Field(None, description="Code that replaces exactly these lines")
+    suggestion: Annotated[str | None, _NoneIfEmpty] = Field(
+        None, description="Code that replaces exactly these lines"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_end_line(cls, given: Any) -> Any:
+        """Were `end_line` ignored, a suggestion for a range would replace only its first line."""
+        if isinstance(given, dict) and given.get("end_line"):
+            start = given.get("start_line") or given.get("line")
+            return given | {"start_line": start, "line": given["end_line"]}
+        return given
 
     @property
     def place(self) -> str:
         lines = sorted({self.start_line or self.line, self.line} - {0})
         return code_span(":".join(filter(None, [self.path[:300], "-".join(map(str, lines))])))
 
+    @property
+    def suggests(self) -> bool:
+        return bool(self.suggestion or _SUGGESTION_FENCE.search(self.body))
+
     def anchor_in(self, diff: PullDiff) -> Anchor | None:
-        suggests = self.suggestion is not None or bool(_SUGGESTION_FENCE.search(self.body))
-        return diff.anchor(self.path, self.line, self.start_line, self.side, suggests)
+        line = self.line or self.start_line or 0
+        anchor = diff.anchor(self.path, line, self.start_line, self.side, self.suggests)
+        # Without `line`, nothing says where a suggestion ends.
+        return replace(anchor, exact=False) if anchor and not self.line else anchor
 
     def text(self, *, exact: bool) -> str:
         """Off its own lines a suggestion becomes plain code, which no one can apply by a click."""
         body = self.body if exact else _SUGGESTION_FENCE.sub(r"\1", self.body)
-        if self.suggestion is not None:
+        if self.suggestion:
             body += "\n\n" + fenced(self.suggestion, "suggestion" if exact else "")
         return body if exact else f"{self.place}:\n\n{body}"
 
 
+class Spot(NamedTuple):
+    """A line known by its text and that of the line above, since numbers shift."""
+
+    above: str = ""
+    code: str = ""
+
+
 class Remembered(BaseModel, frozen=True):
-    """What is stored of a finding. It holds the line's text, since numbers shift."""
+    """What is stored of a finding."""
 
     path: str
-    code: str
+    line: int
+    spot: Spot
     body: str
-
-    @classmethod
-    def of(cls, finding: Finding, diff: PullDiff) -> "Remembered":
-        file = diff.file(finding.path)
-        code = diff.line_text(finding.path, finding.line, finding.side) or ""
-        return cls(
-            path=file.path if file else finding.path,
-            code=" ".join(code.split())[:REMEMBERED_CHARACTERS],
-            body=" ".join(finding.body.split())[:REMEMBERED_CHARACTERS],
-        )
 
     @property
     def id(self) -> str:
-        return "f" + digest(self.path, self.code, self.body)[:7]
+        return "f" + digest(self.path, self.line, self.spot, self.body)[:7]
 
-    def repeats(self, earlier: "Remembered") -> bool:
-        same_code = bool(self.code) and self.code == earlier.code
-        if self.body.casefold() == earlier.body.casefold():
-            return same_code or self.path == earlier.path
-        if not (same_code and self.path == earlier.path):
+
+@dataclass(frozen=True)
+class Sifted:
+    new: dict[Remembered, Finding]
+    repeated: dict[Remembered, Finding]
+
+
+def sift(findings: Iterable[Finding], earlier: Sequence[Remembered], diff: PullDiff) -> Sifted:
+    """Tells new findings from those of earlier reviews. One that is given twice counts once."""
+    code, sifted = _Code(diff), Sifted({}, {})
+    for finding in dict.fromkeys(findings):
+        now = code.remember(finding)
+        is_repeat = any(code.repeats(now, then) for then in earlier)
+        (sifted.repeated if is_repeat else sifted.new).setdefault(now, finding)
+    return sifted
+
+
+class _Code:
+    """The lines of the diff, read only for the files that findings name."""
+
+    def __init__(self, diff: PullDiff) -> None:
+        self._diff = diff
+        self._files: dict[tuple[str, Side], dict[int, Spot]] = {}
+
+    def remember(self, finding: Finding) -> Remembered:
+        path = self._path(finding.path) or finding.path
+        spot = self._spots(path, finding.side).get(finding.line, Spot())
+        return Remembered(path=path, line=finding.line, spot=spot, body=_plain(finding.body))
+
+    def repeats(self, now: Remembered, then: Remembered) -> bool:
+        same_code = bool(now.spot.code) and now.spot.code == then.spot.code
+        # A file that has left the diff may have been renamed, and then its code tells.
+        then_path = self._path(then.path)
+        if now.path not in (then.path, then_path) and (then_path or not same_code):
             return False
-        now, then = (re.findall(r"\w+", each.body.casefold()) for each in (self, earlier))
-        return SequenceMatcher(None, now, then, autojunk=False).ratio() > SAME_WORDS
+        if now.body.casefold() != then.body.casefold() and not (same_code and _alike(now, then)):
+            return False
+        # The same mistake on another line is a finding of its own, if the first line still stands.
+        is_elsewhere = now.line != then.line and now.spot != then.spot
+        stands = bool(then.spot.code) and then.spot in self._spots(now.path, "RIGHT").values()
+        return not (is_elsewhere and stands)
+
+    def _path(self, given: str) -> str | None:
+        file = self._diff.file(given)
+        return file.path if file else None
+
+    def _spots(self, path: str, side: Side) -> dict[int, Spot]:
+        if (path, side) not in self._files:
+            file = self._diff.file(path)
+            lines = parse(file.patch or "") if file else ()
+            code = {n: _plain(line.text[1:]) for line in lines if (n := line.number(side))}
+            self._files[path, side] = {n: Spot(code.get(n - 1, ""), code[n]) for n in code}
+        return self._files[path, side]
 
 
-def new_findings(
-    findings: Iterable[Finding], earlier: Sequence[Remembered], diff: PullDiff
-) -> dict[Finding, Remembered]:
-    described = {finding: Remembered.of(finding, diff) for finding in findings}
-    return {
-        finding: remembered
-        for finding, remembered in described.items()
-        if not any(remembered.repeats(each) for each in earlier)
-    }
+def _plain(text: str) -> str:
+    return " ".join(text.split())[:REMEMBERED_CHARACTERS]
+
+
+def _alike(first: Remembered, second: Remembered) -> bool:
+    these, those = (re.findall(r"\w+", each.body.casefold()) for each in (first, second))
+    return SequenceMatcher(None, these, those).ratio() > SAME_WORDS

@@ -98,6 +98,8 @@ async def close(ctx: Context) -> str:
 @tool("write", pauses_from="all_writes")
 async def request_review(ctx: Context, reviewers: Names) -> str:
     """Ask people or `org/team`s to review the pull request you opened or are on."""
+    if not reviewers:
+        raise ToolError("Name at least one reviewer.")
     if not (ctx.progress.opened_pull or ctx.progress.pull):
         raise ToolError("There is no pull request to review yet.")
     number = ctx.progress.opened_pull or ctx.item.number

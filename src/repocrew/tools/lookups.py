@@ -6,12 +6,14 @@ from typing import Annotated
 from pydantic import Field
 
 from repocrew.github import Job
-from repocrew.text.incoming import as_data, visible_code, visible_prose
+from repocrew.text.incoming import as_data, visible_code
+from repocrew.text.offload import offloaded
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.arguments import Number, Prose
 from repocrew.tools.context import Context
-from repocrew.tools.rendering import item_of, show_comments, show_item
+from repocrew.tools.rendering import item_of, prose, show_comments, show_item, show_review
 from repocrew.tools.tool import ToolError, tool
+from repocrew.workspace.paths import clean
 
 MAX_FAILED_JOBS = 5
 LOG_BYTES = 26_000
@@ -55,22 +57,19 @@ async def get_pull_request(ctx: Context, number: Number | None = None) -> str:
         ctx.repo.reviews.all(number),
         ctx.repo.reviews.comments(number),
     )
-    verdicts = [
-        as_data("review", visible_prose(each.body), author=each.author.login, state=each.state)
-        for each in await ctx.people.readable(reviews[-20:])
-    ]
+    verdicts = [await show_review(each) for each in await ctx.people.readable(reviews[-20:])]
     talk = [*await show_comments(ctx, comments), *await show_comments(ctx, inline)]
     return "\n".join([item, *verdicts, *talk])
 
 
 async def _item(ctx: Context, number: int, *, is_pull: bool = False) -> str:
     if number == ctx.session.number:
-        return show_item(ctx.item, ctx.progress.pull)
+        return await show_item(ctx.item, ctx.progress.pull)
     fetched = await (ctx.repo.pulls.get(number) if is_pull else ctx.repo.issues.get(number))
     item = item_of(fetched)
     if not await ctx.people.may_read(fetched):
         item = item.model_copy(update={"title": WITHHELD, "body": "", "pull": None})
-    return show_item(item, item.pull)
+    return await show_item(item, item.pull)
 
 
 @tool("read")
@@ -83,7 +82,7 @@ async def search_issues(ctx: Context, query: Prose) -> str:
         else:
             title = found.title if await ctx.people.may_read(found) else WITHHELD
         facts = ", ".join([item_of(found).noun, found.state, *found.labels])
-        lines.append(f"#{found.number} {visible_prose(title)} ({facts})")
+        lines.append(f"#{found.number} {await prose(title)} ({facts})")
     return as_data("search results", "\n".join(lines)) if lines else "Nothing matches."
 
 
@@ -92,15 +91,11 @@ async def list_commits(ctx: Context, path: str = "") -> str:
     """The newest commits of the code you see; with `path`, those that touch it."""
     if ctx.workspace.base is None:
         return "The repository is empty."
-    lines = [
-        f"{each.sha[:12]} {str(each.date or '')[:10]} {each.author_name}: {_subject(each.message)}"
-        for each in await ctx.repo.git.commits(ctx.workspace.base, path=path or None)
-    ]
-    return as_data("commits", visible_code("\n".join(lines)))
-
-
-def _subject(message: str) -> str:
-    return visible_prose(message).partition("\n")[0]
+    lines = []
+    for each in await ctx.repo.git.commits(ctx.workspace.base, path=clean(path) or None):
+        subject = await prose(each.message.partition("\n")[0])
+        lines.append(f"{each.sha[:12]} {str(each.date or '')[:10]} {each.author_name}: {subject}")
+    return as_data("commits", visible_code("\n".join(lines))) if lines else "No commit touches it."
 
 
 @tool("read")
@@ -126,10 +121,11 @@ async def failed_logs(ctx: Context, run_id: int) -> str:
     jobs = (await ctx.repo.actions.failed_jobs(run_id))[:MAX_FAILED_JOBS]
 
     async def log_of(job: Job) -> str:
-        tail = visible_code(await ctx.repo.actions.log_tail(job.id))
-        return as_data(
-            "log", clip_middle(tail, LOG_BYTES // len(jobs)), job=job.name, run_id=run_id
+        tail = await ctx.repo.actions.log_tail(job.id)
+        shown = clip_middle(
+            await offloaded(lambda: visible_code(tail), tail), LOG_BYTES // len(jobs)
         )
+        return as_data("log", shown, job=job.name, run_id=run_id)
 
     return "\n".join(await asyncio.gather(*map(log_of, jobs))) or "No job of that run failed."
 

@@ -1,10 +1,10 @@
 """GitHub's items and comments as a model reads them: cleaned, and marked as data."""
 
-import asyncio
 from collections.abc import Sequence
 
 from repocrew import github
 from repocrew.text.incoming import as_data, visible_code, visible_prose
+from repocrew.text.offload import offloaded
 from repocrew.tools.context import Context
 from repocrew.triggers.events import Item, Pull
 
@@ -39,10 +39,14 @@ def item_of(fetched: github.Issue | github.Pull) -> Item:
     )
 
 
-def show_item(item: Item, pull: Pull | None) -> str:
+async def prose(text: str) -> str:
+    return await offloaded(lambda: visible_prose(text), text)
+
+
+async def show_item(item: Item, pull: Pull | None) -> str:
     return as_data(
         item.noun,
-        f"# {visible_prose(item.title)}\n\n{visible_prose(item.body)}".rstrip(),
+        f"# {await prose(item.title)}\n\n{await prose(item.body)}".rstrip(),
         number=item.number,
         author=item.author,
         state="open" if item.open else "closed",
@@ -54,10 +58,13 @@ def show_item(item: Item, pull: Pull | None) -> str:
     )
 
 
-def show_comment(comment: github.Comment, *, with_hunk: bool = False) -> str:
-    text = visible_prose(comment.body[:MAX_COMMENT_CHARACTERS])
-    if len(comment.body) > MAX_COMMENT_CHARACTERS:
-        text += "\n[The rest of this comment is left out.]"
+async def show_review(review: github.Review) -> str:
+    text = await _shortened(review.body)
+    return as_data("review", text, author=review.author.login, state=review.state)
+
+
+async def show_comment(comment: github.Comment, *, with_hunk: bool = False) -> str:
+    text = await _shortened(comment.body)
     if not isinstance(comment, github.ReviewComment):
         return as_data("comment", text, author=comment.author.login)
     if with_hunk:
@@ -71,9 +78,15 @@ def show_comment(comment: github.Comment, *, with_hunk: bool = False) -> str:
 
 async def show_comments(ctx: Context, comments: Sequence[github.Comment]) -> list[str]:
     """The newest that the session may read, and a line for any that it may not."""
-    recent = comments[-MAX_COMMENTS:]
-    readable = await ctx.people.readable(recent)
-    shown = await asyncio.to_thread(lambda: [show_comment(each) for each in readable])
+    readable = await ctx.people.readable(comments[-MAX_COMMENTS:])
+    shown = [await show_comment(each) for each in readable]
     if left_out := len(comments) - len(readable):
         shown.insert(0, f"[{left_out} older or untrusted comments are left out.]")
     return shown
+
+
+async def _shortened(body: str) -> str:
+    """Cleaned first, since half of a hidden comment would no longer be known as one."""
+    text = await prose(body)
+    rest = "\n[The rest is left out.]" if len(text) > MAX_COMMENT_CHARACTERS else ""
+    return text[:MAX_COMMENT_CHARACTERS] + rest

@@ -1,5 +1,6 @@
-"""What an agent has already said about a pull request."""
+"""What an agent has already said about a pull request, and taking back what no longer holds."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -16,12 +17,16 @@ class PastReview(BaseModel, frozen=True):
     head: str
     event: ReviewEvent
     findings: tuple[Remembered, ...] = ()
+    # The ids of earlier findings that it calls fixed.
+    resolved: tuple[str, ...] = ()
+    # It had nothing new, and went only into the check run.
+    silent: bool = False
 
 
 @dataclass(frozen=True)
 class History:
-    # By GitHub's id, oldest first.
-    reviews: dict[int, PastReview]
+    # By their markers, oldest first.
+    reviews: dict[str, PastReview]
 
     @property
     def last(self) -> PastReview | None:
@@ -33,29 +38,54 @@ class History:
 
 
 async def history_of(ctx: Context, *, leaving_out: str = "") -> History:
-    made = await ctx.services.db.read(
-        writes.reviews_by, ctx.repo.id, ctx.item.number, ctx.agent.handle
-    )
-    return History(
-        {
-            write.result.id: PastReview.model_validate(write.details)
-            for write in made
-            if write.result and write.key != leaving_out
-        }
-    )
+    number = ctx.item.number
+    made = await ctx.services.db.read(writes.reviews_by, ctx.repo.id, number, ctx.agent.handle)
+    reviews = {w.key: PastReview.model_validate(w.details) for w in made if w.key != leaving_out}
+    # A session that ended while its review was on the way never learnt whether it arrived.
+    doubtful = {w.key for w in made if w.key in reviews and not (w.result or reviews[w.key].silent)}
+    if doubtful:
+        doubtful -= {each.marker(ctx.bot_login) for each in await ctx.repo.reviews.all(number)}
+    return History({key: review for key, review in reviews.items() if key not in doubtful})
 
 
 def marker(ctx: Context, finding: Remembered) -> str:
     return f"{ctx.agent.handle}/{finding.id}"
 
 
-async def threads_of(ctx: Context, history: History) -> list[tuple[Remembered, Thread]]:
-    """The review threads that the agent's findings began."""
-    by_marker = {marker(ctx, finding): finding for finding in history.findings}
-    if not by_marker:
-        return []
-    return [
-        (by_marker[name], thread)
-        for thread in await ctx.repo.reviews.threads(ctx.item.number)
-        if thread.author.login == ctx.bot_login and (name := marker_of(thread.body)) in by_marker
-    ]
+async def resolved_ids(ctx: Context, history: History) -> set[str]:
+    """A thread has the last word on its finding, since people resolve and reopen them too."""
+    threads = await _threads(ctx, history)
+    called_fixed = {name for review in history.reviews.values() for name in review.resolved}
+    return (called_fixed - threads.keys()) | {name for name, t in threads.items() if t.is_resolved}
+
+
+async def resolve(ctx: Context, history: History, names: Collection[str]) -> None:
+    for name, thread in (await _threads(ctx, history)).items():
+        if not thread.is_resolved and not {name, thread.id, str(thread.comment_id)}.isdisjoint(
+            names
+        ):
+            await ctx.repo.reviews.resolve(thread.id)
+
+
+async def dismiss_requests(ctx: Context, history: History, *, also_of_this_head: bool) -> None:
+    """Dismisses the agent's earlier requests for changes."""
+    head, number = ctx.pull.head_sha, ctx.item.number
+    stale = {
+        key
+        for key, past in history.reviews.items()
+        if past.event == "REQUEST_CHANGES" and (also_of_this_head or past.head != head)
+    }
+    for each in await ctx.repo.reviews.all(number) if stale else ():
+        if each.state == "CHANGES_REQUESTED" and each.marker(ctx.bot_login) in stale:
+            message = f"{ctx.agent.handle} has reviewed {head[:7]} since."
+            await ctx.repo.reviews.dismiss(number, each.id, message)
+
+
+async def _threads(ctx: Context, history: History) -> dict[str, Thread]:
+    """The review threads that the agent's findings began, by the findings' ids."""
+    ids = {marker(ctx, finding): finding.id for finding in history.findings}
+    return {
+        ids[name]: thread
+        for thread in (await ctx.repo.reviews.threads(ctx.item.number) if ids else ())
+        if thread.author.login == ctx.bot_login and (name := marker_of(thread.body)) in ids
+    }

@@ -1,24 +1,29 @@
 """Submitting a review."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from pydantic import Field
 
-from repocrew.github import InlineComment, Intent, Refused, Review, ReviewEvent, with_marker
+from repocrew.github import Intent, NotFound, Refused, Review, ReviewEvent
+from repocrew.store import writes
 from repocrew.store.models import Reply
 from repocrew.store.writes import Write
-from repocrew.tools.arguments import Listed, Names
-from repocrew.tools.comments import mentioned_in
+from repocrew.tools import review_history
+from repocrew.tools.arguments import Listed, Names, Upper
 from repocrew.tools.context import Context
 from repocrew.tools.diffs import pull_diff
-from repocrew.tools.findings import Finding, Remembered, Upper, new_findings
-from repocrew.tools.review_history import History, PastReview, history_of, marker, threads_of
+from repocrew.tools.findings import Finding, Sifted, sift
+from repocrew.tools.review_draft import Draft, draft, joined
+from repocrew.tools.review_history import History, PastReview
 from repocrew.tools.tool import ToolError, tool
-from repocrew.tools.voice import MAX_TEXT, inert, signed
+from repocrew.tools.voice import Voice, mention_details, signed, voice_for
 
-MAX_INLINE = 100
+# A check run's summary holds 65,535 bytes, and the receipt follows this.
+MAX_CHECK_CHARACTERS = 12_000
+REPEATED = "**Said in an earlier review, and not posted again**"
+
 Findings = Annotated[tuple[Finding, ...], Listed, Field(max_length=1000)]
 
 
@@ -26,6 +31,7 @@ def _check(ctx: Context, body: str, comments: Sequence[Finding], event: ReviewEv
     if ctx.progress.pull is None:
         raise ToolError("This session is not on a pull request. Answer with a comment.")
     if ctx.progress.reviewed:
+        ctx.progress.note("The model wrote a second review, which is only in the transcript.")
         raise ToolError("You have submitted your review; there is only one.")
     if not (body.strip() or comments or event == "APPROVE"):
         raise ToolError("A review needs a `body`: say what you found, or that you found nothing.")
@@ -50,21 +56,31 @@ async def submit_review(
     """Submit your one review: a short summary in `body`, and each finding in `comments`."""
     _check(ctx, body, comments, event)
     write = ctx.outbox.intent("review", ctx.item.number, ctx.progress.instruction)
-    history, diff = await asyncio.gather(history_of(ctx, leaving_out=write.key), pull_diff(ctx))
-    fresh = await asyncio.to_thread(new_findings, comments, history.findings, diff)
-    review = PastReview(
-        head=ctx.pull.head_sha, event=_permitted(ctx, event), findings=tuple(fresh.values())
+    history, diff, voice = await asyncio.gather(
+        review_history.history_of(ctx, leaving_out=write.key),
+        pull_diff(ctx),
+        voice_for(ctx, body, *(each.body for each in comments)),
     )
-    ctx.progress.summary, ctx.progress.findings = await inert(ctx, body), len(fresh)
-    if _says_nothing_new(ctx, review, history):
+    found = await asyncio.to_thread(sift, comments, history.findings, diff)
+    permitted = _permitted(ctx, event)
+    review = PastReview(
+        head=ctx.pull.head_sha,
+        event=permitted,
+        findings=tuple(found.new),
+        resolved=resolved,
+        silent=not found.new and _says_nothing_new(ctx, permitted, history),
+    )
+    named = await mention_details(body, *(each.body for each in found.new.values()))
+    write = write.model_copy(update={"details": review.model_dump(mode="json") | named})
+    if review.silent:
+        await ctx.services.db.write(writes.intend, write)
         outcome = "Nothing is new since your last review, so only the check run says this."
     else:
-        details = review.model_dump(mode="json") | mentioned_in(body, *(f.body for f in fresh))
-        outcome = await _post(ctx, write.model_copy(update={"details": details}), review, fresh)
-    if repeated := len(set(comments)) - len(fresh):
-        ctx.progress.note(f"Findings not repeated from earlier reviews: {repeated}.")
-    await _tidy_up(ctx, review, history, resolved)
-    ctx.progress.reviewed = True
+        marked = {review_history.marker(ctx, key): each for key, each in found.new.items()}
+        outcome = await _post(ctx, write, permitted, voice, body, marked)
+    await _take_back(ctx, history, event, resolved)
+    ctx.progress.summary = await asyncio.to_thread(_for_check, voice, body, found)
+    ctx.progress.findings, ctx.progress.reviewed = len(found.new) + len(found.repeated), True
     return outcome
 
 
@@ -76,97 +92,70 @@ def _permitted(ctx: Context, event: ReviewEvent) -> ReviewEvent:
     return event
 
 
-def _says_nothing_new(ctx: Context, review: PastReview, history: History) -> bool:
-    if ctx.session.origin.trigger != "pull_request" or review.findings or not history.last:
+def _says_nothing_new(ctx: Context, event: ReviewEvent, history: History) -> bool:
+    """Of a review without new findings. An approval is for one head, so it is always news."""
+    if ctx.session.origin.trigger != "pull_request" or ctx.progress.instruction or not history.last:
         return False
-    # An approval is for one head, and a first request for changes is news.
-    repeated_request = review.event == history.last.event == "REQUEST_CHANGES"
-    return review.event == "COMMENT" or repeated_request
+    return event == "COMMENT" or event == history.last.event == "REQUEST_CHANGES"
 
 
 async def _post(
-    ctx: Context, write: Write, review: PastReview, findings: dict[Finding, Remembered]
+    ctx: Context,
+    write: Write,
+    event: ReviewEvent,
+    voice: Voice,
+    body: str,
+    findings: Mapping[str, Finding],
 ) -> str:
-    diff = await pull_diff(ctx)
-    inline: dict[Finding, InlineComment] = {}
-    for finding, remembered in findings.items():
-        if len(inline) < MAX_INLINE and (anchor := finding.anchor_in(diff)):
-            text = await inert(ctx, finding.text(exact=anchor.exact))
-            inline[finding] = InlineComment(
-                path=anchor.path,
-                line=anchor.line,
-                side=anchor.side,
-                start_line=anchor.start_line,
-                body=with_marker(text, marker(ctx, remembered)),
-            )
-
-    async def attempt() -> Reply:
-        body = signed(ctx, await _body(ctx, [each for each in findings if each not in inline]))
-
-        async def send(intent: Intent) -> Review:
-            return await ctx.repo.reviews.create(
-                ctx.item.number,
-                intent,
-                commit_id=review.head,
-                event=review.event,
-                body=body,
-                comments=list(inline.values()),
-            )
-
-        posted = await ctx.outbox.once(write, send)
-        return Reply(key=write.key, posted=posted, body=body)
-
+    laid_out = await asyncio.to_thread(draft, voice, body, findings, await pull_diff(ctx))
     try:
-        ctx.progress.last_reply = await attempt()
+        await _send(ctx, write, event, laid_out)
     except Refused as error:
-        if error.status != 422 or not inline:
+        if error.status != 422 or not laid_out.inline:
             raise
         # GitHub does not say which anchor it refuses, so all findings move to the body.
-        inline.clear()
-        ctx.progress.last_reply = await attempt()
-    in_body = len(findings) - len(inline)
-    return f"Submitted as {review.event}: {len(inline)} findings inline, {in_body} in the body."
+        laid_out = await asyncio.to_thread(draft, voice, body, findings, None)
+        await _send(ctx, write, event, laid_out)
+    inline = len(laid_out.inline)
+    return f"Submitted as {event}: {inline} findings inline, {len(findings) - inline} in the body."
 
 
-async def _body(ctx: Context, strays: Sequence[Finding]) -> str:
-    summary = ctx.progress.summary
-    if not strays:
-        return summary or ("" if ctx.progress.findings else "No findings.")
-    summary = await inert(ctx, summary, limit=MAX_TEXT // 4)
-    share = max((MAX_TEXT - len(summary)) // len(strays) - 2, 50)
-    texts = [await inert(ctx, each.text(exact=False), limit=share) for each in strays]
-    return "\n\n".join(filter(None, [summary, "**Outside the diff**", *texts]))
+async def _send(ctx: Context, write: Write, event: ReviewEvent, laid_out: Draft) -> None:
+    body = signed(ctx, laid_out.body)
+
+    async def send(intent: Intent) -> Review:
+        return await ctx.repo.reviews.create(
+            ctx.item.number,
+            intent,
+            commit_id=ctx.pull.head_sha,
+            event=event,
+            body=body,
+            comments=laid_out.inline,
+        )
+
+    posted = await ctx.outbox.once(write, send)
+    ctx.progress.last_reply = Reply(key=write.key, posted=posted, body=body)
 
 
-async def _tidy_up(ctx: Context, review: PastReview, history: History, resolved: Names) -> None:
+async def _take_back(ctx: Context, history: History, asked: ReviewEvent, resolved: Names) -> None:
     """The review is out, so a refusal here goes on the receipt and not back to the model."""
+    # The plain answer to a question is posted as a review, but it has judged nothing.
+    only_answers = ctx.session.origin.trigger == "mention" and ctx.call_id.startswith("closing-")
     try:
+        if asked != "REQUEST_CHANGES" and not (ctx.restricted or only_answers):
+            await review_history.dismiss_requests(
+                ctx, history, also_of_this_head=asked == "APPROVE"
+            )
         if resolved:
-            await _resolve(ctx, history, set(resolved))
-        if review.event != "REQUEST_CHANGES" and not ctx.restricted:
-            await _dismiss_stale_requests(ctx, history)
-    except Refused as error:
+            await review_history.resolve(ctx, history, resolved)
+    except (Refused, NotFound) as error:
         ctx.progress.note(f"Earlier reviews were left as they are: {error}")
 
 
-async def _resolve(ctx: Context, history: History, names: set[str]) -> None:
-    for finding, thread in await threads_of(ctx, history):
-        if names & {finding.id, thread.id, str(thread.comment_id)} and not thread.is_resolved:
-            await ctx.repo.reviews.resolve(thread.id)
-
-
-async def _dismiss_stale_requests(ctx: Context, history: History) -> None:
-    stale = {
-        review_id
-        for review_id, past in history.reviews.items()
-        if past.event == "REQUEST_CHANGES" and past.head != ctx.pull.head_sha
-    }
-    if not stale:
-        return
-    for each in await ctx.repo.reviews.all(ctx.item.number):
-        if each.id in stale and each.state == "CHANGES_REQUESTED":
-            message = f"{ctx.agent.handle} has reviewed {ctx.pull.head_sha[:7]} since."
-            await ctx.repo.reviews.dismiss(ctx.item.number, each.id, message)
+def _for_check(voice: Voice, body: str, found: Sifted) -> str:
+    """Repeats are named, since one may be a new finding that only looks like an old one."""
+    repeats = [each.text(exact=False) for each in found.repeated.values()]
+    return joined(voice, [body, REPEATED, *repeats] if repeats else [body], MAX_CHECK_CHARACTERS)
 
 
 TOOLS = (submit_review,)

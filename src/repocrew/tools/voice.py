@@ -1,16 +1,61 @@
 """Turns what a model wrote into a body that is safe to post under the agent's name."""
 
 import html
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from yarl import URL
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.text.offload import offloaded
 from repocrew.text.outgoing import clip, defuse
 from repocrew.text.prose import mentions
+from repocrew.text.redaction import Redactor
 from repocrew.tools.context import Context
 
 # GitHub takes 65,536 characters; the rest is for the heading, the receipt and the marker.
 MAX_TEXT = 56_000
+
+
+@dataclass(frozen=True)
+class Voice:
+    """How a session speaks in one thread."""
+
+    redact: Redactor
+    # The logins that it may notify, and the host from which it may show images.
+    known: Collection[str]
+    github_host: str
+
+    def inert(self, text: str, limit: int = MAX_TEXT) -> str:
+        """Without secrets, and without the power to notify strangers or load their images."""
+        text = clip(self.redact(text), limit)
+        return clip(defuse(text, known=self.known, own_hosts=[self.github_host]), limit)
+
+
+async def voice_for(ctx: Context, *texts: str, number: int | None = None) -> Voice:
+    """Asks GitHub who is in the thread only if the texts name someone who might be."""
+    is_own = number in (None, ctx.session.number)
+    known = ctx.people.at_hand() if is_own else set()
+    is_new = is_own and ctx.session.origin.event.kind == "opened"
+    number = number or ctx.session.number
+    if number and not is_new and await _names_in(texts) - known:
+        known |= await ctx.people.in_thread(number)
+    return Voice(ctx.services.redact, known, URL(ctx.services.github.urls.web).host or "")
+
+
+async def inert(ctx: Context, text: str, number: int | None = None, limit: int = MAX_TEXT) -> str:
+    voice = await voice_for(ctx, text, number=number)
+    return await offloaded(lambda: voice.inert(text, limit), text)
+
+
+async def mention_details(*texts: str) -> dict[str, list[str]]:
+    """Kept with a write, since a mention that is defused on GitHub can still call an agent."""
+    return {"mentions": sorted(await _names_in(texts))}
+
+
+async def _names_in(texts: Collection[str]) -> set[str]:
+    heads = [text[:MAX_TEXT] for text in texts if "@" in text]
+    return await offloaded(lambda: {name for text in heads for name in mentions(text)}, *heads)
 
 
 def heading(agent: AgentDefinition) -> str:
@@ -20,17 +65,6 @@ def heading(agent: AgentDefinition) -> str:
         return f"<b>{name}</b>"
     source = html.escape("".join(str(agent.avatar).split()))
     return f'<img src="{source}" alt="" width="20" height="20" align="top"> <b>{name}</b>'
-
-
-async def inert(ctx: Context, text: str, number: int | None = None, limit: int = MAX_TEXT) -> str:
-    """The text without secrets, and without the power to notify strangers or load their images."""
-    text = clip(ctx.services.redact(text), limit)
-    number = number or ctx.session.number
-    known = ctx.people.at_hand() if number == ctx.session.number else set()
-    if number and mentions(text) - known:
-        known |= await ctx.people.in_thread(number)
-    github = URL(ctx.services.github.urls.web).host or ""
-    return clip(defuse(text, known=known, own_hosts=[github]), limit)
 
 
 def signed(ctx: Context, body: str) -> str:

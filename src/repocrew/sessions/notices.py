@@ -1,0 +1,85 @@
+"""The comments that repocrew itself writes for a session: its status, and its requests."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from repocrew.github import NotFound, Refused, Repo
+from repocrew.services import Services
+from repocrew.sessions.requests import decided_text
+from repocrew.store import approvals, writes
+from repocrew.store.approvals import Approval
+from repocrew.store.models import Reply, Session
+from repocrew.store.writes import Write
+from repocrew.tools.outbox import Outbox
+from repocrew.tools.voice import heading
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def refusal_logged() -> Iterator[None]:
+    """A locked thread or a missing permission must not keep a session from its work or its end."""
+    try:
+        yield
+    except (Refused, NotFound) as error:
+        log.warning("GitHub refused a report: %s", error)
+
+
+class Notices:
+    """A method that gives a bool tells whether people can now see the text."""
+
+    def __init__(self, services: Services, session: Session, repo: Repo, outbox: Outbox) -> None:
+        self._services = services
+        self._session = session
+        self._repo = repo
+        self._outbox = outbox
+        self._status = self._notice("status", session.progress.instruction)
+
+    async def show_status(self, text: str) -> None:
+        """Edits the status comment, or posts it. One that a person deleted stays away."""
+        if not await self.update_status(text):
+            with refusal_logged():
+                await self._outbox.comment(self._status, self._signed(text))
+
+    async def update_status(self, text: str) -> bool:
+        if await self._services.db.read(writes.find, self._status.key):
+            with refusal_logged():
+                # This finds the comment, also if GitHub's answer to its posting was lost.
+                posted = await self._outbox.comment(self._status, self._signed(text))
+                await self._edit(posted.id, self._signed(text), self._status.key)
+                return True
+        return False
+
+    async def post_end(self, text: str) -> None:
+        with refusal_logged():
+            write = self._notice("end", self._session.progress.instruction)
+            await self._outbox.comment(write, self._signed(text))
+
+    async def fold_into(self, reply: Reply, text: str) -> bool:
+        with refusal_logged():
+            await self._edit(reply.posted.id, f"{reply.body}\n\n{text}", reply.key)
+            return True
+        return False
+
+    async def request(self, approval: Approval, text: str) -> None:
+        if self._session.number is not None:
+            with refusal_logged():
+                posted = await self._outbox.comment(self._notice(approval.id), self._signed(text))
+                await self._services.db.write(approvals.announced, approval, posted)
+
+    async def collapse(self, approval: Approval) -> None:
+        if approval.comment and approval.state != "pending":
+            text = self._signed(decided_text(self._session, approval))
+            with refusal_logged():
+                await self._edit(approval.comment.id, text, self._notice(approval.id).key)
+                await self._repo.issues.minimize_comment(approval.comment.node_id)
+
+    def _notice(self, *identity: object) -> Write:
+        return self._outbox.intent("notice", self._session.number, *identity)
+
+    async def _edit(self, comment_id: int, body: str, marker: str) -> None:
+        await self._repo.issues.update_comment(comment_id, body, marker=marker)
+
+    def _signed(self, text: str) -> str:
+        return self._services.redact(f"{heading(self._session.definition)}\n\n{text}")
