@@ -1,64 +1,96 @@
 """The check on a pull request that changes agent files. They are only parsed, never run."""
 
 import asyncio
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence, Set
 
 from repocrew.agents.files import AgentFiles, is_agent_path
 from repocrew.agents.powers import PowerChange, power_changes
 from repocrew.catalog import Crew
-from repocrew.dispatch.inquiry import Inquiry
-from repocrew.github import Annotation, CheckReport, HeadMoved
+from repocrew.dispatch.inquiry import Inquiry, paths_of
+from repocrew.github import Annotation, CheckReport, HeadMoved, NotFound, Refused
 from repocrew.text.outgoing import clip, code_span, fenced, table_cell
+from repocrew.triggers.events import Pull
+
+log = logging.getLogger(__name__)
 
 NAME = "repocrew agent files"
 MAX_ANNOTATIONS = 100
+MAX_SUMMARY = 50_000
+# Each file that is read costs a request from the installation's quota.
+MAX_OUTSIDER_FILES = 50
+
+TOO_MANY = CheckReport(
+    title="Not checked: too many files",
+    summary=(
+        f"This changes agent files, and more than {MAX_OUTSIDER_FILES} files that could be read as "
+        "agents. That many are checked only for people with write access: one of them can close "
+        "and reopen the pull request, or run `repocrew check` on its branch."
+    ),
+    conclusion="action_required",
+)
 
 
 async def check_agent_files(inquiry: Inquiry, crew: Crew) -> None:
-    repository, pull = inquiry.event.repository, inquiry.item.pull
+    pull = inquiry.item.pull
     if pull is None or inquiry.event.kind not in {"opened", "reopened", "synchronize"}:
         return
     try:
-        changes = await inquiry.changes()
+        if report := await _examine(inquiry, crew, pull):
+            await inquiry.post_check(NAME, pull.head_sha, report)
     except HeadMoved:
-        return
-    changed = {name for f in changes.files for name in (f.filename, f.previous_filename) if name}
+        return  # The push has a delivery of its own.
+    except (Refused, NotFound) as error:
+        log.warning("GitHub refused the agent-file check: %s", error)
+
+
+async def _examine(inquiry: Inquiry, crew: Crew, pull: Pull) -> CheckReport | None:
+    repository, changes = inquiry.event.repository, await inquiry.changes()
+    changed = paths_of(changes)
+    in_use = crew.files.sources - {*crew.instruction_files}
+    own = changes.incomplete or changed & in_use or any(map(is_agent_path, changed))
     is_home = repository.full_name.endswith("/.github")
     shared = is_home and any(is_agent_path(path, shared=True) for path in changed)
-    linked = crew.files.sources - {*crew.instruction_files}
-    if not (shared or changed & linked or any(map(is_agent_path, changed))):
-        return
+    if not (own or shared):
+        return None
+    # A link can make an agent folder of any other, so files count wherever they lie.
+    readable = sum(path.lower().endswith((".md", ".toml")) for path in changed)
+    if (changes.incomplete or readable > MAX_OUTSIDER_FILES) and not await inquiry.by_writer():
+        return TOO_MANY
     base = changes.merge_base
     base = base or (await inquiry.repo.git.compare(pull.base_sha, pull.head_sha)).merge_base
-    catalog = inquiry.services.catalog
-    before, after = await asyncio.gather(
-        *(catalog.files_at(repository, commit, shared=shared) for commit in (base, pull.head_sha))
-    )
-    report = _report(before, after, changed)
-    await inquiry.outbox.once(
-        inquiry.outbox.intent("check", inquiry.item.number, NAME),
-        lambda intent: inquiry.repo.checks.create(NAME, pull.head_sha, report, intent),
+
+    async def files_at(commit: str) -> AgentFiles:
+        catalog, kinds = inquiry.services.catalog, [False, True] if shared else [False]
+        return _joined([await catalog.files_at(repository, commit, shared=k) for k in kinds])
+
+    before, after = await asyncio.gather(files_at(base), files_at(pull.head_sha))
+    return await asyncio.to_thread(_report, before, after, changed)
+
+
+def _joined(parts: Sequence[AgentFiles]) -> AgentFiles:
+    return AgentFiles(
+        agents=tuple(agent for part in parts for agent in part.agents),
+        warnings=tuple(warning for part in parts for warning in part.warnings),
     )
 
 
-def _report(before: AgentFiles, after: AgentFiles, changed: set[str]) -> CheckReport:
+def _report(before: AgentFiles, after: AgentFiles, changed: Set[str]) -> CheckReport:
     # What was wrong before, in a file that is left alone, is not this pull request's fault.
     known = set(before.errors)
     errors = [each for each in after.errors if each.path in changed or each not in known]
-    warnings = [
-        each
-        for each in (*after.warnings, *(w for agent in after.agents for w in agent.warnings))
-        if each.path in changed
-    ]
+    warnings = [*after.warnings, *(each for agent in after.agents for each in agent.warnings)]
     annotations = [Annotation(path=p.path, line=p.line, message=p.message) for p in errors]
     annotations += [
-        Annotation(path=p.path, line=p.line, message=p.message, level="warning") for p in warnings
+        Annotation(path=p.path, line=p.line, message=p.message, level="warning")
+        for p in warnings
+        if p.path in changed
     ]
     listed = fenced("\n".join(map(str, errors[:MAX_ANNOTATIONS]))) if errors else ""
     summary = f"{listed}\n\n{_table(power_changes(before.agents, after.agents))}".strip()
     return CheckReport(
         title=f"{len(errors) or 'No'} error{'' if len(errors) == 1 else 's'} in agent files",
-        summary=clip(summary, 50_000),
+        summary=clip(summary, MAX_SUMMARY),
         conclusion="failure" if errors else "success",
         annotations=tuple(annotations[:MAX_ANNOTATIONS]),
     )
@@ -68,8 +100,11 @@ def _table(changes: Sequence[PowerChange]) -> str:
     if not changes:
         return "No agent gains or loses a power."
     rows = ["| Agent | Power | Gains | Loses |", "|---|---|---|---|"]
-    for change in changes:
-        gained, lost = (", ".join(map(code_span, names)) for names in (change.gained, change.lost))
-        cells = (code_span(change.handle), change.power, gained, lost)
+    for each in changes:
+        cells = code_span(each.handle), each.power, _listed(each.gained), _listed(each.lost)
         rows.append(f"| {' | '.join(map(table_cell, cells))} |")
     return "\n".join(rows)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(code_span, names))

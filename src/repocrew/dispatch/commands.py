@@ -24,12 +24,12 @@ USAGE = (
 
 
 async def obey(lifecycle: Lifecycle, inquiry: Inquiry, crew: Crew, command: Command) -> None:
-    """`assign` and `request` are triggers, and are matched like any other."""
+    """The commands that start an agent are triggers, and are matched like any other."""
     match command.verb:
         case "approve" | "reject":
             answer = await decide_by_comment(lifecycle, inquiry, command)
         case "cancel":
-            answer = await _cancel(lifecycle, inquiry, command.argument)
+            answer = await _cancel(lifecycle, inquiry, crew, command.argument)
         case "pause" | "resume":
             answer = await _pause(inquiry, paused=command.verb == "pause")
         case "why":
@@ -42,14 +42,22 @@ async def obey(lifecycle: Lifecycle, inquiry: Inquiry, crew: Crew, command: Comm
         await inquiry.reply([command.verb, command.argument], clip(answer, MAX_REPLY))
 
 
-async def _cancel(lifecycle: Lifecycle, inquiry: Inquiry, handle: str) -> str | None:
-    event, agent = inquiry.event, None if handle == "all" else handle
+async def _cancel(lifecycle: Lifecycle, inquiry: Inquiry, crew: Crew, name: str) -> str | None:
+    event, delivery, member = inquiry.event, inquiry.delivery, crew.find(name)
+    agent = member.handle if member else None if name == "all" else name
+    reason = f"{event.actor} cancelled it."
     found = await inquiry.db.read(sessions.on_item, event.repository.id, inquiry.item.number, agent)
-    live = [each for each in found if each.is_live]
+    # An earlier attempt at this delivery may have cancelled some, and started others.
+    targets = [
+        each
+        for each in found
+        if each.origin.delivery_id != delivery.id
+        if each.ended_at is None or (each.reason == reason and each.ended_at > delivery.received_at)
+    ]
     # Newest first, or one that queues behind another would start as that ends.
-    for session in reversed(live):
-        await inquiry.db.write(lifecycle.cancel, session.id, f"{event.actor} cancelled it.")
-    return None if live else "There is no live session to cancel here."
+    for session in reversed(targets):
+        await inquiry.db.write(lifecycle.cancel, session.id, reason)
+    return None if targets else "There is no live session to cancel here."
 
 
 async def _pause(inquiry: Inquiry, *, paused: bool) -> str:

@@ -41,9 +41,9 @@ class Dispatcher:
         await self._db.write(deliveries.settle, delivery_id, outcome)
 
     async def _change_access(self, change: AccessChange) -> str:
-        lost = list(change.removed_repositories)
-        if change.uninstalled:
-            lost = await self._db.read(repositories.ids_of_installation, change.installation_id)
+        # One that was transferred may be another installation's by now.
+        held = await self._db.read(repositories.ids_of_installation, change.installation_id)
+        lost = [each for each in held if change.uninstalled or each in change.removed_repositories]
         for repository_id in lost:
             for session in reversed(await self._db.read(sessions.live, repository_id)):
                 await self._db.write(self._lifecycle.cancel, session.id, "The App was uninstalled.")
@@ -78,13 +78,16 @@ class Dispatcher:
             return "The App did this itself, and it concerns no agent."
         crew = await self._services.catalog.current(event.repository)
         addressed = await without_people(inquiry, crew, addressed)
-        is_second_look = inquiry.delivery.outcome is not None
-        if not is_second_look:
+        if not inquiry.is_second_look:
             for command in addressed.commands:
                 await obey(lifecycle, inquiry, crew, command)
-        starting = start_agents(lifecycle, inquiry, crew, provenance, addressed)
-        decisions, _ = await asyncio.gather(starting, check_agent_files(inquiry, crew))
-        await acknowledge(inquiry, crew, addressed, decisions)
+        # It also fetches the changed files, which a review will want next.
+        checking = asyncio.create_task(check_agent_files(inquiry, crew))
+        try:
+            decisions = await start_agents(lifecycle, inquiry, crew, provenance, addressed)
+            await acknowledge(inquiry, crew, addressed, decisions)
+        finally:
+            await checking
         started = [each.agent for each in decisions if each.session_id]
         if started:
             return f"Started {', '.join(started)}."
@@ -103,7 +106,7 @@ class Dispatcher:
             return "It has been reopened since."
         for session in doomed:
             await self._db.write(self._lifecycle.cancel, session.id, f"#{number} was closed.")
-        return f"Closed; {len(doomed)} sessions were cancelled."
+        return f"Closed. Sessions cancelled: {len(doomed)}."
 
     async def _on_its_pull(self, inquiry: Inquiry) -> Event | None:
         """GitHub's own list of a run's pull requests can be empty, so this goes by the branch."""

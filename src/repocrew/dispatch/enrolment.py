@@ -1,5 +1,6 @@
 """Turns judgements into sessions and stored decisions, in one transaction."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,9 @@ from repocrew.triggers.matching import BY_HAND, FOLLOW_UPS, Miss
 
 MAX_BOT_STREAK = 5
 MAX_CI_FIXES = 3
+# Past this many agents with one reason not to start, a single row stands for them all.
+MAX_NAMED_MISSES = 20
+ALL_OTHERS = "all others"
 ONE_AT_A_TIME = {"issue_assigned", "labels", "review_requested", *FOLLOW_UPS}
 
 HELD = "the item holds hidden Unicode tag text; someone with write access must mention the agent"
@@ -47,7 +51,7 @@ class Enrolment:
             Decision(agent=handle, reason=each.reason)
             if isinstance(each, Miss)
             else self._decide(db, each)
-            for handle, each in judged.items()
+            for handle, each in _condensed(judged).items()
             if handle not in decided
         ]
         deliveries.add_decisions(db, self.delivery_id, new)
@@ -82,7 +86,7 @@ class Enrolment:
         self, db: sa.Connection, origin: Origin, history: Sequence[Session]
     ) -> str | None:
         here = [each for each in history if each.number == self.number and not each.parent_id]
-        if twin := next((s for s in here if same_act(s.origin.event, origin.event)), None):
+        if twin := next((each for each in here if _is_twin(each.origin, origin)), None):
             return f"session {twin.id} was started for this already"
         automatic = origin.trigger not in BY_HAND or self.event.by_bot
         if automatic and repositories.is_paused(db, self.event.repository.id, self.number):
@@ -91,6 +95,21 @@ class Enrolment:
         if origin.trigger == "workflow_failure" and fixes >= MAX_CI_FIXES:
             return f"it has tried {fixes} times to fix this pull request's CI"
         return None
+
+
+def _condensed(judged: Mapping[str, Candidate | Miss]) -> Mapping[str, Candidate | Miss]:
+    """In a repository of hundreds of agents, a comment should not cost hundreds of rows."""
+    misses = Counter(each for each in judged.values() if isinstance(each, Miss))
+    usual = max(misses, key=misses.__getitem__, default=None)
+    if usual is None or misses[usual] <= MAX_NAMED_MISSES:
+        return judged
+    return {handle: each for handle, each in judged.items() if each != usual} | {ALL_OTHERS: usual}
+
+
+def _is_twin(earlier: Origin, origin: Origin) -> bool:
+    if origin.event.kind == "edited" and earlier.trigger not in BY_HAND:
+        return False  # The post started it automatically, and only now asks for it.
+    return same_act(earlier.event, origin.event)
 
 
 def _busy(live: Session, *, put_off: bool) -> Decision:

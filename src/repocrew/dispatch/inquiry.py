@@ -4,9 +4,11 @@ import logging
 
 from cachetools import LRUCache
 
-from repocrew.github import Changes, NotFound, Refused
+from repocrew.github import Changes, CheckReport, NotFound, Refused
 from repocrew.github.memo import Memo
 from repocrew.services import Services
+from repocrew.sessions.lifecycle import Superseded
+from repocrew.store import deliveries
 from repocrew.store.deliveries import Delivery
 from repocrew.tools.outbox import Outbox
 from repocrew.tools.rendering import item_of
@@ -14,6 +16,11 @@ from repocrew.triggers.access import is_writer
 from repocrew.triggers.events import Event, Item
 
 log = logging.getLogger(__name__)
+
+
+def paths_of(changes: Changes) -> set[str]:
+    """With both names of a rename."""
+    return {name for f in changes.files for name in (f.filename, f.previous_filename) if name}
 
 
 class Inquiry:
@@ -24,7 +31,7 @@ class Inquiry:
         self.event = event
         self.slug = slug
         self.bot_login = f"{slug}[bot]"
-        self.repo = services.repo(event.repository)
+        self.repo = services.repo(event.repository).guarded(self._check_unsettled)
         self.outbox = Outbox(services.db, self.repo, delivery.id)
         self._roles: Memo[str, str] = Memo(LRUCache(1024))
         self._pull: Memo[None, Item] = Memo(LRUCache(1))
@@ -37,6 +44,11 @@ class Inquiry:
     @property
     def is_our_own(self) -> bool:
         return self.event.actor == self.bot_login
+
+    @property
+    def is_second_look(self) -> bool:
+        """The delivery was settled, and is back only for what had been put off."""
+        return self.delivery.outcome is not None
 
     async def role(self, login: str) -> str:
         return await self._roles.get(login.lower(), lambda: self.repo.role(login))
@@ -58,6 +70,12 @@ class Inquiry:
             self.item.number, pull.base_sha, pull.head_sha, pull.changed_files
         )
 
+    async def post_check(self, name: str, sha: str, report: CheckReport) -> None:
+        write = self.outbox.intent("check", self.item.number, name)
+        await self.outbox.once(
+            write, lambda intent: self.repo.checks.create(name, sha, report, intent)
+        )
+
     async def reply(self, topic: object, text: str) -> None:
         """Answers where the event happened, once for each topic."""
         write = self.outbox.intent("notice", self.item.number, topic)
@@ -66,3 +84,8 @@ class Inquiry:
             await self.outbox.comment(write, self.services.redact(text), thread_id)
         except (Refused, NotFound) as error:
             log.warning("GitHub refused a reply: %s", error)
+
+    async def _check_unsettled(self) -> None:
+        """Another node may have finished this delivery while this one stood still."""
+        if await self.db.read(deliveries.outcome_of, self.delivery.id) != self.delivery.outcome:
+            raise Superseded

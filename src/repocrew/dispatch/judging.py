@@ -1,11 +1,11 @@
 """Judges one agent against one event: its triggers, who is asking, and the item's present state."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from repocrew.catalog import Crew, Member
-from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.inquiry import Inquiry, paths_of
 from repocrew.dispatch.provenance import Provenance
 from repocrew.github import HeadMoved
 from repocrew.sessions.permission import is_allowed_caller
@@ -45,25 +45,30 @@ class Judge:
     provenance: Provenance
 
     async def all(self, only: Collection[Trigger] | None) -> dict[str, Candidate | Miss]:
+        """With `only`, the agents that none of those triggers concern are left out."""
         judged: dict[str, Candidate | Miss] = {}
         pending = {}
         for member in self.crew.members:
             fired = self._fired(member)
-            if only is not None and fired not in only:
-                continue
             if isinstance(fired, Miss):
-                judged[member.handle] = fired
-            else:
-                pending[member.handle] = self._judge(member, fired)
+                if only is None:
+                    judged[member.handle] = fired
+            elif triggers := [each for each in fired if only is None or each in only]:
+                pending[member.handle] = self._best(member, triggers)
         return judged | dict(zip(pending, await asyncio.gather(*pending.values()), strict=True))
 
-    def _fired(self, member: Member) -> Trigger | Miss:
+    def _fired(self, member: Member) -> tuple[Trigger, ...] | Miss:
         """The part of the judgement that costs no request."""
         if member.errors:
             return Miss(f"it has an error: {member.errors[0]}")
         if not member.definition.enabled:
             return Miss("it is disabled")
         return match(member.definition, self.situation)
+
+    async def _best(self, member: Member, triggers: Sequence[Trigger]) -> Candidate | Miss:
+        """An outsider's mention in a new issue, say, must not cost it its `issue_opened`."""
+        judged = [await self._judge(member, trigger) for trigger in triggers]
+        return next((each for each in judged if isinstance(each, Candidate)), judged[0])
 
     async def _judge(self, member: Member, trigger: Trigger) -> Candidate | Miss:
         standing, role, event, stale = await asyncio.gather(
@@ -79,7 +84,7 @@ class Judge:
             github, event.repository, agent, standing.person
         ):
             return Miss(f"{standing.person} is not in its `allowed_callers`")
-        opener, actor = self.provenance.opener, self.provenance.actor
+        opener = self.provenance.opener
         origin = Origin(
             event=event,
             trigger=trigger,
@@ -88,11 +93,19 @@ class Judge:
             commit=self.crew.commit,
             own_pull=item.is_pull and opener is not None and opener.agent == agent.handle,
             delivery_id=self.inquiry.delivery.id,
-            # A chain that moves to a new item is still one chain.
-            bot_streak=actor.origin.bot_streak if actor and event.kind == "opened" else 0,
+            bot_streak=self._carried_streak,
         )
         suspicious = standing.outsider_item and has_hidden_tags(item.title + item.body)
         return Candidate(member, origin, suspicious)
+
+    @property
+    def _carried_streak(self) -> int:
+        """A chain of agents that moves to another item is still one chain."""
+        actor, event = self.provenance.actor, self.inquiry.event
+        if actor is None:
+            return 0
+        moved = event.kind == "opened" or event.number not in (actor.number, actor.opened_pull)
+        return actor.origin.bot_streak if moved else 0
 
     def _gated(self, trigger: Trigger) -> Item:
         """The item whose labels count: an agent's pull request has those of its issue too."""
@@ -145,14 +158,9 @@ class Judge:
         then = self.inquiry.item.pull
         if not now.open:
             return Miss("the pull request is closed")
-        if (
-            trigger != "review_feedback"
-            and now.pull
-            and then
-            and now.pull.head_sha != then.head_sha
-        ):
-            return OLD_HEAD
-        return paths
+        moved = now.pull and then and now.pull.head_sha != then.head_sha
+        # What a reviewer said of an earlier commit still wants an answer.
+        return OLD_HEAD if moved and trigger != "review_feedback" else paths
 
     async def _paths(self, member: Member, trigger: Trigger) -> Miss | None:
         triggers = member.definition.triggers
@@ -164,5 +172,4 @@ class Judge:
             return OLD_HEAD
         if changes.incomplete:  # Any of the files that GitHub does not list might match.
             return None
-        names = [name for f in changes.files for name in (f.filename, f.previous_filename) if name]
-        return await asyncio.to_thread(path_objection, triggers, names)
+        return await asyncio.to_thread(path_objection, triggers, paths_of(changes))

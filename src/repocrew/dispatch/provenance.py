@@ -32,12 +32,20 @@ def trace(db: sa.Connection, event: Event, bot_login: str) -> Provenance:
     return Provenance(
         actor=_author(db, write),
         mentions=frozenset(write.details.get("mentions", ()) if write else ()),
-        opener=_author(db, opening),
+        opener=_author(db, opening) or _recorded_opener(db, event, bot_login),
     )
 
 
 def _author(db: sa.Connection, write: Write | None) -> Session | None:
     return sessions.find(db, write.session_id) if write and write.session_id else None
+
+
+def _recorded_opener(db: sa.Connection, event: Event, bot_login: str) -> Session | None:
+    """A comment's delivery names no branch, and a rewritten description has no marker."""
+    if event.item is None or event.item.author != bot_login:
+        return None
+    here = sessions.on_item(db, event.repository.id, event.item.number)
+    return next((each for each in here if each.opened_pull == event.item.number), None)
 
 
 def _opening(db: sa.Connection, repository_id: int, item: Item) -> Write | None:

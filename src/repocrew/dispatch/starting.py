@@ -12,7 +12,7 @@ from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.store.deliveries import Decision
 from repocrew.triggers.access import is_writer
 from repocrew.triggers.commands import Addressed, addressed_in
-from repocrew.triggers.matching import FOLLOW_UPS, Miss, Situation
+from repocrew.triggers.matching import FOLLOW_UPS, Miss, Situation, names_of
 
 AMBIGUOUS = Miss("several agents take assignments to the App, so it asked which")
 
@@ -32,7 +32,7 @@ async def read_post(inquiry: Inquiry, provenance: Provenance) -> Addressed:
 
 async def without_people(inquiry: Inquiry, crew: Crew, addressed: Addressed) -> Addressed:
     """If a person with write access has an agent's handle as login, `@handle` means them."""
-    names = [name for name in addressed.mentioned if crew.find(name)]
+    names = addressed.mentioned & {n for each in crew.members for n in names_of(each.definition)}
     roles = await asyncio.gather(*map(inquiry.role, names))
     people = {name for name, role in zip(names, roles, strict=True) if is_writer(role)}
     return replace(addressed, mentioned=addressed.mentioned - people)
@@ -50,8 +50,7 @@ async def start_agents(
         opening_agent=opener.agent if opener else None,
     )
     judge = Judge(inquiry, crew, situation, provenance)
-    # A second look at a delivery is only for what was put off.
-    judged = await judge.all(only=FOLLOW_UPS if inquiry.delivery.outcome else None)
+    judged = await judge.all(only=FOLLOW_UPS if inquiry.is_second_look else None)
     takers = [handle for handle, each in judged.items() if isinstance(each, Candidate)]
     if event.kind == "assigned" and event.subject == inquiry.bot_login and len(takers) > 1:
         choices = " or ".join(f"`/crew assign {handle}`" for handle in takers)

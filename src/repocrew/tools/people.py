@@ -2,45 +2,54 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import datetime
 from typing import TypeVar
 
+import sqlalchemy as sa
+from cachetools import LRUCache
+
+from repocrew.agents.toolset import COMMITTING
 from repocrew.github import Comment, Item, Repo, Review
+from repocrew.github.memo import Memo
+from repocrew.store import deliveries, heard
+from repocrew.store.database import Database
 from repocrew.store.models import Session
 from repocrew.triggers.access import is_writer
-from repocrew.triggers.events import Event
 
 Written = TypeVar("Written", Comment, Review)
 
 
 class People:
-    def __init__(self, repo: Repo, session: Session, bot_login: str) -> None:
+    def __init__(self, repo: Repo, session: Session, bot_login: str, db: Database) -> None:
         self._repo = repo
+        self._db = db
+        self._session = session
         self._event = session.origin.event
+        # GitHub's times are whole seconds.
+        self._triggered_at = self._event.at.replace(microsecond=0)
         self._bot_login = bot_login
         agent = session.definition
-        powerful = {"commit", "push_fix", "merge_base"} & agent.granted_tools or agent.secrets
-        self._writers_only = bool(powerful)
-        self._writers: dict[str, bool] = {}
+        self._writers_only = bool(COMMITTING & agent.granted_tools or agent.secrets)
+        self._roles: Memo[str, str] = Memo(LRUCache(1024))
+        self._earlier_words: Memo[str, set[str]] = Memo(LRUCache(64))
 
     async def trusts(self, login: str) -> bool:
         if login == self._bot_login:
             return True
-        if login not in self._writers:
-            self._writers[login] = is_writer(await self._repo.role(login))
-        return self._writers[login]
+        return is_writer(await self._roles.get(login, lambda: self._repo.role(login)))
 
     async def readable(self, posts: Sequence[Written]) -> list[Written]:
         """Leaves out what outsiders wrote or edited after the trigger."""
-        doubted = {post.author.login for post in posts if self._needs_trust(post)}
-        await asyncio.gather(*map(self.trusts, doubted))
-        return [p for p in posts if not self._needs_trust(p) or await self.trusts(p.author.login)]
+        verdicts = await asyncio.gather(*map(self._is_readable, posts))
+        return [post for post, is_readable in zip(posts, verdicts, strict=True) if is_readable]
 
     async def may_read(self, other: Item) -> bool:
         """For an item other than the session's own, whose text the delivery fixed."""
-        event = self._event
-        newer = other.number > (event.number or 0) and other.created_at >= event.at
-        return not (newer or other.updated_at > event.at) or await self.trusts(other.author.login)
+        login = other.author.login
+        return (
+            other.updated_at < self._triggered_at
+            or await self._said_before(login, other.title, other.body)
+            or await self.trusts(login)
+        )
 
     def at_hand(self) -> set[str]:
         """Those known to be in the session's thread without asking GitHub."""
@@ -56,25 +65,38 @@ class People:
         authors = (item.author, *item.assignees, *(post.author for post in posts))
         return {author.login.lower() for author in authors}
 
-    def _needs_trust(self, post: Comment | Review) -> bool:
-        item = self._event.item
-        if self._writers_only and not (item and post.author.login == item.author):
-            return True
-        # GitHub does not say when a review was edited, so nothing shows that it was not.
-        return isinstance(post, Review) or _after(self._event, post)
+    async def _is_readable(self, post: Comment | Review) -> bool:
+        login, item = post.author.login, self._event.item
+        has_a_voice = not self._writers_only or (item is not None and login == item.author)
+        return (has_a_voice and await self._predates_trigger(post)) or await self.trusts(login)
 
+    async def _predates_trigger(self, post: Comment | Review) -> bool:
+        if isinstance(post, Comment) and post.updated_at != self._triggered_at:
+            return post.updated_at < self._triggered_at
+        trigger, review_id = self._event.post, getattr(post, "review_id", None)
+        if trigger and review_id and review_id == trigger.review_id:
+            return True  # It was submitted along with the trigger.
+        return await self._said_before(post.author.login, post.body)
 
-def _after(event: Event, comment: Comment) -> bool:
-    """GitHub's times are whole seconds, so within the trigger's second the ids decide."""
-    if comment.updated_at != _second(event.at):
-        return comment.updated_at > event.at
-    post = event.post
-    if post is None or comment.updated_at != comment.created_at:
-        return True
-    if review_id := getattr(comment, "review_id", None):
-        return post.review_id is None or review_id > post.review_id
-    return post.kind != "comment" or comment.id > post.id
+    async def _said_before(self, login: str, *texts: str) -> bool:
+        """Whether deliveries brought these very words before the trigger.
 
+        GitHub's times cannot always tell: a review has no time of its last edit, an item's moves
+        with every label, and much can happen within one second.
+        """
+        said = await self._earlier_words.get(login, lambda: self._db.read(self._words_of, login))
+        return all(text in said for text in texts if text)
 
-def _second(moment: datetime) -> datetime:
-    return moment.replace(microsecond=0)
+    def _words_of(self, db: sa.Connection, login: str) -> set[str]:
+        session = self._session
+        trigger = deliveries.get(db, session.origin.delivery_id or "")
+        moment = self._triggered_at, trigger.received_at if trigger else session.created_at
+        words = set()
+        for event, arrival in heard.events_by(db, self._repo.id, login, until=session.created_at):
+            if (event.at.replace(microsecond=0), arrival) > moment:
+                continue
+            if event.post:
+                words.add(event.post.body)
+            if event.item:
+                words |= {event.item.title, event.item.body}
+        return words

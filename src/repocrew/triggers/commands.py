@@ -7,6 +7,9 @@ from repocrew.agents.definition import CREW_VERBS
 from repocrew.text.prose import command_lines, mentions
 
 MAX_COMMANDS = 10
+ORDERS = ("assign", "request")
+# The verb of `/crew handle`, which has none of its own.
+CALL = "call"
 _NAME = r"[\w.-]*\w"
 
 
@@ -33,6 +36,14 @@ class Addressed:
     def names(self) -> frozenset[str]:
         return self.mentioned | self.called
 
+    @property
+    def commanded(self) -> frozenset[str]:
+        """The names in the commands that start an agent."""
+        return frozenset(each.argument for each in self.commands if each.verb in {*ORDERS, CALL})
+
+    def says(self, verb: str, names: set[str]) -> bool:
+        return any(each.verb == verb and each.argument in names for each in self.commands)
+
     def since(self, before: "Addressed") -> "Addressed":
         """What an edit added. Commands count in new comments only."""
         return Addressed(self.mentioned - before.names, self.called - before.names)
@@ -52,8 +63,11 @@ def addressed_in(body: str, app_slug: str) -> Addressed:
             word = (found[1] or "help").lower()
             if word in CREW_VERBS:
                 commands.append(Command(word, found[2] or ""))
-            else:
-                called.add(word)
+                continue
+            called.add(word)
+            # After `@app`, the word may be mere talk.
+            if line.startswith("/"):
+                commands.append(Command(CALL, word))
         elif found := re.match(rf"/({_NAME})[.,:;!?]*(?:\s|$)", line):
             called.add(found[1].lower())
     unique = tuple(dict.fromkeys(commands))[:MAX_COMMANDS]

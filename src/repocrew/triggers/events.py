@@ -57,6 +57,8 @@ class Item(BaseModel, frozen=True):
     open: bool = True
     labels: tuple[str, ...] = ()
     assignees: tuple[str, ...] = ()
+    # The logins and `org/team` names whose review is requested.
+    reviewers: tuple[str, ...] = ()
     # Comment deliveries leave this out; dispatch fills it in before a session starts.
     pull: Pull | None = None
 

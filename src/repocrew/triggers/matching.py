@@ -1,13 +1,13 @@
 """Which of an agent's triggers an event fires, or why it fires none."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.starts import Triggers
 from repocrew.text.globs import matches_branch, matches_path
-from repocrew.triggers.commands import Addressed, Command
+from repocrew.triggers.commands import Addressed
 from repocrew.triggers.events import Event, Pull
 
 Trigger = Literal[
@@ -28,12 +28,13 @@ BY_HAND: set[Trigger] = {"mention", "issue_assigned", "review_requested", "api"}
 # On a pull request that the agent opened.
 FOLLOW_UPS: set[Trigger] = {"review_feedback", "workflow_failure"}
 
-ASSIGNING_LABEL = "agent:"
-
 
 @dataclass(frozen=True)
 class Miss:
     reason: str
+
+
+NOT_MENTIONED = Miss("it was not mentioned")
 
 
 @dataclass(frozen=True)
@@ -48,32 +49,27 @@ class Situation:
     # The agent that opened this pull request.
     opening_agent: str | None = None
 
-    def commands(self, verb: str, agent: AgentDefinition) -> bool:
-        return any(_names(each, verb, agent) for each in self.addressed.commands)
-
-
-def _names(command: Command, verb: str, agent: AgentDefinition) -> bool:
-    return command.verb == verb and command.argument in names_of(agent)
-
 
 def names_of(agent: AgentDefinition) -> set[str]:
     return {agent.handle, (agent.call_name or agent.handle).lower()}
 
 
-def match(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
-    """Everything but the path filters, which need the changed files."""
-    fired = _fired(agent, situation)
-    if isinstance(fired, Miss) or fired == "workflow_failure":
-        return fired
-    return _bot_objection(agent, situation) or fired
+def match(agent: AgentDefinition, situation: Situation) -> tuple[Trigger, ...] | Miss:
+    """The triggers that fire, by all but the path filters, which need the changed files.
+
+    A post can fire several, which differ in who may. The most specific comes first.
+    """
+    event = situation.event
+    outcomes = [*_by_post(agent, situation)] if event.post else [_by_change(agent, situation)]
+    if fired := tuple(each for each in outcomes if not isinstance(each, Miss)):
+        return fired if event.run else _bot_objection(agent, situation) or fired
+    return next((each for each in outcomes if isinstance(each, Miss)), NOT_MENTIONED)
 
 
-def _fired(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
+def _by_change(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
     event, triggers = situation.event, agent.triggers
     if event.kind == "workflow_failed":
         return _own_pull(agent, situation, "workflow_failure", triggers.workflow_failure)
-    if event.post:
-        return _by_post(agent, situation)
     if event.kind == "labeled":
         return _by_label(agent, event.subject)
     if event.kind == "assigned":
@@ -82,23 +78,26 @@ def _fired(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
         return _by_stand_in(agent, situation, "review_requested", triggers.review_requested)
     if event.pull and event.kind in triggers.pull_request:
         return _pull_objection(triggers, event.pull) or "pull_request"
-    return Miss(f"it has no `pull_request` trigger for `{event.kind}`")
+    return Miss(f"it has no trigger for `{event.kind}`")
 
 
-def _by_post(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
-    event, triggers = situation.event, agent.triggers
-    if situation.commands("assign", agent):
-        return _by_assignment(agent)
-    if situation.commands("request", agent):
-        return _if_listed("review_requested", triggers.review_requested)
-    named = bool(names_of(agent) & situation.addressed.names)
-    if named and triggers.mention and agent.user_invocable:
-        return "mention"
+def _by_post(agent: AgentDefinition, situation: Situation) -> Iterator[Trigger | Miss]:
+    event, addressed, triggers = situation.event, situation.addressed, agent.triggers
+    names = names_of(agent)
+    if addressed.says("assign", names):
+        yield _by_assignment(agent)
+    if addressed.says("request", names):
+        yield _if_listed("review_requested", triggers.review_requested)
+    if names & addressed.mentioned or names & addressed.called:
+        yield _if_listed("mention", _is_mentionable(agent))
     if event.kind == "opened":
-        return _if_listed("issue_opened", triggers.issue_opened)
+        yield _if_listed("issue_opened", triggers.issue_opened)
     if is_feedback(event) and situation.opening_agent == agent.handle:
-        return _if_listed("review_feedback", triggers.review_feedback)
-    return Miss("a mention does not start it" if named else "it was not mentioned")
+        yield _if_listed("review_feedback", triggers.review_feedback)
+
+
+def _is_mentionable(agent: AgentDefinition) -> bool:
+    return agent.triggers.mention and agent.user_invocable
 
 
 def is_feedback(event: Event) -> bool:
@@ -109,15 +108,20 @@ def is_feedback(event: Event) -> bool:
     return post.review_state in {"changes_requested", "commented"}
 
 
+def assigned_by_label(label: str) -> str | None:
+    """The handle in a label such as `agent:coder`."""
+    prefix, colon, handle = label.casefold().partition(":")
+    return handle.strip() if colon and prefix == "agent" else None
+
+
 def _by_label(agent: AgentDefinition, label: str) -> Trigger | Miss:
-    if label.casefold() == ASSIGNING_LABEL + agent.handle:
+    if assigned_by_label(label) == agent.handle:
         return _by_assignment(agent)
     return "labels" if agent.triggers.has_label(label) else Miss("that label is not one of its own")
 
 
 def _by_assignment(agent: AgentDefinition) -> Trigger | Miss:
-    mentionable = agent.triggers.mention and agent.user_invocable
-    return _if_listed("issue_assigned", agent.triggers.issue_assigned or mentionable)
+    return _if_listed("issue_assigned", agent.triggers.issue_assigned or _is_mentionable(agent))
 
 
 def _by_stand_in(
@@ -178,7 +182,7 @@ def path_objection(triggers: Triggers, changed: Collection[str]) -> Miss | None:
 
 def starts_an_agent(label: str, agents: Collection[AgentDefinition]) -> bool:
     """Whether adding the label could start an agent, or let someone else start one."""
-    if label.casefold().startswith(ASSIGNING_LABEL):
+    if assigned_by_label(label) is not None:
         return True
     gates = {(each.trigger.label or "").casefold() for each in agents if each.trigger}
     return label.casefold() in gates or any(each.triggers.has_label(label) for each in agents)

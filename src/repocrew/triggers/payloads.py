@@ -67,8 +67,20 @@ def _item(raw: Payload) -> Item:
         open=raw.get("state", "open") == "open",
         labels=tuple(label["name"] for label in raw.get("labels") or []),
         assignees=tuple(_login(user) for user in raw.get("assignees") or []),
+        reviewers=_reviewers(raw),
         pull=_pull(raw) if "head" in raw else None,
     )
+
+
+def _reviewers(raw: Payload) -> tuple[str, ...]:
+    requested = [*(raw.get("requested_reviewers") or []), *(raw.get("requested_teams") or [])]
+    return tuple(_reviewer(each, raw) for each in requested if each)
+
+
+def _reviewer(who: Payload, pull: Payload) -> str:
+    if "login" in who:
+        return _login(who)
+    return f"{pull['base']['repo']['owner']['login']}/{who['slug']}"
 
 
 def _pull(raw: Payload) -> Pull:
@@ -108,10 +120,9 @@ def _subject(payload: Payload) -> str | None:
             return name
         case {"action": "assigned", "assignee": {"login": str(login)}}:
             return login
-        case {"action": "review_requested", "requested_reviewer": {"login": str(login)}}:
-            return login
-        case {"action": "review_requested", "requested_team": {"slug": str(slug)}}:
-            return f"{payload['repository']['owner']['login']}/{slug}"
+        case {"requested_reviewer": dict(who)} | {"requested_team": dict(who)}:
+            if payload["action"] == "review_requested":
+                return _reviewer(who, payload["pull_request"])
     return None
 
 

@@ -15,9 +15,8 @@ from repocrew.web.keys import ENGINE, SERVICES
 
 log = logging.getLogger(__name__)
 
-# GitHub sends at most 25 MB, which form encoding can triple, and waits 10 s.
+# GitHub sends at most 25 MB, which form encoding can triple.
 MAX_BODY = 75 * 2**20
-STORE_SECONDS = 8
 # A larger body is checked and decoded in a thread.
 SMALL_BODY = 256 * 1024
 _HEADER_VALUE = re.compile(r"[\w.:-]{1,100}", re.ASCII)
@@ -35,9 +34,8 @@ async def receive(request: web.Request) -> web.Response:
     else:
         delivery = _delivery(request, body)
     try:
-        async with asyncio.timeout(STORE_SECONDS):
-            await request.app[ENGINE].receive(delivery)
-    except (DatabaseUnavailable, TimeoutError) as error:
+        await request.app[ENGINE].receive(delivery)
+    except DatabaseUnavailable as error:
         log.error("Delivery %s could not be stored: %r", delivery.id, error)
         raise web.HTTPServiceUnavailable(text="The database is unavailable.") from None
     return web.Response(status=202, text="Stored.")
