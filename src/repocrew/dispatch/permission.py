@@ -8,7 +8,9 @@ from repocrew.triggers.access import access_objection, is_writer
 
 async def may_decide(github: GitHub, session: Session, login: str, role: str) -> bool:
     """A person with write access who could also have started the agent."""
-    agent, item = session.definition, session.origin.event.item
-    if not is_writer(role) or access_objection(agent, "mention", role, item):
+    agent = session.definition
+    # A rule about labels was met when the session began, and says nothing of this person.
+    by_label = agent.trigger is not None and agent.trigger.on == "label"
+    if not is_writer(role) or (not by_label and access_objection(agent, "mention", role, None)):
         return False
     return await is_allowed_caller(github, session.repository, agent, login)
