@@ -64,7 +64,7 @@ def handle_problem(handle: str, app_slug: str = "", shortest: int = 2) -> str | 
 
 def _known_tool(name: str) -> str:
     if toolset.is_mcp(name) and len(name) <= 200:
-        return name.removesuffix("__*")
+        return name if name == toolset.ANY_MCP else name.removesuffix("__*")
     if name.lower() not in toolset.ALL_TOOLS:
         raise ValueError(f"Unknown tool {quoted(name)}.{suggestion(name, toolset.ALL_TOOLS)}")
     return name.lower()
@@ -224,6 +224,11 @@ class AgentDefinition(Part):
     def display_name(self) -> str:
         return self.name or self.handle
 
+    @property
+    def works_apart(self) -> bool:
+        """As a delegate, it has pending edits and a branch of its own."""
+        return self.background or self.isolation is not None
+
     def instructions_for(self, task: str) -> str:
         return self.instructions.replace("$ARGUMENTS", task)
 
@@ -260,18 +265,20 @@ class AgentDefinition(Part):
     def granted_servers(self) -> dict[str, McpServer]:
         """The MCP servers worth starting: all while `tools` is absent, else those it lists."""
         listed = [f"{entry}__" for entry in self.tools if toolset.is_mcp(entry)]
+        unlimited = not self.tools or toolset.ANY_MCP in self.tools
         return {
             name: server
             for name, server in self.mcp_servers.items()
             if self._may_use(name)
-            and (not self.tools or any(entry.startswith(f"mcp__{name}__") for entry in listed))
+            and (unlimited or any(entry.startswith(f"mcp__{name}__") for entry in listed))
         }
 
     @property
     def tool_names(self) -> list[str]:
         """All that it may call, as lists show it. `mcp__server` is any tool of that server."""
         servers = [f"mcp__{name}" for name in self.granted_servers]
-        entries = filter(toolset.is_mcp, self.tools or servers)
+        unlimited = not self.tools or toolset.ANY_MCP in self.tools
+        entries = servers if unlimited else filter(toolset.is_mcp, self.tools)
         mcp = [entry for entry in entries if entry in servers or self.grants(entry)]
         return sorted({*self.granted_tools, *mcp})
 
@@ -290,7 +297,7 @@ class AgentDefinition(Part):
 
     def _may_use(self, server: str) -> bool:
         has_no_tools = not self.tools and self.default_tools == "none"
-        denied = self.readonly or f"mcp__{server}" in self.disallowed_tools
+        denied = self.readonly or toolset.covers(self.disallowed_tools, f"mcp__{server}")
         return self.mcp_servers[server].enabled and not (has_no_tools or denied)
 
     def hooks_for(self, event: HookEvent, tool: str | None = None) -> list[Hook]:

@@ -21,6 +21,7 @@ BRANCH_CHANGING = EDITING | COMMITTING | {"open_pull_request"}
 REPLYING = _names("post_comment submit_review record_verdict")
 ITEM_CHANGING = _names("update_issue create_issue request_review label close")
 EXTENDING = _names("run_command delegate fetch_url load_skill remember")
+ANY_MCP = "mcp__*"
 ALL_TOOLS = READING | BRANCH_CHANGING | REPLYING | ITEM_CHANGING | EXTENDING
 # What `readonly` leaves of the tools an agent has. A delegate inherits `readonly`.
 KEPT_WHEN_READONLY = READING | REPLYING | {"delegate", "fetch_url", "load_skill"}
@@ -89,7 +90,8 @@ def is_mcp(name: str) -> bool:
 def covers(entries: Container[str], tool: str) -> bool:
     """Whether a list names an MCP tool, itself or (as `mcp__server`) by its server."""
     parts = tool.split("__")
-    return any("__".join(parts[:length]) in entries for length in range(2, len(parts) + 1))
+    names = ("__".join(parts[:length]) for length in range(2, len(parts) + 1))
+    return any(name in entries for name in (ANY_MCP, *names))
 
 
 def stricter(first: Approval, second: Approval) -> Approval:

@@ -1,5 +1,7 @@
 """What a session may reach over the network, and which stored secrets it may use there."""
 
+from collections.abc import Iterable
+
 from repocrew.sandbox import BoundSecret, Egress
 from repocrew.store.scopes import Record, records_at, scopes_of
 from repocrew.text.globs import matches_branch
@@ -22,11 +24,16 @@ async def _bound_secrets(ctx: Context) -> list[BoundSecret]:
     if reason := _why_withheld(ctx):
         ctx.progress.note(f"The agent's secrets were withheld: {reason}.")
         return []
+    return await stored_secrets(ctx, ctx.agent.secrets)
+
+
+async def stored_secrets(ctx: Context, names: Iterable[str]) -> list[BoundSecret]:
+    """The nearest secret of each name that the repository may use, whatever the standing."""
     repository = ctx.session.repository
     stored = await ctx.services.db.read(records_at, scopes_of(repository), "secret")
     usable = [record for record in stored if _is_open_to(repository, record)]
     secrets = []
-    for name in dict.fromkeys(ctx.agent.secrets):
+    for name in dict.fromkeys(names):
         if nearest := next((record for record in usable if record.name == name), None):
             secrets.append(_opened(ctx, nearest))
         else:

@@ -10,6 +10,8 @@ from repocrew.sandbox.limits import MIB
 from repocrew.sandbox.secrets import BoundSecret, Scrubber, swap_in
 from repocrew.sandbox.upstream import Client, EgressError, EgressRefused, Headers, Page
 
+_LOOPBACK = {"localhost", "127.0.0.1"}
+
 
 def endpoint(authority: str) -> tuple[str, int] | None:
     """`host` or `host:port` in the one spelling that is compared; None if it is neither."""
@@ -54,9 +56,10 @@ class Egress:
         target = _endpoint_of(host, port)
         return target is not None and (self._any_host or target in self._hosts)
 
-    def check(self, url: URL, method: str = "GET") -> None:
+    def check(self, url: URL, method: str = "GET", *, plain_loopback: bool = False) -> None:
         """Raises `EgressRefused` unless the request may be made."""
-        if url.scheme != "https" or not url.raw_host or not url.port:
+        local = plain_loopback and url.scheme == "http" and url.host in _LOOPBACK
+        if not (url.scheme == "https" or local) or not url.raw_host or not url.port:
             raise EgressRefused(f"only HTTPS is allowed, and {str(url)[:200]} is not HTTPS")
         if not self.allows(url.raw_host, url.port):
             raise EgressRefused(f"{url.host_port_subcomponent} is not in this agent's egress list")
@@ -78,9 +81,12 @@ class Egress:
         self._trust = self._trust or await asyncio.to_thread(ssl.create_default_context)
         return self._trust
 
-    def client(self) -> Client:
-        """An HTTP client that applies this policy. Use it with `async with`."""
-        return Client(self)
+    def client(self, *, plain_loopback: bool = False) -> Client:
+        """An HTTP client that applies this policy. Use it with `async with`.
+
+        With `plain_loopback`, a listed host that is this machine needs no TLS.
+        """
+        return Client(self, plain_loopback=plain_loopback)
 
     async def fetch(
         self,

@@ -54,8 +54,9 @@ class Page:
 
 
 class Client:
-    def __init__(self, egress: "Egress") -> None:
+    def __init__(self, egress: "Egress", *, plain_loopback: bool = False) -> None:
         self._egress = egress
+        self._plain_loopback = plain_loopback
         self._session = aiohttp.ClientSession(
             connector=network.connector(allow_private=egress.allow_private),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -81,7 +82,7 @@ class Client:
     ) -> AsyncIterator[Reply]:
         """Sends one request, and follows no redirect. It and the body raise `EgressError`."""
         target = _parse(url)
-        self._egress.check(target, method)
+        self._egress.check(target, method, plain_loopback=self._plain_loopback)
         try:
             response = await self._session.request(
                 method,

@@ -1,10 +1,18 @@
-"""The tools and extensions of one session."""
+"""The tools and extensions of one session. What an agent does not declare is never built."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack
 
 from repocrew.extensions.base import Extension, Model
+from repocrew.extensions.fetching import fetch_url
+from repocrew.extensions.hooks.events import Hooks
+from repocrew.extensions.hooks.running import HookRunner
+from repocrew.extensions.mcp.servers import Servers
+from repocrew.extensions.memory import Memory, remember
+from repocrew.extensions.programs import Programs
 from repocrew.extensions.secrets import egress_of
+from repocrew.extensions.skills import Skills, load_skill
+from repocrew.sessions.delegation import MAX_DEPTH, Delegation
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.tools.builtin import BUILT_IN, offered_names
 from repocrew.tools.context import Context
@@ -16,4 +24,33 @@ async def equip(
 ) -> tuple[dict[str, Tool], Sequence[Extension]]:
     ctx.egress = await egress_of(ctx)
     names = offered_names(ctx)
-    return {name: tool for name, tool in BUILT_IN.items() if name in names}, ()
+    extensions = [*_in_process(ctx, names, lifecycle), *_with_programs(ctx, model, stack)]
+    ours = (*BUILT_IN.values(), fetch_url, load_skill, remember)
+    tools = [tool for tool in ours if tool.name in names]
+    for extension in extensions:
+        tools += await extension.tools()
+    return {tool.name: tool for tool in tools}, extensions
+
+
+def _in_process(ctx: Context, names: Collection[str], lifecycle: Lifecycle) -> list[Extension]:
+    extensions: list[Extension] = []
+    if ctx.agent.skills or "load_skill" in names:
+        extensions.append(Skills(ctx, on_demand="load_skill" in names))
+    if ctx.agent.memory:
+        extensions.append(Memory(ctx))
+    if "delegate" in names and len(ctx.session.origin.callers) < MAX_DEPTH:
+        extensions.append(Delegation(ctx, lifecycle))
+    return extensions
+
+
+def _with_programs(ctx: Context, model: Model, stack: AsyncExitStack) -> list[Extension]:
+    agent = ctx.agent
+    if not (agent.hooks or agent.granted_servers):
+        return []
+    programs = Programs(ctx)
+    stack.push_async_callback(programs.remove)
+    servers = Servers(ctx, programs, stack)
+    hooks = Hooks(ctx, HookRunner(ctx, model, programs), servers.declared_names)
+    if agent.granted_servers and ctx.restricted:
+        ctx.progress.note("The MCP servers were left out: an outsider started this session.")
+    return [servers, hooks] if agent.granted_servers and not ctx.restricted else [hooks]

@@ -45,6 +45,8 @@ class Origin(BaseModel, frozen=True):
     bot_streak: int = 0
     # The sessions that delegated to this one, outermost first.
     callers: tuple[int, ...] = ()
+    # The call by which the last of them did so.
+    call_id: str = ""
 
 
 class Posted(BaseModel, frozen=True):
@@ -144,3 +146,8 @@ class Session(BaseModel, frozen=True):
     def answers_a_caller(self) -> bool:
         """Its answer goes to the session that waits for it, and not to GitHub."""
         return self.parent_id is not None and not self.definition.background
+
+    @property
+    def shares_callers_work(self) -> bool:
+        """Its pending edits and its branch are those of the session that waits for it."""
+        return self.parent_id is not None and not self.definition.works_apart

@@ -26,6 +26,8 @@ def offered_names(ctx: Context) -> frozenset[str]:
     names = ctx.agent.offered_tools(on_pull_request=pull is not None)
     if ctx.restricted:
         names &= FOR_OUTSIDERS
+    if ctx.session.origin.standing.outsider_item:
+        names -= {"remember"}
     if ctx.commands_off:
         names -= {"run_command"}
     if pull and pull.from_fork:

@@ -16,6 +16,8 @@ from repocrew.triggers.events import Item, Pull
 from repocrew.workspace.pull_diff import PullDiff
 from repocrew.workspace.workspace import Workspace
 
+A_DAY = 24 * 60
+
 
 @dataclass
 class Context:
@@ -54,6 +56,10 @@ class Context:
         if not self.policy.allow_commands:
             return "allow_commands is off"
         return self.services.sandbox.unavailable
+
+    @property
+    def command_seconds(self) -> float:
+        return 60 * (self.policy.command_timeout_minutes or A_DAY)
 
     @property
     def item(self) -> Item:

@@ -72,13 +72,15 @@ def _withheld(name: str, servers: Collection[str]) -> frozenset[str] | Miss:
     """What denying a name takes away. A pattern cannot be enforced, so its whole tool goes."""
     name = name.partition("(")[0].strip()
     if name == "*":
-        return toolset.ALL_TOOLS | {f"mcp__{server}" for server in servers}
-    if toolset.is_mcp(name.lower()) and name != "mcp__*":
+        return toolset.ALL_TOOLS | {toolset.ANY_MCP}
+    if toolset.is_mcp(name.lower()):
         server, _, tool = name[5:].partition("__")
         whole = f"mcp__{server}" if "*" in tool else f"mcp__{name[5:]}"
         # Kept even for an undeclared server, since delegates inherit denials.
         return frozenset({_mcp_entry(whole, servers) or whole})
     tools = resolve(name, servers)
+    if tools == "unknown" and re.fullmatch(r"[\w.-]+/[\w.*-]+", name) and not _nearly_known(name):
+        return _withheld(f"mcp__{name.replace('/', '__')}", servers)
     if isinstance(tools, str) or tools <= toolset.READING:
         return tools
     if tools >= toolset.EDITING:

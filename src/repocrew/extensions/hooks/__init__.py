@@ -1,0 +1,1 @@
+"""Hooks: programs and questions that a session meets at fixed points."""

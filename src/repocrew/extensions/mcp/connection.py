@@ -1,0 +1,141 @@
+"""One server's connection. Whatever the server does costs one call; the next starts it afresh."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
+
+from mcp import Client, types
+from mcp.client._transport import TransportStreams
+from mcp.shared.exceptions import MCPError
+
+from repocrew.extensions.mcp.transports import Watch
+from repocrew.tools.tool import Json, ToolError
+
+T = TypeVar("T")
+Transport = AbstractAsyncContextManager[TransportStreams]
+
+START_SECONDS = 60
+FAREWELL_SECONDS = 2
+MAX_PAGES = 20
+
+
+class ServerFailed(ToolError):
+    """The message is a clause, and may quote the server."""
+
+
+class Connection:
+    def __init__(self, transport: Callable[[Watch], Awaitable[Transport]], *, legacy: bool) -> None:
+        self._transport = transport
+        self._mode = "legacy" if legacy else "auto"
+        self._line: _Line | None = None
+
+    async def tools(self) -> list[types.Tool]:
+        async def listing(client: Client) -> list[types.Tool]:
+            tools, cursor = [], None
+            for _ in range(MAX_PAGES):
+                page = await client.list_tools(cursor=cursor)
+                tools += page.tools
+                if not (cursor := page.next_cursor):
+                    break
+            return tools
+
+        return await self._ask(listing, START_SECONDS)
+
+    async def call(self, tool: str, arguments: Json, seconds: float) -> tuple[str, bool]:
+        """The result as text, and whether the tool reports an error."""
+        result = await self._ask(lambda client: client.call_tool(tool, arguments), seconds)
+        text = "\n".join(map(_text_of, result.content))
+        if not text and result.structured_content is not None:
+            text = json.dumps(result.structured_content, ensure_ascii=False)
+        return text, result.is_error
+
+    async def close(self) -> None:
+        line, self._line = self._line, None
+        if line:
+            await line.close()
+
+    async def _ask(self, question: Callable[[Client], Coroutine[Any, Any, T]], seconds: float) -> T:
+        if self._line and self._line.watch.failure.done():
+            await self.close()
+        if self._line is None:
+            watch = Watch()
+            self._line = _Line(await self._transport(watch), watch, self._mode)
+        line = self._line
+        try:
+            client = await line.outcome(line.connected(), START_SECONDS)
+            line.watch.begin_call()
+            return await line.outcome(question(client), seconds)
+        finally:
+            if line.watch.failure.done():
+                await self.close()
+
+
+class _Line:
+    """The package's task groups cancel whoever entered them, so it gets tasks of its own."""
+
+    def __init__(self, transport: Transport, watch: Watch, mode: str) -> None:
+        self.watch = watch
+        self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        self._closing = asyncio.Event()
+        self._holder = asyncio.create_task(self._hold(transport, mode))
+        self._holder.add_done_callback(self._ended)
+
+    async def connected(self) -> Client:
+        return await asyncio.shield(self._client)
+
+    async def outcome(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
+        task, failure = asyncio.create_task(work), self.watch.failure
+        either: list[asyncio.Future[Any]] = [task, failure]
+        try:
+            await asyncio.wait(either, timeout=seconds, return_when="FIRST_COMPLETED")
+        finally:
+            unanswered = task.cancel()
+        if unanswered or task.cancelled():
+            self.watch.fail(f"it did not answer within {seconds:g} seconds")
+        elif (error := task.exception()) is None:
+            return task.result()
+        elif isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED:
+            raise ServerFailed(_described(error))
+        else:
+            self.watch.fail(_described(error))
+        raise ServerFailed(failure.result())
+
+    async def close(self) -> None:
+        self._closing.set()
+        try:
+            if not self.watch.failure.done():
+                await asyncio.wait([self._holder], timeout=FAREWELL_SECONDS)
+        finally:
+            self._holder.cancel()
+        # Closing a remote session is one more request, at which the server may hang again.
+        while (await asyncio.wait([self._holder], timeout=FAREWELL_SECONDS))[1]:
+            self._holder.cancel()
+
+    async def _hold(self, transport: Transport, mode: str) -> None:
+        # A server's output schema may hold patterns, which must not be run in this process.
+        async with Client(transport, mode=mode, validate_tool_results=False) as client:
+            self._client.set_result(client)
+            await self._closing.wait()
+
+    def _ended(self, holder: asyncio.Task[None]) -> None:
+        error = None if holder.cancelled() else holder.exception()
+        self.watch.fail(_described(error) if error else "the connection was closed")
+
+
+def _described(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error)[:1_000] or type(error).__name__
+
+
+def _text_of(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text):
+            return text
+        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink():
+            return f"[A link to {block.uri}]"
+    return f"[Content of type {block.type} was left out.]"

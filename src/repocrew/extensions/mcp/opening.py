@@ -1,0 +1,42 @@
+"""From a server as an agent declares it to a connection."""
+
+from functools import partial
+
+from repocrew.agents.servers import McpServer, expand_variables
+from repocrew.extensions.mcp import transports
+from repocrew.extensions.mcp.connection import Connection, ServerFailed, Transport
+from repocrew.extensions.mcp.transports import Watch
+from repocrew.extensions.programs import PROJECT_VARIABLES, Programs
+from repocrew.sandbox import WORK, SandboxUnavailable
+from repocrew.tools.context import A_DAY, Context
+
+
+def connect(ctx: Context, server: McpServer, programs: Programs) -> Connection:
+    placeholders = ctx.egress.placeholders if ctx.egress else {}
+    variables = {**PROJECT_VARIABLES, "workspaceFolder": WORK, **placeholders}
+    expand = partial(expand_variables, values=variables)
+
+    async def in_sandbox(watch: Watch) -> Transport:
+        try:
+            options = await programs.options(with_session_files=sees_session(ctx, server))
+        except SandboxUnavailable as error:
+            raise ServerFailed(str(error)) from error
+        env = PROJECT_VARIABLES | {name: expand(value) for name, value in server.env.items()}
+        options |= {"env": env, "egress": ctx.egress, "timeout": 60 * A_DAY}
+        argv = [expand(word) for word in (server.command, *server.args)]
+        program = ctx.services.sandbox.start(argv, max_line=transports.MAX_BYTES, **options)
+        return transports.stdio(program, watch)
+
+    async def over_http(watch: Watch) -> Transport:
+        if ctx.egress is None:
+            raise ServerFailed("its host must be listed under the agent's `egress`")
+        headers = {name: expand(value) for name, value in server.headers.items()}
+        return transports.remote(server.type, expand(server.url), headers, ctx.egress, watch)
+
+    transport = in_sandbox if server.type == "stdio" else over_http
+    return Connection(transport, legacy=server.type == "sse")
+
+
+def sees_session(ctx: Context, server: McpServer) -> bool:
+    """A program with a network or a secret is shown nothing that it might be led to run."""
+    return server.type == "stdio" and ctx.egress is None

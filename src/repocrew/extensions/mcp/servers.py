@@ -1,0 +1,112 @@
+"""Starts an agent's servers, and offers the tools that it may use."""
+
+import asyncio
+import importlib
+import json
+import re
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+from repocrew.agents import toolset
+from repocrew.agents.servers import McpServer
+from repocrew.extensions.base import Extension
+from repocrew.extensions.programs import Programs
+from repocrew.text.incoming import as_data, visible_code
+from repocrew.tools.context import Context
+from repocrew.tools.outbox import digest
+from repocrew.tools.tool import Action, Json, Tool, ToolError
+
+if TYPE_CHECKING:
+    from mcp import types
+
+    from repocrew.extensions.mcp.connection import Connection
+
+CALL_SECONDS = 120
+# Endpoints take 128 tools in all, with names of 64 plain characters.
+MAX_TOOLS = 96
+MAX_NAME = 64
+MAX_DESCRIPTION = 1_024
+MAX_SCHEMA_BYTES = 30_000
+
+
+class Servers(Extension):
+    def __init__(self, ctx: Context, programs: Programs, stack: AsyncExitStack) -> None:
+        self._ctx = ctx
+        self._programs = programs
+        self._stack = stack
+        # By the name under which each tool is offered.
+        self.declared_names: dict[str, str] = {}
+
+    async def tools(self) -> list[Tool]:
+        await asyncio.to_thread(importlib.import_module, "repocrew.extensions.mcp.opening")
+        servers = self._ctx.agent.granted_servers.items()
+        starts = [asyncio.create_task(self._tools_of(name, server)) for name, server in servers]
+        try:
+            tools = [each for listed in await asyncio.gather(*starts) for each in listed]
+        finally:
+            for start in starts:
+                start.cancel()
+        if len(tools) > MAX_TOOLS:
+            self._ctx.progress.note(
+                f"Only {MAX_TOOLS} of {len(tools)} MCP tools were offered: choose with `tools`."
+            )
+        return tools[:MAX_TOOLS]
+
+    async def _tools_of(self, name: str, server: McpServer) -> list[Tool]:
+        from repocrew.extensions.mcp.opening import connect, sees_session
+
+        ctx, tools = self._ctx, []
+        connection = connect(ctx, server, self._programs)
+        self._stack.push_async_callback(connection.close)
+        try:
+            listed = await connection.tools()
+        except ToolError as error:
+            ctx.progress.note(f"The MCP server `{name}` was left out: {error}")
+            return []
+        for each in listed:
+            action = self._action(connection, name, each.name, sees_session(ctx, server))
+            if tool := self._offer(f"mcp__{name}__{each.name}", each, action):
+                tools.append(tool)
+        return tools
+
+    def _offer(self, declared: str, listed: "types.Tool", action: Action) -> Tool | None:
+        agent, name = self._ctx.agent, valid_name(declared)
+        if not agent.grants(declared) or toolset.covers(agent.disallowed_tools, name):
+            return None
+        if name in self.declared_names:
+            return None
+        schema: Json = {"properties": {}, **listed.input_schema, "type": "object"}
+        schema.pop("$schema", None)
+        if len(json.dumps(schema)) > MAX_SCHEMA_BYTES:
+            self._ctx.progress.note(f"The tool `{name}` was left out: its schema is too large.")
+            return None
+        self.declared_names[name] = declared
+        description = visible_code(listed.description or "")[:MAX_DESCRIPTION]
+        return Tool(name, description, action, "run", pauses_from="commits", schema=schema)
+
+    def _action(
+        self, connection: "Connection", server: str, tool: str, fresh_files: bool
+    ) -> Action:
+        async def call(ctx: Context, /, **arguments: object) -> str:
+            if fresh_files:
+                await self._programs.options(with_session_files=True)
+            seconds = min(CALL_SECONDS, ctx.command_seconds)
+            try:
+                text, is_error = await connection.call(tool, arguments, seconds)
+            except ToolError as error:
+                why = as_data("failure", visible_code(str(error)))
+                raise ToolError(f"The MCP server `{server}` failed on this call.\n{why}") from None
+            result = as_data("tool result", await asyncio.to_thread(visible_code, text))
+            if is_error:
+                raise ToolError(result)
+            return result
+
+        return call
+
+
+def valid_name(declared: str) -> str:
+    """A name that had to be changed ends in a digest, so that no two become one."""
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", declared)
+    if plain == declared and len(plain) <= MAX_NAME:
+        return declared
+    return f"{plain[: MAX_NAME - 7]}_{digest(declared)[:6]}"

@@ -1,0 +1,148 @@
+"""How the `mcp` package reaches a server: by a sandbox's pipes, or through the agent's egress."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+
+import anyio
+import httpx2
+from mcp.client._transport import TransportStreams
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+from mcp.types import jsonrpc_message_adapter
+from pydantic import ValidationError
+
+from repocrew.sandbox import Egress, EgressError, Process
+from repocrew.sandbox.upstream import Client, Reply
+
+MAX_BYTES = 8 * 1024 * 1024
+MAX_MESSAGES = 5_000
+_FLOOD = f"it sent more than {MAX_BYTES // 2**20} MiB or {MAX_MESSAGES:,} messages for one call"
+
+
+class Watch:
+    """Holds the first reason why a connection is of no more use."""
+
+    def __init__(self) -> None:
+        self.failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._bytes = self._messages = 0
+
+    def fail(self, reason: str) -> None:
+        if not self.failure.done():
+            self.failure.set_result(reason)
+
+    def begin_call(self) -> None:
+        self._bytes = self._messages = 0
+
+    def admits(self, size: int, messages: int) -> bool:
+        self._bytes += size
+        self._messages += messages
+        if self._bytes > MAX_BYTES or self._messages > MAX_MESSAGES:
+            self.fail(_FLOOD)
+        return not self.failure.done()
+
+
+@asynccontextmanager
+async def stdio(
+    program: AbstractAsyncContextManager[Process], watch: Watch
+) -> AsyncIterator[TransportStreams]:
+    to_client, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    sent, from_client = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def read(process: Process) -> None:
+        async for line in _lines(process, watch):
+            # Servers also print banners and logs here.
+            with suppress(ValidationError, anyio.BrokenResourceError):
+                message = jsonrpc_message_adapter.validate_json(line, by_name=False)
+                await to_client.send(SessionMessage(message))
+
+    async def write(process: Process) -> None:
+        with suppress(ConnectionError):
+            async for each in from_client:
+                line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
+                process.stdin.write(f"{line}\n".encode())
+                await process.stdin.drain()
+
+    with to_client, received, sent, from_client:
+        async with program as process, anyio.create_task_group() as tasks:
+            tasks.start_soon(read, process)
+            tasks.start_soon(write, process)
+            yield received, sent
+            tasks.cancel_scope.cancel()
+
+
+async def _lines(process: Process, watch: Watch) -> AsyncIterator[bytes]:
+    try:
+        while (line := await process.stdout.readline()) and watch.admits(len(line), 1):
+            yield line
+            await asyncio.sleep(0)  # Reading from a full buffer lets no other task run.
+    except ValueError:
+        watch.fail(_FLOOD)
+    outcome = await process.wait()
+    ending = outcome.stopped or f"it ended with exit code {outcome.exit_code}"
+    watch.fail(" ".join([f"{ending}.", *outcome.refusals[:1], outcome.output.strip()[-500:]]))
+
+
+@asynccontextmanager
+async def remote(
+    kind: str, url: str, headers: Mapping[str, str], egress: Egress, watch: Watch
+) -> AsyncIterator[TransportStreams]:
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(egress.client(plain_loopback=True))
+        http = httpx2.AsyncClient(
+            transport=_ThroughEgress(client, watch), headers=headers, trust_env=False
+        )
+        if kind == "sse":
+            transport = sse_client(
+                url, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=None
+            )
+        else:
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(url, http_client=http, max_sse_event_size=None)
+        yield await stack.enter_async_context(transport)
+
+
+class _ThroughEgress(httpx2.AsyncBaseTransport):
+    def __init__(self, client: Client, watch: Watch) -> None:
+        self._client = client
+        self._watch = watch
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        # Uncompressed, so that the watch counts what will be held in memory.
+        headers = {**request.headers, "accept-encoding": "identity"}
+        stack, content = AsyncExitStack(), await request.aread() or None
+        try:
+            asking = self._client.request(request.method, str(request.url), headers, content)
+            reply = await stack.enter_async_context(asking)
+        except EgressError as error:
+            self._watch.fail(str(error))
+            raise httpx2.ConnectError(str(error)) from None
+        if request.method == "POST" and reply.status in (401, 403):
+            self._watch.fail(f"it refused the credentials (HTTP {reply.status})")
+        kept = [
+            (name.encode("latin-1"), value.encode("latin-1"))
+            for name, value in reply.headers.items()
+            if name.lower() != "content-encoding"
+        ]
+        return httpx2.Response(reply.status, headers=kept, stream=_Body(reply, stack, self._watch))
+
+
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, reply: Reply, stack: AsyncExitStack, watch: Watch) -> None:
+        self._reply = reply
+        self._stack = stack
+        self._watch = watch
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._reply.body:
+                if not self._watch.admits(len(chunk), chunk.count(b"\ndata:")):
+                    return
+                yield chunk
+                await asyncio.sleep(0)
+        except EgressError as error:
+            raise httpx2.ReadError(str(error)) from None
+
+    async def aclose(self) -> None:
+        await self._stack.aclose()

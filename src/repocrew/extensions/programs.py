@@ -1,0 +1,84 @@
+"""The files that hooks and stdio servers run on.
+
+Their working directory is the default branch, so that neither a pull request nor the model can
+replace a program or anything that it loads. The session's own files lie beside it, read-only.
+"""
+
+import asyncio
+import uuid
+from contextlib import suppress
+
+from repocrew.sandbox import WORK, Egress, Folder, SandboxUnavailable
+from repocrew.sandbox.sandbox import Options
+from repocrew.tools.context import Context
+from repocrew.tools.diffs import fork_point
+from repocrew.workspace import CommandFolder, Workspace, WorkspaceError, lay_out_commit
+from repocrew.workspace.commands import SETUP_SCRIPT
+from repocrew.workspace.mirror import Mirror
+from repocrew.workspace.scripts import HISTORY
+
+SESSION_FILES = "/session"
+PROJECT_VARIABLES = {"CLAUDE_PROJECT_DIR": WORK, "OPENHANDS_PROJECT_DIR": WORK}
+
+
+class Programs:
+    """Its methods raise `SandboxUnavailable`, with the reason why a program cannot start."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._sandbox = ctx.services.sandbox
+        self._lock = asyncio.Lock()
+        self._default: Folder | None = None
+        self._failure = ""
+        self._session = Mirror(self._sandbox, f"view-{uuid.uuid4().hex}")
+        self._laid_out: tuple[str | None, str] | None = None
+
+    async def options(self, *, with_session_files: bool) -> Options:
+        """For a sandbox whose changes are discarded."""
+        async with self._lock:
+            if reason := self._ctx.commands_off or self._failure:
+                raise SandboxUnavailable(reason)
+            try:
+                self._default = self._default or await self._default_branch()
+                if with_session_files:
+                    await self._show_session()
+            except WorkspaceError as error:
+                raise SandboxUnavailable(str(error)) from error
+        beside = {SESSION_FILES: self._session.folder, HISTORY: self._session.history}
+        mounts = beside if with_session_files else {}
+        return Options(folder=self._default, discard=True, mounts=mounts)
+
+    async def remove(self) -> None:
+        await self._session.remove()
+
+    async def _show_session(self) -> None:
+        ctx = self._ctx
+        state = ctx.workspace.base, ctx.workspace.fingerprint()
+        if state != self._laid_out:
+            base = await fork_point(ctx) if ctx.progress.pull else ctx.session.origin.commit
+            await self._session.lay_out(ctx.workspace, base)
+            self._laid_out = state
+
+    async def _default_branch(self) -> Folder:
+        default = Workspace(self._ctx.workspace.objects, self._ctx.session.origin.commit)
+        if await default.read_bytes(SETUP_SCRIPT) is None:
+            return await lay_out_commit(self._sandbox, default.objects, default.base)
+        folder = self._sandbox.folder(f"set-up-{self._ctx.repo.id}-{default.base}")
+        if not folder.marked():
+            await self._set_up(default, folder)
+        return folder
+
+    async def _set_up(self, default: Workspace, folder: Folder) -> None:
+        """Once for each commit: nothing of a session goes in, so all may share the result."""
+        ctx, name = self._ctx, f"draft-{uuid.uuid4().hex}"
+        anywhere = Egress(any_host=True, allow_private=ctx.policy.allow_private_networks)
+        draft = CommandFolder(self._sandbox, name, default, default.base, setup_egress=anywhere)
+        try:
+            result = await draft.run("rm -rf .git", ctx.command_seconds, keep_changes=False)
+            if result.notes:
+                self._failure = " ".join(result.notes)
+                raise SandboxUnavailable(self._failure)
+            with suppress(OSError):  # Another session was quicker.
+                self._sandbox.folder(name).path.rename(folder.path)
+        finally:
+            await draft.remove()

@@ -1,0 +1,142 @@
+"""Handing a task to a child session.
+
+The call is made twice: first it starts the child and pauses the caller, and once the child has
+ended it takes up the result. The child is found by the call's id, so a repeat starts no second one.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.extensions.base import Extension
+from repocrew.sessions import delegates
+from repocrew.sessions.gate import Waits
+from repocrew.sessions.inheritance import as_delegate
+from repocrew.sessions.lifecycle import Lifecycle, Superseded, spent_quota
+from repocrew.sessions.steps import STEP, Stop
+from repocrew.store import repositories, sessions, transcripts
+from repocrew.store.models import Origin, Progress, Session
+from repocrew.store.transcripts import StoredEdit
+from repocrew.text.incoming import as_data
+from repocrew.tools.arguments import Prose
+from repocrew.tools.context import Context
+from repocrew.tools.tool import Tool, ToolError, tool
+from repocrew.workspace import Edit
+from repocrew.workspace.paths import some
+
+MAX_DEPTH = 2
+
+Task = Annotated[Prose, Field(max_length=50_000)]
+
+# Where the work stands: a delegate that shares it takes these over, and hands them back.
+_PLACE = ("pull", "base", "branch", "cut_from", "needs_pull", "opened_pull")
+
+
+@dataclass
+class Delegation(Extension):
+    ctx: Context
+    lifecycle: Lifecycle
+
+    async def tools(self) -> list[Tool]:
+        @tool("edit")
+        async def delegate(ctx: Context, agent: str, task: Task) -> str:
+            """Hand a task to another agent, and get its answer.
+
+            It sees none of this conversation, so put all that it needs into `task`.
+            """
+            child = await ctx.services.db.read(self._child) or await self._start(agent, task)
+            if not child.answers_a_caller:
+                return f"{child.agent} works on it in session {child.id}, and reports by itself."
+            if child.is_live:
+                raise Waits(child.id)
+            return await self._take_up(child)
+
+        return [delegate]
+
+    async def instructions(self) -> str:
+        return delegates.listing(self.ctx)
+
+    def _child(self, db: sa.Connection) -> Session | None:
+        children = sessions.children(db, self.ctx.session.id)
+        return next((each for each in children if each.origin.call_id == self.ctx.call_id), None)
+
+    async def _start(self, name: str, task: str) -> Session:
+        agent = as_delegate(await delegates.choose(self.ctx, name), self.ctx.agent)
+        return await self.ctx.services.db.write(self._create, agent, self._origin(agent, task))
+
+    def _origin(self, agent: AgentDefinition, task: str) -> Origin:
+        ctx, origin = self.ctx, self.ctx.session.origin
+        event = origin.event
+        if event.item and ctx.progress.pull:
+            item = event.item.model_copy(update={"pull": ctx.progress.pull})
+            event = event.model_copy(update={"item": item})
+        changes = {
+            "event": event,
+            "trigger": "delegate",
+            "task": ctx.services.redact(task),
+            "own_pull": origin.own_pull and not agent.works_apart,
+            "delivery_id": None,
+            "callers": (*origin.callers, ctx.session.id),
+            "call_id": ctx.call_id,
+        }
+        return origin.model_copy(update=changes)
+
+    def _create(self, db: sa.Connection, agent: AgentDefinition, origin: Origin) -> Session:
+        ctx, caller = self.ctx, self.ctx.session
+        # Under this lock, a cancellation either comes first or finds the child.
+        repositories.lock(db, caller.repository.id)
+        if sessions.leases(db, [caller.id]).get(caller.id) != caller.lease:
+            raise Superseded
+        if quota := spent_quota(db, origin, ctx.policy):
+            raise ToolError(f"{agent.handle} was not started: {quota}.")
+        if agent.works_apart:
+            return sessions.get(db, self.lifecycle.create(db, agent, origin, ctx.policy))
+        place = Progress(**{name: getattr(ctx.progress, name) for name in _PLACE})
+        child_id = self.lifecycle.create(db, agent, origin, ctx.policy, place)
+        edits = {path: StoredEdit(e.content, e.mode) for path, e in ctx.workspace.edits.items()}
+        transcripts.change_edits(db, child_id, edits, ())
+        return sessions.get(db, child_id)
+
+    async def _take_up(self, child: Session) -> str:
+        db = self.ctx.services.db
+        edits = await db.read(transcripts.edits_of, child.id)
+        if child.shares_callers_work:
+            self._take_back(child.progress, edits)
+        answer = await db.read(_answer, child.id)
+        shown = as_data("answer", answer, agent=child.agent) if answer else ""
+        report = "\n".join(filter(None, [*_facts(child, edits), shown]))
+        if child.conclusion != "success":
+            self.ctx.progress.note(f"The delegate `{child.agent}` did not finish. {child.reason}")
+            raise ToolError(report)
+        return report
+
+    def _take_back(self, theirs: Progress, edits: Mapping[str, StoredEdit]) -> None:
+        ours, workspace = self.ctx.progress, self.ctx.workspace
+        for name in _PLACE:
+            setattr(ours, name, getattr(theirs, name))
+        ours.commits += [sha for sha in theirs.commits if sha not in ours.commits]
+        ours.commands += [line for line in theirs.commands if line not in ours.commands]
+        workspace.base = theirs.base
+        workspace.edits = {path: Edit(*edit) for path, edit in edits.items()}
+
+
+def _answer(db: sa.Connection, session_id: int) -> str:
+    steps = (STEP.validate_python(s.content) for s in transcripts.steps_of(db, session_id)[::-1])
+    return next((step.answer for step in steps if isinstance(step, Stop)), "")
+
+
+def _facts(child: Session, edits: Mapping[str, StoredEdit]) -> list[str | None]:
+    progress = child.progress
+    fate = "Your pending edits are now" if child.shares_callers_work else "It left uncommitted"
+    return [
+        f"{child.agent} (session {child.id}) ended with {child.conclusion}. {child.reason}",
+        child.verdict and f"Its verdict: {child.verdict}.",
+        f"It posted a review with {progress.findings} findings." if progress.reviewed else "",
+        f"It made {len(progress.commits)} commits." if progress.commits else "",
+        f"It opened pull request #{child.opened_pull}." if child.opened_pull else "",
+        f"{fate}: {some(edits)}." if edits else "",
+    ]
