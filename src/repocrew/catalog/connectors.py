@@ -35,6 +35,10 @@ def visible_connectors(db: sa.Connection, scopes: Sequence[str], policy: Policy)
     return [each for each in found if policy.allow_repo_connectors or each.level != "repo"]
 
 
+def may_reach_private(connector: Record, policy: Policy) -> bool:
+    return connector.level == "system" or policy.allow_private_networks
+
+
 class Connectors:
     def __init__(self, settings: Settings, vault: Vault, redact: Redactor) -> None:
         self._vault = vault
@@ -53,8 +57,7 @@ class Connectors:
     ) -> Choice | None:
         record, fell_back = self._record_for(provider, visible)
         if record:
-            allow_private = record.level == "system" or policy.allow_private_networks
-            return Choice(self.open(record), allow_private, fell_back)
+            return Choice(self.open(record), may_reach_private(record, policy), fell_back)
         return Choice(self.from_environment, True, fell_back) if self.from_environment else None
 
     def provider_problem(self, agent: AgentDefinition, visible: Sequence[Record]) -> str | None:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from repocrew.cli.terminal import fail, say, table
+
 if TYPE_CHECKING:
     from repocrew.agents.files import AgentFile, Problem
     from repocrew.agents.writing import Outcome
@@ -53,9 +55,9 @@ def check(
         typer.echo(json.dumps(report, indent=2))
     else:
         warnings = [*general, *(warning for agent in agents for warning in agent.warnings)]
-        _say(*(_table(agents) if agents else [_NO_AGENTS]), "")
+        say(*(_table(agents) if agents else [_NO_AGENTS]), "")
         if own.instruction_files:
-            _say(f"Repository instructions: {', '.join(own.instruction_files)}", "")
+            say(f"Repository instructions: {', '.join(own.instruction_files)}", "")
         _report(len(agents), errors, warnings)
     raise typer.Exit(1 if errors else 0)
 
@@ -68,7 +70,7 @@ def init(path: Folder = Path()) -> None:
     with _file_errors():
         for outcome in write_starters(path):
             _tell(outcome)
-    _say("", "Edit them, run `repocrew check`, and merge them into the default branch.")
+    say("", "Edit them, run `repocrew check`, and merge them into the default branch.")
 
 
 @commands.command()
@@ -85,7 +87,7 @@ def export(
         for agent in found.agents:
             _tell(write_export(path, agent, to))
     if not found.agents:
-        _say(_NO_AGENTS)
+        say(_NO_AGENTS)
     raise typer.Exit(1 if found.errors else 0)
 
 
@@ -94,24 +96,12 @@ def _file_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        _say(f"error: {error}", err=True)
-        raise typer.Exit(1) from error
-
-
-def _say(*lines: str, err: bool = False) -> None:
-    """Print lines in which no file's name or text can act as an escape code or start a line."""
-    typer.echo("\n".join(map(_printable, lines)), err=err)
-
-
-def _printable(line: str) -> str:
-    if line.isprintable():
-        return line
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+        fail(str(error))
 
 
 def _tell(outcome: "Outcome") -> None:
     path, skipped, warnings = outcome
-    _say(
+    say(
         f"Skipped {path}: {skipped}." if skipped else f"Wrote {path}",
         *(f"  warning: {warning}" for warning in warnings),
     )
@@ -125,8 +115,7 @@ def _table(agents: "list[AgentFile]") -> list[str]:
         events = ", ".join(dict.fromkeys(event.split(":")[0] for event in agent.triggers.events))
         tools = str(len(agent.tool_names))
         rows.append((file.handle, agent.kind, state, tools, agent.approval, file.path, events))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return table(rows)
 
 
 def _report(agents: int, errors: "list[Problem]", warnings: "list[Problem]") -> None:
@@ -136,4 +125,4 @@ def _report(agents: int, errors: "list[Problem]", warnings: "list[Problem]") -> 
         for problem in problems
     ]
     counts = ((agents, "agent"), (len(errors), "error"), (len(warnings), "warning"))
-    _say(*lines, ", ".join(f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts))
+    say(*lines, ", ".join(f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts))

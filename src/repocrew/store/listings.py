@@ -28,7 +28,7 @@ def _with_repository(table: sa.Table, *columns: str) -> sa.Select[*tuple[Any, ..
 
 
 def sessions_in(
-    db: sa.Connection, scopes: Sequence[str], paging: Paging, **wanted: Any
+    db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
 ) -> tuple[list[Session], str | None]:
     """Newest first. The ids are chosen apart, so that only indexes are searched."""
     query = sa.select(sessions.c.id).where(*_matching(sessions, scopes, wanted))
@@ -37,7 +37,7 @@ def sessions_in(
 
 
 def deliveries_in(
-    db: sa.Connection, scopes: Sequence[str], paging: Paging, **wanted: Any
+    db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
 ) -> tuple[list[Row], str | None]:
     columns = "id", "name", "action", "number", "actor", "outcome", "received_at"
     query = _with_repository(deliveries, *columns).where(*_matching(deliveries, scopes, wanted))
@@ -45,7 +45,7 @@ def deliveries_in(
 
 
 def memories_in(
-    db: sa.Connection, scopes: Sequence[str], paging: Paging, **wanted: Any
+    db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
 ) -> tuple[list[Row], str | None]:
     columns = "id", "repository_id", "agent", "scope", "subject", "text", "created_at"
     query = _with_repository(memories, *columns).where(*_matching(memories, scopes, wanted))

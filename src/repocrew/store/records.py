@@ -47,14 +47,19 @@ def delete(db: sa.Connection, record_id: str) -> None:
     db.execute(records.delete().where(records.c.id == record_id))
 
 
+def with_secrets(db: sa.Connection, *, lock: bool = False) -> list[Record]:
+    query = records.select().where(records.c.sealed.is_not(None)).order_by(records.c.id)
+    rows = db.execute(query.with_for_update() if lock else query)
+    return [Record.model_validate(row._mapping) for row in rows]
+
+
 def reseal(db: sa.Connection, vault: Vault) -> int:
     """Encrypts everything again with the vault's newest key, and says how many values that was."""
-    query = sa.select(records.c.id, records.c.sealed).where(records.c.sealed.is_not(None))
-    rows = db.execute(query.with_for_update()).all()
-    for row in rows:
-        sealed = vault.seal(vault.open(row.sealed))
-        db.execute(records.update().where(records.c.id == row.id).values(sealed=sealed))
-    return len(rows)
+    found = with_secrets(db, lock=True)
+    for record in found:
+        sealed = vault.seal(vault.open(record.sealed or ""))
+        replace(db, record.model_copy(update={"sealed": sealed}))
+    return len(found)
 
 
 def set_avatar(db: sa.Connection, record_id: str, avatar: Avatar | None) -> None:

@@ -38,6 +38,15 @@ def scopes_of(repository: Repository) -> tuple[str, str, str]:
     return SYSTEM, f"org:{repository.owner}", f"repo:{repository.id}"
 
 
+def around(db: sa.Connection, scope: str) -> tuple[str, ...]:
+    """The scopes that hold this one, farthest first, and then itself."""
+    level, _, name = scope.partition(":")
+    if level != "repo":
+        return (SYSTEM,) if scope == SYSTEM else (SYSTEM, scope)
+    owner = db.scalar(sa.select(repositories.c.owner).where(repositories.c.id == int(name)))
+    return SYSTEM, f"org:{owner}", scope
+
+
 def repositories_in(scope: str, repository_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
     level, _, name = scope.partition(":")
     if level == "repo":

@@ -32,13 +32,20 @@ class Vault:
             ) from None
 
 
+def key_file(settings: Settings) -> Path:
+    return settings.data_dir / "secret.key"
+
+
+def known_keys(settings: Settings) -> list[str]:
+    """Newest first. The key made here stays, so that setting one is a rotation and not a loss."""
+    keys, made = keys_in(settings.secret_key), key_file(settings)
+    return [*keys, made.read_text().strip()] if made.exists() else keys
+
+
 def open_vault(settings: Settings) -> Vault:
-    keys = keys_in(settings.secret_key)
-    made = settings.data_dir / "secret.key"
-    if not keys and not made.exists():
-        _make_key(made)
-    # The key made here stays readable, so that setting one later is a rotation and not a loss.
-    return Vault([*keys, made.read_text().strip()] if made.exists() else keys)
+    if not known_keys(settings):
+        _make_key(key_file(settings))
+    return Vault(known_keys(settings))
 
 
 def _make_key(path: Path) -> None:

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import ConfigDict
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import describe
@@ -19,6 +18,7 @@ from repocrew.web.operations.records import Draft, Records, RecordView, Saving
 from repocrew.web.operations.viewer import Scope, Viewer
 
 MAX_AVATAR_BYTES = 1_000_000
+AVATAR_TOO_LARGE = "The image must be under 1 MB."
 _IMAGE_SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -33,10 +33,8 @@ class AgentView(RecordView, frozen=True):
     """The uploaded avatar's path on this server, or else the spec's URL."""
 
 
-class MemberView(View, frozen=True):
+class MemberView(View, frozen=True, extra="allow"):
     """It also has every field of an agent's spec, with `tools` resolved."""
-
-    model_config = ConfigDict(extra="allow")
 
     id: str
     source: str
@@ -101,7 +99,7 @@ class StoredAgents(Records[AgentView]):
 
 def _avatar(image: bytes) -> Avatar:
     if len(image) >= MAX_AVATAR_BYTES:
-        raise Invalid.at("avatar", "The image must be under 1 MB.")
+        raise Invalid.at("avatar", AVATAR_TOO_LARGE)
     for media_type, signature in _IMAGE_SIGNATURES.items():
         if re.match(signature, image):
             return Avatar(media_type, image)

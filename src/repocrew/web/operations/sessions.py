@@ -1,7 +1,7 @@
 """Reading sessions: lists, one in full, and its transcript as it grows."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from datetime import datetime
 from typing import Annotated
 
@@ -137,7 +137,9 @@ async def events(viewer: Viewer, session_id: int, query: EventQuery) -> Events:
     return Events(session=_summary(viewer, session), events=found)
 
 
-async def follow(viewer: Viewer, session_id: int, query: EventQuery) -> AsyncIterator[Events]:
+async def follow(
+    viewer: Viewer, session_id: int, query: EventQuery
+) -> AsyncGenerator[Events, None]:
     """What is there, then each change, until the session ends. A quiet one repeats its state."""
     clock = asyncio.get_running_loop().time
     state, told_at = None, clock()

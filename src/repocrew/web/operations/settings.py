@@ -3,6 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import model_validator
 
 from repocrew.catalog.policies import policies_at
 from repocrew.sessions.budget import PAUSED
@@ -24,6 +25,14 @@ class SettingsQuery(Request, frozen=True):
 class SettingsChange(SettingsQuery, frozen=True):
     spec: dict[str, Any]
     """Values by name. Null removes the scope's own value."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _values_may_stand_beside_the_scope(cls, written: dict[str, Any]) -> dict[str, Any]:
+        beside = {name: value for name, value in written.items() if name in Policy.model_fields}
+        if "spec" in written or not beside:
+            return written
+        return {name: written[name] for name in written.keys() - beside.keys()} | {"spec": beside}
 
 
 class SettingsView(View, frozen=True):

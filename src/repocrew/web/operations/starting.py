@@ -8,11 +8,11 @@ from pydantic import AliasChoices, Field, StringConstraints
 
 from repocrew.catalog import Crew, Member
 from repocrew.catalog.policies import policy_of
-from repocrew.dispatch.permission import is_allowed_caller
 from repocrew.dispatch.provenance import trace
 from repocrew.github import NotFound
 from repocrew.sessions.budget import PAUSED
 from repocrew.sessions.lifecycle import spent_quota
+from repocrew.sessions.permission import is_allowed_caller
 from repocrew.settings import Policy
 from repocrew.store import repositories
 from repocrew.store.database import now

@@ -1,0 +1,18 @@
+"""The API from a terminal."""
+
+import typer
+
+from repocrew.cli.remote import agents, connectors, overview, secrets, sessions, settings
+
+commands = typer.Typer()
+for group in (
+    agents.commands,
+    sessions.commands,
+    connectors.commands,
+    secrets.commands,
+    settings.commands,
+    settings.switches,
+    overview.memory,
+    overview.commands,
+):
+    commands.add_typer(group)

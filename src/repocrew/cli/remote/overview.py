@@ -1,0 +1,88 @@
+"""`repocrew usage`, `why` and `memory`."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from repocrew.cli.remote.client import Json, address, ask, listed
+from repocrew.cli.remote.common import (
+    AnyRepository,
+    AnyScope,
+    AsJson,
+    Limit,
+    RecordId,
+    dollars,
+    group,
+    rows,
+    show,
+    when,
+)
+from repocrew.cli.terminal import say
+
+commands = typer.Typer()
+memory = group("memory", "Read and erase the notes that agents keep.")
+
+
+@commands.command()
+def usage(
+    scope: AnyScope = None,
+    days: Annotated[int, typer.Option(help="Days in UTC, ending with today.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Show sessions, tokens and cost by day, agent and repository."""
+    spent = ask("GET", "/usage", scope=scope, days=days)
+    lines = []
+    for by in ("day", "agent", "repository"):
+        used = (each for each in spent[f"by_{by}"] if each["sessions"] or each["tokens"])
+        entries = ((each["name"], *_figures(each)) for each in used)
+        lines += [*rows(f"{by.upper()} SESSIONS TOKENS COST", entries), ""]
+    total = "In all: {} sessions, {} tokens, {}.".format(*_figures(spent["total"]))
+    show(spent, as_json, *lines, total)
+
+
+@commands.command()
+def why(
+    item: Annotated[str, typer.Argument(metavar="OWNER/REPO#N")],
+    limit: Limit = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Say, for an item's newest deliveries, why each agent did or did not start."""
+    if not (named := re.fullmatch(r"([^/]+/[^/#]+)#([0-9]+)", item)):
+        raise typer.BadParameter("write it as OWNER/REPO#N")
+    found = listed("deliveries", limit, scope=f"repo:{named[1]}", number=named[2])
+    lines = [line for delivery in reversed(found) for line in _explained(delivery)]
+    show({"deliveries": found}, as_json, *(lines or [f"No delivery is stored for {item}."]))
+
+
+@memory.command("list")
+def list_(
+    repository: AnyRepository = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List notes, newest first."""
+    found = listed("memories", scope=repository and f"repo:{repository}", agent=agent)
+    fields = "id", "repository", "agent", "memory", "subject", "text"
+    entries = ([note[name] for name in fields] for note in found)
+    show({"memories": found}, as_json, *rows(" ".join(fields).upper(), entries))
+
+
+@memory.command()
+def erase(memory_id: RecordId) -> None:
+    """Erase a note."""
+    ask("DELETE", address("memories", memory_id))
+    say("Erased.")
+
+
+def _figures(spent: Json) -> tuple[str, str, str]:
+    return f"{spent['sessions']:,}", f"{spent['tokens']:,}", dollars(spent["cost_cents"])
+
+
+def _explained(delivery: Json) -> Iterator[str]:
+    event = f"{delivery['event']}.{delivery['action']} by {delivery['actor']}"
+    yield f"{when(delivery['received_at'])}  {event}: {delivery['outcome'] or 'Waiting.'}"
+    for each in delivery["decisions"]:
+        result = f"started session {each['session_id']}" if each["started"] else "not started"
+        yield f"  {each['agent']}: {result}: {each['reason']}"

@@ -1,0 +1,72 @@
+"""A session and its steps as lines of text."""
+
+from repocrew.cli.remote.client import Json
+from repocrew.cli.remote.common import dollars, pairs, plain, when
+from repocrew.cli.terminal import quoted_lines
+
+RESULT_LINES = 10
+
+
+def place(session: Json) -> str:
+    return str(session["repository"]) + (f"#{session['number']}" if session["number"] else "")
+
+
+def status(session: Json) -> str:
+    return str(session["conclusion"] or session["state"])
+
+
+def session_lines(session: Json) -> list[str]:
+    used = session["usage"]
+    facts = {
+        "session": session["id"],
+        "agent": session["agent"],
+        "on": f"{place(session)} {session['title']}",
+        "started": f"{when(session['created_at'])} by {session['person']} ({session['trigger']})",
+        "state": f"{status(session)} {session['reason']}",
+        "verdict": session["verdict"],
+        "usage": f"{used['tokens']:,} tokens, cost {dollars(used['cost_cents'])}",
+        "opened": session["opened_pull"] and f"#{session['opened_pull']}",
+    }
+    lines = pairs({name: value for name, value in facts.items() if value})
+    if approval := session["approval"]:
+        lines += ["", *_request(approval["id"], approval["tool"], approval["preview"])]
+    if session["answer"]:
+        lines += ["", "Answer:", *quoted_lines(session["answer"])]
+    return lines
+
+
+def step_lines(step: Json) -> list[str]:
+    """None for the steps that only the session itself needs."""
+    match step["kind"]:
+        case "prompt":
+            return ["Prompt:", *_beginning(step["user"])]
+        case "message":
+            return ["Told:", *quoted_lines(step["text"])]
+        case "answer" | "aside":
+            text, calls = step["answer"]["text"], step["answer"]["calls"]
+            return [*(["Model:", *quoted_lines(text)] if text else []), *map(_call, calls)]
+        case "call":
+            return [_call(step["call"])]
+        case "result":
+            return [f"Result of {step['name']} ({step['outcome']}):", *_beginning(step["text"])]
+        case "approval":
+            return _request(step["approval_id"][:6], step["name"], step["preview"])
+        case "decision":
+            verb = "Approved" if step["approved"] else "Rejected"
+            return [f"{verb} by {step['by']}. {step['note']}".rstrip()]
+    return []
+
+
+def _request(short_id: str, tool: str, preview: str) -> list[str]:
+    return [f"Request {short_id} asks to approve {tool}:", *quoted_lines(preview)]
+
+
+def _call(call: Json) -> str:
+    arguments = plain(call["arguments"])
+    return f"Call: {call['name']} {arguments[:200]}{'...' * (len(arguments) > 200)}"
+
+
+def _beginning(text: str) -> list[str]:
+    lines = quoted_lines(text)
+    more = len(lines) - RESULT_LINES
+    return [*lines[:RESULT_LINES], f"  ({more} more lines)"] if more > 1 else lines

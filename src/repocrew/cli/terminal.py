@@ -1,0 +1,32 @@
+"""Output in which nobody's text can act as an escape code, or start a line of its own."""
+
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
+
+import typer
+
+
+def say(*lines: str, err: bool = False) -> None:
+    typer.echo("\n".join(map(printable, lines)), err=err)
+
+
+def fail(*lines: str) -> NoReturn:
+    say(*(f"error: {line}" for line in lines), err=True)
+    raise typer.Exit(1)
+
+
+def printable(line: str) -> str:
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
+def quoted_lines(text: str) -> list[str]:
+    """Text of several lines, set off so that none can pass for ours."""
+    return [f"  | {line}".expandtabs(4) for line in text.rstrip("\n").split("\n")]
+
+
+def table(rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [[printable("-" if cell in (None, "") else str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

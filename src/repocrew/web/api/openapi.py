@@ -1,0 +1,76 @@
+"""The API's description, from the models that validate its requests and shape its answers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
+
+from repocrew.web.api.endpoint import PREFIX, Endpoint
+from repocrew.web.api.guards import Error
+
+Json = dict[str, Any]
+Use = tuple[type[BaseModel], JsonSchemaMode]
+
+
+def describe(endpoints: Sequence[Endpoint]) -> Json:
+    uses: list[Use] = [(Error, "serialization")]
+    for each in endpoints:
+        if each.method != "GET":
+            uses += [(model, "validation") for model in (each.takes, each.spec) if model]
+        if each.gives:
+            uses.append((each.gives, "serialization"))
+    refs, schemas = models_json_schema(uses, ref_template="#/components/schemas/{model}")
+    paths: dict[str, Json] = {}
+    for each in endpoints:
+        paths.setdefault(PREFIX + each.path, {})[each.method.lower()] = _operation(each, refs)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "repocrew", "version": version("repocrew")},
+        "security": [{"adminToken": []}],
+        "paths": paths,
+        "components": {
+            "schemas": schemas["$defs"],
+            "securitySchemes": {"adminToken": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(endpoint: Endpoint, refs: Mapping[Use, Json]) -> Json:
+    success: Json = {"description": HTTPStatus(endpoint.status).phrase}
+    if endpoint.gives:
+        success |= _json(refs[endpoint.gives, "serialization"])
+    refusal = {"description": "Nothing was changed.", **_json(refs[Error, "serialization"])}
+    description: Json = {
+        "summary": endpoint.summary,
+        "operationId": "_".join([endpoint.method.lower(), *re.findall(r"\w+", endpoint.path)]),
+        "parameters": _parameters(endpoint),
+        "responses": {str(endpoint.status): success, "default": refusal},
+    }
+    if endpoint.takes and endpoint.method != "GET":
+        schema = refs[endpoint.takes, "validation"]
+        if endpoint.spec:
+            schema = schema | {"properties": {"spec": refs[endpoint.spec, "validation"]}}
+        required = any(field.is_required() for field in endpoint.takes.model_fields.values())
+        description["requestBody"] = {"required": required, **_json(schema)}
+    endpoint.amend(description)
+    return description
+
+
+def _parameters(endpoint: Endpoint) -> list[Json]:
+    kind = "integer" if endpoint.names_a_session else "string"
+    parameters = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": kind}}
+        for name in re.findall(r"{(\w+)}", endpoint.path)
+    ]
+    if endpoint.takes and endpoint.method == "GET":
+        fields = endpoint.takes.model_json_schema()["properties"]
+        parameters += [{"name": name, "in": "query", "schema": s} for name, s in fields.items()]
+    return parameters
+
+
+def _json(schema: Json) -> Json:
+    return {"content": {"application/json": {"schema": schema}}}

@@ -1,0 +1,146 @@
+"""Every address of the API."""
+
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.llm.connector import Connector
+from repocrew.settings import Policy
+from repocrew.web.api.avatars import Upload
+from repocrew.web.api.endpoint import Endpoint
+from repocrew.web.api.stream import Streamable
+from repocrew.web.operations import deliveries, memories, sessions, settings, starting, steering
+from repocrew.web.operations.agents import AgentView, CrewView, StoredAgents, crew_of
+from repocrew.web.operations.connectors import ConnectorView, StoredConnectors
+from repocrew.web.operations.models import ListQuery, Page
+from repocrew.web.operations.records import NewRecord, Records, RecordUpdate, RecordView
+from repocrew.web.operations.secrets import Secret, StoredSecrets
+from repocrew.web.operations.sessions import SessionPage, SessionView
+from repocrew.web.operations.settings import SettingsChange, SettingsView
+from repocrew.web.operations.usage import UsageQuery, UsageView, report
+from repocrew.web.operations.viewer import Viewer
+
+
+class AgentPage(Page, frozen=True):
+    agents: list[AgentView]
+
+
+class ConnectorPage(Page, frozen=True):
+    connectors: list[ConnectorView]
+
+
+class SecretPage(Page, frozen=True):
+    secrets: list[RecordView]
+
+
+def _stored(
+    shelf: type[Records[Any]], spec: type[BaseModel], view: type[RecordView], page_model: type[Page]
+) -> list[Endpoint]:
+    kind, plural = shelf.kind, f"{shelf.kind}s"
+
+    async def page(viewer: Viewer, query: ListQuery) -> Page:
+        views, cursor = await shelf(viewer).page(query)
+        return page_model.model_validate({plural: views, "next": cursor})
+
+    every, one = f"/{plural}", f"/{plural}/{{id}}"
+    return [
+        Endpoint("GET", every, f"List stored {plural}", page, ListQuery, page_model),
+        Endpoint(
+            "POST",
+            every,
+            f"Store a new {kind}",
+            lambda viewer, new: shelf(viewer).create(new),
+            NewRecord,
+            view,
+            spec,
+            creates=True,
+        ),
+        Endpoint("GET", one, f"Read a stored {kind}", lambda v, id: shelf(v).get(id), gives=view),
+        Endpoint(
+            "PUT",
+            one,
+            f"Replace a stored {kind}",
+            lambda viewer, id, update: shelf(viewer).update(id, update),
+            RecordUpdate,
+            view,
+            spec,
+        ),
+        Endpoint("DELETE", one, f"Delete a stored {kind}", lambda v, id: shelf(v).delete(id)),
+    ]
+
+
+async def _set_avatar(viewer: Viewer, record_id: str, image: bytes | None = None) -> AgentView:
+    return await StoredAgents(viewer).set_avatar(record_id, image)
+
+
+async def _sessions_of(viewer: Viewer, name: str, wanted: sessions.SessionFilter) -> SessionPage:
+    repository = await viewer.repository(name, "write")
+    query = sessions.SessionQuery(**dict(wanted), scope=f"repo:{repository.full_name}")
+    return await sessions.page(viewer, query)
+
+
+_REPOSITORY = "/repos/{owner}/{repo}"
+_SESSION = "/sessions/{id}"
+_steer = partial(Endpoint, "POST", gives=SessionView)
+_change_settings = partial(
+    Endpoint, path="/settings", takes=SettingsChange, gives=SettingsView, spec=Policy
+)
+
+ENDPOINTS = (
+    *_stored(StoredAgents, AgentDefinition, AgentView, AgentPage),
+    Upload("PUT", "/agents/{id}/avatar", "Upload an avatar", _set_avatar, gives=AgentView),
+    Endpoint("DELETE", "/agents/{id}/avatar", "Remove an avatar", _set_avatar, gives=AgentView),
+    *_stored(StoredConnectors, Connector, ConnectorView, ConnectorPage),
+    *_stored(StoredSecrets, Secret, RecordView, SecretPage),
+    Endpoint("GET", f"{_REPOSITORY}/agents", "List the agents here", crew_of, gives=CrewView),
+    Endpoint(
+        "GET",
+        f"{_REPOSITORY}/sessions",
+        "List a repository's sessions",
+        _sessions_of,
+        sessions.SessionFilter,
+        SessionPage,
+    ),
+    _steer(f"{_REPOSITORY}/sessions", "Start one", starting.start, starting.Start, creates=True),
+    Endpoint(
+        "GET", "/sessions", "List sessions", sessions.page, sessions.SessionQuery, SessionPage
+    ),
+    Endpoint("GET", _SESSION, "Read a session", sessions.show, gives=SessionView),
+    Streamable(
+        "GET",
+        f"{_SESSION}/events",
+        "Read or follow the transcript",
+        sessions.events,
+        sessions.EventQuery,
+        sessions.Events,
+    ),
+    _steer(f"{_SESSION}/approve", "Approve what waits", steering.approve, steering.Approve),
+    _steer(f"{_SESSION}/reject", "Reject what waits", steering.reject, steering.Answer),
+    _steer(f"{_SESSION}/cancel", "End a live session", steering.cancel),
+    _steer(f"{_SESSION}/continue", "Give a new instruction", starting.resume, starting.Instruction),
+    _steer(f"{_SESSION}/rerun", "Run it again as a new session", starting.rerun, creates=True),
+    Endpoint(
+        "GET", "/settings", "Read settings", settings.read, settings.SettingsQuery, SettingsView
+    ),
+    _change_settings("PATCH", summary="Change some settings", operation=settings.change),
+    _change_settings(
+        "PUT",
+        summary="Replace a scope's settings",
+        operation=partial(settings.change, replace=True),
+    ),
+    Endpoint("GET", "/usage", "Read what was spent", report, UsageQuery, UsageView),
+    Endpoint(
+        "GET",
+        "/deliveries",
+        "List deliveries and their decisions",
+        deliveries.page,
+        deliveries.DeliveryQuery,
+        deliveries.DeliveryPage,
+    ),
+    Endpoint(
+        "GET", "/memories", "List notes", memories.page, memories.MemoryQuery, memories.MemoryPage
+    ),
+    Endpoint("DELETE", "/memories/{id}", "Erase a note", memories.erase),
+)
