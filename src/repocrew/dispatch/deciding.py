@@ -1,5 +1,7 @@
 """Answers to a request for approval, by comment or by button, and the check run's Re-run."""
 
+import asyncio
+import re
 from collections.abc import Sequence
 
 import sqlalchemy as sa
@@ -12,7 +14,14 @@ from repocrew.store import approvals, deliveries, sessions, writes
 from repocrew.store.approvals import Approval
 from repocrew.store.deliveries import Decision
 from repocrew.store.models import Session
+from repocrew.text.incoming import visible_prose
+from repocrew.text.outgoing import code_span
 from repocrew.triggers.commands import Command
+from repocrew.triggers.events import Post
+
+# With a digit, since "facade" and "decade" may begin a note.
+_ID = re.compile(r"(?=.*\d)[0-9a-f]{5,20}")
+_REJECTION = re.compile(r"^ *[/@]\S+ +reject\b[^\r\n]*", re.IGNORECASE | re.MULTILINE)
 
 
 class TooEarly(Exception):
@@ -28,8 +37,8 @@ async def decide_by_comment(lifecycle: Lifecycle, inquiry: Inquiry, command: Com
     if not known:
         return "Nothing here is waiting for approval."
     named = [each for each in known if each.short_id == word]
-    if command.verb == "approve" and not named and _looks_like_an_id(word):
-        return f"There is no request `{word}` here."
+    if not named and _names_a_request(command):
+        return f"There is no request {code_span(word[:40])} here, so nothing was decided."
     waiting = [
         each
         for each in named or known
@@ -40,7 +49,7 @@ async def decide_by_comment(lifecycle: Lifecycle, inquiry: Inquiry, command: Com
         return f"Several requests are waiting, so name one: {', '.join(choices)}."
     if not waiting:
         return None
-    note = command.rest.partition(" ")[2].strip() if named else command.rest
+    words = "".join(command.rest.split(maxsplit=1)[1:]) if named else command.rest
     approved = command.verb == "approve"
     decided = await _decide(
         lifecycle,
@@ -48,14 +57,23 @@ async def decide_by_comment(lifecycle: Lifecycle, inquiry: Inquiry, command: Com
         owners[waiting[0].session_id],
         waiting[0],
         approved=approved,
-        note="" if approved else note,
-        for_all=approved and note.lower().rstrip(".!") == "all",
+        note="" if approved else await asyncio.to_thread(_note, words, event.post),
+        for_all=approved and words.lower().rstrip(".!") == "all",
     )
     return None if decided else "Only someone who could have started that agent may decide."
 
 
-def _looks_like_an_id(word: str) -> bool:
-    return len(word) >= 4 and all(character in "0123456789abcdef" for character in word)
+def _names_a_request(command: Command) -> bool:
+    """Tells a mistyped or outdated id from a remark, so that it decides no other request."""
+    word = command.argument
+    is_alone = len(command.rest.split()) == 1 and word.isalnum() and word != "all"
+    return bool(_ID.fullmatch(word)) or (command.verb == "approve" and is_alone)
+
+
+def _note(first_line: str, post: Post | None) -> str:
+    """It runs on to the end of the comment."""
+    _, *following = _REJECTION.split(post.body if post else "", maxsplit=1)
+    return visible_prose("".join([first_line, *following])).strip()
 
 
 def _answers(inquiry: Inquiry, approval: Approval, session: Session) -> bool:

@@ -1,1 +1,5 @@
-"""The App against the simulator, for `demo` and `try`."""
+"""`demo` and `try`: the real app, against the simulator."""
+
+
+class PlaygroundError(Exception):
+    """Tells the person at the terminal what to mend."""

@@ -31,8 +31,9 @@ async def close(ctx: Context, gate: Gate, transcript: Transcript, stop: Stop) ->
     if stop.conclusion in {"cancelled", "timed_out"}:
         return
     if ctx.progress.needs_pull and "open_pull_request" not in transcript.rejected:
-        await _make(ctx, gate, "open_pull_request", _pull_request(ctx, stop))
-    has_replied = ctx.progress.last_reply or ctx.progress.reviewed
+        await _propose(ctx, gate, stop)
+    # What a Python agent returns is meant to be posted, whatever its code has said before.
+    has_replied = (ctx.progress.last_reply and not ctx.agent.entry_point) or ctx.progress.reviewed
     was_rejected = transcript.rejected & {"post_comment", "submit_review"}
     if not stop.answer or has_replied or was_rejected:
         return
@@ -43,6 +44,13 @@ async def close(ctx: Context, gate: Gate, transcript: Transcript, stop: Stop) ->
     else:
         ctx.receipt = receipt(await as_ended(ctx, stop), ctx.workspace.edits)
         await _make(ctx, gate, "post_comment", {"body": stop.answer})
+
+
+async def _propose(ctx: Context, gate: Gate, stop: Stop) -> None:
+    if "open_pull_request" in ctx.agent.disallowed_tools:
+        ctx.progress.note(f"Its commits are on `{ctx.progress.branch}`, without a pull request.")
+    else:
+        await _make(ctx, gate, "open_pull_request", _pull_request(ctx, stop))
 
 
 async def _make(ctx: Context, gate: Gate, name: str, arguments: Json) -> None:

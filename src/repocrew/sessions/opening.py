@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 
 from repocrew.github import Repo
-from repocrew.sandbox import Egress
 from repocrew.services import Services
 from repocrew.store.models import Progress, Session
 from repocrew.store.transcripts import StoredEdit
 from repocrew.tools.context import Context
-from repocrew.tools.outbox import Outbox
+from repocrew.tools.outbox import Outbox, digest
 from repocrew.tools.people import People
 from repocrew.tools.rendering import pull_of
 from repocrew.workspace.edits import Edit
@@ -38,19 +37,16 @@ async def open_context(
         {path: Edit(*edit) for path, edit in edits.items()},
         crew.policy.protected_paths,
     )
-    people = People(repo, session, bot_login)
-    ctx = Context(
+    people = People(repo, session, bot_login, services.db)
+    return Context(
         services, session, progress, workspace, crew, crew.policy, repo, outbox, people, bot_login
     )
-    if ctx.agent.egress and not ctx.restricted:
-        ctx.egress = Egress(ctx.agent.egress, allow_private=crew.policy.allow_private_networks)
-    return ctx
 
 
 async def _place(session: Session, repo: Repo, progress: Progress) -> None:
     """Fixes the code that the session reads, and where its commits go."""
     origin = session.origin
-    progress.branch = f"agents/{session.agent}/{session.id}"
+    progress.branch = "" if origin.own_pull else await _new_branch(session, repo)
     pull = origin.event.pull
     if pull is None:
         progress.cut_from = origin.ref or session.repository.default_branch
@@ -62,3 +58,11 @@ async def _place(session: Session, repo: Repo, progress: Progress) -> None:
     progress.pull, progress.base, progress.cut_from = pull, pull.head_sha, pull.head_ref
     if origin.own_pull:
         progress.branch = pull.head_ref
+
+
+async def _new_branch(session: Session, repo: Repo) -> str:
+    """Session numbers begin again with a new database, while the old one's branches remain."""
+    name = f"agents/{session.agent}/{session.id}"
+    if "commit" in session.definition.granted_tools and await repo.git.head(name):
+        return f"{name}-{digest(session.token)[:6]}"
+    return name

@@ -11,6 +11,8 @@ MAX_PREVIEW = 50_000
 # What these would post is not for the public's eyes until it is approved.
 POSTS = {"post_comment", "submit_review", "create_issue", "update_issue", "open_pull_request"}
 
+_OPENING = "Waiting for approval to run "
+
 BUTTONS = (
     Button(identifier="approve", label="Approve", description="Run this call"),
     Button(identifier="reject", label="Reject", description="Do not run it"),
@@ -21,11 +23,15 @@ def request_text(session: Session, approval: Approval) -> str:
     short = approval.short_id
     return "\n\n".join(
         [
-            f"Waiting for approval to run {code_span(approval.tool)} (id `{short}`).",
+            f"{_OPENING}{code_span(approval.tool)} (id `{short}`).",
             _shown(session, approval),
             f"Reply `/crew approve` or `/crew reject <why>`; if several wait, add `{short}`.",
         ]
     )
+
+
+def is_request(text: str) -> bool:
+    return text.startswith(_OPENING)
 
 
 def decided_text(session: Session, approval: Approval) -> str:

@@ -20,7 +20,7 @@ def _folder_name(session: Session) -> str:
 
 
 async def remove_folder(sandbox: Sandbox, session: Session) -> None:
-    if session.progress.commands:
+    if "run_command" in session.definition.granted_tools:
         await Mirror(sandbox, _folder_name(session)).remove()
 
 

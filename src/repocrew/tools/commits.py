@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from typing import TypedDict
 
+from repocrew.github import NotFound
 from repocrew.store import sessions, writes
 from repocrew.text.outgoing import code_span
 from repocrew.tools.arguments import Prose, Title
-from repocrew.tools.comments import mentioned_in
 from repocrew.tools.context import Context
 from repocrew.tools.tool import ToolError, tool
-from repocrew.tools.voice import inert, signed
+from repocrew.tools.voice import inert, mention_details, signed
 from repocrew.workspace import commits
 
 MAX_MESSAGE = 10_000
@@ -55,7 +55,11 @@ async def _head_branch(ctx: Context) -> str:
         raise ToolError(f"Your work is on {ctx.progress.branch}; go on there with `commit`.")
     if branch == ctx.session.repository.default_branch:
         raise ToolError(f"{branch} is the default branch, which agents never write to.")
-    if (await ctx.repo.git.branch(branch)).protected:
+    try:
+        is_protected = (await ctx.repo.git.branch(branch)).protected
+    except NotFound:
+        raise ToolError(f"{branch} has been deleted, so there is nothing to write to.") from None
+    if is_protected:
         raise ToolError(f"{branch} is a protected branch, which agents never write to.")
     return branch
 
@@ -119,7 +123,8 @@ async def open_pull_request(ctx: Context, title: Title, body: str = "") -> str:
     """Open a pull request for your commits. The closing reference to the issue is added for you."""
     await _preview_pull(ctx, title, body)
     head, base = ctx.progress.branch, ctx.progress.cut_from
-    write = ctx.outbox.intent("pull_request", None, subject=head, details=mentioned_in(body))
+    details = await mention_details(body)
+    write = ctx.outbox.intent("pull_request", None, subject=head, details=details)
     title = await inert(ctx, title, limit=256)
     parts = [await inert(ctx, body, limit=40_000), _reference(ctx), _commands_run(ctx)]
     text = signed(ctx, "\n\n".join(filter(None, parts)))

@@ -1,0 +1,80 @@
+"""`repocrew demo`."""
+
+import asyncio
+import secrets
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from repocrew.playground import script
+from repocrew.playground.screen import BAD, GOOD, QUIET, Screen
+from repocrew.playground.stage import BASICS, Stage, borrowed_settings, open_stage
+from repocrew.playground.story import tell
+from repocrew.simulator.model import ScriptedModel
+from repocrew.store import sessions
+
+WELCOME = (
+    "This is the real repocrew, with the four agents that `repocrew init` writes. GitHub is "
+    "simulated on this machine, and each post below is shown as it arrived there."
+)
+SCRIPTED = (
+    "No connector is configured, so the model is scripted. "
+    "Set OPENAI_BASE_URL and REPOCREW_MODEL to see your own at work."
+)
+NEXT_STEPS = """\
+Next, in a repository of your own:
+  repocrew init           write these agents into it
+  repocrew try reviewer   run one on your changes, without GitHub
+  repocrew serve          register the App, and put them to work"""
+
+
+async def run_demo(folder: Path, *, keep: bool) -> bool:
+    """False if the scripted story went wrong, or no session of a real model succeeded."""
+    screen, token = Screen(), secrets.token_urlsafe(16)
+    settings = borrowed_settings(BASICS).model_copy(update={"admin_token": SecretStr(token)})
+    # A key alone is in many a shell, and is no reason to spend money.
+    scripted = not (settings.openai_base_url or (settings.openai_api_key and settings.model))
+    screen.say(WELCOME)
+    screen.say(SCRIPTED if scripted else f"Model: {settings.model or 'the default'}.", QUIET)
+    async with AsyncExitStack() as stack:
+        if scripted:
+            model = await stack.enter_async_context(ScriptedModel(script.respond, record=False))
+            stand_in = {"openai_base_url": model.url, "openai_api_key": None, "model": "scripted"}
+            settings = settings.model_copy(update=stand_in)
+        stage = await stack.enter_async_context(open_stage(folder, settings, screen))
+        stage.simulator.webhook_url = f"{stage.url}/webhook"
+        stage.warn_if_commands_are_off()
+        story = await tell(stage.maintainer, stage.settle, screen)
+        went_well = await _sum_up(stage, story.missed, scripted=scripted)
+        if keep:
+            await _keep(stage, token)
+        elif went_well:
+            screen.say(f"{NEXT_STEPS}\nOr look around the dashboard: repocrew demo --keep")
+    return went_well
+
+
+async def _sum_up(stage: Stage, missed: list[str], *, scripted: bool) -> bool:
+    screen, ran = stage.screen, await stage.engine.services.db.read(sessions.where)
+    failed = [each for each in ran if each.conclusion != "success"]
+    screen.heading("The end")
+    screen.say(
+        f"{len(ran) - len(failed)} of {len(ran)} sessions succeeded, "
+        f"on {sum(each.tokens for each in ran):,} tokens.",
+        BAD if failed else GOOD,
+    )
+    for agent, reason in dict.fromkeys((each.agent, each.reason) for each in failed):
+        screen.say(f"{agent}: {reason or 'It is still waiting.'}", BAD)
+    if missed:
+        lead = "The story should have had" if scripted else "This model's story went without"
+        screen.say(f"{lead}: {'; '.join(missed)}.", BAD if scripted else "")
+    return not (missed or failed) if scripted else len(failed) < len(ran)
+
+
+async def _keep(stage: Stage, token: str) -> None:
+    stage.screen.say(f"Dashboard: {stage.url}\nAdmin token: {token}", "bold")
+    stage.screen.say("Ctrl-C stops it, and removes all that it stored.", QUIET)
+    with suppress(asyncio.CancelledError):
+        while True:
+            await stage.settle()
+            await asyncio.sleep(1)

@@ -1,0 +1,73 @@
+"""Puts a webhook delivery into words."""
+
+import re
+from dataclasses import dataclass
+
+from repocrew.github.markers import without_marker
+from repocrew.simulator.errors import Json
+
+_HEADING = re.compile(r"(<img [^\n]*?> )?<b>(?P<name>[^\n]*)</b>(\n\n|$)")
+_RECEIPT = re.compile(r"(\n\n|^)<details><summary>[^\n]*</summary>\n\n- Agent: [^<]*</details>$")
+_REVIEWED = {"approved": "approves", "changes_requested": "requests changes on"}
+
+
+@dataclass(frozen=True)
+class Happening:
+    did: str
+    body: str = ""
+    # The agent that signed it, or that it belongs to.
+    agent: str = ""
+
+
+def happening(event: str, payload: Json) -> Happening | None:
+    """None for what is not worth a line."""
+    item = payload.get("issue") or payload.get("pull_request") or {}
+    place = f"#{item.get('number')}"
+    match event, payload.get("action"):
+        case "issues" | "pull_request", str(action):
+            return _of_item(action, item, payload)
+        case "issue_comment", "created":
+            return _post(f"comments on {place}", payload["comment"]["body"])
+        case "pull_request_review", "submitted":
+            verb = _REVIEWED.get(payload["review"]["state"], "reviews")
+            return _post(f"{verb} {place}", payload["review"]["body"])
+        case "pull_request_review_comment", "created":
+            comment = payload["comment"]
+            return _post(f"notes on {comment['path']}:{comment['line']}", comment["body"])
+        case "check_run", "completed" if payload["check_run"]["conclusion"] != "action_required":
+            run = payload["check_run"]
+            did = f"completes its check as {run['conclusion']}: {run['output']['title']}"
+            return Happening(did, _RECEIPT.sub("", run["output"]["summary"] or ""), run["name"])
+    return None
+
+
+def _of_item(action: str, item: Json, payload: Json) -> Happening | None:
+    place = f"#{item['number']}"
+    match action:
+        case "opened":
+            noun = "pull request" if "head" in item else "issue"
+            return _post(f"opens {noun} {place}: {item['title']}", item["body"])
+        case "labeled":
+            return Happening(f"labels {place} as {payload['label']['name']}")
+        case "unlabeled":
+            return Happening(f"removes the label {payload['label']['name']} from {place}")
+        case "assigned":
+            return Happening(f"assigns {place} to {payload['assignee']['login']}")
+        case "review_requested":
+            asked = payload.get("requested_reviewer") or payload["requested_team"]
+            return Happening(f"asks {asked.get('login') or asked['name']} to review {place}")
+        case "edited" if "title" in payload["changes"]:
+            return Happening(f"retitles {place}: {item['title']}")
+        case "closed":
+            return Happening(f"{'merges' if item.get('merged') else 'closes'} {place}")
+        case "reopened":
+            return Happening(f"reopens {place}")
+    return None
+
+
+def _post(did: str, body: str | None) -> Happening:
+    """Without what GitHub hides or folds away, and with the agent's name lifted out."""
+    text = without_marker(body or "")
+    heading = _HEADING.match(text)
+    text = _RECEIPT.sub("", text[heading.end() if heading else 0 :])
+    return Happening(did, text, heading["name"] if heading else "")

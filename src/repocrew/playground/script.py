@@ -1,0 +1,99 @@
+"""The lines of the demo's stand-in model. What its calls do is up to the real app."""
+
+import re
+from collections.abc import Sequence
+
+from repocrew.simulator.model import Call, ModelRequest, Reply, call, say
+
+TRIAGE = (
+    call("search_code", pattern="def split"),
+    call("update_issue", add_labels=["bug"]),
+    say(
+        "Thank you for the clear example. The shares should add up to the bill, so this is a bug. "
+        "The likely place is `split` in `bill.py`."
+    ),
+)
+EXPLANATION = (
+    call("read_file", path="bill.py"),
+    say(
+        "`bill.py:6` gives everyone `cents // people`, which rounds down, and nobody gets the "
+        "remainder: 1000 // 3 is 333, and 3 * 333 is 999."
+    ),
+)
+TIP_REVIEW = (
+    call(
+        "submit_review",
+        event="REQUEST_CHANGES",
+        body="The tip comes out a hundred times too large.",
+        comments=[
+            {
+                "path": "bill.py",
+                "line": 11,
+                "body": "**Bug**: `with_tip(1000, 15)` gives 16000 cents instead of 1150.",
+                "suggestion": "    return cents + cents * percent // 100",
+            }
+        ],
+    ),
+)
+FIX = (
+    call("read_file", path="test_bill.py"),
+    call(
+        "edit_file",
+        path="test_bill.py",
+        old="[300, 300, 300])\n",
+        new="[300, 300, 300])\n\n"
+        "    def test_no_cent_is_lost(self):\n"
+        "        self.assertEqual(split(1000, 3), [334, 333, 333])\n",
+    ),
+    call("run_command", command="python -m unittest"),
+    call(
+        "edit_file",
+        path="bill.py",
+        old="    return [cents // people] * people",
+        new="    share, left = divmod(cents, people)\n"
+        "    return [share + 1] * left + [share] * (people - left)",
+    ),
+    call("run_command", command="python -m unittest"),
+    call("commit", message="Hand out the cents that are left over"),
+    call(
+        "open_pull_request",
+        title="Hand out the cents that are left over",
+        body="`split` dropped the remainder. Now the first people each pay one cent more.",
+    ),
+    say("The fix is in the pull request, with a test for this example."),
+)
+FIX_REVIEW = (call("submit_review", body="No findings: the shares now add up to the bill."),)
+SECOND_REVIEW = (call("submit_review", body="The changelog entry is right. Nothing new."),)
+THANKS = (say("The review asks for no change."),)
+CI_FIX = (
+    call("read_file", path="CHANGELOG.md"),
+    call("edit_file", path="CHANGELOG.md", old="- Split", new="- Lose no cent.\n- Split"),
+    call("commit", message="Note the fix in the changelog"),
+    say("CI wants an entry in `CHANGELOG.md`, and now has one."),
+)
+
+
+def respond(request: ModelRequest) -> Reply:
+    lines = [
+        line
+        for line in _part(request)
+        if not isinstance(line, Call) or line.name in request.tool_names
+    ]
+    return lines[min(request.turn, len(lines) - 1)]
+
+
+def _part(request: ModelRequest) -> Sequence[Reply]:
+    speaker = re.match(r"You are ([\w-]+)", request.system)
+    match speaker and speaker[1]:
+        case "triage":
+            return TRIAGE
+        case "helper":
+            return EXPLANATION
+        case "reviewer" if "Lose no cent" in request.prompt:
+            return SECOND_REVIEW
+        case "reviewer":
+            return TIP_REVIEW if "with_tip" in request.prompt else FIX_REVIEW
+        case _ if "CI failed" in request.prompt:
+            return CI_FIX
+        case _:
+            return THANKS if "reviewed your pull request" in request.prompt else FIX

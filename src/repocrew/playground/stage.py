@@ -1,0 +1,99 @@
+"""A throw-away installation on loopback: the simulator, and the app that serves it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+from pydantic import ValidationError
+
+from repocrew import app, logs
+from repocrew.engine.backlog import workflows
+from repocrew.engine.engine import Engine
+from repocrew.playground.onlooker import Onlooker
+from repocrew.playground.screen import QUIET, Screen
+from repocrew.settings import ENV_FILE, Settings, load_settings
+from repocrew.simulator import Simulator
+from repocrew.simulator.people import Person
+
+LOOPBACK = "127.0.0.1"
+POLL_SECONDS = 0.03
+# The settings that say which model to use, and whether and how commands run.
+BASICS = frozenset(
+    {"openai_base_url", "openai_api_key", "model", "prices", "allow_commands", "sandbox_mounts"}
+)
+
+
+def borrowed_settings(names: Collection[str]) -> Settings:
+    """The user's values for these settings only, so their App and database are never touched."""
+    others = {
+        str(field.validation_alias or name): field.get_default(call_default_factory=True)
+        for name, field in Settings.model_fields.items()
+        if name not in names
+    }
+    try:
+        return Settings(_env_file=ENV_FILE, **others)
+    except (ValidationError, UnicodeDecodeError):
+        load_settings()  # Fails too, with a message that names the variable.
+        raise
+
+
+@dataclass(frozen=True)
+class Stage:
+    simulator: Simulator
+    engine: Engine
+    url: str
+    maintainer: Person
+    onlooker: Onlooker
+    screen: Screen
+
+    def warn_if_commands_are_off(self) -> None:
+        services = self.engine.services
+        if not services.settings.allow_commands:
+            self.screen.say("Commands are off: REPOCREW_ALLOW_COMMANDS is false.", QUIET)
+        elif why := services.sandbox.unavailable:
+            self.screen.say(f"Commands are off, since the sandbox cannot start: {why}", QUIET)
+
+    async def settle(self) -> None:
+        """Shows what happens, until no delivery is on its way and the app has nothing to do."""
+        while not await self._is_idle():
+            await self.onlooker.show_news()
+            await asyncio.sleep(POLL_SECONDS)
+        await self.onlooker.show_news()
+
+    async def _is_idle(self) -> bool:
+        db = self.engine.services.db
+        await self.simulator.settle()
+        before = await db.read(workflows)
+        await self.simulator.settle()
+        return not before.unfinished and await db.read(workflows) == before
+
+
+@asynccontextmanager
+async def open_stage(folder: Path, settings: Settings, screen: Screen) -> AsyncIterator[Stage]:
+    """Deliveries go nowhere until the simulator is given the app's webhook URL."""
+    async with aiohttp.ClientSession() as http, Simulator(folder / "github", "") as simulator:
+        settings = _pointed_at(simulator, settings, folder / "data")
+        redact = app.redactor_for(settings)
+        logs.configure(redact)
+        # The screen tells the story, which leaves only faults for the log.
+        logging.getLogger("repocrew").setLevel(logging.ERROR)
+        async with app.running(settings, redact, LOOPBACK) as node:
+            maintainer = Person(http, simulator.url, "maintainer")
+            onlooker = Onlooker(node.engine.services.db, maintainer, screen)
+            simulator.observers.append(onlooker)
+            url = f"http://{LOOPBACK}:{node.port}"
+            yield Stage(simulator, node.engine, url, maintainer, onlooker, screen)
+
+
+def _pointed_at(simulator: Simulator, settings: Settings, data_dir: Path) -> Settings:
+    values: dict[str, Any] = {
+        str(field.validation_alias or name): getattr(settings, name)
+        for name, field in Settings.model_fields.items()
+    }
+    own = {"PORT": 0, "data_dir": data_dir, "github_writes_per_minute": 0}
+    return Settings(**(values | simulator.env | own))

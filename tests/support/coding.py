@@ -1,0 +1,84 @@
+"""What the tests of coding agents share."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from repocrew.sandbox import Sandbox
+from repocrew.simulator.git import Git
+from repocrew.simulator.model import call
+from tests.support.programs import missing
+from tests.support.site import agent, bot_comments
+
+CALC = "def add(a, b):\n    return a + b\n"
+BROKEN = "def add(a, b):\n    return a - b\n"
+FIX = call("edit_file", path="calc.py", old="a - b", new="a + b")
+COMMIT = call("commit", message="Add instead of subtracting")
+
+
+async def needs_sandbox():
+    with tempfile.TemporaryDirectory() as folder:
+        sandbox = Sandbox(Path(folder) / "sandboxes")
+        await sandbox.probe()
+    if sandbox.unavailable:
+        missing(f"a sandbox ({sandbox.unavailable})")
+
+
+def coder(**header):
+    return agent(**{"kind": "code", "approval": "none", **header})
+
+
+async def assign(site, repo):
+    """Opens an issue for the coder, and waits for what comes of it."""
+    await repo.open_issue("add is wrong", labels=["agent:coder"])
+    await site.idle()
+
+
+async def tell(site, repo, number, text):
+    await repo.comment(number, text)
+    await site.idle()
+
+
+async def waiting(repo, number):
+    """The tool and id of each open request for approval."""
+    text = "\n".join(await bot_comments(repo, number))
+    return re.findall(r"Waiting for approval to run `(\w+)` \(id `(\w+)`\)", text)
+
+
+async def states(site, repo):
+    return [each.conclusion or each.state for each in await site.sessions(repo)]
+
+
+async def branch_names(repo):
+    return {each["name"] for each in await repo.branches()}
+
+
+class Clone:
+    """The repository as real git sees it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    @classmethod
+    async def of(cls, site, repo):
+        folder = Path(tempfile.mkdtemp(dir=site.folder))
+        await Git().run(folder, "clone", "--bare", repo.clone_url, ".", env=repo.git_env)
+        return cls(folder)
+
+    async def git(self, *arguments):
+        return await Git().run(self.folder, *arguments)
+
+    async def files(self, ref):
+        """Each path's mode and bytes."""
+        found = {}
+        for entry in (await self.git("ls-tree", "-rz", ref)).split(b"\0")[:-1]:
+            about, _, path = entry.partition(b"\t")
+            mode, _, sha = about.decode().split()
+            found[os.fsdecode(path)] = mode, await self.git("cat-file", "blob", sha)
+        return found
+
+    async def subjects(self, ref):
+        """Of its commits that `main` lacks, oldest first."""
+        log = await self.git("log", "--reverse", "--first-parent", "--format=%s", f"main..{ref}")
+        return log.decode().splitlines()

@@ -1,0 +1,47 @@
+"""Runs `repocrew` as a process, with no settings but those given."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from tests.support.site import PATIENCE_SECONDS
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+
+async def start(folder, *arguments, **env):
+    return await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "repocrew", *arguments),
+        cwd=folder,
+        env={"PATH": os.environ["PATH"], **env},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+
+
+async def finish(process, typed=""):
+    try:
+        out, err = await asyncio.wait_for(process.communicate(typed.encode()), 3 * PATIENCE_SECONDS)
+    finally:
+        if process.returncode is None:
+            process.kill()
+    print(out.decode(), err.decode())
+    assert b"Traceback" not in err
+    return Finished(process.returncode, out.decode(), err.decode())
+
+
+async def repocrew(folder, *arguments, typed="", **env):
+    return await finish(await start(folder, *arguments, **env), typed)
+
+
+def files_in(folder):
+    """Each file's bytes and time of change, to show that none was touched."""
+    return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("*") if p.is_file()}
