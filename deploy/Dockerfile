@@ -12,6 +12,9 @@ COPY pyproject.toml README.md app.yml /source/
 COPY src /source/src
 RUN pip install --no-cache-dir --no-deps /source && rm -rf /source
 
+# The image has no bytecode, and a sandbox cannot write it: each Python agent would compile anew.
+RUN python -m compileall -q -x '/(site-packages|tests?)/' /usr/local/lib/python3*
+
 RUN useradd --system --create-home --home-dir /data repocrew
 USER repocrew
 # Registration writes .env to the working folder, so that is the volume too.

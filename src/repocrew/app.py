@@ -62,21 +62,24 @@ async def open_services(settings: Settings, redact: Redactor) -> AsyncIterator[S
             credentials.private_key,
             writes_per_minute=settings.github_writes_per_minute,
         )
+        sandbox = await probed_sandbox(settings)
+        if sandbox.unavailable:
+            log.warning("Commands are off, since the sandbox cannot start: %s", sandbox.unavailable)
         yield Services(
             settings=settings,
             db=db,
             vault=vault,
             redact=redact,
             github=await stack.enter_async_context(github),
-            catalog=Catalog(github, db, connectors, settings.policy),
+            catalog=Catalog(github, db, connectors, settings.policy, settings.public_url),
             connectors=connectors,
             models=await stack.enter_async_context(Models()),
             objects=ObjectStores(settings.data_dir / "repositories"),
-            sandbox=await _sandbox(settings),
+            sandbox=sandbox,
         )
 
 
-async def _sandbox(settings: Settings) -> Sandbox:
+async def probed_sandbox(settings: Settings) -> Sandbox:
     own_files = [settings.data_dir, settings.github_private_key_path]
     sandbox = Sandbox(
         settings.data_dir / "sandboxes",
@@ -84,8 +87,6 @@ async def _sandbox(settings: Settings) -> Sandbox:
         hidden=[path.absolute() for path in own_files if path],
     )
     await sandbox.probe()
-    if sandbox.unavailable:
-        log.warning("Commands are off, since the sandbox cannot start: %s", sandbox.unavailable)
     return sandbox
 
 

@@ -15,8 +15,6 @@ from pydantic import (
     ConfigDict,
     Field,
     HttpUrl,
-    NonNegativeFloat,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -52,6 +50,9 @@ def _usable_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
 
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 Logins = Annotated[Names, AfterValidator(lambda names: tuple(n.lower() for n in names))]
+Count = Annotated[int, Field(ge=0, le=10**9)]
+Tokens = Annotated[int, Field(ge=0, le=10**15)]
+Amount = Annotated[float, Field(ge=0, le=10**9)]
 Url = Annotated[str, AfterValidator(lambda url: str(HttpUrl(url)).rstrip("/"))]
 
 
@@ -68,18 +69,18 @@ class Policy(BaseModel):
     allow_commands: bool = True
     allow_approvals: bool = False
     min_approval: Approval = "none"
-    max_turns: NonNegativeInt = 40
-    token_budget_per_session: NonNegativeInt = 2_000_000
-    max_cost_cents: NonNegativeFloat = 0
-    max_session_minutes: NonNegativeFloat = 60
-    max_concurrent_sessions: NonNegativeInt = 8
-    max_sessions_per_day: NonNegativeInt = 500
-    outsider_sessions_per_day: NonNegativeInt = 10
-    command_timeout_minutes: NonNegativeFloat = 20
-    retention_days: NonNegativeInt = 90
-    tokens_per_day: NonNegativeInt = 50_000_000
-    cost_cents_per_day: NonNegativeFloat = 0
-    github_writes_per_minute: NonNegativeInt = 80
+    max_turns: Count = 40
+    token_budget_per_session: Tokens = 2_000_000
+    max_cost_cents: Amount = 0
+    max_session_minutes: Amount = 60
+    max_concurrent_sessions: Count = 8
+    max_sessions_per_day: Count = 500
+    outsider_sessions_per_day: Count = 10
+    command_timeout_minutes: Amount = 20
+    retention_days: Annotated[int, Field(ge=0, le=36_500)] = 90
+    tokens_per_day: Tokens = 50_000_000
+    cost_cents_per_day: Amount = 0
+    github_writes_per_minute: Count = 80
     # None allows every owner.
     allowed_owners: Annotated[Logins | None, NoDecode] = None
     banned_users: Logins = ()
@@ -230,9 +231,10 @@ def keys_in(setting: SecretStr | None) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def load_settings() -> Settings:
+def load_settings(**given: Any) -> Settings:
+    """`given` wins over the environment."""
     try:
-        return Settings(_env_file=ENV_FILE)
+        return Settings(_env_file=ENV_FILE, **given)
     except ValidationError as error:
         faults = [f"{_variable(str(each['loc'][0]))}: {each['msg']}" for each in error.errors()]
         raise SettingsError("\n".join(faults)) from None
