@@ -1,12 +1,13 @@
 """One stretch of a session's work, from where its transcript stands to a stop or a pause."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import importlib
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from repocrew.extensions.base import Stopped
+from repocrew.extensions.base import Extension, Stopped
 from repocrew.github import GitHubError, Unavailable
 from repocrew.llm.errors import ModelError
 from repocrew.sessions.budget import PAUSED
@@ -34,9 +35,12 @@ async def work(ctx: Context, journal: Journal, lifecycle: Lifecycle) -> Stop:
     async with AsyncExitStack() as stack:
         tools, extensions = await equip(ctx, thinker, lifecycle, stack)
         gate = Gate(ctx, journal, tools, extensions)
-        loop = ModelLoop(ctx, journal, gate, thinker, extensions)
         try:
-            await _until_stop(ctx, journal, loop.advance)
+            if ctx.agent.entry_point:
+                await _run_python(ctx, journal, gate, thinker, extensions)
+            else:
+                loop = ModelLoop(ctx, journal, gate, thinker, extensions)
+                await _until_stop(ctx, journal, loop.advance)
         except Stopped as stopped:
             await journal.record(Stop(conclusion=stopped.conclusion, reason=stopped.reason))
         stop = transcript.stop
@@ -45,6 +49,21 @@ async def work(ctx: Context, journal: Journal, lifecycle: Lifecycle) -> Stop:
         for extension in extensions:
             await extension.on_end(stop.conclusion)
     return stop
+
+
+async def _run_python(
+    ctx: Context, journal: Journal, gate: Gate, thinker: Thinker, extensions: Sequence[Extension]
+) -> None:
+    # Most servers never need it, and loading it must stall no request.
+    await asyncio.to_thread(importlib.import_module, "repocrew.sessions.python_agent")
+    from repocrew.sessions.python_agent import PythonAgent
+
+    async with AsyncExitStack() as stack:
+        agent = PythonAgent(ctx, journal, gate, thinker, extensions, stack)
+        try:
+            await _until_stop(ctx, journal, agent.advance)
+        except OutOfTime as error:
+            raise OutOfTime(await agent.interrupted(str(error))) from None
 
 
 async def _until_stop(

@@ -1,0 +1,144 @@
+"""Installs a repository's packages for its Python agents, once for each state of its lock file."""
+
+import asyncio
+import json
+import re
+import sys
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.resources import files
+from pathlib import Path
+from posixpath import dirname
+
+from repocrew.agents.files.layout import FACTORY
+from repocrew.extensions.base import Stopped
+from repocrew.extensions.python.lock import from_lock
+from repocrew.extensions.python.requirements import WHEELS_ONLY, Needs, from_requirements
+from repocrew.extensions.secrets import stored_secrets
+from repocrew.sandbox import WORK, BoundSecret, Egress, Folder, Outcome
+from repocrew.sandbox.egress import endpoint
+from repocrew.tools.context import Context
+from repocrew.tools.outbox import digest
+from repocrew.workspace import Workspace
+
+INSTALL_SECONDS = 240
+# The first that exists counts, so that agents need not share the project's packages.
+LISTS = [
+    folder + name
+    for folder in (f"{dirname(FACTORY)}/", "")
+    for name in ("uv.lock", "requirements.txt")
+]
+
+_NOTHING = "nothing"
+_INSTALLER = "/run/repocrew/installer"
+# Writes the files on stdin to /tmp, and becomes pip.
+_PIP = f"""
+import json, pathlib, runpy, sys
+for name, lines in json.load(sys.stdin).items():
+    pathlib.Path("/tmp", name).write_text("\\n".join(lines))
+sys.path.append("{_INSTALLER}")
+runpy.run_module("pip", run_name="__main__")
+"""
+_ARGUMENTS = (
+    *("install", "--quiet", "--no-input", "--no-cache-dir", "--only-binary=:all:", "--retries=2"),
+    *(f"--target={WORK}", "--requirement=/tmp/requirements", "--constraint=/tmp/constraints"),
+)
+
+
+async def installed_packages(ctx: Context) -> Folder | None:
+    """The folder to mount read-only; None if the repository lists no packages."""
+    sandbox, repository = ctx.services.sandbox, ctx.session.repository.id
+    # Remembers a commit's packages, so that a warm run reads no file to learn them.
+    signpost = sandbox.folder(
+        f"needs-{repository}-{ctx.session.origin.commit}-{digest(sys.version)}"
+    )
+    if (name := signpost.marked()) == _NOTHING:
+        return None
+    if name and sandbox.folder(name).marked():
+        return sandbox.folder(name)
+
+    path, needs = await _needs(Workspace(ctx.workspace.objects, ctx.session.origin.commit))
+    folder = None
+    if needs.requirements:
+        folder = sandbox.folder(f"packages-{repository}-{digest(asdict(needs), sys.version)}")
+        if not folder.marked():
+            await _install(ctx, path, needs, folder)
+    await asyncio.to_thread(signpost.prepare)
+    signpost.mark(folder.path.name if folder else _NOTHING)
+    return folder
+
+
+async def _needs(default_branch: Workspace) -> tuple[str, Needs]:
+    for path in LISTS:
+        if (data := await default_branch.read_bytes(path)) is None:
+            continue
+        if path.endswith(".lock"):
+            return path, await asyncio.to_thread(from_lock, path, data)
+        return path, await from_requirements(path, data, default_branch.read_bytes)
+    return "", Needs()
+
+
+async def _install(ctx: Context, path: str, needs: Needs, folder: Folder) -> None:
+    sandbox, policy = ctx.services.sandbox, ctx.policy
+    secrets = await stored_secrets(ctx, policy.install_secrets)
+    # An index sends pip to other hosts for its files. The token goes only to those it is bound to.
+    egress = Egress(
+        any_host=True, read_only=True, allow_private=policy.allow_private_networks, secrets=secrets
+    )
+    inputs = {
+        "requirements": [*needs.options, *needs.requirements],
+        "constraints": needs.constraints,
+        "netrc": _logins(secrets),
+    }
+    draft = sandbox.folder(f"draft-{uuid.uuid4().hex}")
+    try:
+        outcome = await sandbox.run(
+            [
+                "python",
+                "-I",
+                "-S",
+                "-c",
+                _PIP,
+                *_ARGUMENTS,
+                *(["--no-deps"] if needs.locked else []),
+            ],
+            stdin=json.dumps(inputs).encode(),
+            folder=draft,
+            mounts={f"{_INSTALLER}/pip": Path(str(files("pip")))},
+            env={"NETRC": "/tmp/netrc"},
+            egress=egress,
+            timeout=INSTALL_SECONDS,
+        )
+        if not outcome.ok:
+            raise Stopped("failure", f"{path}: {_explain(outcome)}")
+        draft.mark("installed")
+        if folder.exists() and not folder.marked():
+            await folder.remove()
+        with suppress(OSError):  # Another session was quicker.
+            draft.path.rename(folder.path)
+    finally:
+        await draft.remove()
+
+
+def _logins(secrets: Sequence[BoundSecret]) -> list[str]:
+    """For URLs without credentials, which is how uv.lock holds them."""
+    return [
+        f"machine {address[0]} login __token__ password {secret.placeholder}"
+        for secret in secrets
+        for address in filter(None, map(endpoint, secret.hosts))
+    ]
+
+
+def _explain(outcome: Outcome) -> str:
+    if outcome.stopped:
+        return f"The packages were not installed: {outcome.stopped}."
+    if outcome.refusals:
+        return f"The packages could not be fetched: {outcome.refusals[0]}."
+    if missing := re.search(r"No matching distribution found for (.+)", outcome.output):
+        return (
+            f"The index offers no wheel of `{missing[1]}` for this Python. {WHEELS_ONLY} "
+            "If the index is private, check the setting install_secrets."
+        )
+    return f"The packages could not be installed. {outcome.output.strip()[-600:]}"

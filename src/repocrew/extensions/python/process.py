@@ -1,0 +1,125 @@
+"""Runs the default branch's factory.py in the sandbox, and talks to it."""
+
+import asyncio
+import json
+import logging
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from repocrew.agents.files.layout import FACTORY
+from repocrew.extensions.base import Stopped
+from repocrew.extensions.python.packages import installed_packages
+from repocrew.extensions.python.protocol import PLACE, SAID, Said
+from repocrew.sandbox import WORK, Folder, Process
+
+# Importing the runner also leaves its bytecode, which the sandbox cannot write.
+from repocrew.sdk import _runner
+from repocrew.sdk._channel import MAX_REQUEST_BYTES
+from repocrew.text.outgoing import clip_middle
+from repocrew.tools.context import Context
+from repocrew.workspace import lay_out_commit
+
+log = logging.getLogger(__name__)
+
+_LIBRARY = "/run/repocrew/library"
+_PACKAGES = "/run/repocrew/packages"
+_MAIN = f"import sys; from {_runner.__name__} import main; main(*sys.argv[1:])"
+# Not -I, which would ignore the hash seed. That keeps a set's order the same in a replay.
+_PYTHON = ("python", "-S", "-s", "-P", "-B", "-u", "-c", _MAIN)
+_ENVIRONMENT = {"PYTHONPATH": _LIBRARY, "PYTHONHASHSEED": "0"}
+_LOCATING_SECONDS = 3
+
+
+class AgentProcess:
+    def __init__(self, process: Process, patience_minutes: float) -> None:
+        self._process = process
+        self._patience_minutes = patience_minutes
+        self._is_computing = False
+        # In factory.py, as last heard.
+        self.line: int | None = None
+
+    def tell(self, message: object) -> None:
+        # A process that has ended says why when it is next heard.
+        if not self._process.stdin.is_closing():
+            self._process.stdin.write(f"{json.dumps(message)}\n".encode())
+
+    async def hear(self) -> Said:
+        """Raises `Stopped` if the process ends, talks nonsense, or takes too long."""
+        minutes, self._is_computing = self._patience_minutes, True
+        try:
+            async with asyncio.timeout(60 * minutes or None):
+                # Else a process that never reads would pile up our replies in memory.
+                with suppress(ConnectionError):
+                    await self._process.stdin.drain()
+                said = await self._read()
+        except TimeoutError:
+            await self.locate()
+            reason = f"The code ran for {minutes:g} minutes without a call to the forge."
+            raise Stopped("timed_out", reason) from None
+        self._is_computing = False
+        return said
+
+    async def locate(self) -> None:
+        """Brings `line` up to date. Code that is stuck inside one C call cannot answer."""
+        if self._is_computing:
+            self.tell("where")
+            with suppress(TimeoutError, Stopped):
+                await asyncio.wait_for(self._read(), _LOCATING_SECONDS)
+
+    async def _read(self) -> Said:
+        try:
+            data = await self._process.stdout.readline()
+        except ValueError:
+            raise Stopped("failure", f"A call may hold {MAX_REQUEST_BYTES:,} bytes.") from None
+        if not data.endswith(b"\n"):
+            raise Stopped("failure", await self._cause_of_death())
+        try:
+            said = SAID.validate_json(data)
+        except ValidationError as error:
+            with suppress(ValidationError):
+                self.line = PLACE.validate_json(data).line
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"][1:])) or "The message"
+            raise Stopped("failure", f"The call is malformed. {where}: {fault['msg']}.") from None
+        self.line = said.line
+        return said
+
+    async def _cause_of_death(self) -> str:
+        outcome = await self._process.wait()
+        cause = outcome.stopped or f"its exit code is {outcome.exit_code}"
+        return f"The process ended early: {cause}. {outcome.output[-500:]}".strip()
+
+
+@asynccontextmanager
+async def agent_process(ctx: Context) -> AsyncIterator[AgentProcess]:
+    """Leaving the block kills it."""
+    sandbox = ctx.services.sandbox
+    tree = await lay_out_commit(sandbox, ctx.workspace.objects, ctx.session.origin.commit)
+    mounts: dict[str, Folder | Path] = {
+        WORK: tree,
+        f"{_LIBRARY}/repocrew/sdk": Path(_runner.__file__).parent,
+    }
+    argv = [*_PYTHON, WORK, FACTORY]
+    if packages := await installed_packages(ctx):
+        mounts[_PACKAGES] = packages
+        argv.append(_PACKAGES)
+    # The session's clock limits it, since most of its time goes on waiting for the forge.
+    async with sandbox.start(
+        argv,
+        max_line=MAX_REQUEST_BYTES,
+        mounts=mounts,
+        env=_ENVIRONMENT,
+        egress=ctx.egress,
+        timeout=math.inf,
+    ) as process:
+        try:
+            yield AgentProcess(process, ctx.policy.command_timeout_minutes)
+        finally:
+            process.kill()
+            if printed := (await process.wait()).output.strip():
+                # Quoted, it cannot pass for a record of ours.
+                log.info("factory.py printed: %r", ctx.services.redact(clip_middle(printed, 4_000)))

@@ -1,0 +1,40 @@
+"""The forge's tools, as functions."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from repocrew.sdk._channel import Channel
+
+
+class Tool:
+    """Await it with keyword arguments, or hand it to `Model.chat`."""
+
+    def __init__(self, channel: Channel, name: str) -> None:
+        self._channel = channel
+        self.name = name
+
+    async def __call__(self, /, **arguments: Any) -> str:
+        """The text that a model would get. Raises `ForgeError`."""
+        return str(self._channel.ask("tool", name=self.name, arguments=arguments))
+
+
+class Tools:
+    """`tools.label` and `tools["label"]` are a tool. Iterating gives those this session has."""
+
+    def __init__(self, channel: Channel, names: Sequence[str]) -> None:
+        self._channel = channel
+        self._names = names
+
+    def __getattr__(self, name: str) -> Tool:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
+    def __getitem__(self, name: str) -> Tool:
+        return Tool(self._channel, name)
+
+    def __iter__(self) -> Iterator[Tool]:
+        return (self[name] for name in self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names

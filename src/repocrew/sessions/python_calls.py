@@ -1,0 +1,105 @@
+"""A Python agent's calls: each is made once, and answered from the transcript ever after."""
+
+import json
+from typing import Any
+
+from repocrew.extensions.base import Stopped
+from repocrew.extensions.python.protocol import ModelRequest, Request, ToolRequest
+from repocrew.llm.answer import Call
+from repocrew.sessions import budget
+from repocrew.sessions.gate import Gate
+from repocrew.sessions.thinking import Thinker
+from repocrew.sessions.transcript import Transcript
+from repocrew.tools.context import Context
+from repocrew.tools.outbox import digest
+from repocrew.tools.tool import Json
+
+MAX_CALLS = 1_000
+
+_KEEP_TO_ONE_PATH = (
+    "After a pause or a restart the code runs again from the top, and must make the same calls. "
+    "Keep time, chance and the network out of them."
+)
+
+
+class PythonCalls:
+    """A call's id holds its position in the run, and a digest of what it asks."""
+
+    def __init__(self, ctx: Context, transcript: Transcript, gate: Gate, thinker: Thinker) -> None:
+        self._ctx = ctx
+        self._transcript = transcript
+        self._gate = gate
+        self._thinker = thinker
+        self._prefix = f"python-{ctx.progress.instruction}-"
+        stored = (*transcript.own_calls, *transcript.asides)
+        self._earlier = {
+            int(each.split("-")[2]): each for each in stored if each.startswith(self._prefix)
+        }
+        self._position = 1
+        self._turns = 0
+
+    async def serve(self, request: Request) -> Json:
+        """The reply. It may be tried again if it raises."""
+        if self._position > MAX_CALLS:
+            raise Stopped("budget_exceeded", f"The budget of {MAX_CALLS:,} calls is spent.")
+        call_id = f"{self._prefix}{self._position}-{digest(request.model_dump(exclude={'line'}))}"
+        if self._earlier.get(self._position, call_id) != call_id:
+            raise self._strayed(request.name if isinstance(request, ToolRequest) else "the model")
+        if isinstance(request, ToolRequest):
+            reply = await self._use_tool(call_id, request)
+        else:
+            reply = await self._ask_model(call_id, request)
+        self._position += 1
+        return reply
+
+    def check_all_replayed(self) -> None:
+        if any(position >= self._position for position in self._earlier):
+            raise self._strayed(None)
+
+    def _strayed(self, callee: str | None) -> Stopped:
+        call = self._transcript.own_calls.get(self._earlier.get(self._position, ""))
+        before = call.name if call else "the model"
+        now = "it has other arguments" if callee == before else f"it is to {callee}"
+        return Stopped(
+            "failure",
+            f"The replay took another path: call {self._position} was to {before}, and now "
+            f"{now if callee else 'the code returns without it'}. {_KEEP_TO_ONE_PATH}",
+        )
+
+    async def _use_tool(self, call_id: str, request: ToolRequest) -> Json:
+        call = Call(id=call_id, name=request.name, arguments=request.arguments)
+        result = await self._gate.make(call)
+        if result.outcome == "done":
+            return _reply("done", result.text)
+        return _reply(result.outcome, f"{call.name}: {result.text.removeprefix('Error: ')}")
+
+    async def _ask_model(self, key: str, request: ModelRequest) -> Json:
+        offered, progress = self._gate.tools, self._ctx.progress
+        tools = [offered[name].declaration for name in request.tools if name in offered]
+        tools += [{"type": "function", "function": f.model_dump()} for f in request.functions]
+        limit = budget.max_turns(self._ctx.session, self._ctx.policy)
+        if 0 < limit <= self._turns:
+            raise Stopped("budget_exceeded", f"The budget of {limit} turns is spent.")
+        # Many endpoints call no tool while they are held to a schema.
+        schema = None if tools else request.output_schema
+        answer = await self._thinker.ask_aside(key, self._messages(request), tools, schema)
+        self._turns += 1
+        if answer.cut_short or answer.prompt_was_cut:
+            progress.note("The model endpoint cut a prompt or an answer short.")
+            progress.incomplete = True
+        return _reply("done", answer.model_dump(include={"message", "text", "calls"}))
+
+    def _messages(self, request: ModelRequest) -> list[Json]:
+        """Some chat templates take only one system message, and only at the start."""
+        assert self._transcript.prompt
+        system = [self._transcript.prompt.system]
+        system += [each.content or "" for each in request.messages if each.role == "system"]
+        if request.output_schema is not None:
+            schema = json.dumps(request.output_schema, ensure_ascii=False)
+            system.append(f"Give as your final answer only JSON that fits this schema:\n{schema}")
+        rest = [m.model_dump(exclude_unset=True) for m in request.messages if m.role != "system"]
+        return [{"role": "system", "content": "\n\n".join(system)}, *rest]
+
+
+def _reply(outcome: str, value: Any) -> Json:
+    return {"outcome": outcome, "value": value}
