@@ -1,0 +1,35 @@
+"""What GitHub sent, and what the agents spent."""
+
+from datetime import date
+
+from aiohttp import web
+
+from repocrew.web.dashboard import charts, formats
+from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in
+from repocrew.web.operations import deliveries, usage
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/deliveries")
+@signed_in
+async def show_deliveries(visit: Visit) -> web.Response:
+    query = visit.query(deliveries.DeliveryQuery, limit=PAGE_SIZE)
+    page = await deliveries.page(visit.viewer, query)
+    return await visit.render("deliveries.html", page=page, scopes=await visit.scopes())
+
+
+@routes.get("/usage")
+@signed_in
+async def show_usage(visit: Visit) -> web.Response:
+    query = visit.query(usage.UsageQuery)
+    report = await usage.report(visit.viewer, query)
+    days = {date.fromisoformat(each.name): each for each in report.by_day}
+    return await visit.render(
+        "usage.html",
+        report=report,
+        days=query.days,
+        tokens=charts.by_day({day: each.tokens for day, each in days.items()}, formats.compact),
+        cost=charts.by_day({day: each.cost_cents for day, each in days.items()}, formats.dollars),
+        scopes=await visit.scopes(),
+    )

@@ -1,0 +1,144 @@
+"""The form for a stored agent."""
+
+from typing import get_args
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.agents.starts import SWITCHES, PullAction, Role
+from repocrew.agents.toolset import Kind
+from repocrew.web.dashboard.formats import words
+from repocrew.web.dashboard.forms import (
+    COMMAS,
+    JSON,
+    LINES,
+    VERBATIM,
+    Field,
+    Group,
+    Notation,
+    Spec,
+    fields_of,
+)
+from repocrew.web.operations.errors import Invalid
+
+OTHERS = "others"
+_NAMES = "Logins and `org/team` names, with commas between."
+_KINDS = {each: words(each) for each in get_args(Kind)}
+_PULL_ACTIONS = {each: words(each) for each in get_args(PullAction)} | {
+    "synchronize": "New commits"
+}
+_ROLES = {"": "None"} | {each: words(each) for each in get_args(Role)}
+_RULES = {
+    "": "The default rule",
+    "everyone": "Everyone",
+    "role": "People with a role",
+    "label": "The default rule, on items with a label",
+    "off": "Nobody",
+}
+_APPROVALS = {
+    "none": "Nothing",
+    "diffs": "Commits (diffs)",
+    "commits": "Commits, pull requests and commands (commits)",
+    "all_writes": "Every write (all_writes)",
+}
+_FLAG_OR_NAMES = Notation(lambda value: COMMAS.write(value) if value else "", str.strip)
+
+GROUPS = (
+    Group(
+        "Identity",
+        "How people call it, and how it is listed.",
+        [
+            Field("handle", "Handle", hint="What follows the `@` in a mention.", required=True),
+            Field("name", "Display name"),
+            Field("description", "Description", "area", rows=2, wide=True),
+            Field("avatar", "Avatar URL", hint="Heads its comments. An uploaded image wins."),
+            Field("color", "Colour", hint="A name or a hex value."),
+            Field("enabled", "Enabled", "flag", "A disabled agent is listed, and never starts."),
+            Field("locked", "Locked", "flag", "Nearer agents with its handle do not replace it."),
+        ],
+    ),
+    Group(
+        "Job",
+        "The kind chooses built-in guidance and the default tools.",
+        [
+            Field("kind", "Kind", "select", options=_KINDS),
+            Field("approval", "Waits for approval before", "select", options=_APPROVALS),
+            Field("instructions", "Instructions", "area", "", VERBATIM, rows=12, wide=True),
+            Field("tools", "Tools", hint="With commas between. Blank is the kind's default."),
+            Field("disallowedTools", "Denied tools", hint="A denial always wins."),
+        ],
+    ),
+    Group(
+        "Triggers",
+        "What starts it. Branch, path and draft filters apply to pull requests only.",
+        [
+            *(Field(f"triggers.{name}", words(name), "flag") for name in SWITCHES),
+            Field(
+                "triggers.pull_request", "Pull request", "choices", options=_PULL_ACTIONS, wide=True
+            ),
+            Field("triggers.include_drafts", "Include drafts", "flag", wide=True),
+            Field("triggers.labels", "Labels", "area", "One a line.", LINES, rows=2),
+            Field("triggers.base_branches", "Base branches", "area", "One a line.", LINES, rows=2),
+            Field("triggers.paths", "Paths", "area", "One glob a line.", LINES, rows=2),
+            Field("triggers.paths_ignore", "Ignored paths", "area", "One a line.", LINES, rows=2),
+            Field(
+                "triggers.respond_to_bots",
+                "Responds to bots",
+                hint="`true`, or handles and logins.",
+                notation=_FLAG_OR_NAMES,
+            ),
+            Field("aliases", "Stands in for", hint=_NAMES),
+        ],
+    ),
+    Group(
+        "Access",
+        "Who may start it. An outsider's session is always restricted.",
+        [
+            Field("trigger.on", "Who may start it", "select", options=_RULES),
+            Field("allowed_callers", "Allowed callers", hint=_NAMES),
+            Field(
+                "trigger.min", "Lowest role", "select", "For people with a role.", options=_ROLES
+            ),
+            Field("trigger.label", "Required label", hint="For items with a label."),
+            Field(
+                "allowed_labels", "Labels it may apply for outsiders", "area", "One a line.", LINES
+            ),
+        ],
+    ),
+    Group(
+        "Model and budget",
+        "Blank takes the nearest default. A budget of 0 inherits the setting.",
+        [
+            Field("provider", "Connector", hint="Its name."),
+            Field("model", "Model"),
+            Field("temperature", "Temperature", "number", "From 0 to 2."),
+            Field("reasoning_effort", "Reasoning effort"),
+            Field("max_turns", "Turns in a session", "number"),
+            Field("max_tokens", "Tokens in a session", "number"),
+            Field("max_cost_cents", "Cents in a session", "number"),
+            Field("concurrency", "Sessions at once in a repository", "number"),
+        ],
+    ),
+    Group(
+        "Extensions",
+        "Any other field, such as `hooks`, `mcpServers`, `memory`, `secrets` or `egress`.",
+        [Field(OTHERS, "Other fields", "area", "A JSON object.", JSON, rows=5, wide=True)],
+    ),
+)
+_WITH_A_FIELD = {each.name.partition(".")[0] for each in fields_of(GROUPS)}
+
+
+def blank() -> Spec:
+    return AgentDefinition(handle="").to_spec()
+
+
+def shown(spec: Spec) -> Spec:
+    """An update replaces every field, so those without a box of their own go in a shared one."""
+    defaults = blank()
+    others = {k: v for k, v in spec.items() if k not in _WITH_A_FIELD and v != defaults.get(k)}
+    return spec | {OTHERS: others}
+
+
+def stored(typed: Spec) -> Spec:
+    others: Spec = typed.get(OTHERS, {})
+    if twice := sorted(others.keys() & _WITH_A_FIELD):
+        raise Invalid.at(OTHERS, f"`{twice[0]}` has a field of its own above.")
+    return others | {name: value for name, value in typed.items() if name != OTHERS}

@@ -1,0 +1,88 @@
+"""The form for a connector."""
+
+from repocrew.llm.connector import Connector
+from repocrew.web.dashboard.forms import COMMAS, Field, Group, Notation, Spec, pairs_of
+
+REMOVE = "remove"
+_CLEARED: Spec = {"api_key": None, "headers": {}}
+_HEADER, _ALIAS, _PRICE = "Name: value", "fast = small-model", "small-model = 0.15, 0.60"
+
+
+def _read_prices(text: str) -> Spec:
+    prices = {model: pair.split(",") for model, pair in pairs_of(text, "=", _PRICE).items()}
+    if any(len(pair) != 2 for pair in prices.values()):
+        raise ValueError(f"Write one a line, like `{_PRICE}`.")
+    return {model: {"input": pair[0], "output": pair[1]} for model, pair in prices.items()}
+
+
+_HEADERS = Notation(str, lambda text: pairs_of(text, ":", _HEADER))
+_ALIASES = Notation(
+    lambda aliases: "\n".join(f"{alias} = {model}" for alias, model in aliases.items()),
+    lambda text: pairs_of(text, "=", _ALIAS),
+)
+_PRICES = Notation(
+    lambda prices: "\n".join(f"{m} = {p['input']}, {p['output']}" for m, p in prices.items()),
+    _read_prices,
+)
+
+GROUPS = (
+    Group(
+        "Endpoint",
+        "Any chat endpoint that is compatible with OpenAI's.",
+        [
+            Field("name", "Name", hint="What agents give as their `provider`.", required=True),
+            Field("base_url", "Base URL", hint="Usually it ends in `/v1`.", required=True),
+            Field("is_default", "Default", "flag", "For agents that name no connector."),
+        ],
+    ),
+    Group(
+        "Credentials",
+        "Encrypted, and never shown again. Blank keeps what is stored, unless the host changes.",
+        [
+            Field("api_key", "API key", "password", secret=True),
+            Field("headers", "Headers", "area", f"One `{_HEADER}` a line.", _HEADERS, secret=True),
+        ],
+    ),
+    Group(
+        "Models",
+        "Without a price, a session's cost is unknown.",
+        [
+            Field("default_model", "Default model"),
+            Field("models", "Allowed models", "line", "With commas between. Blank is any.", COMMAS),
+            Field("aliases", "Aliases", "area", f"Like `{_ALIAS}`.", _ALIASES),
+            Field(
+                "prices",
+                "Prices",
+                "area",
+                f"Dollars for a million tokens in and out, like `{_PRICE}`.",
+                _PRICES,
+            ),
+        ],
+    ),
+    Group(
+        "Limits",
+        "For a limit, 0 is none.",
+        [
+            Field("requests_per_minute", "Requests a minute", "number"),
+            Field("timeout_seconds", "Timeout in seconds", "number"),
+            Field("context_window", "Context window in tokens", "number"),
+        ],
+    ),
+)
+
+
+def blank() -> Spec:
+    return Connector.model_construct(name="", base_url="").model_dump(exclude=set(_CLEARED))
+
+
+def removal(has_api_key: bool, header_names: list[str]) -> list[Group]:
+    options = {"api_key": "The API key"} if has_api_key else {}
+    if header_names:
+        options["headers"] = f"The headers: {', '.join(header_names)}"
+    choice = Field(REMOVE, "Remove on saving", "choices", options=options, wide=True)
+    return [Group("Stored credentials", "What this connector holds now.", [choice])] * bool(options)
+
+
+def stored(typed: Spec) -> Spec:
+    cleared = {name: value for name, value in _CLEARED.items() if name in typed.get(REMOVE, ())}
+    return cleared | {name: value for name, value in typed.items() if name != REMOVE}

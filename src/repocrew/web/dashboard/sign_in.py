@@ -1,0 +1,101 @@
+"""Signing in, with GitHub or the admin token, and out."""
+
+import logging
+import re
+
+from aiohttp import web
+
+from repocrew.github import GitHubError
+from repocrew.web.dashboard.cookies import SignedIn, SigningIn, is_https
+from repocrew.web.dashboard.rendering import redirect, render
+from repocrew.web.dashboard.visits import BadForm, Visit, read_form, signed_in
+from repocrew.web.keys import SERVICES
+from repocrew.web.operations.viewer import is_admin_token
+
+log = logging.getLogger(__name__)
+routes = web.RouteTableDef()
+
+# Browsers read `//host` and `/\host` as another site, and skip control characters on the way.
+_OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,1000}")
+EXPIRED = "That sign-in has expired. Try again."
+
+
+@routes.get("/sign-in")
+async def ask(request: web.Request) -> web.Response:
+    return await _page(request)
+
+
+@routes.post("/sign-in")
+async def with_token(request: web.Request) -> web.Response:
+    try:
+        form, attempt = (await read_form(request)).texts, SigningIn.of(request)
+    except BadForm as refusal:
+        return await _page(request, str(refusal), refusal.status)
+    if not attempt or not attempt.is_proved_by(form.get("csrf", "")):
+        return await _page(request, EXPIRED, 403)
+    if not is_admin_token(request.app[SERVICES].settings, form.get("token", "")):
+        log.warning("A sign-in from %s gave a wrong admin token", request.remote)
+        return await _page(request, "That is not the admin token.", 403)
+    return _admit(request, SignedIn(login=None), attempt)
+
+
+@routes.get("/sign-in/callback")
+async def with_github(request: web.Request) -> web.Response:
+    services, attempt = request.app[SERVICES], SigningIn.of(request)
+    client_id, secret = services.settings.github_client_id, services.settings.github_client_secret
+    state = request.query.get("state", "")
+    if not (client_id and secret and attempt and attempt.is_proved_by(state)):
+        return await _page(request, EXPIRED, 403)
+    if not (code := request.query.get("code")):
+        return await _page(request, "The sign-in was cancelled on GitHub.", 403)
+    people = services.github.people
+    try:
+        token = await people.exchange_code(client_id, secret.get_secret_value(), code)
+        user = await people.user(token)
+    except GitHubError as error:
+        return await _page(request, str(error), 403)
+    return _admit(request, SignedIn(login=user.login, github_token=token), attempt)
+
+
+@routes.post("/sign-out")
+@signed_in
+async def sign_out(visit: Visit) -> web.Response:
+    response = redirect("/sign-in")
+    response.del_cookie(SignedIn.name)
+    return response
+
+
+async def _page(request: web.Request, problem: str = "", status: int = 200) -> web.Response:
+    # An earlier attempt keeps its proof, so that the page still works in another tab.
+    attempt = SigningIn.of(request) or SigningIn()
+    if _OWN_PATH.fullmatch(destination := request.query.get("next", "")):
+        attempt = SigningIn(proof=attempt.proof, destination=destination)
+    response = await render(
+        request,
+        "sign_in.html",
+        status=status,
+        problem=problem,
+        csrf=attempt.proof,
+        authorize_url=_authorize_url(request, attempt),
+        takes_token=bool(request.app[SERVICES].settings.admin_token),
+    )
+    attempt.give(request, response)
+    return response
+
+
+def _authorize_url(request: web.Request, attempt: SigningIn) -> str | None:
+    services = request.app[SERVICES]
+    settings = services.settings
+    if not (settings.github_client_id and settings.github_client_secret):
+        return None
+    own_url = settings.public_url or f"{'https' if is_https(request) else 'http'}://{request.host}"
+    return services.github.people.authorize_url(
+        settings.github_client_id, attempt.proof, f"{own_url}/sign-in/callback"
+    )
+
+
+def _admit(request: web.Request, cookie: SignedIn, attempt: SigningIn) -> web.Response:
+    response = redirect(attempt.destination)
+    response.del_cookie(SigningIn.name)
+    cookie.give(request, response)
+    return response
