@@ -105,9 +105,9 @@ async def test_standing_passes_through_agents_writes(site):
     assert "closed:mention" not in await starts()
 
 
-async def test_on_an_outsiders_item_even_a_writers_session_asks_before_it_commits(site):
+async def test_on_an_outsiders_item_a_writers_session_asks_to_commit_and_keeps_no_notes(site):
     site.script(call("write_file", path="a", content="a"), call("commit", message="A"), say("Done"))
-    repo = await site.repo(coder=agent(kind="code", approval="none"))
+    repo = await site.repo(coder=agent(kind="code", approval="none", memory="project"))
     await repo.as_("outsider").open_issue("Theirs")
     await repo.open_issue("Ours")
 
@@ -118,6 +118,8 @@ async def test_on_an_outsiders_item_even_a_writers_session_asks_before_it_commit
     theirs, ours = await site.sessions(repo)
     assert (theirs.state, ours.conclusion) == ("waiting_approval", "success")
     assert len(await repo.branches()) == 2
+    first_turns = [each for each in site.model.requests if each.turn == 0]
+    assert ["remember" in each.tool_names for each in first_turns] == [False, True]
 
 
 async def test_what_outsiders_write_after_the_trigger_is_never_read(site):
@@ -199,20 +201,22 @@ async def test_an_outsiders_review_is_read_only_as_it_stood_at_the_trigger(site)
     assert "LATE" not in request.text
 
 
-async def test_an_agent_that_can_commit_hears_only_writers_and_the_author(site):
+async def test_an_agent_that_can_commit_or_has_secrets_hears_only_writers_and_the_author(site):
     site.script(call("get_issue"), say("Done."))
-    repo = await site.repo(coder=agent(kind="code"), helper=agent(kind="chat"))
+    repo = await site.repo(
+        coder=agent(kind="code"), keeper=agent(secrets="[KEY]"), helper=agent(kind="chat")
+    )
     await repo.as_("outsider").open_issue("A bug")
     for login in ("outsider", "passer-by", "maintainer"):
         await repo.as_(login).comment(1, f"Words of the {login}")
     await site.idle()
 
-    await repo.comment(1, "@coder @helper")
+    await repo.comment(1, "@coder @keeper @helper")
     await site.idle()
 
     coder, helper = last_request(site, "coder"), last_request(site, "helper")
     assert "Words of the passer-by" in helper.prompt
-    assert "Words of the passer-by" not in coder.text
+    assert "Words of the passer-by" not in coder.text + last_request(site, "keeper").text
     for seen in (coder.prompt, coder.last_result):
         assert "Words of the outsider" in seen
         assert "Words of the maintainer" in seen
