@@ -3,17 +3,12 @@
 from repocrew.store import writes
 from repocrew.store.models import Reply
 from repocrew.store.writes import Write
-from repocrew.text.prose import mentions
 from repocrew.tools.arguments import Number, Prose, Title
 from repocrew.tools.context import Context
 from repocrew.tools.tool import ToolError, tool
-from repocrew.tools.voice import inert, mention_details, signed
+from repocrew.tools.voice import inert, inert_title, mention_details, signed
 
 CAPS = {"comment": 10, "issue": 5}
-
-
-def mentioned_in(*texts: str) -> dict[str, list[str]]:
-    return {"mentions": sorted({name for text in texts for name in mentions(text)})}
 
 
 async def _is_new(ctx: Context, write: Write) -> bool:
@@ -70,7 +65,7 @@ async def create_issue(ctx: Context, title: Title, body: str = "") -> str:
     """Open a new issue."""
     write = await _issue(ctx, title, body)
     await _is_new(ctx, write)
-    title, text = await inert(ctx, title, limit=256), signed(ctx, await inert(ctx, body))
+    title, text = inert_title(ctx, title), signed(ctx, await inert(ctx, body))
     posted = await ctx.outbox.once(
         write, lambda intent: ctx.repo.issues.create(title, text, intent)
     )

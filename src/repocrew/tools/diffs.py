@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection
 
-from repocrew.github import HeadMoved
+from repocrew import github
 from repocrew.text.incoming import as_data
 from repocrew.tools.arguments import Number
 from repocrew.tools.context import Context
@@ -13,6 +13,7 @@ from repocrew.workspace.patches import ChangedFile
 from repocrew.workspace.pull_diff import PullDiff
 
 PAGE_BYTES = 28_000
+EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 async def pull_diff(ctx: Context) -> PullDiff:
@@ -27,13 +28,19 @@ async def _changed_files(ctx: Context) -> list[ChangedFile]:
         changes = await ctx.repo.pulls.changes(
             ctx.item.number, pull.base_sha, pull.head_sha, pull.changed_files
         )
-    except HeadMoved:
+    except github.HeadMoved:
         return await _files_from_git(ctx)
-    files = [ChangedFile(f.filename, f.previous_filename, f.status, f.patch) for f in changes.files]
+    files = [_changed_file(file) for file in changes.files]
     if changes.incomplete:
         listed = {file.path for file in files}
         files += [file for file in await _files_from_git(ctx) if file.path not in listed]
     return files
+
+
+def _changed_file(file: github.ChangedFile) -> ChangedFile:
+    # GitHub gives no patch for an empty file either, but that one is not left unread.
+    patch = file.patch or ("" if file.sha == EMPTY_BLOB else None)
+    return ChangedFile(file.filename, file.previous_filename, file.status, patch)
 
 
 async def fork_point(ctx: Context) -> str:

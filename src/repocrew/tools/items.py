@@ -8,7 +8,7 @@ from pydantic import StringConstraints
 from repocrew.tools.arguments import Names, Number, Title
 from repocrew.tools.context import Context
 from repocrew.tools.tool import ToolError, tool
-from repocrew.tools.voice import inert
+from repocrew.tools.voice import inert_title
 from repocrew.triggers.matching import starts_an_agent
 
 Verdict = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,64}$")]
@@ -60,7 +60,7 @@ async def update_issue(
     if state == "closed":
         await ctx.outbox.own_up("closed", number, "")
     if title or state:
-        title = title and await inert(ctx, title, number, limit=256)
+        title = title and inert_title(ctx, title)
         await ctx.repo.issues.update(number, title=title, state=state)
     refusal = f" GitHub would not assign {', '.join(skipped)}." if skipped else ""
     return f"Updated #{number}.{refusal}"

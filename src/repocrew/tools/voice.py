@@ -1,6 +1,7 @@
 """Turns what a model wrote into a body that is safe to post under the agent's name."""
 
 import html
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from repocrew.tools.context import Context
 
 # GitHub takes 65,536 characters; the rest is for the heading, the receipt and the marker.
 MAX_TEXT = 56_000
+MAX_TITLE = 256
+_AT_A_NAME = re.compile(r"(?<![A-Za-z0-9])@(?=[A-Za-z0-9])")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,12 @@ async def voice_for(ctx: Context, *texts: str, number: int | None = None) -> Voi
 async def inert(ctx: Context, text: str, number: int | None = None, limit: int = MAX_TEXT) -> str:
     voice = await voice_for(ctx, text, number=number)
     return await offloaded(lambda: voice.inert(text, limit), text)
+
+
+def inert_title(ctx: Context, text: str) -> str:
+    """A title is not Markdown, so tags and brackets stay as they are."""
+    line = " ".join(ctx.services.redact(text).split())
+    return _AT_A_NAME.sub("@\N{ZERO WIDTH SPACE}", line)[:MAX_TITLE]
 
 
 async def mention_details(*texts: str) -> dict[str, list[str]]:

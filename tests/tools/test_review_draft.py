@@ -1,0 +1,45 @@
+from repocrew.text.redaction import Redactor
+from repocrew.tools.findings import Finding
+from repocrew.tools.review_draft import MAX_INLINE, draft
+from repocrew.tools.voice import MAX_TEXT, Voice
+from repocrew.workspace.patches import ChangedFile
+from repocrew.workspace.pull_diff import PullDiff
+
+VOICE = Voice(Redactor(), known={"maintainer"}, github_host="github.com")
+DIFF = PullDiff([ChangedFile("a.py", patch="@@ -0,0 +1 @@\n+x = 1")])
+
+
+def drafted(summary, *bodies, line=1, **more):
+    findings = {
+        f"m{n}": Finding(path="a.py", line=line, body=body, **more) for n, body in enumerate(bodies)
+    }
+    return draft(VOICE, summary, findings, DIFF)
+
+
+def test_many_findings_overflow_into_the_body_where_only_long_ones_are_clipped():
+    bodies = [f"Finding {n}." for n in range(MAX_INLINE + 50)]
+
+    result = drafted("word " * 20_000, *bodies)
+
+    assert len(result.inline) == MAX_INLINE
+    assert all(body in result.body for body in bodies[MAX_INLINE:])
+    assert result.body.count("Clipped") == 1
+    assert MAX_TEXT * 0.9 < len(result.body) <= MAX_TEXT
+
+
+def test_one_finding_cannot_hide_the_next_or_notify_anyone():
+    result = drafted("```\nopen", "<details> @stranger", "Last, @maintainer.", line=9)
+
+    assert result.body.startswith("```\nopen\n```\n\n")
+    assert "@stranger" not in result.body
+    assert result.body.endswith("</details>\n\n`a.py:9`:\n\nLast, @maintainer.")
+
+
+def test_a_clipped_suggestion_cannot_be_applied():
+    [comment] = drafted("", "Wrong.", suggestion="x = 2\n" * 12_000).inline
+
+    assert "```suggestion" not in comment.body
+
+
+def test_an_empty_review_says_so():
+    assert (drafted("").body, drafted("", "Wrong.").body) == ("No findings.", "")
