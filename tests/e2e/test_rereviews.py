@@ -2,7 +2,10 @@
 
 import re
 
+import sqlalchemy as sa
+
 from repocrew.simulator.model import say
+from repocrew.store.tables import writes
 from tests.support.reviewing import calc, check_of, finding, open_change, review, reviewed
 from tests.support.site import Held, bot_comments
 
@@ -120,3 +123,16 @@ async def test_an_outsiders_copy_of_a_marker_means_nothing(site):
     await pushed(site, repo, {"README.md": "# New\n"}, review())
 
     assert WRONG in section(site.model.requests[-1], "your open findings")
+
+
+async def test_a_review_that_was_never_confirmed_is_looked_for(site):
+    site.script(review(finding(43, WRONG)))
+    repo, _ = await reviewed(site)
+    # As a server leaves it that dies with the review on its way.
+    ours = writes.update().where(writes.c.repository_id == repo.id, writes.c.kind == "review")
+    await site.db.write(lambda db: db.execute(ours.values(result=sa.null())))
+
+    await pushed(site, repo, {"README.md": "# New\n"}, review(finding(43, WRONG)))
+
+    assert len(await repo.review_comments(1)) == 1
+    assert [each.conclusion for each in await site.sessions(repo)] == ["success", "success"]
