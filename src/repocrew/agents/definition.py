@@ -89,9 +89,8 @@ Tools = Annotated[
     CommaSeparated,
 ]
 Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], Field(max_length=32)]
-Secrets = Annotated[
-    tuple[Annotated[str, AfterValidator(_variable_name)], ...], Field(max_length=32)
-]
+SecretName = Annotated[str, AfterValidator(_variable_name)]
+Secrets = Annotated[tuple[SecretName, ...], Field(max_length=32)]
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 

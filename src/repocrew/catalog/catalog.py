@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import AgentFile, AgentFiles
-from repocrew.catalog.connectors import Connectors, visible_connectors
+from repocrew.catalog.connectors import Connectors, connectors_among
 from repocrew.catalog.crew import Crew, Member, settle
 from repocrew.catalog.files import AgentFileCache
 from repocrew.catalog.policies import policy_of
@@ -28,7 +28,7 @@ class Catalog:
         db: Database,
         connectors: Connectors,
         environment: Policy,
-        public_url: str | None = None,
+        public_url: str | None,
     ) -> None:
         self._public_url = public_url
         self._github = github
@@ -52,8 +52,10 @@ class Catalog:
     async def at(self, repository: Repository, commit: str | None) -> Crew:
         files = await self.files_at(repository, commit)
         shared = await self.shared.of(repository.owner)
-        policy, stored, connectors = await self._db.read(self._stored, repository)
-        stored_agents = (self._of_record(record, connectors) for record in stored)
+        policy, stored = await self._db.read(self._stored, repository)
+        self._connectors.hide(stored)
+        connectors = connectors_among(stored, policy)
+        stored_agents = (self._of_record(r, connectors) for r in stored if r.kind == "agent")
         candidates = [each for each in stored_agents if _applies(each.definition, repository)]
         if policy.allow_file_agents:
             here = [file for file in shared if _applies(file.definition, repository)]
@@ -72,20 +74,17 @@ class Catalog:
     def _repo(self, repository: Repository) -> Repo:
         return self._github.repo(repository.installation_id, repository.id, repository.full_name)
 
-    def _stored(
-        self, db: sa.Connection, repository: Repository
-    ) -> tuple[Policy, list[Record], list[Record]]:
-        policy, scopes = policy_of(db, self.environment, repository), scopes_of(repository)
-        agents = self._with_avatars(db, records_at(db, scopes, "agent"))
-        return policy, agents, visible_connectors(db, scopes, policy)
+    def _stored(self, db: sa.Connection, repository: Repository) -> tuple[Policy, list[Record]]:
+        stored = records_at(db, scopes_of(repository), "agent", "connector", "secret")
+        return policy_of(db, self.environment, repository), self._with_avatars(db, stored)
 
-    def _with_avatars(self, db: sa.Connection, agents: list[Record]) -> list[Record]:
+    def _with_avatars(self, db: sa.Connection, stored: list[Record]) -> list[Record]:
         """An uploaded avatar wins, if there is an address at which GitHub can fetch it."""
         if not self._public_url:
-            return agents
-        paths = avatar_paths(db, [each.id for each in agents])
+            return stored
+        paths = avatar_paths(db, [each.id for each in stored if each.kind == "agent"])
         urls = {record_id: {"avatar": self._public_url + path} for record_id, path in paths.items()}
-        return [a.model_copy(update={"spec": a.spec | urls.get(a.id, {})}) for a in agents]
+        return [r.model_copy(update={"spec": r.spec | urls.get(r.id, {})}) for r in stored]
 
     def _of_file(self, file: AgentFile, source: str, connectors: Sequence[Record]) -> Member:
         provider = self._connectors.provider_problem(file.definition, connectors)

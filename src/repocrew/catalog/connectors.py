@@ -1,9 +1,11 @@
 """Which model endpoint an agent talks to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sqlalchemy as sa
+from cachetools import LRUCache
 from pydantic import TypeAdapter, ValidationError
 
 from repocrew.agents.definition import AgentDefinition
@@ -31,7 +33,11 @@ class Choice:
 
 def visible_connectors(db: sa.Connection, scopes: Sequence[str], policy: Policy) -> list[Record]:
     """Nearest first."""
-    found = records_at(db, scopes, "connector")
+    return connectors_among(records_at(db, scopes, "connector"), policy)
+
+
+def connectors_among(records: Iterable[Record], policy: Policy) -> list[Record]:
+    found = (each for each in records if each.kind == "connector")
     return [each for each in found if policy.allow_repo_connectors or each.level != "repo"]
 
 
@@ -43,6 +49,7 @@ class Connectors:
     def __init__(self, settings: Settings, vault: Vault, redact: Redactor) -> None:
         self._vault = vault
         self._redact = redact
+        self._hidden: LRUCache[str, bool] = LRUCache(10_000)
         self.from_environment = environment_connector(settings)
 
     def open(self, record: Record) -> Connector:
@@ -51,6 +58,19 @@ class Connectors:
         for secret in connector.secrets():
             self._redact.add(secret)
         return connector
+
+    def hide(self, records: Iterable[Record]) -> None:
+        """Has the values of connectors and secrets redacted, whichever node stored them."""
+        for record in records:
+            if not record.sealed or self._hidden.get(record.sealed):
+                continue
+            self._hidden[record.sealed] = True
+            # A value that cannot be opened cannot leak, and fails only the session that needs it.
+            with suppress(SettingsError):
+                if record.kind == "connector":
+                    self.open(record)
+                else:
+                    self._redact.add(self._vault.open(record.sealed)["value"])
 
     def choose(
         self, provider: str | None, visible: Sequence[Record], policy: Policy

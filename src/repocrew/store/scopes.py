@@ -81,8 +81,8 @@ def wishes_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, A
     return {row.scope: row.wishes for row in rows}
 
 
-def records_at(db: sa.Connection, scopes: Sequence[str], kind: RecordKind) -> list[Record]:
+def records_at(db: sa.Connection, scopes: Sequence[str], *kinds: RecordKind) -> list[Record]:
     """Nearest first, given scopes that are farthest first."""
-    query = records.select().where(records.c.scope.in_(scopes), records.c.kind == kind)
+    query = records.select().where(records.c.scope.in_(scopes), records.c.kind.in_(kinds))
     found = [Record.model_validate(row._mapping) for row in db.execute(query)]
     return sorted(found, key=lambda record: (-scopes.index(record.scope), record.name))

@@ -5,15 +5,13 @@ import re
 from collections.abc import AsyncIterator, Callable
 
 from repocrew.app import probed_sandbox, redactor_for
-from repocrew.cli.maintenance.database import has_schema, opened, sqlite_file
+from repocrew.cli.maintenance.database import has_schema, opened, sqlite_file, vault_of
 from repocrew.cli.maintenance.finding import Finding, fault, note, ok
 from repocrew.cli.maintenance.github_check import check_github
-from repocrew.cli.maintenance.model_check import (
-    check_environment_connector,
-    check_stored_connectors,
-)
+from repocrew.cli.maintenance.model_check import check_models
 from repocrew.cli.terminal import say
-from repocrew.settings import ENV_FILE, Settings, SettingsError, load_settings
+from repocrew.settings import Settings, SettingsError, load_settings
+from repocrew.store import records
 from repocrew.text.redaction import Redactor
 
 Check = Callable[[Settings], AsyncIterator[Finding]]
@@ -60,8 +58,8 @@ def _read_settings() -> tuple[Settings | None, list[str]]:
         if str(field.validation_alias or f"REPOCREW_{name.upper()}") in named
     }
     try:
-        return Settings(_env_file=ENV_FILE, **defaults), lines
-    except (SettingsError, ValueError):
+        return load_settings(**defaults), lines
+    except SettingsError:
         return None, lines
 
 
@@ -87,8 +85,11 @@ async def _check_database(settings: Settings) -> AsyncIterator[Finding]:
             yield note("It answers, and `repocrew serve` will create the tables.")
             return
         yield ok("It answers, and its schema is this release's.")
-        async for finding in check_stored_connectors(settings, db):
-            yield finding
+        if sealed := await db.read(records.with_secrets):
+            vault = vault_of(settings)
+            for record in sealed:
+                vault.open(record.sealed or "")
+            yield ok("The stored keys and secrets can be read.")
 
 
 async def _check_sandbox(settings: Settings) -> AsyncIterator[Finding]:
@@ -104,7 +105,7 @@ async def _check_sandbox(settings: Settings) -> AsyncIterator[Finding]:
 _CHECKS: tuple[tuple[str, Check, tuple[str, ...]], ...] = (
     ("settings", _check_operation, ()),
     ("GitHub", check_github, ("GITHUB_",)),
-    ("models", check_environment_connector, ("OPENAI_",)),
+    ("models", check_models, ("OPENAI_",)),
     ("database", _check_database, ("DATABASE_URL",)),
     ("sandbox", _check_sandbox, ("REPOCREW_SANDBOX",)),
 )

@@ -2,21 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from repocrew.catalog.connectors import environment_connector, may_reach_private
 from repocrew.catalog.policies import policies_at
-from repocrew.cli.maintenance.database import vault_of
-from repocrew.cli.maintenance.finding import Finding, fault, note, ok
+from repocrew.cli.maintenance.database import has_schema, opened, vault_of
+from repocrew.cli.maintenance.finding import Finding, fault, ok
 from repocrew.llm.connector import Connector
 from repocrew.llm.errors import ModelError, Refused
 from repocrew.llm.models import Models
-from repocrew.settings import Policy, Settings
+from repocrew.settings import Settings, SettingsError
 from repocrew.store import records, scopes
-from repocrew.store.database import Database
-from repocrew.store.scopes import Record
 
 # A local model may have to be loaded first.
 PATIENCE_SECONDS = 120
@@ -33,35 +32,40 @@ class Names(NamedTuple):
     model: str
 
 
-async def check_environment_connector(settings: Settings) -> AsyncIterator[Finding]:
+class Subject(NamedTuple):
+    connector: Connector
+    names: Names
+    allow_private: bool
+
+
+async def check_models(settings: Settings) -> AsyncIterator[Finding]:
+    subjects = []
     if connector := environment_connector(settings):
         names = Names("OPENAI_BASE_URL", "OPENAI_API_KEY", "REPOCREW_MODEL")
-        yield await _probe(connector, names, allow_private=True)
-    else:
-        yield note("Without OPENAI_BASE_URL or OPENAI_API_KEY, agents need a stored connector.")
+        subjects.append(Subject(connector, names, allow_private=True))
+    # The check of the database says why its connectors cannot be read.
+    with suppress(SettingsError), opened(settings) as db:
+        if await has_schema(db):
+            subjects += await db.read(_stored, settings)
+    if not subjects:
+        yield fault("No model is configured", "OPENAI_BASE_URL and REPOCREW_MODEL")
+    for finding in await asyncio.gather(*(_probe(*each) for each in subjects)):
+        yield finding
 
 
-async def check_stored_connectors(settings: Settings, db: Database) -> AsyncIterator[Finding]:
-    if not (sealed := await db.read(records.with_secrets)):
-        return
-    vault = vault_of(settings)
-    secrets = [vault.open(each.sealed or "") for each in sealed]
-    yield ok("The stored keys and secrets can be read.")
-    for record, hidden in zip(sealed, secrets, strict=True):
+def _stored(db: sa.Connection, settings: Settings) -> list[Subject]:
+    subjects, vault = [], vault_of(settings)
+    for record in records.with_secrets(db):
         if record.kind == "connector":
+            connector = Connector.model_validate(record.spec | vault.open(record.sealed or ""))
             fields = "base_url", "api_key", "default_model"
             names = Names(*(f"`{field}` of the connector {record.id}" for field in fields))
-            allow_private = await db.read(_may_reach_private, settings.policy, record)
-            connector = Connector.model_validate(record.spec | hidden)
-            yield await _probe(connector, names, allow_private=allow_private)
+            policy = policies_at(db, settings.policy, scopes.around(db, record.scope))[record.scope]
+            subjects.append(Subject(connector, names, may_reach_private(record, policy)))
+    return subjects
 
 
-def _may_reach_private(db: sa.Connection, environment: Policy, record: Record) -> bool:
-    policies = policies_at(db, environment, scopes.around(db, record.scope))
-    return may_reach_private(record, policies[record.scope])
-
-
-async def _probe(connector: Connector, names: Names, *, allow_private: bool) -> Finding:
+async def _probe(connector: Connector, names: Names, allow_private: bool) -> Finding:
     setting, tools = f"{names.model} and {names.url}", [{"type": "function", "function": _TOOL}]
     try:
         async with asyncio.timeout(PATIENCE_SECONDS), Models(backoff_seconds=0.1) as models:

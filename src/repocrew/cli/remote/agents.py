@@ -99,11 +99,12 @@ def _spec(file: Path) -> Json:
     if file.suffix.lower() != ".json":
         return _spec_of_agent_file(file)
     try:
-        spec: Json = json.loads(file.read_bytes())
+        written = json.loads(file.read_bytes())
     except ValueError as error:
         fail(f"{file} is not JSON: {error}")
     # What `show --json` printed can be given back.
-    return spec.get("spec", spec) if isinstance(spec, dict) else spec
+    spec: Json = written.get("spec", written) if isinstance(written, dict) else written
+    return spec
 
 
 def _spec_of_agent_file(file: Path) -> Json:

@@ -13,11 +13,10 @@ from repocrew.web.api.endpoint import PREFIX, Endpoint
 from repocrew.web.api.guards import Error
 
 Json = dict[str, Any]
-Use = tuple[type[BaseModel], JsonSchemaMode]
 
 
 def describe(endpoints: Sequence[Endpoint]) -> Json:
-    uses: list[Use] = [(Error, "serialization")]
+    uses: list[tuple[type[BaseModel], JsonSchemaMode]] = [(Error, "serialization")]
     for each in endpoints:
         if each.method != "GET":
             uses += [(model, "validation") for model in (each.takes, each.spec) if model]
@@ -39,7 +38,7 @@ def describe(endpoints: Sequence[Endpoint]) -> Json:
     }
 
 
-def _operation(endpoint: Endpoint, refs: Mapping[Use, Json]) -> Json:
+def _operation(endpoint: Endpoint, refs: Mapping[Any, Json]) -> Json:
     success: Json = {"description": HTTPStatus(endpoint.status).phrase}
     if endpoint.gives:
         success |= _json(refs[endpoint.gives, "serialization"])

@@ -109,17 +109,21 @@ def _avatar(image: bytes) -> Avatar:
 async def crew_of(viewer: Viewer, full_name: str) -> CrewView:
     repository = await viewer.repository(full_name, "write", fresh=True)
     crew = await viewer.services.catalog.current(repository)
+    uploaded = await viewer.db.read(records.avatar_paths, [each.id for each in crew.members])
     return CrewView(
         repository=repository.full_name,
         commit=crew.commit,
         paused=not crew.policy.enabled,
-        agents=[_member_view(each) for each in crew.members],
+        agents=[_member_view(each, uploaded.get(each.id)) for each in crew.members],
         instruction_files=list(crew.instruction_files),
         warnings=[str(each) for each in crew.files.warnings],
     )
 
 
-def _member_view(member: Member) -> MemberView:
+def _member_view(member: Member, avatar_path: str | None) -> MemberView:
     errors = (*member.errors, *member.harmless_errors)
     fields = describe(member.definition, member.path, errors, member.warnings, member.shadows)
+    if avatar_path and not (member.definition.avatar or "").endswith(avatar_path):
+        # Without REPOCREW_PUBLIC_URL, the upload has only its path on this server.
+        fields["avatar"] = avatar_path
     return MemberView(**fields, id=member.id, source=member.source, can_start=member.can_start)

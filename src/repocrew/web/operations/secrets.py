@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from pydantic import Field, SecretStr, field_validator
 
-from repocrew.agents.definition import Hosts
+from repocrew.agents.definition import Hosts, SecretName
 from repocrew.agents.fields import CommaSeparated, Globs
 from repocrew.store.scopes import Record
 from repocrew.web.operations.errors import Invalid
@@ -14,14 +14,21 @@ from repocrew.web.operations.records import Draft, Records, RecordView, Saving
 
 
 class Secret(Request, frozen=True):
-    name: str = Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,127}$")
+    name: SecretName
     """The variable in which the sandbox sees its placeholder."""
     value: SecretStr | None = Field(default=None, max_length=16_384)
     """An update that adds no host may leave it out."""
-    hosts: Annotated[Hosts, Field(min_length=1), CommaSeparated]
+    hosts: Annotated[Hosts, CommaSeparated]
     """Where it may be sent."""
     repositories: Globs = ()
     """For an org or system secret, the repositories that may use it."""
+
+    @field_validator("hosts")
+    @classmethod
+    def _has_a_host(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+        if not hosts:
+            raise ValueError("Name at least one host.")
+        return hosts
 
     @field_validator("value")
     @classmethod
