@@ -53,7 +53,7 @@ def peak_megabytes():
 
 
 async def measure(origin, count):
-    async def remote():
+    async def remote(_renew):
         return origin.as_uri(), {}
 
     sha = subprocess.check_output(["git", "-C", origin, "rev-parse", "main"], text=True).strip()

@@ -3,6 +3,7 @@ import shutil
 import signal
 
 import aiohttp
+from aiohttp import web
 
 from repocrew.simulator.model import ScriptedModel, http_error, say
 from tests.support.terminal import files_in, finish, repocrew, start
@@ -51,8 +52,10 @@ async def test_it_tells_the_story_without_a_sandbox_and_leaves_the_users_setup_a
     assert list(scratch.iterdir()) == []
 
 
-async def test_keep_serves_the_filled_installation_until_interrupted(tmp_path):
-    process = await start(tmp_path, "demo", "--keep", TMPDIR=str(tmp_path))
+async def test_keep_serves_the_filled_installation_until_interrupted(tmp_path, aiohttp_server):
+    proxy = await aiohttp_server(web.Application())
+    env = {"TMPDIR": str(tmp_path), "http_proxy": str(proxy.make_url(""))}
+    process = await start(tmp_path, "demo", "--keep", **env)
     try:
         shown = (await process.stdout.readuntil(b"Ctrl-C")).decode()
         url, token = re.search(r"Dashboard: (\S+)\nAdmin token: (\S+)", shown).groups()
@@ -85,3 +88,17 @@ async def test_a_configured_model_may_go_its_own_way_but_must_answer(tmp_path):
     assert in_order(unwilling.out, "went without", "a pull request from the coder")
     assert refused.code == 1
     assert "Wrong key" in refused.out
+
+
+async def test_a_scripted_story_that_goes_wrong_fails(tmp_path):
+    # Only the app names its repository by --git-dir, so the people's git still works.
+    git = tmp_path / "git"
+    git.write_text(
+        f'#!/bin/sh\ncase "$1" in --git-dir=*) exit 1; esac\nexec {shutil.which("git")} "$@"\n'
+    )
+    git.chmod(0o755)
+
+    demo = await repocrew(tmp_path, "demo", PATH=str(tmp_path))
+
+    assert demo.code == 1
+    assert in_order(demo.out, "should have had", "a pull request from the coder")

@@ -74,7 +74,7 @@ class Origin:
             files[path] = kinds.get(mode, content)
         return files
 
-    async def remote(self):
+    async def remote(self, _renew):
         self.fetches += 1
         return self.folder.as_uri(), {}
 

@@ -96,8 +96,8 @@ async def project(github_and_maintainer, origin, stores):
     [installation] = await github.installations()
     repo = github.repo(installation.id, hosted.id, hosted.full_name)
 
-    async def remote():
-        found = await repo.git_remote()
+    async def remote(renew):
+        found = await repo.git_remote(renew=renew)
         return found.url, found.env
 
     return Project(origin, hosted, repo, stores.open(repo.id, remote))

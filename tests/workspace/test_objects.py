@@ -42,7 +42,7 @@ async def test_a_later_commit_brings_only_what_changed(workspace_of, objects):
 async def test_a_failed_fetch_is_retried_with_a_fresh_remote(origin, stores, tmp_path):
     urls = [origin.folder.as_uri(), (tmp_path / "nowhere").as_uri()]
 
-    async def remote():
+    async def remote(_renew):
         return urls.pop(), {}
 
     workspace = Workspace(stores.open(1, remote), origin.commit({"a": "1"}))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -9,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
-from pydantic import ValidationError
 
 from repocrew import app, logs
 from repocrew.engine.backlog import workflows
 from repocrew.engine.engine import Engine
 from repocrew.playground.onlooker import Onlooker
 from repocrew.playground.screen import QUIET, Screen
-from repocrew.settings import ENV_FILE, Settings, load_settings
+from repocrew.settings import Settings, load_settings
 from repocrew.simulator import Simulator
 from repocrew.simulator.people import Person
 
@@ -35,11 +35,7 @@ def borrowed_settings(names: Collection[str]) -> Settings:
         for name, field in Settings.model_fields.items()
         if name not in names
     }
-    try:
-        return Settings(_env_file=ENV_FILE, **others)
-    except (ValidationError, UnicodeDecodeError):
-        load_settings()  # Fails too, with a message that names the variable.
-        raise
+    return load_settings(**others)
 
 
 @dataclass(frozen=True)
@@ -76,6 +72,7 @@ class Stage:
 @asynccontextmanager
 async def open_stage(folder: Path, settings: Settings, screen: Screen) -> AsyncIterator[Stage]:
     """Deliveries go nowhere until the simulator is given the app's webhook URL."""
+    _keep_loopback_off_the_proxy()
     async with aiohttp.ClientSession() as http, Simulator(folder / "github", "") as simulator:
         settings = _pointed_at(simulator, settings, folder / "data")
         redact = app.redactor_for(settings)
@@ -90,10 +87,17 @@ async def open_stage(folder: Path, settings: Settings, screen: Screen) -> AsyncI
             yield Stage(simulator, node.engine, url, maintainer, onlooker, screen)
 
 
+def _keep_loopback_off_the_proxy() -> None:
+    """The app's git follows the user's proxy, which could not reach the simulator."""
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if direct != "*":
+        os.environ["no_proxy"] = ",".join(filter(None, [direct, LOOPBACK]))
+
+
 def _pointed_at(simulator: Simulator, settings: Settings, data_dir: Path) -> Settings:
     values: dict[str, Any] = {
         str(field.validation_alias or name): getattr(settings, name)
         for name, field in Settings.model_fields.items()
     }
     own = {"PORT": 0, "data_dir": data_dir, "github_writes_per_minute": 0}
-    return Settings(**(values | simulator.env | own))
+    return load_settings(**(values | simulator.env | own))

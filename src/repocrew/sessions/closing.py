@@ -30,7 +30,9 @@ async def close(ctx: Context, gate: Gate, transcript: Transcript, stop: Stop) ->
     """Both pass the gate like any call. What a person has rejected is not asked again."""
     if stop.conclusion in {"cancelled", "timed_out"}:
         return
-    if ctx.progress.needs_pull and "open_pull_request" not in transcript.rejected:
+    # A delegate on its caller's branch leaves the pull request to the caller.
+    needs_pull = ctx.progress.needs_pull and not ctx.session.shares_callers_work
+    if needs_pull and "open_pull_request" not in transcript.rejected:
         await _propose(ctx, gate, stop)
     # What a Python agent returns is meant to be posted, whatever its code has said before.
     has_replied = (ctx.progress.last_reply and not ctx.agent.entry_point) or ctx.progress.reviewed

@@ -27,8 +27,8 @@ async def open_context(
     if not progress.branch:
         await _place(session, repo, progress)
 
-    async def remote() -> tuple[str, Mapping[str, str]]:
-        found = await repo.git_remote()
+    async def remote(renew: bool) -> tuple[str, Mapping[str, str]]:
+        found = await repo.git_remote(renew=renew)
         return found.url, found.env
 
     workspace = Workspace(

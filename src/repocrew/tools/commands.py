@@ -12,8 +12,6 @@ from repocrew.tools.tool import tool
 from repocrew.workspace.commands import CommandFolder
 from repocrew.workspace.mirror import Mirror
 
-A_DAY = 24 * 60
-
 
 def _folder_name(session: Session) -> str:
     return f"session-{session.id}-{session.token}"
@@ -43,9 +41,8 @@ async def run_command(ctx: Context, command: Prose) -> str:
         setup_egress=Egress(any_host=True, allow_private=ctx.policy.allow_private_networks),
         used_before=bool(ctx.progress.commands),
     )
-    seconds = 60 * (ctx.policy.command_timeout_minutes or A_DAY)
     may_edit = bool(ctx.agent.granted_tools & EDITING)
-    result = await folder.run(command, seconds, ctx.egress, keep_changes=may_edit)
+    result = await folder.run(command, ctx.command_seconds, ctx.egress, keep_changes=may_edit)
     ending = "stopped" if result.outcome.stopped else f"exit code {result.outcome.exit_code}"
     ctx.progress.commands.append(f"{code_span(ctx.services.redact(command)[:300])} ({ending})")
     return as_data("command output", result.text)

@@ -9,7 +9,7 @@ from repocrew.text.outgoing import code_span
 from repocrew.tools.arguments import Prose, Title
 from repocrew.tools.context import Context
 from repocrew.tools.tool import ToolError, tool
-from repocrew.tools.voice import inert, mention_details, signed
+from repocrew.tools.voice import inert, inert_title, mention_details, signed
 from repocrew.workspace import commits
 
 MAX_MESSAGE = 10_000
@@ -125,7 +125,7 @@ async def open_pull_request(ctx: Context, title: Title, body: str = "") -> str:
     head, base = ctx.progress.branch, ctx.progress.cut_from
     details = await mention_details(body)
     write = ctx.outbox.intent("pull_request", None, subject=head, details=details)
-    title = await inert(ctx, title, limit=256)
+    title = inert_title(ctx, title)
     parts = [await inert(ctx, body, limit=40_000), _reference(ctx), _commands_run(ctx)]
     text = signed(ctx, "\n\n".join(filter(None, parts)))
     posted = await ctx.outbox.once(

@@ -15,11 +15,12 @@ from pathlib import Path
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
+from repocrew.github import Unavailable
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import Git, GitError
 
-Remote = Callable[[], Awaitable[tuple[str, Mapping[str, str]]]]
-"""Gives the repository's URL, and the environment that authenticates git there."""
+Remote = Callable[[bool], Awaitable[tuple[str, Mapping[str, str]]]]
+"""Gives the repository's URL, and an environment that authenticates git there: anew, if asked."""
 
 FETCH_SECONDS = 600
 FETCH_ATTEMPTS = 3
@@ -28,6 +29,11 @@ MAX_PACKS = 200
 
 _SHA = re.compile(r"[0-9a-f]{40}")
 _DAMAGE = re.compile(r"is (corrupt|empty)|bad (object|file)|unable to read|not a tree object")
+_OUTAGE = re.compile(
+    r"returned error: (5\d\d|429)|could not read Username|Authentication failed|Empty reply"
+    r"|RPC failed|early EOF|hung up|Failed to connect|Could not resolve|Connection reset"
+    r"|Recv failure|timed out|too slow"
+)
 _ROUTE_TO_GITHUB = (
     *("https_proxy", "HTTPS_PROXY", "http_proxy", "no_proxy", "NO_PROXY"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"),
@@ -106,13 +112,21 @@ class Objects:
         )
         try:
             async with asyncio.timeout(FETCH_SECONDS):
-                await attempts(self._fetch_once, commits, lock)
+                async for attempt in attempts:
+                    with attempt:
+                        is_retry = attempt.retry_state.attempt_number > 1
+                        await self._fetch_once(commits, lock, renew=is_retry)
+        except GitError as error:
+            if _OUTAGE.search(error.stderr):
+                # Nothing that the model could act on, so the step is repeated.
+                raise Unavailable(0, str(error)) from error
+            raise
         except TimeoutError:
             raise WorkspaceError(f"Fetching the code took over {FETCH_SECONDS} s.") from None
 
-    async def _fetch_once(self, commits: list[str], lock: int) -> None:
+    async def _fetch_once(self, commits: list[str], lock: int, *, renew: bool) -> None:
         await asyncio.to_thread(_clear_interrupted_fetch, self.folder)
-        url, credentials = await self.remote()
+        url, credentials = await self.remote(renew)
         route = {name: os.environ[name] for name in _ROUTE_TO_GITHUB if name in os.environ}
         stall = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
         await Git(self.folder).run(
