@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn, overload
 
 from repocrew.sdk._channel import Channel, Json
@@ -114,13 +115,13 @@ def _read(text: str, schema: Json) -> tuple[Any, str]:
     """The JSON in an answer, which weak models wrap in a fence or a sentence, and its faults."""
     wrapped = (r"```(?:json)?(.*)```", r"(\{.*\})", r"(\[.*\])")
     inner = [found[1] for pattern in wrapped if (found := re.search(pattern, text, re.DOTALL))]
-    for candidate in (text, *inner):
-        try:
-            value = json.loads(candidate, parse_constant=_not_json)
-        except (ValueError, RecursionError):
-            continue
-        return value, " ".join(list(faults(value, schema))[:5])
-    return None, "The answer is not JSON."
+    readings = []
+    for candidate in (text, *sorted(inner, key=len, reverse=True)):
+        with suppress(ValueError, RecursionError):
+            readings.append(json.loads(candidate, parse_constant=_not_json))
+    if not readings:
+        return None, "The answer is not JSON."
+    return readings[0], " ".join(list(faults(readings[0], schema))[:5])
 
 
 def _not_json(constant: str) -> NoReturn:

@@ -6,8 +6,9 @@ import subprocess
 from pathlib import Path
 
 from repocrew.simulator.model import call, say
+from tests.support.api import Api
 from tests.support.factory import FACTORY
-from tests.support.site import ADMIN_TOKEN, bot_comments
+from tests.support.site import bot_comments
 from tests.support.terminal import repocrew
 
 PAGE = Path(__file__).parents[3] / "docs" / "python-agents.md"
@@ -58,9 +59,7 @@ async def test_the_api_and_the_agent_file_check_show_the_sorter(site):
     await repo.open_pull("broken")
     await site.idle()
 
-    url = f"{site.server.url}/api/v1/repos/{repo.full_name}/agents"
-    async with site.http.get(url, headers={"Authorization": f"Bearer {ADMIN_TOKEN}"}) as response:
-        [listed] = (await response.json())["agents"]
+    [listed] = (await Api(site).get(f"{repo.path}/agents"))["agents"]
     [passed], [failed] = await repo.check_runs(head), await repo.check_runs(broken)
     assert (listed["handle"], listed["tools"]) == ("sorter", ["label", "record_verdict"])
     assert "| `sorter` | tools | `close` |" in passed["output"]["summary"]

@@ -3,9 +3,10 @@
 import pytest
 
 from tests.e2e.conftest import watched
+from tests.support.api import Api, scope_of
 from tests.support.factory import factory, session_on_new_issue
 from tests.support.package_index import package_index, source_only, wheel
-from tests.support.site import ADMIN_TOKEN, bot_comments, running_site
+from tests.support.site import bot_comments, running_site
 from tests.support.tls import Authority, tls_server
 
 TOKEN = "token-of-the-private-index"
@@ -49,14 +50,10 @@ def index(installation):
 
 async def repo_with_token(site, index, files):
     repo = await site.repo(files)
-    spec = {"name": "INDEX_TOKEN", "value": TOKEN, "hosts": [index.host]}
     await site.idle()
-    async with site.http.post(
-        f"{site.server.url}/api/v1/secrets",
-        json={"scope": f"repo:{repo.full_name}", "spec": spec},
-        headers={"Authorization": f"Bearer {ADMIN_TOKEN}"},
-    ) as response:
-        assert response.status == 201, await response.text()
+    await Api(site).store(
+        "secret", scope_of(repo), name="INDEX_TOKEN", value=TOKEN, hosts=[index.host]
+    )
     return repo
 
 

@@ -1,10 +1,13 @@
 """After a pause or a crash, a Python agent runs again from the top."""
 
 import pytest
+from aiohttp import web
 
 from repocrew.simulator.model import say
+from tests.support.api import Api
 from tests.support.factory import factory, run
 from tests.support.site import Held, bot_comments
+from tests.support.tls import Authority, tls_server
 
 
 async def approve(repo):
@@ -77,3 +80,38 @@ async def test_a_replay_that_takes_another_path_fails(site, body, cause):
     assert session.conclusion == "failure"
     assert f"factory.py:7: The replay took another path: call 1 was to {cause}" in session.reason
     assert (await repo.get("/issues/1"))["labels"] == []
+
+
+async def test_a_replay_that_returns_early_fails(own_site, tmp_path):
+    authority, orders = Authority(tmp_path), iter(["go", "stop"])
+    site = await own_site(SSL_CERT_FILE=str(authority.file), REPOCREW_ALLOW_PRIVATE_NETWORKS="true")
+
+    async def order(_):
+        return web.Response(text=next(orders))
+
+    async with tls_server(authority, order) as server:
+        body = f"""
+            from urllib.request import urlopen
+            if urlopen("{server.url}").read() == b"go":
+                await tools.close()
+        """
+        files = factory(body, tools=["close"], approval="all_writes", egress=[server.host])
+        repo, _ = await run(site, files)
+        await approve(repo)
+        await site.idle()
+
+    [session] = await site.sessions(repo)
+    assert session.conclusion == "failure"
+    assert "call 1 was to close, and now the code returns without it" in session.reason
+
+
+async def test_a_continued_session_runs_anew_with_the_instruction(site):
+    site.script(lambda request: say(f"Again: {'Once more' in request.prompt}."))
+    repo, session = await run(site, factory("return await chat(ctx.messages)", max_turns=1))
+
+    await Api(site).post(f"/sessions/{session.id}/continue", prompt="Once more")
+    await site.idle()
+
+    first, second = await bot_comments(repo, 1)
+    assert "Again: False." in first
+    assert "Again: True." in second

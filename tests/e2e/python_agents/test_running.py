@@ -152,6 +152,12 @@ FAILURES = {
     "death": ("await chat('Hi')  # here\nos._exit(3)", {}, "failure", "exit code is 3"),
     "no JSON": ("await chat('Hi', output_schema={})  # here", {}, "failure", "is not JSON"),
     "malformed": ("await chat([{'role': 'cat'}])  # here", {}, "failure", "messages.0.role"),
+    "nonsense": (
+        "await chat('Hi')  # here\nos.write(4, b'nonsense\\n')\nawait asyncio.Event().wait()",
+        {},
+        "failure",
+        "Invalid JSON",
+    ),
     "endpoint": ("await chat('Fail')  # here", {}, "failure", "No such thing"),
     "turns": (
         "while True: await chat('Hi')  # here",
@@ -183,6 +189,28 @@ async def test_a_failure_names_its_line_and_voids_the_verdict(site, body, more, 
     assert cause in session.reason
     assert "\0" not in session.reason
     assert marked_place(files) in (await bot_comments(repo, 1))[0]
+
+
+async def test_hooks_and_delegation_work_as_for_any_agent(site):
+    site.script(helper=[say("It is the parser.")])
+    hook = {"type": "command", "command": "echo Keep it open >&2; exit 2"}
+    body = """
+        cause = await tools.delegate(agent="helper", task="Find the cause.")
+        try:
+            await tools.close()
+        except ForgeError as error:
+            return f"{cause} {error}"
+    """
+    hooks = {"PreToolUse": [{"matcher": "close", "hooks": [hook]}]}
+    files = factory(body, tools=["delegate", "close"], hooks=hooks)
+    repo = await site.repo(files, helper=agent(kind="chat"))
+
+    await session_on_new_issue(site, repo)
+
+    reply = (await bot_comments(repo, 1))[-1]
+    assert "It is the parser." in reply
+    assert "Keep it open" in reply
+    assert len(site.model.requests) == 1
 
 
 async def test_an_error_in_the_file_stops_only_python_agents(site):

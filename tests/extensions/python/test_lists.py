@@ -38,6 +38,7 @@ async def test_requirements_are_read_as_people_save_them():
         (b"one @ https://index.example/one-1.tar.gz", "only wheels"),
         (b"one-1.tar.gz", "only wheels"),
         (b"-e ./library", "only wheels"),
+        (b"-i https://index.example --no-binary :all:", "only wheels"),
         (b"-r absent", "absent is no file"),
         (b"\xff", "not UTF-8"),
     ],
@@ -45,6 +46,11 @@ async def test_requirements_are_read_as_people_save_them():
 async def test_what_is_not_a_wheel_is_refused_with_its_line(line, cause):
     with pytest.raises(Stopped, match=rf"requirements.txt:2: .*{cause}"):
         await needs(b"fine\n" + line)
+
+
+async def test_a_file_of_too_many_entries_is_refused():
+    with pytest.raises(Stopped, match=r"requirements.txt:2001: .* 2,000 entries"):
+        await needs(b"one\n" * 100_000)
 
 
 def package(name, more="", tags=("py3-none-any",)):

@@ -1,5 +1,6 @@
 """Reads a requirements file, and refuses whatever would have pip build or fetch source code."""
 
+import asyncio
 import posixpath
 import re
 from collections.abc import Awaitable, Callable, Iterator
@@ -12,9 +13,10 @@ from repocrew.agents.files.results import Problem
 from repocrew.extensions.base import Stopped
 
 MAX_FILES = 20
+MAX_ENTRIES = 2_000
 WHEELS_ONLY = "Python agents install only wheels, since building a package runs its code."
 
-_OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
+_OPTION = re.compile(r"(--[\w-]++|-\w)[\s=]*+(\S*)")
 _INCLUDES = {"-r", "--requirement"}
 _CONSTRAINTS = {"-c", "--constraint"}
 _PASSED_ON = {"-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--no-index"}
@@ -37,7 +39,7 @@ class Needs:
     locked: bool = False
 
 
-def refusal(path: str, line: int, message: str) -> Stopped:
+def _refusal(path: str, line: int, message: str) -> Stopped:
     return Stopped("failure", str(Problem(path, line, message)))
 
 
@@ -45,7 +47,7 @@ def text_of(path: str, data: bytes) -> str:
     try:
         return decode(data)
     except UnreadableError as error:
-        raise refusal(path, error.line, str(error)) from error
+        raise _refusal(path, error.line, str(error)) from error
 
 
 async def from_requirements(path: str, data: bytes, read: Read) -> Needs:
@@ -53,33 +55,42 @@ async def from_requirements(path: str, data: bytes, read: Read) -> Needs:
     needs = Needs()
     seen, pending = {path}, [(path, data, needs.requirements)]
     while pending:
-        path, data, lines = pending.pop(0)
-        for number, line in _logical_lines(text_of(path, data)):
-            option, value = found.groups() if (found := _OPTION.fullmatch(line)) else ("", "")
-            if option in _INCLUDES | _CONSTRAINTS:
-                included = posixpath.normpath(posixpath.join(posixpath.dirname(path), value))
-                if included in seen:
-                    continue
+        path, data, target = pending.pop(0)
+        for number, option, value in await asyncio.to_thread(_entries, path, data):
+            included = posixpath.normpath(posixpath.join(posixpath.dirname(path), value))
+            if not option:
+                target.append(value)
+            elif option in _PASSED_ON:
+                needs.options.append(f"{option} {value}".strip())
+            elif included not in seen:
                 seen.add(included)
                 if len(seen) > MAX_FILES:
-                    raise refusal(path, number, f"At most {MAX_FILES} files can be included.")
+                    raise _refusal(path, number, f"At most {MAX_FILES} files can be included.")
                 if (content := await read(included)) is None:
-                    raise refusal(path, number, f"{value} is no file of this repository.")
-                target = needs.constraints if option in _CONSTRAINTS else lines
-                pending.append((included, content, target))
-            elif option in _PASSED_ON:
-                needs.options.append(line)
-            elif _may_be_a_wheel(line):
-                lines.append(line)
-            elif option not in _IGNORED and not _OWN_PROJECT.fullmatch(line):
-                problem = f"`{line[:200]}` names neither a package of an index nor a wheel's URL."
-                raise refusal(path, number, f"{problem} {WHEELS_ONLY}")
+                    raise _refusal(path, number, f"{value} is no file of this repository.")
+                into = needs.constraints if option in _CONSTRAINTS else target
+                pending.append((included, content, into))
     return needs
+
+
+def _entries(path: str, data: bytes) -> list[tuple[int, str, str]]:
+    """Each line's number, option and value. A requirement has no option."""
+    entries = []
+    for count, (number, line) in enumerate(_logical_lines(text_of(path, data))):
+        if count == MAX_ENTRIES:
+            raise _refusal(path, number, f"A file may hold {MAX_ENTRIES:,} entries.")
+        option, value = found.groups() if (found := _OPTION.fullmatch(line)) else ("", line)
+        if option in _INCLUDES | _CONSTRAINTS | _PASSED_ON or _may_be_a_wheel(line):
+            entries.append((number, option, value))
+        elif option not in _IGNORED and not _OWN_PROJECT.fullmatch(line):
+            problem = f"`{line[:200]}` names neither a package of an index nor a wheel's URL."
+            raise _refusal(path, number, f"{problem} {WHEELS_ONLY}")
+    return entries
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
     parts: list[str] = []
-    for number, line in enumerate([*text.split("\n"), ""], 1):
+    for number, line in enumerate([*text.splitlines(), ""], 1):
         line = re.split(r"(?:^|\s)#", line, maxsplit=1)[0]
         parts.append(line.removesuffix("\\"))
         if not line.endswith("\\"):
