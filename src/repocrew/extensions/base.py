@@ -32,8 +32,12 @@ class Model(Protocol):
         messages: Sequence[Json],
         tools: Sequence[Json] = (),
         output_schema: Json | None = None,
+        seconds: float | None = None,
     ) -> Answer:
-        """A model call outside the conversation: budgeted, stored, and made once for each key."""
+        """A model call outside the conversation: budgeted, stored, and made once for each key.
+
+        Raises `TimeoutError` after `seconds`.
+        """
 
 
 class Extension:

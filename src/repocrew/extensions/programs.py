@@ -78,6 +78,8 @@ class Programs:
             if result.notes:
                 self._failure = " ".join(result.notes)
                 raise SandboxUnavailable(self._failure)
+            if not folder.marked():  # It was swept while in use, and came back empty.
+                await folder.remove()
             with suppress(OSError):  # Another session was quicker.
                 self._sandbox.folder(name).path.rename(folder.path)
         finally:

@@ -30,12 +30,12 @@ def listing(ctx: Context) -> str:
 
 
 def _purpose(agent: AgentDefinition) -> str:
+    """The description holds any `<example>` tags, and comes last in case it must be cut."""
     section = _WHEN_TO_USE.search(agent.instructions)
     parts = [
         "(Works in the background.)" if agent.background else "",
+        f"When to use: {section[1][: MAX_DESCRIPTION // 3]}" if section else "",
         agent.description,
-        f"When to use: {section[1]}" if section else "",
-        *(f"Example: {example}" for example in agent.when_to_use_examples),
     ]
     return " ".join(" ".join(parts).split())
 

@@ -102,13 +102,13 @@ class Gate:
 
     async def _clear(self, call: Call, tool: Tool, arguments: Json) -> None:
         """Returns only if the call may run."""
-        must_ask = self._policy_pauses(tool)
+        doubts = []
         for extension in self._extensions:
             if objection := await extension.before_call(call):
                 if not objection.ask:
                     raise ToolError(objection.reason)
-                must_ask = True
-        if not must_ask:
+                doubts.append(f"A hook asks: {objection.reason}")
+        if not (doubts or self._policy_pauses(tool)):
             return
         if self._ctx.agent.dont_ask:
             raise ToolError("This call needs a person's approval, and this agent never asks.")
@@ -116,7 +116,7 @@ class Gate:
         approval_id = digest(ctx.session.token, call.model_dump(), ctx.workspace.fingerprint())
         approval = await ctx.services.db.read(approvals.find, ctx.session.id, approval_id)
         if approval is None:
-            await self._ask(call, tool, arguments, approval_id)
+            await self._ask(call, tool, arguments, approval_id, doubts)
         if approval is None or approval.state == "pending":
             raise Waits
         await self._heed(approval)
@@ -131,13 +131,15 @@ class Gate:
             policy = toolset.stricter(policy, "diffs")
         return tool.pauses_from in POLICIES[: POLICIES.index(policy) + 1]
 
-    async def _ask(self, call: Call, tool: Tool, arguments: Json, approval_id: str) -> None:
+    async def _ask(
+        self, call: Call, tool: Tool, arguments: Json, approval_id: str, doubts: Sequence[str]
+    ) -> None:
         ctx = self._ctx
         if tool.preview:
             preview = await tool.preview(ctx, **arguments)
         else:
             preview = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-        preview = ctx.services.redact(preview)
+        preview = ctx.services.redact("\n\n".join([preview, *doubts]))
         await self._journal.record(
             Asked(call_id=call.id, approval_id=approval_id, name=tool.name, preview=preview),
             also=lambda db: approvals.request(db, ctx.session.id, approval_id, tool.name, preview),

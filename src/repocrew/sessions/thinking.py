@@ -1,5 +1,6 @@
 """A session's model calls: within its budget, fitted to the context window, and recorded."""
 
+import asyncio
 from collections.abc import Sequence
 
 from repocrew.catalog.connectors import Choice, visible_connectors
@@ -59,11 +60,13 @@ class Thinker:
         messages: Sequence[Json],
         tools: Sequence[Json] = (),
         output_schema: Json | None = None,
+        seconds: float | None = None,
     ) -> Answer:
         asides = self._journal.transcript.asides
         if key not in asides:
             await self._allowance()
-            answer = await self._complete(messages, tools, output_schema)
+            async with asyncio.timeout(seconds):
+                answer = await self._complete(messages, tools, output_schema)
             request = digest(messages, tools, output_schema)
             await self._journal.record(Aside(key=key, digest=request, answer=answer))
         return asides[key].answer

@@ -1,6 +1,5 @@
 """Runs one hook: a command in the sandbox, or a question to the model."""
 
-import asyncio
 import json
 from dataclasses import dataclass
 
@@ -64,8 +63,7 @@ class HookRunner:
         question = template.replace("$ARGUMENTS", as_data("step", _as_json(event).decode()))
         messages = [{"role": "system", "content": _JUDGE}, {"role": "user", "content": question}]
         try:
-            async with asyncio.timeout(seconds):
-                answer = await self.model.ask_aside(key, messages, output_schema=_JUDGEMENT)
+            answer = await self.model.ask_aside(key, messages, (), _JUDGEMENT, seconds)
         except TimeoutError:
             return protocol.not_run(f"the model did not answer within {seconds:g} seconds")
         except (ModelError, Stopped) as error:

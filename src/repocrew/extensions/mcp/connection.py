@@ -3,18 +3,16 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
 from mcp import Client, types
-from mcp.client._transport import TransportStreams
+from mcp.client import Transport
 from mcp.shared.exceptions import MCPError
 
 from repocrew.extensions.mcp.transports import Watch
 from repocrew.tools.tool import Json, ToolError
 
 T = TypeVar("T")
-Transport = AbstractAsyncContextManager[TransportStreams]
 
 START_SECONDS = 60
 FAREWELL_SECONDS = 2

@@ -2,9 +2,11 @@
 
 from functools import partial
 
+from mcp.client import Transport
+
 from repocrew.agents.servers import McpServer, expand_variables
 from repocrew.extensions.mcp import transports
-from repocrew.extensions.mcp.connection import Connection, ServerFailed, Transport
+from repocrew.extensions.mcp.connection import Connection, ServerFailed
 from repocrew.extensions.mcp.transports import Watch
 from repocrew.extensions.programs import PROJECT_VARIABLES, Programs
 from repocrew.sandbox import WORK, SandboxUnavailable

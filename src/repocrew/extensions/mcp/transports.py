@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from typing import TYPE_CHECKING
 
 import anyio
 import httpx2
-from mcp.client._transport import TransportStreams
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
@@ -15,6 +15,9 @@ from pydantic import ValidationError
 
 from repocrew.sandbox import Egress, EgressError, Process
 from repocrew.sandbox.upstream import Client, Reply
+
+if TYPE_CHECKING:
+    from mcp.client._transport import TransportStreams
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_MESSAGES = 5_000
@@ -46,7 +49,7 @@ class Watch:
 @asynccontextmanager
 async def stdio(
     program: AbstractAsyncContextManager[Process], watch: Watch
-) -> AsyncIterator[TransportStreams]:
+) -> AsyncIterator["TransportStreams"]:
     to_client, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
     sent, from_client = anyio.create_memory_object_stream[SessionMessage]()
 
@@ -87,7 +90,7 @@ async def _lines(process: Process, watch: Watch) -> AsyncIterator[bytes]:
 @asynccontextmanager
 async def remote(
     kind: str, url: str, headers: Mapping[str, str], egress: Egress, watch: Watch
-) -> AsyncIterator[TransportStreams]:
+) -> AsyncIterator["TransportStreams"]:
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(egress.client(plain_loopback=True))
         http = httpx2.AsyncClient(
