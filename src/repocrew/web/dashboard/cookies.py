@@ -16,7 +16,7 @@ def is_https(request: web.Request) -> bool:
     """We speak plain HTTP, so only the public URL or a proxy's header can tell."""
     public_url = request.app[SERVICES].settings.public_url or ""
     forwarded = request.headers.get("X-Forwarded-Proto", "")
-    return forwarded.startswith("https") or public_url.startswith(f"https://{request.host}")
+    return forwarded.startswith("https") or public_url.startswith("https:")
 
 
 class Cookie(BaseModel, frozen=True):

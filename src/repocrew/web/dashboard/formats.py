@@ -61,7 +61,7 @@ def colour(handle: str, wanted: str | None = None) -> str:
 
 def with_code(message: str) -> Markup:
     """Our messages put names in backticks. All else in them stays text."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(visible_code(message))))
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(visible_code(message)))))
 
 
 FILTERS: dict[str, Callable[..., str]] = {

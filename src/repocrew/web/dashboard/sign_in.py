@@ -17,7 +17,7 @@ routes = web.RouteTableDef()
 
 # Browsers read `//host` and `/\host` as another site, and skip control characters on the way.
 _OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,1000}")
-EXPIRED = "That sign-in has expired. Try again."
+EXPIRED = "That sign-in has expired, or began at another address. Try again."
 
 
 @routes.get("/sign-in")
@@ -75,6 +75,7 @@ async def _page(request: web.Request, problem: str = "", status: int = 200) -> w
         "sign_in.html",
         status=status,
         problem=problem,
+        public_url=request.app[SERVICES].settings.public_url,
         csrf=attempt.proof,
         authorize_url=_authorize_url(request, attempt),
         takes_token=bool(request.app[SERVICES].settings.admin_token),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from repocrew.agents.toolset import COMMITTING
-from repocrew.llm.answer import Call
+from repocrew.llm.answer import Answer, Call
 from repocrew.sessions.steps import Asked, Decided, OwnCall, Result, Started, Step, Turn
 from repocrew.web.dashboard.diffs import Diff, FileDiff, read_diff, replacement
 
@@ -24,6 +24,8 @@ class StepEntry:
 class CallEntry:
     at: datetime
     call: Call
+    # The answer that this call heads, if it had no words to be an entry of its own.
+    answer: Answer | None = None
     asked: Asked | None = None
     decided: Decided | None = None
     result: Result | None = None
@@ -58,18 +60,12 @@ def timeline(steps: Iterable[tuple[datetime, Step]]) -> list[StepEntry | CallEnt
     calls: dict[str, CallEntry] = {}
     approvals: dict[str, CallEntry] = {}
 
-    def begin(at: datetime, call: Call) -> None:
-        calls[call.id] = CallEntry(at, call)
-        entries.append(calls[call.id])
-
     for at, step in steps:
         match step:
-            case Turn():
-                entries.append(StepEntry(at, step))
-                for call in step.answer.calls:
-                    begin(at, call)
-            case OwnCall():
-                begin(at, step.call)
+            case Turn() | OwnCall():
+                begun = _entries_of(at, step)
+                entries += begun
+                calls |= {each.call.id: each for each in begun if isinstance(each, CallEntry)}
             case Asked():
                 calls[step.call_id].asked = step
                 approvals[step.approval_id] = calls[step.call_id]
@@ -82,6 +78,16 @@ def timeline(steps: Iterable[tuple[datetime, Step]]) -> list[StepEntry | CallEnt
             case _:
                 entries.append(StepEntry(at, step))
     return entries
+
+
+def _entries_of(at: datetime, step: Turn | OwnCall) -> list[StepEntry | CallEntry]:
+    if isinstance(step, OwnCall):
+        return [CallEntry(at, step.call)]
+    calls = [CallEntry(at, call) for call in step.answer.calls]
+    if step.answer.text or not calls:
+        return [StepEntry(at, step), *calls]
+    calls[0].answer = step.answer
+    return [*calls]
 
 
 def preview_of(tool: str, text: str) -> Diff:
