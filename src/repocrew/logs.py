@@ -35,5 +35,7 @@ def configure(redact: Callable[[str], str]) -> None:
     handler.setFormatter(_Formatter(redact, as_json=not sys.stderr.isatty()))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("repocrew").setLevel(logging.INFO)
+    # It logs a traceback for each bad line of a repository's server; the session reports those.
+    logging.getLogger("mcp").setLevel(logging.CRITICAL)
     # Finding no handler, DBOS would add its own, with another format and no redaction.
     logging.getLogger("dbos").addHandler(logging.NullHandler())

@@ -5,7 +5,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from repocrew.github import GitHub, NoAccess, Refused
+from repocrew.github import GitHub, NoAccess, Unavailable
 from tests.support.github_stub import INFO, REPO, reply
 
 MINT = "/api/v3/app/installations/5/access_tokens"
@@ -48,11 +48,11 @@ async def test_requests_that_meet_a_401_share_one_new_token(repo, stub):
     assert len(stub.minted) == 2
 
 
-async def test_a_401_that_repeats_is_an_error(repo, stub):
+async def test_a_401_that_repeats_is_an_outage_and_no_refusal(repo, stub):
     stub.on("GET", REPO, EXPIRED)
-    with pytest.raises(Refused, match="Bad credentials"):
+    with pytest.raises(Unavailable, match="Bad credentials"):
         await repo.info()
-    assert tokens_used(stub) == ["token-1", "token-2"]
+    assert tokens_used(stub) == [f"token-{number}" for number in range(1, 17)]
 
 
 @pytest.mark.parametrize("status", [403, 404, 422])

@@ -53,6 +53,17 @@ async def test_past_the_burst_only_the_installations_writes_wait(connect, stub):
     assert paced.cancel()
 
 
+async def test_an_installations_own_limit_is_shared_among_the_nodes(connect, stub):
+    github = connect(writes_per_minute=80)
+    github.pace.limits[5], github.pace.nodes = 2, 3
+    await github.repo(5, 7, "acme/widgets").issues.add_labels(1, ["first"])
+    paced = asyncio.create_task(github.repo(5, 7, "acme/widgets").issues.add_labels(1, ["paced"]))
+    for _ in range(3):
+        await github.repo(6, 7, "acme/widgets").issues.add_labels(1, ["other"])
+    assert len(stub.asked("POST", ADD_LABELS)) == 4
+    assert paced.cancel()
+
+
 @pytest.mark.parametrize("status", [429, 502])
 async def test_the_guard_is_asked_again_after_waiting(repo, stub, waits, status):
     async def check():

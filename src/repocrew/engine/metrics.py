@@ -88,11 +88,9 @@ def _stored(db: sa.Connection) -> list[Metric]:
 def _sessions(db: sa.Connection) -> Metric:
     counts: dict[tuple[str, str], int] = {(state, ""): 0 for state in LIVE}
     counts |= {("completed", conclusion): 0 for conclusion in get_args(Conclusion)}
-    groups = sessions.c["state", "conclusion"]
-    for state, conclusion, count in db.execute(
-        sa.select(*groups, sa.func.count()).group_by(*groups)
-    ):
-        counts[state, conclusion or ""] = count
+    groups = sessions.c.state, sessions.c.conclusion
+    for row in db.execute(sa.select(*groups, sa.func.count().label("number")).group_by(*groups)):
+        counts[row.state, row.conclusion or ""] = row.number
     family = GaugeMetricFamily(
         "repocrew_sessions", "Stored sessions.", labels=["state", "conclusion"]
     )

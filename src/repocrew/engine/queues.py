@@ -25,6 +25,12 @@ def session_workflow(session_id: int, round_: int) -> str:
     return f"session-{session_id}-{round_}"
 
 
+def workflow_table(db: sa.Connection) -> sa.TableClause:
+    columns = ("workflow_uuid", "executor_id", "created_at", "completed_at")
+    schema = None if db.dialect.name == "sqlite" else "dbos"
+    return sa.table("workflow_status", *map(sa.column, columns), schema=schema)
+
+
 def wake(queue: str) -> None:
     """Spares the wait for this node's next poll. While it starts or stops, there is none."""
     with suppress(error.DBOSException):
@@ -42,6 +48,7 @@ class Queues:
             retry_connection_errors=False,
             lazy=True,
         )
+        self._last_stamp = 0
 
     def register(self) -> None:
         self._client.register_queue(DELIVERIES, partition_concurrency=1)
@@ -55,6 +62,8 @@ class Queues:
             "queue_partition_key": delivery.lane,
         }
         self._enqueue(db, options, delivery.id)
+        if db.dialect.name == "sqlite":
+            self._keep_in_order(db, options["workflow_id"])
 
     def run_session(self, db: sa.Connection, session_id: int, round_: int) -> None:
         options: EnqueueOptions = {
@@ -66,6 +75,13 @@ class Queues:
 
     def forget(self, workflows: list[str]) -> None:
         self._client.delete_workflows(workflows)
+
+    def _keep_in_order(self, db: sa.Connection, workflow: str) -> None:
+        """DBOS orders a lane by this stamp, which before SQLite 3.42 it takes in whole seconds."""
+        self._last_stamp = max(time.time_ns() // 1_000_000, self._last_stamp + 1)
+        table = workflow_table(db)
+        stamp = table.update().where(table.c.workflow_uuid == workflow)
+        db.execute(stamp.values(created_at=self._last_stamp))
 
     def _enqueue(self, db: sa.Connection, options: EnqueueOptions, *arguments: object) -> None:
         options = {**options, "app_version": VERSION}

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from repocrew.github import GitHub
+from repocrew.github import GitHub, NotFound, Refused, Unavailable
 from repocrew.github.app import Delivery as Attempt
 from repocrew.store import deliveries, marks
 from repocrew.store.database import Database, DatabaseUnavailable, now
@@ -66,6 +66,9 @@ class Recovery:
         except DatabaseUnavailable:
             self.note_missed()
             raise
+        except Unavailable:
+            self._pause = FOLLOW_UP_SECONDS
+            raise
 
     async def _recover(self) -> None:
         # This writes, so GitHub is not asked while its answer could not be stored.
@@ -77,15 +80,24 @@ class Recovery:
             for attempts in await self._not_stored(max(since, began - REDELIVERY_WINDOW))
             if is_recoverable(attempts, first_start)
         ]
-        due = [each for each in missing if self._is_starting or is_due(each, began)]
-        if due:
-            log.info("Asking GitHub again for %d missed deliveries", len(due))
-            self._pause = FOLLOW_UP_SECONDS
-        for attempts in due:
-            await self._github.redeliver(attempts[-1].id)
+        checked = began - OVERLAP
+        for attempts in missing:
+            is_turn = self._is_starting or is_due(attempts, began)
+            if not is_turn or await self._ask_again(attempts[-1]):
+                # The next look has to reach back to it.
+                checked = min(checked, attempts[0].delivered_at)
         self._is_starting = False
-        unsettled = min([began - OVERLAP, *(attempts[0].delivered_at for attempts in missing)])
-        await self._db.write(marks.put, CHECKED, max(since, unsettled))
+        await self._db.write(marks.put, CHECKED, max(since, checked))
+
+    async def _ask_again(self, attempt: Attempt) -> bool:
+        try:
+            await self._github.redeliver(attempt.id)
+        except (Refused, NotFound) as error:
+            log.warning("GitHub will not send delivery %s again: %s", attempt.guid, error)
+            return False
+        log.info("Asked GitHub again for delivery %s", attempt.guid)
+        self._pause = FOLLOW_UP_SECONDS
+        return True
 
     async def _not_stored(self, since: datetime) -> list[list[Attempt]]:
         """The attempts at each such delivery. Both are in the order of time."""

@@ -44,6 +44,9 @@ class Workers:
         """Whatever is unfinished stays on record as this node's, for another to take over."""
         self._stopping = True
         self._jobs.runner.wind_down()
+        log.info("Stopping, with %d jobs in hand", len(self._running))
+        # It would warn of each workflow that it lets go.
+        logging.getLogger("dbos").setLevel(logging.ERROR)
         await asyncio.gather(
             asyncio.to_thread(DBOS.destroy, destroy_registry=True), self._end_running()
         )

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from repocrew.engine.queues import delivery_workflow, session_workflow
+from repocrew.engine.queues import delivery_workflow, session_workflow, workflow_table
 from repocrew.store import tables
 from repocrew.store.expiry import BATCH
 
@@ -13,15 +13,9 @@ _TAKEN_UP = sa.text("status = 'PENDING'")
 _UNFINISHED = sa.text("status IN ('ENQUEUED', 'PENDING')")
 
 
-def _workflows(db: sa.Connection) -> sa.TableClause:
-    columns = ("workflow_uuid", "executor_id", "completed_at")
-    schema = None if db.dialect.name == "sqlite" else "dbos"
-    return sa.table("workflow_status", *map(sa.column, columns), schema=schema)
-
-
 def departed_nodes(db: sa.Connection, node_id: str) -> list[str]:
     """Those, other than this one, that hold work and are not listed as alive."""
-    workflows = _workflows(db)
+    workflows = workflow_table(db)
     holder = workflows.c.executor_id
     query = sa.select(holder).distinct().where(_TAKEN_UP, holder != node_id)
     return list(db.scalars(query.where(holder.not_in(sa.select(tables.nodes.c.id)))))
@@ -46,7 +40,7 @@ def stranded_deliveries(db: sa.Connection) -> list[str]:
 
 
 def finished(db: sa.Connection, before: datetime) -> list[str]:
-    workflows = _workflows(db)
+    workflows = workflow_table(db)
     query = sa.select(workflows.c.workflow_uuid).where(
         workflows.c.completed_at < sa.literal(int(before.timestamp() * 1000), sa.BigInteger)
     )
@@ -54,5 +48,5 @@ def finished(db: sa.Connection, before: datetime) -> list[str]:
 
 
 def _unfinished(db: sa.Connection) -> set[str]:
-    workflows = _workflows(db)
+    workflows = workflow_table(db)
     return set(db.scalars(sa.select(workflows.c.workflow_uuid).where(_UNFINISHED)))

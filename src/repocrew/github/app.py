@@ -153,4 +153,4 @@ class GitHub:
         if (lane := self._lanes.get(scope.installation_id)) is None:
             lane = Lane(partial(self.pace.of, scope.installation_id))
             self._lanes[scope.installation_id] = lane
-        return Client(self._door, Caller(credential, lane, cache_key=scope))
+        return Client(self._door, Caller(credential, lane, cache_key=scope, mints_tokens=True))

@@ -45,6 +45,7 @@ class Caller:
     cache_key: Hashable = None
     """Callers with the same key may see the same things. With None, nothing is cached."""
     guard: Guard | None = None
+    mints_tokens: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,12 +102,12 @@ class Door:
                 if _succeeded(request, answer):
                     return answer
                 status, problem, wait = answer.status, answer.explain(), answer.rate_limit_wait()
-                if wait is None and status < 500:
+                if wait is None and status < 500 and not _token_lapsed(caller, answer):
                     raise answer.refusal()
             log.warning("%s (try %d)", problem, attempt)
             if wait is not None:
                 caller.lane.hold(request.quota, wait)
-            elif not request.repeatable:
+            elif not request.repeatable and status != 401:
                 raise AnswerLost(status, problem)
             elif attempt < self.patience.tries:
                 await self.patience.sleep(self.patience.backoff(attempt))
@@ -188,6 +189,11 @@ def _proxy_for(api: URL) -> str | None:
     if api.scheme != "https" or proxy_bypass(api.host or ""):
         return None
     return getproxies().get("https")
+
+
+def _token_lapsed(caller: Caller, answer: Answer) -> bool:
+    """An App that has lost access gets no token at all, so a 401 for one it got will pass."""
+    return answer.status == 401 and caller.mints_tokens
 
 
 def _succeeded(request: Request, answer: Answer) -> bool:

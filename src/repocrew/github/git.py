@@ -113,7 +113,8 @@ class Git(Family):
             if error.status in (404, EMPTY_REPOSITORY, 422):
                 return None
             raise
-        return answer.text.strip()
+        # A server that ignores the media type answers with the whole commit.
+        return answer.parse(_Created).sha if answer.text.startswith("{") else answer.text.strip()
 
     async def branch(self, name: str) -> Branch:
         return await self._api.get(f"/branches/{segments(name)}", Branch)

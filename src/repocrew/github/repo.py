@@ -79,7 +79,10 @@ class Repo:
             return "none"
         return next((role for role in ROLES if role == held.role_name), held.permission)
 
-    async def git_remote(self) -> GitRemote:
+    async def git_remote(self, *, renew: bool = False) -> GitRemote:
+        """`renew` is for after a failure: git cannot tell us that the token had lapsed."""
+        if renew:
+            self._credential.discard(await self._credential.token())
         urls = self._api.door.urls
         secret = base64.b64encode(f"x-access-token:{await self._credential.token()}".encode())
         env = {

@@ -77,7 +77,8 @@ class Runner:
         policy = policies_at(db, self._services.catalog.environment, [system, org])[org]
         return Claim(
             session,
-            Transcript(STEP.validate_python(step.content) for step in steps),
+            # Telling of an end needs no transcript, so a damaged one cannot prevent it.
+            Transcript(STEP.validate_python(step.content) for step in steps if session.is_live),
             transcripts.edits_of(db, session_id),
             approvals.of_sessions(db, [session_id]) if steps else [],
             policy.github_writes_per_minute,

@@ -10,7 +10,7 @@ from typing import Self
 from aiohttp import web
 
 from repocrew.simulator import gateway, traffic
-from repocrew.simulator.deliveries import Courier
+from repocrew.simulator.deliveries import Attempt, Courier
 from repocrew.simulator.hub import APP_ID, Credentials, Hub
 from repocrew.simulator.observers import Observer
 from repocrew.simulator.routes import REST, WEB, transport
@@ -29,7 +29,7 @@ class Simulator:
         self._folder = folder
         self._first_webhook_url = webhook_url
         self._port = port
-        self._delay_ms = delay_ms
+        self.traffic = traffic.Traffic(delay_ms)
 
     @property
     def webhook_url(self) -> str:
@@ -38,6 +38,10 @@ class Simulator:
     @webhook_url.setter
     def webhook_url(self, url: str) -> None:
         self._courier.url = url
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        return self._courier.attempts
 
     async def settle(self) -> None:
         """Waits until every delivery so far has been answered, or has failed."""
@@ -86,7 +90,7 @@ class Simulator:
             middlewares=[traffic.interfere, gateway.refusals], client_max_size=MAX_REQUEST_BYTES
         )
         application[HUB] = hub
-        application[traffic.TRAFFIC] = traffic.Traffic(self._delay_ms)
+        application[traffic.TRAFFIC] = self.traffic
         # Longest first, since a parameter such as a branch name may hold slashes.
         for route in sorted(REST, key=lambda route: -route.template.count("/")):
             handler = gateway.serve(route, self.observers)

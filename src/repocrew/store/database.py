@@ -23,6 +23,8 @@ THREADS = 6
 IDLE_TRANSACTION_SECONDS = 10
 # After a fail-over, or when a hosted database is full.
 READ_ONLY = "25006"
+# Both drivers file these under "operational": bad SQL, and a value past a built-in limit.
+STATEMENT_AT_FAULT = ("SQLITE_ERROR", "54")
 
 
 class DatabaseUnavailable(Exception):
@@ -76,9 +78,12 @@ class Database:
 
 
 def _will_pass(error: sa.exc.DBAPIError | sa.exc.TimeoutError) -> bool:
-    if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError):
+    if isinstance(error, sa.exc.TimeoutError) or error.connection_invalidated:
         return True
-    return error.connection_invalidated or getattr(error.orig, "sqlstate", None) == READ_ONLY
+    code = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "sqlite_errorname", "")
+    if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError):
+        return not code.startswith(STATEMENT_AT_FAULT)
+    return code == READ_ONLY
 
 
 async def within(seconds: float, transaction: Awaitable[T]) -> T:

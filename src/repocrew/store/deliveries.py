@@ -55,7 +55,9 @@ def get(db: sa.Connection, delivery_id: str) -> Delivery | None:
 
 
 def outcome_of(db: sa.Connection, delivery_id: str) -> str | None:
-    return db.scalar(sa.select(deliveries.c.outcome).where(deliveries.c.id == delivery_id))
+    query = sa.select(deliveries.c.outcome).where(deliveries.c.id == delivery_id)
+    outcome: str | None = db.scalar(query)
+    return outcome
 
 
 def known(db: sa.Connection, delivery_ids: Sequence[str]) -> set[str]:

@@ -1,0 +1,65 @@
+"""Adds today's schema to the stored databases that every later release must open and resume.
+
+Run it from the checkout, once for each released schema: python -m scripts.store_database
+"""
+
+import asyncio
+import re
+import socket
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from repocrew.simulator.model import call, say
+from repocrew.store.migrations import LATEST
+from tests.support import stored
+from tests.support.api import Api
+from tests.support.site import running_site
+
+RECORDS = {
+    "/agents": {
+        "handle": "helper",
+        "kind": "chat",
+        "memory": "project",
+        "instructions": "Answer questions.",
+    },
+    "/connectors": {
+        "name": "spare",
+        "base_url": "https://models.example/v1",
+        "api_key": stored.CONNECTOR_KEY,
+        "default_model": "small",
+    },
+    "/secrets": {"name": "TOKEN", "value": stored.SECRET_VALUE, "hosts": ["packages.example"]},
+}
+
+
+async def fill(site):
+    api, repo = Api(site), await stored.stored_repository(site)
+    await site.idle()
+    scope = f"repo:{repo.full_name}"
+    for path, spec in RECORDS.items():
+        await api.post(path, 201, scope=scope, spec=spec)
+    await api.configure(scope, max_turns=30)
+    helper = [call("remember", text="calc.py holds the arithmetic."), say("It subtracts.")]
+    site.script(helper=helper, coder=stored.CODER)
+    for words in ("@helper what is wrong?", "@coder please fix it"):
+        await repo.comment(1, words)
+        await site.idle()
+    states = [each.state for each in await site.sessions(repo)]
+    assert states == ["completed", "waiting_approval"], states
+    await site.server.stop()
+
+
+async def main():
+    with tempfile.TemporaryDirectory() as folder:
+        async with running_site(Path(folder), REPOCREW_SECRET_KEY=stored.SECRET_KEY) as site:
+            await fill(site)
+            with closing(sqlite3.connect(site.db.engine.url.database)) as database:
+                dump = "\n".join(database.iterdump())
+    dump = re.sub(rf"'{re.escape(socket.gethostname())}-\d+-\w+'", "'node'", dump)
+    (stored.FIXTURES / f"database-{LATEST}.sql").write_text(f"{dump}\n")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
