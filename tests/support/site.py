@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import itertools
 import os
+import random
 import re
 import socket
 import sys
@@ -49,8 +50,11 @@ async def eventually(probe, what="the condition"):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One below those that the system hands out itself, so it stays free while a server is down."""
+    while True:
+        port = random.SystemRandom().randrange(10_000, 32_000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 class Held:
