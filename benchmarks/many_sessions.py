@@ -13,7 +13,7 @@ from datetime import timedelta
 import aiohttp
 import sqlalchemy as sa
 
-from benchmarks.rig import benchmark_site, report
+from benchmarks.rig import benchmark_site, cpu_seconds, report
 from repocrew.store import tables
 from repocrew.store.database import now
 from tests.support.api import AUTHORIZED, Api
@@ -101,12 +101,15 @@ async def main():
             *(f"/api/v1/usage?{query}" for query in ("", "days=90", "days=90&scope=org:acme")),
             *("/", f"/?{one}", "/?status=failure", "/deliveries", "/usage", "/usage?days=90"),
         ]
-        print(f"{'median':>9} {'slowest':>9}  of {RUNS} requests")
+        print(f"{'median':>9} {'slowest':>9} {'mean CPU':>9}  of {RUNS} requests")
         medians = []
         for path in paths:
+            before = cpu_seconds(site.server.process)
             times = [await timed(http, site.server.url + path) for _ in range(RUNS)]
             medians.append(statistics.median(times))
-            print(f"{medians[-1]:6.0f} ms {max(times):6.0f} ms  {path.rstrip('?')}", flush=True)
+            cpu = (cpu_seconds(site.server.process) - before) * 1000 / RUNS
+            figures = (f"{each:6.0f} ms" for each in (medians[-1], max(times), cpu))
+            print(*figures, "", path.rstrip("?"), flush=True)
         report(f"every median is under {TARGET_MS} ms", max(medians) < TARGET_MS)
 
 

@@ -7,18 +7,20 @@ from typing import Any
 import sqlalchemy as sa
 
 from repocrew.store import sessions as session_queries
-from repocrew.store.models import Session
+from repocrew.store.models import LIVE, Session
 from repocrew.store.paging import Id, Paging, Row, page
 from repocrew.store.scopes import repositories_in_any
 from repocrew.store.tables import deliveries, memories, repositories, sessions, steps
 from repocrew.triggers.events import Repository
 
 
-def _matching(
-    table: sa.Table, scopes: Sequence[str], wanted: Mapping[str, Any]
-) -> list[sa.ColumnElement[bool]]:
-    given = (table.c[name] == value for name, value in wanted.items() if value is not None)
-    return [repositories_in_any(scopes, table.c.repository_id), *given]
+def _matching(table: sa.Table, wanted: Mapping[str, Any]) -> list[sa.ColumnElement[bool]]:
+    return [table.c[name] == value for name, value in wanted.items() if value is not None]
+
+
+def _in_passing(scopes: Sequence[str], table: sa.Table) -> sa.ColumnElement[bool]:
+    """Tested while walking the list's own index. By a repository's index, all would be sorted."""
+    return repositories_in_any(scopes, table.c.repository_id + 0)
 
 
 def _with_repository(table: sa.Table, *columns: str) -> sa.Select[*tuple[Any, ...]]:
@@ -31,7 +33,11 @@ def sessions_in(
     db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
 ) -> tuple[list[Session], str | None]:
     """Newest first. The ids are chosen apart, so that only indexes are searched."""
-    query = sa.select(sessions.c.id).where(*_matching(sessions, scopes, wanted))
+    query = sa.select(sessions.c.id).where(_in_passing(scopes, sessions))
+    if wanted.get("state") == "completed":
+        # Nearly all are, so the index on the state is no help.
+        query, wanted = query.where(sessions.c.state.not_in(LIVE)), wanted | {"state": None}
+    query = query.where(*_matching(sessions, wanted))
     rows, cursor = page(db, query, {sessions.c.id: Id}, paging)
     return session_queries.where(db, sessions.c.id.in_([row.id for row in rows]))[::-1], cursor
 
@@ -40,7 +46,10 @@ def deliveries_in(
     db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
 ) -> tuple[list[Row], str | None]:
     columns = "id", "name", "action", "number", "actor", "outcome", "received_at"
-    query = _with_repository(deliveries, *columns).where(*_matching(deliveries, scopes, wanted))
+    within = _in_passing(scopes, deliveries)
+    if len(scopes) == 1 and scopes[0].startswith("repo:"):
+        within = repositories_in_any(scopes, deliveries.c.repository_id)
+    query = _with_repository(deliveries, *columns).where(within, *_matching(deliveries, wanted))
     return page(db, query, {deliveries.c.received_at: datetime, deliveries.c.id: str}, paging)
 
 
@@ -48,7 +57,8 @@ def memories_in(
     db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
 ) -> tuple[list[Row], str | None]:
     columns = "id", "repository_id", "agent", "scope", "subject", "text", "created_at"
-    query = _with_repository(memories, *columns).where(*_matching(memories, scopes, wanted))
+    within = repositories_in_any(scopes, memories.c.repository_id)
+    query = _with_repository(memories, *columns).where(within, *_matching(memories, wanted))
     return page(db, query, {memories.c.created_at: datetime, memories.c.id: str}, paging)
 
 

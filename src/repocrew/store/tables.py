@@ -53,7 +53,8 @@ deliveries = sa.Table(
     sa.Column("content", sa.JSON(none_as_null=True)),
     # Null until it has been dispatched.
     sa.Column("outcome", Text),
-    required("received_at", Moment, index=True),
+    required("received_at", Moment),
+    sa.Index("ix_deliveries_listed", "received_at", "id", "repository_id", "number"),
     sa.Index("ix_deliveries_item", "repository_id", "number"),
     sa.Index("ix_deliveries_recent", "repository_id", "received_at"),
     sa.Index(

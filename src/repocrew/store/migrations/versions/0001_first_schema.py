@@ -22,7 +22,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_deliveries_item", "deliveries", ["repository_id", "number"])
-    op.create_index("ix_deliveries_received_at", "deliveries", ["received_at"])
+    op.create_index(
+        "ix_deliveries_listed", "deliveries", ["received_at", "id", "repository_id", "number"]
+    )
     op.create_index("ix_deliveries_recent", "deliveries", ["repository_id", "received_at"])
     op.create_index(
         "ix_deliveries_undispatched",
