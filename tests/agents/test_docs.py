@@ -38,6 +38,14 @@ def test_every_example_loads_cleanly(read, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out == "sample ['run_command'] []\n"
 
 
+def test_the_public_attributes_exist(read):
+    found = read({".ai/agents/sample.md": "---\naproval: none\n---\nText."})
+    (file,) = found.agents
+    objects = (found, file, found.errors[0], file.definition)
+    for value, (_, names) in zip(objects, table(REFERENCE, "| Object |"), strict=True):
+        assert [name for name in re.findall(r"`(\w+)`", names) if not hasattr(value, name)] == []
+
+
 def test_every_key_is_in_the_reference(parse):
     listed = re.findall(r"`(\w+)`", " ".join(row[0] for row in table(REFERENCE, "| Key |")))
     assert {*listed, "handle", "instructions"} == parse("name: a").definition.to_spec().keys()

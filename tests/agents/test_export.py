@@ -82,6 +82,15 @@ def test_an_agent_that_cannot_edit_cannot_there_either(parse, header, to):
     assert not copy.granted_tools & {"edit_file", "commit", "run_command"}
 
 
+def test_a_narrowed_server_is_narrowed_in_the_other_tools_terms(parse):
+    def exported(server, to):
+        return export(parse(f"mcpServers: {{db: {{command: db, {server}}}}}").definition, to)
+
+    assert ", mcp__db__query\n" in exported("tools: [query]", "claude").text
+    assert "disallowedTools: mcp__db__drop\n" in exported("disabled_tools: [drop]", "claude").text
+    assert "`mcpServers` is not carried." in exported("disabled_tools: [drop]", "copilot").warnings
+
+
 def test_a_gained_tool_is_warned_of(parse):
     _, warnings = reload(parse, parse("tools: Read, Edit").definition, "cursor")
     assert "gains" in warnings

@@ -18,6 +18,19 @@ def test_each_power_gained_or_lost_is_a_row(parse):
     ]
 
 
+def test_widening_a_server_or_a_review_is_a_gain(parse):
+    def changes(before, after):
+        return [(row.gained, row.lost) for row in power_changes([parse(before)], [parse(after)])]
+
+    whole = "mcpServers: {db: {command: db}}"
+    narrow = "mcpServers: {db: {command: db, tools: [query]}}"
+    assert changes(narrow, whole) == [(("mcp__db",), ("mcp__db__query",))]
+    assert changes(f"{whole}\ndisallowedTools: db/drop", whole) == [((), ("mcp__db__drop",))]
+    assert changes("tools: review", "tools: submit_review") == [
+        (("submit_review",), ("submit_review (comments only)",))
+    ]
+
+
 def test_another_spelling_changes_nothing(parse):
     assert power_changes([parse("tools: Bash")], [parse("tools: [execute]\nname: New")]) == []
 

@@ -127,6 +127,13 @@ def test_exported_copies_never_replace_their_source(tmp_path):
     assert (agent.definition, agent.warnings, len(agent.shadows)) == (source.definition, (), 4)
 
 
+def test_export_makes_no_twin_of_a_file_that_the_tool_reads(tmp_path):
+    write(tmp_path, {".claude/agents/team/Code Scout.md": "Look."})
+    before = snapshot(tmp_path)
+    assert "in that format already" in run("export", "--to", "claude", tmp_path).stdout
+    assert snapshot(tmp_path) == before
+
+
 def test_export_updates_its_own_files_and_no_others(tmp_path):
     files = {
         ".github/agents/one.md": "Old.",

@@ -107,6 +107,7 @@ class AgentDefinition(Part):
         "maxiterationsperrun": "max_turns",
         "mcpconfig": "mcp_servers",
         "modelreasoningeffort": "reasoning_effort",
+        "userinvokable": "user_invocable",
     }
 
     handle: str
@@ -275,11 +276,33 @@ class AgentDefinition(Part):
     @property
     def tool_names(self) -> list[str]:
         """All that it may call, as lists show it. `mcp__server` is any tool of that server."""
-        servers = [f"mcp__{name}" for name in self.granted_servers]
-        unlimited = not self.tools or toolset.ANY_MCP in self.tools
-        entries = servers if unlimited else filter(toolset.is_mcp, self.tools)
-        mcp = [entry for entry in entries if entry in servers or self.grants(entry)]
-        return sorted({*self.granted_tools, *mcp})
+        denied = {entry.lower() for entry in self.disallowed_tools}
+        mcp = {entry for name in self.granted_servers for entry in self._listed_of(name)}
+        return sorted(self.granted_tools | {entry for entry in mcp if entry.lower() not in denied})
+
+    def _listed_of(self, name: str) -> set[str]:
+        """What both `tools` and the server's own lists leave of a server."""
+        server, whole = self.mcp_servers[name], f"mcp__{name}"
+        own = {f"{whole}__{tool}" for tool in server.tools}
+        if not self.tools or toolset.covers(self.tools, whole):
+            listed = {whole} if "*" in server.tools else own
+        else:
+            listed = {entry for entry in self.tools if entry.startswith(f"{whole}__")}
+            listed = listed if "*" in server.tools else listed & own
+        return listed - {f"{whole}__{tool}" for tool in server.disabled_tools}
+
+    @property
+    def withheld_mcp_tools(self) -> list[str]:
+        """The exceptions to each `mcp__server` of `tool_names`."""
+        denied = {
+            f"mcp__{name}__{tool}"
+            for name, server in self.mcp_servers.items()
+            for tool in server.disabled_tools
+        }
+        prefixes = tuple(f"{name}__" for name in self.tool_names if toolset.is_mcp(name))
+        return sorted(
+            tool for tool in {*denied, *self.disallowed_tools} if tool.startswith(prefixes)
+        )
 
     def grants(self, tool: str) -> bool:
         """Whether it may call a tool: one of ours, or `mcp__server__tool`."""

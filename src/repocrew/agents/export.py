@@ -39,7 +39,7 @@ def _claude(agent: AgentDefinition) -> dict[str, Any]:
     denied = set(agent.disallowed_tools) | (_CHANGING if agent.readonly else set())
     denials = [name for name, tool in _CLAUDE_TOOLS.items() if tool in denied]
     denials += ["NotebookEdit"] if "Edit" in denials else []
-    denials += [name for name in agent.disallowed_tools if toolset.is_mcp(name)]
+    denials += sorted({*filter(toolset.is_mcp, agent.disallowed_tools), *agent.withheld_mcp_tools})
     tools = _tool_list(agent, _CLAUDE_TOOLS, lambda entry: entry)
     mode = "bypassPermissions" if agent.approval == "none" else None
     spec = agent.model_dump(mode="json", exclude_defaults=True)
@@ -79,7 +79,9 @@ def _copilot(agent: AgentDefinition) -> dict[str, Any]:
         return f"{server}/{tool or '*'}"
 
     servers = {
-        name: _typed(server) | {"tools": list(server.tools)}
+        # Copilot has no way to withhold one tool of a server.
+        name: _typed(server.model_copy(update={"disabled_tools": ()}))
+        | {"tools": list(server.tools)}
         for name, server in agent.mcp_servers.items()
     }
     return {
@@ -103,7 +105,8 @@ def _tool_list(
     agent: AgentDefinition, names: Mapping[str, str], spell_mcp: Callable[[str], str]
 ) -> list[str] | None:
     """None, which gives every tool there, only for an agent written to have them all."""
-    unrestricted = not (agent.tools or agent.disallowed_tools or agent.readonly)
+    narrowed = any(not own.enabled or "*" not in own.tools for own in agent.mcp_servers.values())
+    unrestricted = not (agent.tools or agent.disallowed_tools or agent.readonly or narrowed)
     if agent.default_tools == "code" and unrestricted:
         return None
     granted = agent.tool_names
@@ -117,6 +120,11 @@ class Format:
     header: Callable[[AgentDefinition], dict[str, Any]]
     # The fields that it has a place for, beside name, description, model and instructions.
     carries: tuple[str, ...]
+
+    def holds(self, path: str) -> bool:
+        """Whether the tool already reads the file at this path."""
+        folder, suffix = self.path.split("{}")
+        return path.startswith(folder) and path.lower().endswith(suffix)
 
 
 FORMATS = {
@@ -158,7 +166,8 @@ def export(agent: AgentDefinition, to: str) -> Export:
     if path.endswith(".toml"):
         text = f"{EXPORT_MARK}\n{tomli_w.dumps(header, multiline_strings=True)}"
     else:
-        post = frontmatter.Post(agent.instructions, **header)
+        post = frontmatter.Post(agent.instructions)
+        post.metadata.update(header)
         opening = f"---\n{EXPORT_MARK}"
         text = frontmatter.dumps(post, start_delimiter=opening, sort_keys=False, width=_NEVER_FOLD)
         text += "\n"

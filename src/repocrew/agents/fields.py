@@ -79,8 +79,6 @@ class Part(BaseModel):
 
     # Other names for fields, folded.
     synonyms: ClassVar[Mapping[str, str]] = {}
-    # Whether a file may hold unknown keys here. They go to the validation context, a list.
-    tolerant: ClassVar[bool] = False
 
     @classmethod
     @cache
@@ -93,6 +91,11 @@ class Part(BaseModel):
     def _reshape(cls, written: Any) -> Any:
         """Turn the shorthands of this part into a map of its fields."""
         return written
+
+    @classmethod
+    def _tolerates(cls, key: str, value: object) -> bool:
+        """Whether a file may hold this unknown key. It goes to the validation context, a list."""
+        return False
 
     @model_validator(mode="before")
     @classmethod
@@ -110,7 +113,7 @@ class Part(BaseModel):
                 continue
             hint = suggestion(str(spelt), cls.spellings().values())
             message = f"Unknown key {quoted(spelt)}.{hint}"
-            if not cls.tolerant or not isinstance(info.context, list):
+            if not isinstance(info.context, list) or not cls._tolerates(fold(str(spelt)), value):
                 raise key_error(spelt, message)
             info.context.append((spelt, message))
         return {key: value for key, value in values.items() if value is not None}

@@ -36,10 +36,15 @@ def _one_or_many(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
-class Hook(Part):
+class _HookPart(Part):
+    @classmethod
+    def _tolerates(cls, key: str, value: object) -> bool:
+        return True
+
+
+class Hook(_HookPart):
     """A command to run, or a question for the model."""
 
-    tolerant: ClassVar[bool] = True
     synonyms: ClassVar[Mapping[str, str]] = {"timeoutsec": "timeout"}
 
     type: Annotated[HookType, any_spelling(HookType)] = "command"
@@ -55,10 +60,8 @@ class Hook(Part):
         return self
 
 
-class HookRule(Part):
+class HookRule(_HookPart):
     """Hooks, and the tools that they apply to."""
-
-    tolerant: ClassVar[bool] = True
 
     matcher: Annotated[str, Field(max_length=500), AfterValidator(_usable_matcher)] = ""
     hooks: Annotated[tuple[Hook, ...], BeforeValidator(_one_or_many)]

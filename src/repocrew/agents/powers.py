@@ -42,7 +42,8 @@ def _powers_by_handle(files: Iterable[AgentFile]) -> dict[str, dict[str, set[str
 
 def _powers(agent: AgentDefinition) -> dict[str, set[str]]:
     return {
-        "tools": set(agent.tool_names),
+        "tools": _tools(agent),
+        "MCP tools withheld": set(agent.withheld_mcp_tools),
         "triggers": _triggers(agent),
         "who may trigger": _callers(agent),
         "approval": {agent.approval},
@@ -51,6 +52,11 @@ def _powers(agent: AgentDefinition) -> dict[str, set[str]]:
         "labels for outsiders": set(agent.allowed_labels),
         "programs": _programs(agent),
     }
+
+
+def _tools(agent: AgentDefinition) -> set[str]:
+    limited = "submit_review" if agent.comment_only_reviews else None
+    return {f"{tool} (comments only)" if tool == limited else tool for tool in agent.tool_names}
 
 
 def _triggers(agent: AgentDefinition) -> set[str]:

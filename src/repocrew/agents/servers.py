@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from repocrew.agents.fields import Names, Part, any_spelling
-from repocrew.agents.spelling import fold, quoted
+from repocrew.agents.spelling import as_flag, fold, one_typo_apart, quoted
 
 MAX_SERVERS = 64
 
@@ -33,7 +33,6 @@ def expand_variables(text: str, values: Mapping[str, str]) -> str:
 class McpServer(Part):
     """A program to start (`command`), or an address to call (`url`)."""
 
-    tolerant: ClassVar[bool] = True
     synonyms: ClassVar[Mapping[str, str]] = {
         "transport": "type",
         "httpheaders": "headers",
@@ -60,6 +59,14 @@ class McpServer(Part):
             if "url" in keys and not keys & {"type", "transport", "command"}:
                 return written | {"type": "http"}
         return written
+
+    @classmethod
+    def _tolerates(cls, key: str, value: object) -> bool:
+        """Not one that was meant to narrow the server, which would then offer all it has."""
+        if key == "disabled":
+            return as_flag(value) is False
+        slip = any(one_typo_apart(key, own) for own in ("tools", "enabled", "disabledtools"))
+        return not (slip or key == "allowed" or key.endswith("tools"))
 
     @model_validator(mode="after")
     def _says_where(self) -> Self:

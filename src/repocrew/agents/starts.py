@@ -100,6 +100,8 @@ class Triggers(Part):
             if key in values:
                 raise key_error(key, f"{quoted(key)} is given twice.")
             bare = value in (None, "", {}) and cls.spellings().get(fold(key)) not in FILTERS
+            if bare and fold(key) == "labels":
+                raise key_error(key, "`labels` is empty. List some, or write `true` for any.")
             values[key] = True if bare else value
         return values
 

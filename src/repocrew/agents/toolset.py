@@ -1,6 +1,6 @@
 """Our tools by name: their groups, each kind's default, and what other dialects call them."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 Kind = Literal["review", "code", "chat", "triage", "custom"]
@@ -87,11 +87,11 @@ def is_mcp(name: str) -> bool:
     return name.startswith("mcp__")
 
 
-def covers(entries: Container[str], tool: str) -> bool:
-    """Whether a list names an MCP tool, itself or (as `mcp__server`) by its server."""
-    parts = tool.split("__")
-    names = ("__".join(parts[:length]) for length in range(2, len(parts) + 1))
-    return any(name in entries for name in (ANY_MCP, *names))
+def covers(entries: Iterable[str], tool: str) -> bool:
+    """Whether a list names an MCP tool in any case, itself or (as `mcp__server`) by its server."""
+    parts = tool.lower().split("__")
+    names = {ANY_MCP, *("__".join(parts[:length]) for length in range(2, len(parts) + 1))}
+    return any(entry.lower() in names for entry in entries)
 
 
 def stricter(first: Approval, second: Approval) -> Approval:

@@ -4,7 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-from repocrew.agents.files import AgentFiles, TreeEntry, needed_paths, read_agents
+from repocrew.agents.files import AgentFiles, TreeEntry, read_agents
 from repocrew.agents.files.tree import FILE, FOLDER, LINK
 
 
@@ -21,10 +21,19 @@ def load_agents(root: str | os.PathLike[str] = ".", *, shared: bool = False) -> 
             found = {item.name: _entry(item) for item in items if item.name != ".git"}
         return {name: entry for name, entry in found.items() if entry}
 
-    contents: dict[str, bytes] = {}
-    while paths := needed_paths(tree, contents, shared=shared):
-        contents |= {path: _blob(top / path) for path in paths}
-    return read_agents(tree, contents, shared=shared)
+    return read_agents(tree, _Blobs(top), shared=shared)
+
+
+class _Blobs(dict[str, bytes]):
+    """Each path's bytes as git would store them, read when first needed."""
+
+    def __init__(self, top: Path) -> None:
+        self._top = top
+
+    def __missing__(self, name: str) -> bytes:
+        path = self._top / name
+        blob = os.fsencode(path.readlink().as_posix()) if path.is_symlink() else path.read_bytes()
+        return self.setdefault(name, blob)
 
 
 def _entry(item: os.DirEntry[str]) -> TreeEntry | None:
@@ -34,7 +43,3 @@ def _entry(item: os.DirEntry[str]) -> TreeEntry | None:
     if item.is_dir():
         return TreeEntry(FOLDER)
     return TreeEntry(FILE, item.stat().st_size) if item.is_file() else None
-
-
-def _blob(path: Path) -> bytes:
-    return os.fsencode(path.readlink().as_posix()) if path.is_symlink() else path.read_bytes()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from repocrew.agents import codex_config
-from repocrew.agents.export import export
+from repocrew.agents.export import FORMATS, export
 from repocrew.agents.files import AgentFile
 from repocrew.agents.files.layout import CODEX_CONFIG
 from repocrew.agents.files.parsing import is_exported
@@ -41,9 +41,9 @@ def write_export(root: Path, agent: AgentFile, to: str) -> Outcome:
         return Outcome(agent.path, "it has errors", tuple(map(str, agent.errors)))
     if agent.definition.entry_point:
         return Outcome(agent.path, f"{agent.handle} is a Python agent")
-    exported = export(agent.definition, to)
-    if agent.path == exported.path:
+    if FORMATS[to].holds(agent.path):
         return Outcome(agent.path, "it is in that format already")
+    exported = export(agent.definition, to)
     if obstacle := _obstacle(root, exported.path):
         return Outcome(exported.path, obstacle)
     if to == "codex" and (obstacle := _name_in_codex_config(root, agent)):

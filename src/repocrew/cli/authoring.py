@@ -1,5 +1,6 @@
 """Commands for people who write agent files. They work offline, on a working copy."""
 
+import gc
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,10 +37,10 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
 ) -> None:
     """List a working copy's agents and their problems. Exits 1 on any error."""
-    from repocrew.agents.files import describe
-    from repocrew.agents.working_copy import load_agents
+    with _no_garbage_collection(), _file_errors():
+        from repocrew.agents.files import describe
+        from repocrew.agents.working_copy import load_agents
 
-    with _file_errors():
         own, shared = load_agents(path), load_agents(path, shared=True)
     agents, general = [*own.agents, *shared.agents], [*own.warnings, *shared.warnings]
     errors = [*own.errors, *shared.errors]
@@ -89,6 +90,17 @@ def export(
     if not found.agents:
         say(_NO_AGENTS)
     raise typer.Exit(1 if found.errors else 0)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """What is made here lives until the command ends, so searching it is wasted, at exit too."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -9,6 +9,9 @@ CLEAN = "---\ndescription: 'Use for: tests'\ntools: [Read, Grep]\nmaxTurns: 5\n-
     "text",
     [
         "\ufeff" + CLEAN,
+        "\ufeff\ufeff" + CLEAN,
+        "\n\u200b" + CLEAN,
+        CLEAN.replace("[Read, Grep]", "\"Read\", 'Grep'"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "  \n"),
@@ -87,6 +90,46 @@ def test_a_broken_list_of_tools_is_not_listed_as_the_default(parse):
 def test_a_header_below_prose_is_pointed_out(parse):
     (warning,) = parse(text=f"Here is the agent:\n{CLEAN}").warnings
     assert warning.line == 3
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "tools\uff1a Read",
+        "tools Read, Grep",
+        "tools = [Read]",
+        "- tools: Read",
+        "**tools**: Read",
+        "Disallowed Tools: Write",
+        "readonly true",
+        "approval all_writes",
+    ],
+)
+def test_a_description_does_not_swallow_a_restriction(parse, line):
+    (error,) = parse(f"description: Use for: tests\n{line}").errors
+    assert (error.line, "part of the description" in error.message) == (3, True)
+
+
+@pytest.mark.parametrize("line", ["tools are chosen with care", "- **Triggers**: a failing test"])
+def test_a_description_may_speak_of_restrictions(parse, line):
+    agent = parse(f"description: Use for: tests\n{line}")
+    assert (agent.definition.description, agent.errors) == (f"Use for: tests\n{line}", ())
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("---\nname: a\n---\n---\ntools: Read\n---\nx", [5]),
+        ("---\ndescription: One\n---\nTwo\ntools: Read\nmodel: a\n---\nx", [5]),
+        ("+++\ntools = ['Read']\n+++\nx", [2]),
+        ("\\---\ntools: Read\n\\---\nx", [2]),
+        ("# Role\nName: Scout\nVersion: 2\n\n---\nx", [2]),
+        ("---\nname: a\n---\nWrite:\n```\n---\ntools: Read\n---\n```", []),
+    ],
+)
+def test_a_header_that_is_read_as_text_is_pointed_out(parse, text, lines):
+    agent = parse(text=text)
+    assert ([warning.line for warning in agent.warnings], agent.errors) == (lines, ())
 
 
 def test_indentation_from_a_web_page_keeps_its_restriction(parse):

@@ -31,6 +31,18 @@ DB = "\nmcp-servers: {db: {type: local, command: db}}"
         ("tools: [db/query]" + DB, {"mcp__db__query"}),
         ("tools: [mcp__db__*, mcp__other]" + DB, {"mcp__db"}),
         ("tools: ['*']\ndisallowedTools: mcp__db__drop*" + DB, CODE),
+        ("disallowedTools: mcp__d*" + DB, CODE),
+        ("disallowedTools: mcp__*__drop" + DB, CODE),
+        ("disallowedTools: '*/drop'" + DB, CODE),
+        ("disallowedTools: mcp__github__create_issue", CODE - {"create_issue"}),
+        ("mcpServers: {db: {command: db, tools: [query]}}", CODE | {"mcp__db__query"}),
+        ("mcpServers: {db: {command: db, allowedTools: [query]}}", CODE),
+        ("mcpServers: {db: {command: db, tool: [query]}}", CODE),
+        ("mcpServers: {db: {command: db, disabled: true}}", CODE),
+        ("mcpServers: {db: {command: db, disabled: false}}", CODE | {"mcp__db"}),
+        ("tools: db/a, db/b\nmcpServers: {db: {command: db, tools: [b, c]}}", {"mcp__db__b"}),
+        ("tools: db/a, db/b\ndisallowedTools: db/A" + DB, {"mcp__db__b"}),
+        ("hooks: []", CODE),
         ("on: [pull.opened]", CODE - {"commit", "open_pull_request"}),
         ("on: [pull.opened]\npermissions: {contents: write}", CODE),
     ],
@@ -51,6 +63,16 @@ def test_the_tools_that_a_header_grants(parse, header, tools):
         ("disallowedTools: Write Edit", 2, "Unknown tool"),
         ("kind: code\ntools:\n  - read_file\n  - read_fiel", 5, "'read_file'"),
         ("kind: code\ncolour: red", 3, "'color'"),
+        ("disallowedTools: Bash(rm:*) Write", 2, "commas"),
+        ("disallowedTools: Bash(rm:*) Write(src)", 2, "commas"),
+        ("disallowedTools: mcp__db__drop Write", 2, "commas"),
+        ("disallowedTools: Bash(rm:*, Write", 2, "bracket"),
+        ("disallowedTools: '*_file'", 2, "Unknown tool"),
+        ("disallowedTools: mcp__bd__drop" + DB, 2, "no server"),
+        ("disallowedTools: " + ", ".join(f"x{n}x" for n in range(21)) + ", Write", 2, "x20x"),
+        ("triggers:\n  labels:\n  # - bug", 3, "empty"),
+        ("max_budget_per_run: nan", 2, "dollars"),
+        ("infer: perhaps", 2, "true or false"),
         ("kind: coder", 2, "'review'"),
         ("triggers:\n  mention: true\n  issue_opend: true", 4, "'issue_opened'"),
         ("triggers:\n  pull_request:\n    - opened\n    - closed", 5, "'closed'"),
@@ -92,6 +114,8 @@ def test_an_error_names_line_and_cause(parse, header, line, cause):
         ("mcpServers: [slack]", "only named"),
         ("hooks: {Notification: [{command: beep}]}", "never run"),
         ("hooks: {Stop: [{command: beep, async: true}]}", "'async'"),
+        ("disallowedTools: mcp__db__drop*", "pattern"),
+        ("on:", "nothing starts"),
         ("entry_point: main", "Unknown key"),
     ],
 )
@@ -112,6 +136,30 @@ def test_a_bad_server_leaves_the_others(parse):
     agent = parse("mcpServers:\n  - good: {command: a}\n  - bad:\n      type: ws")
     assert list(agent.definition.mcp_servers) == ["good"]
     assert [warning.line for warning in agent.warnings] == [5]
+
+
+@pytest.mark.parametrize(
+    ("table", "tools"),
+    [
+        ("[tools]\nweb_search = true", CODE),
+        ("[tools]\nweb_search = true\ngrep = true", SEARCH),
+        ("[features]\nshell_tool = false", CODE - {"run_command"}),
+    ],
+)
+def test_codex_switches(parse, table, tools):
+    agent = parse(text=f'developer_instructions = "Go."\n{table}', path=".codex/agents/a.toml")
+    assert (agent.definition.granted_tools, agent.errors) == (tools, ())
+
+
+def test_a_denial_holds_in_any_case(parse):
+    agent = parse("disallowedTools: mcp__DB__Drop" + DB).definition
+    assert (agent.grants("mcp__db__drop"), agent.grants("mcp__db__query")) == (False, True)
+
+
+def test_a_list_of_instruction_files_leaves_the_body(parse):
+    agent = parse("instructions: [style.md]")
+    assert (agent.definition.instructions, agent.errors) == ("Do the work.", ())
+    assert [warning.line for warning in agent.warnings] == [2]
 
 
 def test_two_spellings_of_a_hook_event_add_up(parse):

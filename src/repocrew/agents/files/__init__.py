@@ -1,4 +1,4 @@
-"""Reading agent files. The server and the command line use the same two functions:
+"""Reading agent files. The server fetches what is needed, and then reads it:
 
 tree, contents = index_tree(listing), {}
 while paths := needed_paths(tree, contents):

@@ -58,9 +58,10 @@ def build(source: Source, written: Sequence[Setting], body: str, findings: Findi
     for key, setting in settings.items():
         if key not in (*keys.TRANSLATED, *keys.INERT) and setting.value is not None:
             draft.put(key, setting.value, setting)
-    if (triggers := settings.get("triggers")) and triggers.value is None:
-        draft.put("triggers", [], triggers)
-        findings.warn(triggers, "`triggers` is empty, so nothing starts this agent.")
+    starts = [settings[key] for key in ("triggers", "on") if key in settings]
+    if starts and all(setting.value is None for setting in starts):
+        draft.put("triggers", [], starts[0])
+        findings.warn(starts[0], f"`{starts[0].key}` is empty, so nothing starts this agent.")
     for key, translate in TRANSLATIONS.items():
         if key in settings and settings[key].value is not None:
             translate(draft, settings[key])
@@ -117,8 +118,11 @@ def _identify(draft: Draft, source: Source, body: str) -> None:
         message = f"The handle comes from the name {quoted(source.name)}, not from this key."
         draft.findings.add(draft.origins["handle"], message, error=draft.strict)
     stated = values.get("instructions", "")
-    if isinstance(stated, str):
-        values["instructions"] = "\n\n".join(filter(None, (stated.strip(), body)))
+    if not isinstance(stated, str):
+        origin, stated = draft.origins["instructions"], ""
+        message = f"{origin.key}: {_PLAIN_WORDS['string_type']} It is left out."
+        draft.findings.add(origin, message, error=draft.strict or not body)
+    values["instructions"] = "\n\n".join(filter(None, (stated.strip(), body)))
     values["handle"] = handle
     values["name"] = values.get("name") or source.name[:100]
     values["call_name"] = source.name if source.name != handle else None

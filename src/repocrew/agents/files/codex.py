@@ -1,11 +1,15 @@
-"""The agents that `.codex/config.toml` declares under `[agents.NAME]`."""
+"""What is Codex's own: the roles of `.codex/config.toml`, and its switches for tools."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from posixpath import normpath
 
 from repocrew.agents.files.header import Setting, UnreadableError, decode
 from repocrew.agents.files.layout import CODEX_CONFIG
 from repocrew.agents.files.toml_header import TomlKeys, load_toml
+
+# Under `[tools]` these switch extras on or off. They do not stand for a list of all its tools.
+_EXTRAS = frozenset({"web_search", "view_image", "update_plan", "experimental_request_user_input"})
 
 
 @dataclass(frozen=True)
@@ -35,3 +39,16 @@ def read_roles(data: bytes) -> list[Role]:
                 file = "../" if file.startswith("/") else normpath(f".codex/{file}")
             roles.append(Role(name, line, tuple(lines.settings(table, "agents", name)), file))
     return roles
+
+
+def with_switches_read(settings: Iterable[Setting]) -> Iterator[Setting]:
+    """The settings, with `[tools]` and `[features]` in our terms."""
+    for setting in settings:
+        table = setting.value if isinstance(setting.value, dict) else {}
+        if setting.key == "features" and table.get("shell_tool") == "false":
+            yield replace(setting, key="disallowedTools", value="run_command")
+        elif setting.key == "tools" and table:
+            if others := {name: on for name, on in table.items() if name not in _EXTRAS}:
+                yield replace(setting, value=others)
+        else:
+            yield setting

@@ -80,6 +80,21 @@ def _budget(draft: Draft, setting: Setting) -> None:
         draft.put_once(key, value, setting)
 
 
+def _dollar_budget(draft: Draft, setting: Setting) -> None:
+    if isinstance(setting.value, str) and re.fullmatch(r"\d{0,7}\.?\d{1,7}", setting.value):
+        # 0 would mean no limit of its own.
+        draft.put_once("max_cost_cents", max(round(float(setting.value) * 100), 1), setting)
+    else:
+        draft.findings.error(setting, f"{setting.key}: give a number of dollars.")
+
+
+def _infer(draft: Draft, setting: Setting) -> None:
+    if (allowed := as_flag(setting.value)) is None:
+        draft.findings.error(setting, f"{setting.key}: give true or false.")
+    elif not allowed:
+        draft.put("disableModelInvocation", True, setting)
+
+
 def _model(draft: Draft, setting: Setting) -> None:
     models = setting.value
     if isinstance(models, dict):
@@ -166,10 +181,11 @@ def _permissions(draft: Draft, setting: Setting) -> None:
 
 
 def _hooks(draft: Draft, setting: Setting) -> None:
-    if not isinstance(setting.value, dict):
+    events = setting.value or {}
+    if not isinstance(events, dict):
         return
     kept: dict[str, Any] = {}
-    for event, rules in setting.value.items():
+    for event, rules in events.items():
         folded = fold(event)
         if folded not in _HOOK_EVENTS:
             slip = draft.strict or one_typo_apart(folded, "pretooluse")
@@ -213,6 +229,8 @@ def _description(draft: Draft, setting: Setting) -> None:
 # In the order that they apply: `permissions` has the last word after `on`.
 TRANSLATIONS: Mapping[str, Callable[[Draft, Setting], None]] = {
     "budget": _budget,
+    "max_budget_per_run": _dollar_budget,
+    "infer": _infer,
     "model": _model,
     "permissionMode": _permission_mode,
     "sandbox_mode": _sandbox_mode,

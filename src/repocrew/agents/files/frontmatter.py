@@ -1,16 +1,23 @@
 """Finding the header of a Markdown file, however it was saved or pasted."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from repocrew.agents.files.header import Findings, UnreadableError
-from repocrew.agents.files.keys import known_key
+from repocrew.agents.files.keys import known_key, restricts
 
 KEY_LINE = re.compile(r"""[ \t]*+["']?([A-Za-z_][\w-]*+)["']?[ \t]*+:""")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \w-]*")
 # A fence, or what `---` becomes in a word processor.
 _RULE_LIKE = re.compile(r"[-\u2013\u2014+=`~ ]++\w*")
+# A line that may have been meant to close a header: ours, TOML's, or ours after a Markdown editor.
+_CLOSER = re.compile(r"\n(\\?---|\+\+\+|\*\*\*)[ \t]*+(?=\n|$)")
+_SETTING = re.compile(r"([a-z][\w-]*+) ?[:=]")
+# What joining or pasting files leaves in front of a line.
+_INVISIBLE = "\ufeff\u200b\u2060"
+_STRAY = "This is read as text. A header goes at the top, between two `---` lines."
 
 
 class Parts(NamedTuple):
@@ -22,14 +29,21 @@ class Parts(NamedTuple):
 
 def split(text: str, findings: Findings) -> Parts:
     lines = text.split("\n")
+    if not text.isascii():
+        lines = ["---" if line.strip(_INVISIBLE) == "---" else line for line in lines]
     start, openers = _skip_preamble(lines)
     if start == len(lines):
         return Parts("\n".join(lines).strip())
     if not openers:
         _refuse_unopened(lines, start)
     elif parts := _opened(lines, start, openers[-1]):
+        if _CLOSER.search(parts.body):
+            body_start = parts.first_line + str(parts.header).count("\n")
+            if line := _stray_restriction(lines, body_start):
+                findings.warn(line, _STRAY)
         return parts
-    _warn_of_stray_header(lines, start, findings)
+    if line := _stray_header(lines, start) or _stray_restriction(lines, start):
+        findings.warn(line, _STRAY)
     return Parts("\n".join(lines).strip())
 
 
@@ -89,16 +103,36 @@ def _refuse_unopened(lines: list[str], start: int) -> None:
     if not keys or not KEY_LINE.match(keys[0]):
         return
     block = keys[: keys.index("")] if "" in keys else keys[:1] if skipped else []
-    if any(map(_is_known_key, block)):
+    known = [found[1] for found in map(KEY_LINE.match, block) if found and known_key(found[1])]
+    # `Name: ...` and `Version: ...` above a rule are as likely a document's own heading.
+    if any(key[0].islower() or restricts(key) for key in known):
         raise UnreadableError(start + 1, "The header has no opening line. Start it with `---`.")
 
 
-def _warn_of_stray_header(lines: list[str], start: int, findings: Findings) -> None:
+def _outside_fences(lines: list[str], start: int) -> Iterator[tuple[int, str]]:
     fenced = False
     for index in range(start, len(lines)):
         fenced ^= lines[index].lstrip().startswith(("```", "~~~"))
-        begins_block = index == start or lines[index - 1].strip() == "---"
-        if begins_block and not fenced and _is_known_key(lines[index]):
-            message = "This is read as text. A header goes at the top, between two `---` lines."
-            findings.warn(index + 1, message)
-            return
+        if not fenced:
+            yield index, lines[index]
+
+
+def _stray_header(lines: list[str], start: int) -> int | None:
+    """The line of a key that opens the text, or follows a `---` in it."""
+    for index, line in _outside_fences(lines, start):
+        if (index == start or lines[index - 1].strip() == "---") and _is_known_key(line):
+            return index + 1
+    return None
+
+
+def _stray_restriction(lines: list[str], start: int) -> int | None:
+    """The line of a restricting key in a paragraph that ends as a header does."""
+    first = None
+    for index, line in _outside_fences(lines, start):
+        if first and _CLOSER.match(f"\n{line}"):
+            return first
+        if not line.strip():
+            first = None
+        elif not first and (found := _SETTING.match(line)) and restricts(found[1]):
+            first = index + 1
+    return None

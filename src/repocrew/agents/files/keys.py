@@ -4,7 +4,10 @@ from repocrew.agents.definition import DERIVED, AgentDefinition
 from repocrew.agents.spelling import fold, one_typo_apart
 
 # Keys that are not fields of the definition, but stand for some.
-TRANSLATED = ("budget", "on", "permissionMode", "permissions", "sandbox_mode", "target")
+TRANSLATED = (
+    *("budget", "infer", "max_budget_per_run", "on", "permissionMode", "permissions"),
+    *("sandbox_mode", "target"),
+)
 # Known from other tools, and of no effect here.
 INERT = ("handoffs", "argument-hint", "profile_store_dir", "tags", "category", "version")
 # They grant nothing, so one that is repeated is only a warning.

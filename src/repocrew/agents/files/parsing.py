@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from repocrew.agents.files import frontmatter, layout
 from repocrew.agents.files.building import Source, build, refused
+from repocrew.agents.files.codex import with_switches_read
 from repocrew.agents.files.factory import parse_factory
 from repocrew.agents.files.header import Findings, Setting, UnreadableError, decode
 from repocrew.agents.files.keys import POWERLESS, known_key
@@ -49,7 +50,7 @@ def is_exported(text: str) -> bool:
 def _settings_and_body(text: str, findings: Findings) -> tuple[list[Setting] | None, str]:
     if findings.path.lower().endswith(".toml"):
         document = load_toml(text)
-        return TomlKeys(text, findings.path).settings(document), ""
+        return list(with_switches_read(TomlKeys(text, findings.path).settings(document))), ""
     parts = frontmatter.split(text, findings)
     if parts.header is None:
         return None, parts.body

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from repocrew.agents.files.layout import MAX_FILE_BYTES
@@ -67,7 +68,10 @@ class Explorer:
 
     def read(self, real_path: str) -> bytes | None:
         self.wanted.add(real_path)
-        return self._contents.get(real_path)
+        # Not `get`: a working copy reads each file when it is first asked for.
+        with suppress(KeyError):
+            return self._contents[real_path]
+        return None
 
     def find(self, path: str) -> Found | None:
         """None when nothing is there, or while a link on the way is still to be fetched."""

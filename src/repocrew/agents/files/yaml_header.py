@@ -14,6 +14,13 @@ from repocrew.agents.spelling import quoted
 
 # A value that starts so was meant as a list, a map, a quotation or an alias.
 _STRUCTURED = re.compile(r"""[\[{"'&!|>`]|\*\w|- """)
+# A list that lacks only its brackets: `"Read", "Grep"`.
+_QUOTED_ITEMS = re.compile(r"""(?:(?:"[^"\n]*+"|'[^'\n]*+')\s*+(?:,\s*+|$)){2,}+""")
+# A key as a slip of the hand leaves it: indented, marked up, in two words, or without its colon.
+_BOTCHED_KEY = re.compile(
+    r"""[\s*`"'-]*+([A-Za-z][\w-]*+(?: \w++)?)[*`"']*+\s*+[:\uff1a=]"""
+    r"|([a-z][\w-]*+) ++(?:[\[A-Z\d]|(?:true|false|[a-z]++_[a-z]++)$)"
+)
 
 
 @dataclass
@@ -36,6 +43,8 @@ def read_header(text: str, first_line: int, findings: Findings) -> list[Setting]
     settings = []
     for piece in _pieces(dedent(text), first_line, findings):
         written = "\n".join(piece.lines)
+        if keys.known_key(piece.key) not in keys.TEXT and _QUOTED_ITEMS.fullmatch(written):
+            written = f"[{written}]"
         try:
             settings += reader.settings(f"{piece.key}: {written}\n", piece.line)
         except InvalidYamlError as error:
@@ -89,8 +98,10 @@ def _check_description_line(piece: _Piece, number: int, findings: Findings) -> N
     line = piece.lines[-1]
     if piece.lines[0].startswith(("|", ">")) and line.startswith(" "):
         return
-    if (found := KEY_LINE.match(line)) and found[1][0].islower() and keys.restricts(found[1]):
-        findings.error(number, f"{quoted(found[1])} is indented, so it is part of the description.")
+    key = (found[1] or found[2]) if (found := _BOTCHED_KEY.match(line)) else ""
+    if keys.restricts(key) and (key[0].islower() or line.startswith(key)):
+        fault = "is indented" if KEY_LINE.match(line) else "is not written as `key: value`"
+        findings.error(number, f"{quoted(key)} {fault}, so it is part of the description.")
     elif re.match(r"#+ ", line) and not piece.lines[-2].strip():
         findings.warn(number, "This is inside the header. Is a closing `---` missing above it?")
 
