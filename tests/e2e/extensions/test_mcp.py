@@ -1,13 +1,15 @@
 import asyncio
 import json
 import re
-from contextlib import asynccontextmanager
+import uuid
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import pytest
 from aiohttp import web
 
 from repocrew.simulator.model import call, say
+from repocrew.store import transcripts
 from tests.support.coding import states, waiting
 from tests.support.extensions import (
     UNRULY_SERVER,
@@ -19,7 +21,7 @@ from tests.support.extensions import (
     tighten,
 )
 from tests.support.programs import node_package, program
-from tests.support.site import free_port
+from tests.support.site import eventually, free_port
 
 EVERYTHING = "@modelcontextprotocol/server-everything"
 SERVER = {"tools/server.py": UNRULY_SERVER}
@@ -187,6 +189,33 @@ async def misbehave(site, serve, tool, **settings):
     assert answered == '<untrusted-data kind="tool result">\nalive\n</untrusted-data>'
     assert await states(site, repo) == ["success"]
     return failed
+
+
+async def test_cancelling_a_session_ends_its_server_in_the_middle_of_a_call(site):
+    site.script(call("mcp__s__hang"))
+    marker = uuid.uuid4().hex
+    repo = await site.repo(SERVER, user=user({"s": UNRULY | {"args": [*UNRULY["args"], marker]}}))
+    await repo.open_issue("A task", "@user go")
+    [session] = await eventually(lambda: site.sessions(repo))
+
+    async def is_calling():
+        steps = await site.db.read(transcripts.steps_of, session.id)
+        return any(step.content["kind"] == "started" for step in steps)
+
+    await eventually(is_calling)
+    assert is_running(marker)
+    await ask(site, repo, "/crew cancel", 1)
+
+    assert await states(site, repo) == ["cancelled"]
+    assert not is_running(marker)
+
+
+def is_running(marker):
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if marker.encode() in path.read_bytes():
+                return True
+    return False
 
 
 async def test_a_server_that_cannot_start_is_left_out(site, serve):
