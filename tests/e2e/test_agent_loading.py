@@ -158,9 +158,11 @@ async def test_a_comment_that_mentions_no_agent_costs_one_request(site, count):
     for person in (repo, repo.as_("outsider")):
         made = await requests_for(person.comment(1, "Thanks, @maintainer. See\n/usr/bin"))
         assert [each["status"] for each in made] == [304]
-    usual = "all others" if count > 1 else "agent-0"
-    expected = {usual: "it was not mentioned", "reviewer": "it is disabled"}
-    assert await site.reasons(repo, 1) == expected
+    expected = {f"agent-{n}": "it was not mentioned" for n in range(count)}
+    assert await site.reasons(repo, 1) == expected | {"reviewer": "it is disabled"}
+    await requests_for(repo.comment(1, "/crew why"))
+    [why] = await bot_comments(repo, 1)
+    assert f"- {', '.join(f'`{name}`' for name in sorted(expected))}: it was not mentioned" in why
 
     await repo.push("main", {".github/agents/agent-0.md": "Edited."})
     made = await requests_for(repo.comment(1, "@agent-0"))

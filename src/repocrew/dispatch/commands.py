@@ -1,5 +1,6 @@
 """The `/crew` commands. Only those of people with write access get here."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from repocrew.catalog import Crew, Member
@@ -80,13 +81,13 @@ async def _why(inquiry: Inquiry, crew: Crew) -> str:
         for delivery, decided in history
         if decided or not _is_by(delivery, inquiry.bot_login)
     ]
-    parts = [_explained(*each) for each in telling[:EXPLAINED_DELIVERIES]]
-    parts += [
+    parts = [
         f"`{member.handle}` is {code_span(member.place)}, which shadows "
         f"{', '.join(map(code_span, member.shadows))}."
         for member in crew.members
         if member.shadows
     ]
+    parts += [_explained(*each) for each in telling[:EXPLAINED_DELIVERIES]]
     return "\n\n".join(parts) or "No event has been recorded here yet."
 
 
@@ -97,7 +98,10 @@ def _is_by(delivery: Delivery, login: str) -> bool:
 def _explained(delivery: Delivery, decided: Sequence[Decision]) -> str:
     actor = f" by `{delivery.content.actor}`" if isinstance(delivery.content, Event) else ""
     title = f"**{delivery.name}.{delivery.action}**{actor}, {delivery.received_at:%F %R} UTC"
-    reasons = [f"- `{each.agent}`: {as_text(each.reason)}" for each in decided]
+    agents: dict[str, list[str]] = defaultdict(list)
+    for each in decided:
+        agents[each.reason].append(f"`{each.agent}`")
+    reasons = [f"- {', '.join(names)}: {as_text(reason)}" for reason, names in agents.items()]
     return "\n".join([title, *(reasons or [f"- {as_text(delivery.outcome or '')}"])])
 
 

@@ -1,6 +1,5 @@
 """Turns judgements into sessions and stored decisions, in one transaction."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -18,9 +17,6 @@ from repocrew.triggers.matching import BY_HAND, FOLLOW_UPS, Miss
 
 MAX_BOT_STREAK = 5
 MAX_CI_FIXES = 3
-# Past this many agents with one reason not to start, a single row stands for them all.
-MAX_NAMED_MISSES = 20
-ALL_OTHERS = "all others"
 ONE_AT_A_TIME = {"issue_assigned", "labels", "review_requested", *FOLLOW_UPS}
 
 HELD = "the item holds hidden Unicode tag text; someone with write access must mention the agent"
@@ -51,7 +47,7 @@ class Enrolment:
             Decision(agent=handle, reason=each.reason)
             if isinstance(each, Miss)
             else self._decide(db, each)
-            for handle, each in _condensed(judged).items()
+            for handle, each in judged.items()
             if handle not in decided
         ]
         deliveries.add_decisions(db, self.delivery_id, new)
@@ -95,15 +91,6 @@ class Enrolment:
         if origin.trigger == "workflow_failure" and fixes >= MAX_CI_FIXES:
             return f"it has tried {fixes} times to fix this pull request's CI"
         return None
-
-
-def _condensed(judged: Mapping[str, Candidate | Miss]) -> Mapping[str, Candidate | Miss]:
-    """In a repository of hundreds of agents, a comment should not cost hundreds of rows."""
-    misses = Counter(each for each in judged.values() if isinstance(each, Miss))
-    usual = max(misses, key=misses.__getitem__, default=None)
-    if usual is None or misses[usual] <= MAX_NAMED_MISSES:
-        return judged
-    return {handle: each for handle, each in judged.items() if each != usual} | {ALL_OTHERS: usual}
 
 
 def _is_twin(earlier: Origin, origin: Origin) -> bool:
