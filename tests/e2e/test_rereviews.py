@@ -2,12 +2,15 @@
 
 import re
 
+import pytest
 import sqlalchemy as sa
 
 from repocrew.simulator.model import say
 from repocrew.store.tables import writes
+from tests.support.coding import BROKEN, COMMIT, FIX, assign, coder
 from tests.support.reviewing import calc, check_of, finding, open_change, review, reviewed
-from tests.support.site import Held, bot_comments
+from tests.support.site import Held, agent, bot_comments
+from tests.support.starts import pull_request
 
 WRONG = "This calls wrong, so the total is off by one."
 THREADS = """query($owner: String!, $name: String!) { repository(owner: $owner, name: $name) {
@@ -99,6 +102,27 @@ async def test_a_request_for_changes_stands_until_a_later_review_drops_it(site):
     await pushed(site, repo, {"calc.py": calc(20)}, review(body="Fixed."))
 
     assert [each["state"] for each in await repo.reviews(1)] == ["DISMISSED", *states[1:]]
+
+
+@pytest.mark.parametrize("by_the_app", [False, True])
+async def test_a_new_request_for_changes_is_news_even_without_findings(site, by_the_app):
+    def demand(body):
+        return review(body=body, event="REQUEST_CHANGES")
+
+    site.script(reviewer=[review(body="Fine.")], coder=[FIX, COMMIT, say("Fixed.")])
+    reviewer = agent(kind="review", triggers="{pull_request: true, respond_to_bots: true}")
+    repo = await site.repo({"calc.py": BROKEN}, reviewer=reviewer, coder=coder())
+    await (assign(site, repo) if by_the_app else pull_request(repo))
+    await site.idle()
+    [pull] = await repo.pulls()
+
+    for version, body in enumerate(["Add a test.", "Add a test.", "Now it leaks."]):
+        site.script(demand(body))
+        await repo.push(pull["head"]["ref"], {"notes.txt": str(version)})
+        await site.idle()
+
+    said = [each["body"].split("\n\n")[1] for each in await repo.reviews(pull["number"])]
+    assert said == ["Fine.", "Add a test.", "Now it leaks."]
 
 
 async def test_a_push_supersedes_the_running_review(site):

@@ -16,6 +16,8 @@ class PastReview(BaseModel, frozen=True):
 
     head: str
     event: ReviewEvent
+    # A digest of its summary if it asked for changes, also when that was posted as a comment.
+    demand: str | None = None
     findings: tuple[Remembered, ...] = ()
     # The ids of earlier findings that it calls fixed.
     resolved: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from repocrew.tools.arguments import Listed, Names, Upper
 from repocrew.tools.context import Context
 from repocrew.tools.diffs import pull_diff
 from repocrew.tools.findings import Finding, Sifted, sift
+from repocrew.tools.outbox import digest
 from repocrew.tools.review_draft import Draft, draft, joined
 from repocrew.tools.review_history import History, PastReview
 from repocrew.tools.tool import ToolError, tool
@@ -63,12 +64,14 @@ async def submit_review(
     )
     found = await asyncio.to_thread(sift, comments, history.findings, diff)
     permitted = _permitted(ctx, event)
+    demand = digest(body.split()) if event == "REQUEST_CHANGES" else None
     review = PastReview(
         head=ctx.pull.head_sha,
         event=permitted,
         findings=tuple(found.new),
+        demand=demand,
         resolved=resolved,
-        silent=not found.new and _says_nothing_new(ctx, permitted, history),
+        silent=_says_nothing_new(ctx, permitted, demand, found, history.last),
     )
     named = await mention_details(body, *(each.body for each in found.new.values()))
     write = write.model_copy(update={"details": review.model_dump(mode="json") | named})
@@ -92,11 +95,15 @@ def _permitted(ctx: Context, event: ReviewEvent) -> ReviewEvent:
     return event
 
 
-def _says_nothing_new(ctx: Context, event: ReviewEvent, history: History) -> bool:
-    """Of a review without new findings. An approval is for one head, so it is always news."""
-    if ctx.session.origin.trigger != "pull_request" or ctx.progress.instruction or not history.last:
+def _says_nothing_new(
+    ctx: Context, event: ReviewEvent, demand: str | None, found: Sifted, last: PastReview | None
+) -> bool:
+    is_automatic = ctx.session.origin.trigger == "pull_request" and not ctx.progress.instruction
+    # An approval is for one head, so it is always news.
+    if not is_automatic or last is None or found.new or event == "APPROVE":
         return False
-    return event == "COMMENT" or event == history.last.event == "REQUEST_CHANGES"
+    # Without findings, the summary is all that says which changes are wanted.
+    return demand in (None, last.demand) or bool(last.demand and found.repeated)
 
 
 async def _post(
