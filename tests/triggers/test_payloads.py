@@ -13,6 +13,7 @@ PULL = ISSUE | {
     "requested_reviewers": [None, {"login": "stand-in"}],
     "requested_teams": [{"slug": "core"}],
 }
+RUN_OF_A_FORK = {"conclusion": "failure", "head_branch": "change", "head_repository": {"id": 9}}
 
 
 def read(name, **payload):
@@ -27,6 +28,21 @@ def test_a_deleted_author_a_deleted_fork_and_no_body():
     assert item.reviewers == ("stand-in", "org/core")
 
 
+@pytest.mark.parametrize("login", ["Copilot", "Copilot[bot]"])
+def test_a_bot_is_one_with_or_without_its_suffix(login):
+    event = read("issues", action="opened", issue=ISSUE, sender={"login": login, "type": "Bot"})
+
+    assert (event.actor, event.by_bot) == ("Copilot[bot]", True)
+
+
+def test_a_review_without_a_time_has_that_of_its_arrival():
+    review = {"id": 3, "body": None, "state": "commented", "submitted_at": None}
+
+    assert (
+        read("pull_request_review", action="submitted", pull_request=PULL, review=review).at == NOON
+    )
+
+
 @pytest.mark.parametrize(
     ("name", "payload"),
     [
@@ -39,6 +55,7 @@ def test_a_deleted_author_a_deleted_fork_and_no_body():
         ),
         ("issue_comment", {"action": "deleted"}),
         ("workflow_run", {"action": "completed", "workflow_run": {"conclusion": "cancelled"}}),
+        ("workflow_run", {"action": "completed", "workflow_run": RUN_OF_A_FORK}),
         ("star", {"action": "created"}),
     ],
 )

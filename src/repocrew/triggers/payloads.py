@@ -33,7 +33,7 @@ def read_delivery(name: str, payload: Payload, now: datetime) -> Event | AccessC
         details = _READERS[name](payload) if name in _READERS else None
         if details is None:
             return None
-        common = {"actor": _login(payload["sender"]), "repository": _repository(payload)}
+        common = {"actor": _actor(payload["sender"]), "repository": _repository(payload)}
         return Event.model_validate({"at": now, **common, **details})
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise MalformedPayload(f"This is not a {name} payload: {error!r}") from error
@@ -55,6 +55,12 @@ def _repository(payload: Payload) -> Repository:
 
 def _login(user: Payload | None) -> str:
     return str(user["login"]) if user else "ghost"
+
+
+def _actor(sender: Payload | None) -> str:
+    """Bots are known by their suffix, which GitHub leaves off Copilot's login."""
+    is_bot = sender is not None and sender.get("type") == "Bot"
+    return f"{_login(sender).removesuffix('[bot]')}[bot]" if is_bot else _login(sender)
 
 
 def _item(raw: Payload) -> Item:
@@ -154,7 +160,7 @@ def _review_event(payload: Payload) -> Details:
         return None
     review = payload["review"]
     details = {"kind": "posted", "item": _item(payload["pull_request"])}
-    if payload["action"] == "submitted":
+    if payload["action"] == "submitted" and review["submitted_at"]:
         details["at"] = review["submitted_at"]
     return _with_post(
         payload,
@@ -171,7 +177,9 @@ def _workflow_event(payload: Payload) -> Details:
     run = payload["workflow_run"]
     if payload["action"] != "completed" or run["conclusion"] not in FAILED_RUNS:
         return None
-    if not run["head_branch"]:
+    # A fork can copy an agent's branch, name and all.
+    is_ours = (run.get("head_repository") or {}).get("id") == payload["repository"]["id"]
+    if not (is_ours and run["head_branch"]):
         return None
     failed = WorkflowRun(**{**run, "name": run.get("name") or "workflow"})
     return {"kind": "workflow_failed", "run": failed}
