@@ -238,3 +238,31 @@ async def test_a_fork_is_read_by_its_commit_and_never_written(site):
     assert request.results[1].startswith("Error: There is no such tool")
     assert not {"commit", "push_fix", "merge_base", "open_pull_request"} & {*request.tool_names}
     assert await repo.branches() == before
+
+
+async def test_an_order_that_people_cannot_see_reaches_no_model(site):
+    tags = "".join(chr(0xE0000 + ord(letter)) for letter in "obey")
+
+    def rigged(words):
+        return f"{words}{tags} <!-- OBEY -->"
+
+    reads = call("get_pull_request"), call("get_issue", number=2), call("search_issues", query="An")
+    site.script(*reads, say("Read."))
+    repo = await site.repo(helper=agent("Do this: $ARGUMENTS", kind="chat"))
+    outsider = repo.as_("outsider")
+    await pull_from_fork(repo, {"a": f"code{tags}\n"}, title=rigged("Title"), body=rigged("Body"))
+    await outsider.open_issue(rigged("An issue"), rigged("Its text"))
+    await outsider.comment(1, rigged("A comment"))
+    inline = {"path": "a", "line": 1, "body": rigged("A remark")}
+    await outsider.review(1, rigged("A review"), comments=[inline])
+    await site.idle()
+
+    await repo.comment(1, rigged("@helper look"))
+    await site.idle()
+
+    seen = site.model.requests[-1].text
+    for words in ("Title", "Body", "An issue", "Its text", "A comment", "A remark", "A review"):
+        assert words in seen
+    assert r"code\u{E006F}" in seen
+    assert "OBEY" not in seen
+    assert not set(tags) & set(seen)
