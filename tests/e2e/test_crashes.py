@@ -153,8 +153,11 @@ async def test_faults_lost_answers_and_jumbled_deliveries_lose_and_double_nothin
 
     async with relaying(site, [site.server], chance):
         playing = asyncio.gather(*(story.play() for story in told))
+        model_calls = 0
         while not playing.done():
-            await site.maintainer.expire_tokens()
+            # Tied to progress, or on a slow machine no token would outlive a fetch.
+            if model_calls < (model_calls := len(site.model.requests)):
+                await site.maintainer.expire_tokens()
             await site.maintainer.redeliver(
                 chance.choice(await site.maintainer.deliveries())["guid"]
             )

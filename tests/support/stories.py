@@ -1,12 +1,13 @@
 """A review and a coder's session, told so that many can run at once and be disturbed."""
 
+import asyncio
 import contextlib
 import re
 
 from repocrew.github import marker_of
 from repocrew.simulator.model import call, say
 from repocrew.store.database import DatabaseUnavailable
-from tests.support.site import Held, agent, bot_comments, eventually
+from tests.support.site import PATIENCE_SECONDS, Held, agent, bot_comments, eventually
 
 RIGHT = "def add(a, b):\n    return a + b\n"
 WRONG = "def add(a, b):\n    return a - b\n"
@@ -57,7 +58,10 @@ class Story:
             with contextlib.suppress(DatabaseUnavailable):
                 return any(each.state in states for each in await self.site.sessions(self.repo))
 
-        await eventually(is_there, f"{self.repo.full_name} to be {' or '.join(states)}")
+        # Not `eventually`, whose patience is for one step: this spans all that a test does.
+        async with asyncio.timeout(10 * PATIENCE_SECONDS):
+            while not await is_there():
+                await asyncio.sleep(0.25)
 
     async def check(self, *, repeated_calls):
         """Everything happened exactly once."""
