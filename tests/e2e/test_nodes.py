@@ -53,7 +53,9 @@ async def cluster(postgres, tmp_path):
 
 def check_log(server):
     print(server.log)
-    assert "Traceback" not in server.log
+    # DBOS words this one warning of an outage as a traceback.
+    lines = [line for line in server.log.splitlines() if "Exception polling schedules" not in line]
+    assert not any("Traceback" in line for line in lines)
 
 
 async def holders(site, servers):

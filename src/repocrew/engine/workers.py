@@ -72,8 +72,6 @@ class Workers:
             "log_level": "WARNING",
             "use_listen_notify": False,
             "run_migrations": False,
-            # We have no schedules, and a poll for them logs a traceback in an outage.
-            "scheduler_polling_interval_sec": 24 * 3600,
         }
         DBOS(config=config)
 

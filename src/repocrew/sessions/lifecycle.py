@@ -174,9 +174,9 @@ class Lifecycle:
     ) -> bool:
         if not session.is_live:
             return False
-        conclusion = conclusion or (
-            "rejected" if session.state == "waiting_approval" else "cancelled"
-        )
+        # People see its request before its state says that it waits.
+        is_waiting = bool(approvals.pending(db, [session.id]))
+        conclusion = conclusion or ("rejected" if is_waiting else "cancelled")
         ending = {"conclusion": conclusion, "reason": reason, "ended_at": now()}
         hand_over(db, self._scheduler, session.id, state="completed", **ending)
         approvals.withdraw(db, session.id)
