@@ -7,6 +7,7 @@ from tests.support.site import Held, agent, bot_comments, eventually
 from tests.support.starts import ON_PULLS, Starts, conclusions, pull_request, undelivered
 
 ASKS_FIRST = {"approval": "all_writes"}
+ON_OPENING = "{pull_request: [opened]}"
 
 
 @pytest.mark.parametrize("order", [list, reversed])
@@ -69,7 +70,9 @@ async def test_a_push_supersedes_a_review_unless_it_is_itself_refused(site):
 async def test_a_late_delivery_for_an_older_head_starts_and_cancels_nothing(site):
     thinking = Held(say("Fine."))
     site.script(thinking)
-    repo = await site.repo(reviewer=agent(kind="review", triggers=ON_PULLS))
+    repo = await site.repo(
+        reviewer=agent(kind="review", triggers=ON_PULLS), greeter=agent(triggers=ON_OPENING)
+    )
     async with undelivered(site) as lost:
         await pull_request(repo)
         await repo.push("change", {"calc.py": "second"})
@@ -84,6 +87,40 @@ async def test_a_late_delivery_for_an_older_head_starts_and_cancels_nothing(site
     await site.idle()
 
     assert await conclusions(site, repo) == ["success"]
+
+
+async def test_a_push_before_dispatch_costs_no_agent_its_review(site):
+    repo = await site.repo(reviewer=agent(triggers=ON_PULLS), greeter=agent(triggers=ON_OPENING))
+    async with undelivered(site) as lost:
+        first = await pull_request(repo)
+        await site.simulator.settle()
+        second = await repo.push("change", {"calc.py": "second"})
+
+    for guid in lost:
+        await site.maintainer.redeliver(guid)
+    await site.idle()
+
+    heads = [(each.agent, each.progress.base) for each in await site.sessions(repo)]
+    assert heads == [("greeter", first), ("reviewer", second)]
+
+
+async def test_a_session_waits_from_the_moment_that_its_request_is_seen(site):
+    repo = await site.repo(helper=agent(**ASKS_FIRST))
+    await repo.open_issue("Talk")
+    # GitHub shows the request, and is slow to tell the session so.
+    await site.maintainer.fault("POST", f"{repo.path}/.*comments$", after_write=True, hold_ms=3000)
+    await repo.comment(1, "@helper first")
+    await eventually(lambda: bot_comments(repo, 1))
+
+    await repo.comment(1, "@helper second")
+    await site.simulator.settle()
+    await repo.close(1)
+    await site.idle()
+
+    request, answer, *_ = await bot_comments(repo, 1)
+    assert "Withdrawn" in request
+    assert "This is queued" in answer
+    assert (await conclusions(site, repo))[0] == "rejected"
 
 
 async def test_behind_a_live_session_only_a_mention_queues(site):

@@ -1,6 +1,9 @@
 """For tests of what starts an agent."""
 
 import contextlib
+import hmac
+import io
+import uuid
 
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
@@ -71,3 +74,21 @@ async def undelivered(site):
                 await site.maintainer.redeliver(guid)
         finally:
             site.simulator.webhook_url = url
+
+
+def signature(body, secret):
+    return "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+
+
+async def deliver(site, body, **changed):
+    """Gives the status. A header that is changed to None is left out."""
+    headers = {
+        "Content-Type": "application/json",
+        "X-GitHub-Event": "issue_comment",
+        "X-GitHub-Delivery": str(uuid.uuid4()),
+        "X-Hub-Signature-256": signature(body, site.simulator.env["GITHUB_WEBHOOK_SECRET"]),
+    } | {name.replace("_", "-"): value for name, value in changed.items()}
+    given = {name: value for name, value in headers.items() if value is not None}
+    url = f"{site.server.url}/webhook"
+    async with site.http.post(url, data=io.BytesIO(body), headers=given) as response:
+        return response.status

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 
 from repocrew.catalog import Crew, Member
 from repocrew.dispatch.inquiry import Inquiry
@@ -69,19 +70,18 @@ async def _react(inquiry: Inquiry) -> None:
 
 async def _tell_if_behind_a_wait(inquiry: Inquiry, decision: Decision) -> None:
     repository_id, number = inquiry.event.repository.id, inquiry.item.number
-    for each in await inquiry.db.read(sessions.on_item, repository_id, number, decision.agent):
-        if each.id == decision.session_id:
-            return
-        if each.state == "waiting_approval":
-            await inquiry.reply(
-                decision.agent,
-                f"This is queued: `{decision.agent}` is waiting for approval in session {each.id}. "
-                f"Answer that, or end both with `/crew cancel {decision.agent}`.",
-            )
+    here = await inquiry.db.read(sessions.on_item, repository_id, number, decision.agent)
+    ahead = takewhile(lambda each: each.id != decision.session_id, here)
+    if waiting := await inquiry.waiting(ahead):
+        await inquiry.reply(
+            decision.agent,
+            f"This is queued: `{decision.agent}` is waiting for approval in session "
+            f"{min(waiting)}. Answer that, or end both with `/crew cancel {decision.agent}`.",
+        )
 
 
 async def _show_block(inquiry: Inquiry, decision: Decision) -> None:
-    pull = inquiry.item.pull or (await inquiry.pull_now()).pull
+    pull = inquiry.item.pull or (await inquiry.item_now()).pull
     assert pull
     summary = _did_not_start(decision)
     report = CheckReport(title="Not started", summary=summary, conclusion="action_required")

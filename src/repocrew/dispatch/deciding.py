@@ -25,7 +25,7 @@ _REJECTION = re.compile(r"^ *[/@]\S+ +reject\b[^\r\n]*", re.IGNORECASE | re.MULT
 
 
 class TooEarly(Exception):
-    """The answer has overtaken the record of the request. A moment later it can be judged."""
+    """A delivery has overtaken what it speaks of. A moment later it can be judged."""
 
 
 async def decide_by_comment(lifecycle: Lifecycle, inquiry: Inquiry, command: Command) -> str | None:

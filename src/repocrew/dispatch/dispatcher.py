@@ -1,11 +1,12 @@
 """The way of a stored delivery. Every part is safe to repeat."""
 
 import asyncio
+from datetime import timedelta
 
 from repocrew.dispatch.acknowledging import acknowledge
 from repocrew.dispatch.agent_check import check_agent_files
 from repocrew.dispatch.commands import obey
-from repocrew.dispatch.deciding import press
+from repocrew.dispatch.deciding import TooEarly, press
 from repocrew.dispatch.inquiry import Inquiry
 from repocrew.dispatch.provenance import Provenance, trace
 from repocrew.dispatch.starting import read_post, start_agents, without_people
@@ -14,11 +15,15 @@ from repocrew.services import Services
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.settings import Policy
 from repocrew.store import deliveries, repositories, sessions, writes
+from repocrew.store.database import now
 from repocrew.store.deliveries import Delivery
 from repocrew.tools.rendering import item_of
 from repocrew.triggers.commands import Addressed
 from repocrew.triggers.events import AccessChange, Event
 from repocrew.triggers.matching import is_feedback
+
+# For a moment, GitHub's API may not know of what a delivery announces.
+API_LAG = timedelta(seconds=5)
 
 
 class Dispatcher:
@@ -37,6 +42,8 @@ class Dispatcher:
             else:
                 outcome = await self._handle(delivery, delivery.content)
         except (Refused, NotFound) as error:
+            if isinstance(error, NotFound) and now() < delivery.received_at + API_LAG:
+                raise TooEarly(str(error)) from error
             outcome = f"GitHub refused a request: {error}"
         await self._db.write(deliveries.settle, delivery_id, outcome)
 
@@ -96,13 +103,15 @@ class Dispatcher:
     async def _close(self, inquiry: Inquiry) -> str:
         event, number = inquiry.event, inquiry.item.number
         closer = (await self._db.read(trace, event, inquiry.bot_login)).actor
+        here = await self._db.read(sessions.on_item, event.repository.id, number)
+        waiting = await inquiry.waiting(here)
         doomed = [
             each
-            for each in await self._db.read(sessions.on_item, event.repository.id, number)
+            for each in here
             if each.is_live and not (closer and each.id == closer.id)
-            if each.state == "waiting_approval" or each.origin.trigger == "pull_request"
+            if each.id in waiting or each.origin.trigger == "pull_request"
         ]
-        if doomed and (await inquiry.repo.issues.get(number)).state == "open":
+        if doomed and (await inquiry.item_now()).open:
             return "It has been reopened since."
         for session in doomed:
             await self._db.write(self._lifecycle.cancel, session.id, f"#{number} was closed.")

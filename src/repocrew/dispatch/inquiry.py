@@ -1,6 +1,7 @@
 """One event being looked into. GitHub is asked only what a decision needs, and each thing once."""
 
 import logging
+from collections.abc import Iterable
 
 from cachetools import LRUCache
 
@@ -8,8 +9,9 @@ from repocrew.github import Changes, CheckReport, NotFound, Refused
 from repocrew.github.memo import Memo
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Superseded
-from repocrew.store import deliveries
+from repocrew.store import approvals, deliveries
 from repocrew.store.deliveries import Delivery
+from repocrew.store.models import Session
 from repocrew.tools.outbox import Outbox
 from repocrew.tools.rendering import item_of
 from repocrew.triggers.access import is_writer
@@ -34,7 +36,7 @@ class Inquiry:
         self.repo = services.repo(event.repository).guarded(self._check_unsettled)
         self.outbox = Outbox(services.db, self.repo, delivery.id)
         self._roles: Memo[str, str] = Memo(LRUCache(1024))
-        self._pull: Memo[None, Item] = Memo(LRUCache(1))
+        self._item_now: Memo[None, Item] = Memo(LRUCache(1))
 
     @property
     def item(self) -> Item:
@@ -57,11 +59,20 @@ class Inquiry:
         """Whether a person with write access did this."""
         return not self.event.by_bot and is_writer(await self.role(self.event.actor))
 
-    async def pull_now(self) -> Item:
-        async def fetch() -> Item:
-            return item_of(await self.repo.pulls.get(self.item.number))
+    async def item_now(self) -> Item:
+        return await self._item_now.get(None, self._fetch_item)
 
-        return await self._pull.get(None, fetch)
+    async def came_after(self, head_sha: str) -> bool:
+        """Whether a delivery that knew of this head was dispatched before this one."""
+        repository_id = self.event.repository.id
+        earlier = await self.db.read(deliveries.history, repository_id, self.item.number, 100)
+        pulls = [each.content.pull for each, _ in earlier if isinstance(each.content, Event)]
+        return any(pull and pull.head_sha == head_sha for pull in pulls)
+
+    async def waiting(self, among: Iterable[Session]) -> set[int]:
+        """The ids of those that ask for approval, which people see before their state changes."""
+        pending = await self.db.read(approvals.pending, [each.id for each in among])
+        return {each.session_id for each in pending}
 
     async def changes(self) -> Changes:
         pull = self.item.pull
@@ -84,6 +95,14 @@ class Inquiry:
             await self.outbox.comment(write, self.services.redact(text), thread_id)
         except (Refused, NotFound) as error:
             log.warning("GitHub refused a reply: %s", error)
+
+    async def _fetch_item(self) -> Item:
+        """GitHub's API can lag behind its deliveries, and then the delivery knows better."""
+        event, item = self.event, self.item
+        fetched = await (self.repo.pulls if item.is_pull else self.repo.issues).get(item.number)
+        # The time of a post or a run says nothing of when the item last changed.
+        lags = not (event.post or event.run) and fetched.updated_at < event.at
+        return item if lags else item_of(fetched)
 
     async def _check_unsettled(self) -> None:
         """Another node may have finished this delivery while this one stood still."""

@@ -148,19 +148,32 @@ class Judge:
         event, item = self.inquiry.event, self.inquiry.item
         if not item.is_pull or item.pull:
             return event
-        pull = (await self.inquiry.pull_now()).pull
+        pull = (await self.inquiry.item_now()).pull
         return event.model_copy(update={"item": item.model_copy(update={"pull": pull})})
 
     async def _staleness(self, member: Member, trigger: Trigger) -> Miss | None:
         if trigger not in {"pull_request", *FOLLOW_UPS}:
             return None
-        now, paths = await asyncio.gather(self.inquiry.pull_now(), self._paths(member, trigger))
+        now, paths = await asyncio.gather(self.inquiry.item_now(), self._paths(member, trigger))
         then = self.inquiry.item.pull
         if not now.open:
             return Miss("the pull request is closed")
-        moved = now.pull and then and now.pull.head_sha != then.head_sha
-        # What a reviewer said of an earlier commit still wants an answer.
-        return OLD_HEAD if moved and trigger != "review_feedback" else paths
+        assert now.pull
+        assert then
+        head = now.pull.head_sha
+        is_old = head != then.head_sha and await self._yields_to(head, member, trigger)
+        return OLD_HEAD if is_old else paths
+
+    async def _yields_to(self, newer_head: str, member: Member, trigger: Trigger) -> bool:
+        if trigger == "review_feedback":
+            return False  # What a reviewer said of an earlier commit still wants an answer.
+        if (
+            trigger == "pull_request"
+            and "synchronize" not in member.definition.triggers.pull_request
+        ):
+            # The push will not start it, so an event that came in time must not be lost.
+            return await self.inquiry.came_after(newer_head)
+        return True
 
     async def _paths(self, member: Member, trigger: Trigger) -> Miss | None:
         triggers = member.definition.triggers

@@ -69,11 +69,13 @@ class Notices:
                 await self._services.db.write(approvals.announced, approval, posted)
 
     async def collapse(self, approval: Approval) -> None:
-        if approval.comment and approval.state != "pending":
+        # The session may have been cancelled before it could note the comment with the approval.
+        request = await self._services.db.read(writes.find, self._notice(approval.id).key)
+        if request and request.result and approval.state != "pending":
             text = self._signed(decided_text(self._session, approval))
             with refusal_logged():
-                await self._edit(approval.comment.id, text, self._notice(approval.id).key)
-                await self._repo.issues.minimize_comment(approval.comment.node_id)
+                await self._edit(request.result.id, text, request.key)
+                await self._repo.issues.minimize_comment(request.result.node_id)
 
     def _notice(self, *identity: object) -> Write:
         return self._outbox.intent("notice", self._session.number, *identity)
