@@ -1,6 +1,7 @@
 """The life of a server process: registration if need be, then serving until told to stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 
@@ -31,6 +32,8 @@ async def serve(host: str) -> None:
         log.info("Listening on http://%s:%d", host, node.port)
         if node.engine.services.connectors.from_environment is None:
             log.warning("OPENAI_BASE_URL is not set: only agents with a stored connector can run.")
+        # What start-up made lives for ever, and each full collection would walk all of it again.
+        gc.freeze()
         await stopping.wait()
 
 

@@ -1,10 +1,12 @@
 """Puts work on DBOS's queues, inside our own transactions."""
 
+import asyncio
 import time
 from contextlib import suppress
 from functools import partial
 
 import sqlalchemy as sa
+from aiolimiter import AsyncLimiter
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, error
 
 from repocrew.store.database import Database, after_commit
@@ -15,6 +17,8 @@ APPLICATION = "repocrew"
 VERSION = "1"
 DELIVERIES, DISPATCH = "deliveries", "dispatch_delivery"
 SESSIONS, RUN_SESSION = "sessions", "run_session"
+
+POLLS_AT_ONCE, POLLS_PER_SECOND = 8, 8
 
 
 def delivery_workflow(delivery_id: str, occasion: str = "") -> str:
@@ -31,10 +35,23 @@ def workflow_table(db: sa.Connection) -> sa.TableClause:
     return sa.table("workflow_status", *map(sa.column, columns), schema=schema)
 
 
-def wake(queue: str) -> None:
-    """Spares the wait for this node's next poll. While it starts or stops, there is none."""
-    with suppress(error.DBOSException):
-        DBOS.wake_queue(queue)
+class _Bell:
+    """Spares a queue the wait for its next poll. A poll is dear, so in a burst rings are merged."""
+
+    def __init__(self, queue: str) -> None:
+        self._queue = queue
+        self._limit = AsyncLimiter(POLLS_AT_ONCE, POLLS_AT_ONCE / POLLS_PER_SECOND)
+        self._ringing: asyncio.Task[None] | None = None
+
+    def ring(self) -> None:
+        self._ringing = self._ringing or asyncio.create_task(self._wake())
+
+    async def _wake(self) -> None:
+        await self._limit.acquire()
+        self._ringing = None
+        # While the node starts or stops, there is no poll to hasten.
+        with suppress(error.DBOSException):
+            DBOS.wake_queue(self._queue)
 
 
 class Queues:
@@ -49,6 +66,10 @@ class Queues:
             lazy=True,
         )
         self._last_stamp = 0
+        self._bells = {queue: _Bell(queue) for queue in (DELIVERIES, SESSIONS)}
+
+    def wake(self, queue: str) -> None:
+        self._bells[queue].ring()
 
     def register(self) -> None:
         self._client.register_queue(DELIVERIES, partition_concurrency=1)
@@ -86,4 +107,4 @@ class Queues:
     def _enqueue(self, db: sa.Connection, options: EnqueueOptions, *arguments: object) -> None:
         options = {**options, "app_version": VERSION}
         self._client.enqueue_in_transaction(db, options, *arguments, time.time())
-        after_commit(db, partial(wake, options["queue_name"]))
+        after_commit(db, partial(self.wake, options["queue_name"]))

@@ -13,6 +13,7 @@ from repocrew.engine.jobs import Jobs
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.queues import Queues
 from repocrew.store.database import IDLE_TRANSACTION_SECONDS
+from repocrew.store.sqlite import BatchWriter
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +38,8 @@ class Workers:
     async def take_over(self, node_ids: list[str]) -> None:
         if node_ids and (taken := await asyncio.to_thread(DBOS.recover_workflows, node_ids)):
             log.info("Took over %d jobs from %s", len(taken), ", ".join(node_ids))
-            queues.wake(queues.DELIVERIES)
-            queues.wake(queues.SESSIONS)
+            self._queues.wake(queues.DELIVERIES)
+            self._queues.wake(queues.SESSIONS)
 
     async def stop(self) -> None:
         """Whatever is unfinished stays on record as this node's, for another to take over."""
@@ -73,13 +74,16 @@ class Workers:
             "use_listen_notify": False,
             "run_migrations": False,
         }
+        if isinstance(writer := self._jobs.db.writer, BatchWriter):
+            # If a power cut undoes DBOS's last notes, work is repeated, which is always safe.
+            config["system_database_engine"] = writer.neighbour()
         DBOS(config=config)
 
         @DBOS.workflow(name=queues.DISPATCH, max_recovery_attempts=None)
         async def dispatch(delivery_id: str, enqueued_at: float) -> None:
             # The next of its lane can start only when this task has stored its outcome.
             if task := asyncio.current_task():
-                task.add_done_callback(lambda _: queues.wake(queues.DELIVERIES))
+                task.add_done_callback(lambda _: self._wake_deliveries())
             job = partial(self._jobs.dispatch, delivery_id)
             await self._work(queues.DELIVERIES, enqueued_at, job)
 
@@ -92,6 +96,10 @@ class Workers:
         DBOS.migrate(url)
         self._queues.register()
         DBOS.launch()
+
+    def _wake_deliveries(self) -> None:
+        if not self._stopping:
+            self._loop.call_soon_threadsafe(self._queues.wake, queues.DELIVERIES)
 
     async def _work(
         self, queue: str, enqueued_at: float, job: Callable[[], Awaitable[None]]

@@ -6,13 +6,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from repocrew.sessions.scheduler import Scheduler
+from repocrew.store.database import given
 from repocrew.store.models import LIVE
 from repocrew.store.tables import sessions
 
 Row = sa.Row[*tuple[Any, ...]]
 QUEUE_BEHIND_OTHERS = {"mention", "api"}
 
-_HERE = sessions.c.repository_id == sa.bindparam("repository")
+_HERE = sessions.c.repository_id == given("repository")
 _QUEUED = (
     sa.select(
         *sessions.c["id", "repository_id", "agent", "number", "trigger", "waits_for"],
@@ -25,6 +26,12 @@ _RUNNING = (
     sa.select(sessions.c.agent, sa.func.count().label("sessions"))
     .where(sessions.c.state == "running", _HERE)
     .group_by(sessions.c.agent)
+)
+_HAND_OVER = (
+    sessions.update()
+    .where(sessions.c.id == given("session"))
+    .values(round=sessions.c.round + 1, lease=sessions.c.lease + 1)
+    .returning(sessions.c.round)
 )
 
 
@@ -43,11 +50,8 @@ def admit(db: sa.Connection, scheduler: Scheduler, repository_id: int) -> None:
 
 def hand_over(db: sa.Connection, scheduler: Scheduler, session_id: int, **values: Any) -> None:
     """Starts a new round, and fences whoever still works on the last."""
-    change = sessions.update().where(sessions.c.id == session_id)
-    change = change.values(round=sessions.c.round + 1, lease=sessions.c.lease + 1, **values)
-    scheduler.run_session(
-        db, session_id, db.execute(change.returning(sessions.c.round)).scalar_one()
-    )
+    round_ = db.execute(_HAND_OVER, {"session": session_id, **values}).scalar_one()
+    scheduler.run_session(db, session_id, round_)
 
 
 def _is_held_up(db: sa.Connection, queued: Row) -> bool:

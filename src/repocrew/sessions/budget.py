@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog.policies import policies_at
 from repocrew.extensions.base import Stopped
 from repocrew.sessions.lifecycle import Superseded
@@ -29,26 +30,23 @@ def max_turns(session: Session, policy: Policy) -> int:
 
 def allowance(db: sa.Connection, environment: Policy, session: Session) -> Allowance:
     """Raises if there is none."""
-    lineage = [sessions.get(db, each) for each in (*session.origin.callers, session.id)]
-    if lineage[-1].lease != session.lease:
+    lineage = [*(sessions.get(db, each) for each in session.origin.callers), session]
+    spent = [sessions.spending(db, each.id) for each in lineage]
+    if spent[-1].lease != session.lease:
         raise Superseded
     policies = policies_at(db, environment, scopes_of(session.repository))
     *_, policy = policies.values()
     if not policy.enabled:
         raise Stopped("cancelled", PAUSED)
     _check_daily_budgets(db, policies)
-    left = [_left(each, policy) for each in lineage]
+    left = [_left(s.definition, used, policy) for s, used in zip(lineage, spent, strict=True)]
     return Allowance(min(each.tokens for each in left), min(each.cents for each in left))
 
 
-def _left(session: Session, policy: Policy) -> Allowance:
-    agent = session.definition
+def _left(agent: AgentDefinition, spent: sessions.Spending, policy: Policy) -> Allowance:
     tokens = tighter_limit(agent.max_tokens, policy.token_budget_per_session) or float("inf")
     cents = tighter_limit(agent.max_cost_cents, policy.max_cost_cents) or float("inf")
-    left = Allowance(
-        tokens - (session.tokens - session.tokens_before),
-        cents - (session.cost_cents - session.cost_cents_before),
-    )
+    left = Allowance(tokens - spent.tokens, cents - spent.cost_cents)
     if left.tokens <= 0:
         raise Stopped("budget_exceeded", f"The budget of {tokens:,} tokens is spent.")
     if left.cents <= 0:

@@ -4,19 +4,21 @@ import asyncio
 import json
 import logging
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from repocrew.store.sqlite import BatchWriter, sqlite_engine
+
 log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Upsert = sqlite.Insert | postgresql.Insert
 
 THREADS = 6
 # A frozen node must not keep its locks.
@@ -31,50 +33,69 @@ class DatabaseUnavailable(Exception):
     """Down, full or locked for too long: worth another try later."""
 
 
+class Threads:
+    """Runs each piece of work in a transaction of its own."""
+
+    def __init__(self, engine: sa.Engine, count: int, name: str) -> None:
+        self._engine = engine
+        self._pool = ThreadPoolExecutor(count, name)
+
+    def submit(self, work: Callable[[sa.Connection], T]) -> Future[T]:
+        return self._pool.submit(self._transact, work)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _transact(self, work: Callable[[sa.Connection], T]) -> T:
+        with self._engine.begin() as db:
+            return work(db)
+
+
 class Database:
     def __init__(self, url: str) -> None:
         parsed = sa.make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
-        self._readers = ThreadPoolExecutor(2 if self.is_sqlite else THREADS, "database-read")
-        # SQLite has one writer; queueing here is fairer than its own sleep-and-retry.
-        self._writers = ThreadPoolExecutor(1 if self.is_sqlite else THREADS, "database-write")
+        self.writer: BatchWriter | Threads
+        if self.is_sqlite:
+            self.engine = sqlite_engine(parsed, **_OPTIONS)
+            self.writer = BatchWriter(self.engine)
+        else:
+            self.engine = _postgres_engine(parsed)
+            self.writer = Threads(self.engine, THREADS, "database-write")
+        self._readers = Threads(self.engine, 2 if self.is_sqlite else THREADS, "database-read")
 
     async def read(
         self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await self._run(self._readers, lambda db: query(db, *args, **kwargs), writes=False)
+        return await _outcome(self._readers.submit(lambda db: query(db, *args, **kwargs)))
 
     async def write(
         self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await self._run(self._writers, lambda db: change(db, *args, **kwargs), writes=True)
-
-    def close(self) -> None:
-        self._writers.shutdown(wait=False, cancel_futures=True)
-        self._readers.shutdown(wait=False, cancel_futures=True)
-        self.engine.dispose()
-
-    async def _run(
-        self, threads: ThreadPoolExecutor, work: Callable[[sa.Connection], T], *, writes: bool
-    ) -> T:
-        return await asyncio.wrap_future(threads.submit(self._transact, work, writes))
-
-    def _transact(self, work: Callable[[sa.Connection], T], writes: bool) -> T:
         follow_ups: list[Callable[[], None]] = []
-        try:
-            with self.engine.begin() as db:
-                db.info["follow_ups"] = follow_ups
-                if writes and self.is_sqlite:
-                    db.exec_driver_sql("BEGIN IMMEDIATE")
-                result = work(db)
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            if not _will_pass(error):
-                raise
-            raise DatabaseUnavailable(str(getattr(error, "orig", error))) from error
+
+        def work(db: sa.Connection) -> T:
+            db.info["follow_ups"] = follow_ups
+            return change(db, *args, **kwargs)
+
+        result: T = await _outcome(self.writer.submit(work))
         for follow_up in follow_ups:
             follow_up()
         return result
+
+    def close(self) -> None:
+        self.writer.close()
+        self._readers.close()
+        self.engine.dispose()
+
+
+async def _outcome(transaction: Future[T]) -> T:
+    try:
+        return await asyncio.wrap_future(transaction)
+    except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        if not _will_pass(error):
+            raise
+        raise DatabaseUnavailable(str(getattr(error, "orig", error))) from error
 
 
 def _will_pass(error: sa.exc.DBAPIError | sa.exc.TimeoutError) -> bool:
@@ -107,12 +128,23 @@ async def when_available(work: Callable[[], Awaitable[T]]) -> T:
 
 
 def after_commit(db: sa.Connection, follow_up: Callable[[], None]) -> None:
+    """It runs on the event loop, unless the writer has stopped waiting."""
     db.info["follow_ups"].append(follow_up)
 
 
-def upsert(db: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+def upsert(db: sa.Connection, table: sa.Table) -> Upsert:
     """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upserts(table: sa.Table, finish: Callable[[Upsert], sa.Executable]) -> dict[str, sa.Executable]:
+    """An `upsert` built once for each dialect, by its name."""
+    return {"sqlite": finish(sqlite.insert(table)), "postgresql": finish(postgresql.insert(table))}
+
+
+def given(name: str) -> sa.BindParameter[Any]:
+    """A parameter of a statement that is built once: building one costs more than running it."""
+    return sa.bindparam(name)
 
 
 def now() -> datetime:
@@ -123,18 +155,6 @@ _OPTIONS: dict[str, Any] = {
     "json_serializer": partial(json.dumps, separators=(",", ":")),
     "hide_parameters": True,
 }
-
-
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    Path(url.database or "").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    engine = sa.create_engine(url, connect_args={"timeout": 30}, **_OPTIONS)
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.execute("PRAGMA journal_mode=WAL")
-        connection.execute("PRAGMA foreign_keys=ON")
-
-    return engine
 
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:

@@ -6,9 +6,25 @@ from datetime import datetime
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from repocrew.store.database import upsert
+from repocrew.store.database import given, upserts
 from repocrew.store.tables import decisions, deliveries
 from repocrew.triggers.events import AccessChange, Event
+
+_ONE = deliveries.c.id == given("delivery")
+_GET = deliveries.select().where(_ONE)
+_UPDATE = deliveries.update().where(_ONE)
+_ADD = upserts(deliveries, lambda new: new.on_conflict_do_nothing().returning(deliveries.c.id))
+_DECIDE = decisions.insert()
+_DECISIONS = (
+    decisions.select()
+    .where(decisions.c.delivery_id.in_(given("deliveries")))
+    .order_by(decisions.c.agent)
+)
+_FORGET_PUT_OFF = (
+    decisions.delete()
+    .where(decisions.c.put_off_by == given("session"))
+    .returning(decisions.c.delivery_id)
+)
 
 
 class Delivery(BaseModel, frozen=True):
@@ -45,12 +61,11 @@ def add(db: sa.Connection, delivery: Delivery) -> bool:
         values.update(
             repository_id=content.repository.id, number=content.number, actor=content.actor
         )
-    insert = upsert(db, deliveries).on_conflict_do_nothing().returning(deliveries.c.id)
-    return db.execute(insert, values).first() is not None
+    return db.execute(_ADD[db.dialect.name], values).first() is not None
 
 
 def get(db: sa.Connection, delivery_id: str) -> Delivery | None:
-    row = db.execute(deliveries.select().where(deliveries.c.id == delivery_id)).first()
+    row = db.execute(_GET, {"delivery": delivery_id}).first()
     return Delivery.model_validate(row._mapping) if row else None
 
 
@@ -65,23 +80,22 @@ def known(db: sa.Connection, delivery_ids: Sequence[str]) -> set[str]:
 
 
 def settle(db: sa.Connection, delivery_id: str, outcome: str) -> None:
-    db.execute(deliveries.update().where(deliveries.c.id == delivery_id).values(outcome=outcome))
+    db.execute(_UPDATE, {"delivery": delivery_id, "outcome": outcome})
 
 
 def file_under(db: sa.Connection, delivery_id: str, number: int) -> None:
-    db.execute(deliveries.update().where(deliveries.c.id == delivery_id).values(number=number))
+    db.execute(_UPDATE, {"delivery": delivery_id, "number": number})
 
 
 def add_decisions(db: sa.Connection, delivery_id: str, decided: Sequence[Decision]) -> None:
     if decided:
         rows = [{"delivery_id": delivery_id, **each.model_dump()} for each in decided]
-        db.execute(decisions.insert(), rows)
+        db.execute(_DECIDE, rows)
 
 
 def reopen_put_off(db: sa.Connection, session_id: int) -> list[Delivery]:
     """Forgets the decisions that waited for a session, and gives their deliveries, oldest first."""
-    forget = decisions.delete().where(decisions.c.put_off_by == session_id)
-    ids = list(db.scalars(forget.returning(decisions.c.delivery_id)))
+    ids = list(db.scalars(_FORGET_PUT_OFF, {"session": session_id}))
     if not ids:
         return []
     query = deliveries.select().where(deliveries.c.id.in_(ids)).order_by(deliveries.c.received_at)
@@ -90,8 +104,7 @@ def reopen_put_off(db: sa.Connection, session_id: int) -> list[Delivery]:
 
 def decisions_of(db: sa.Connection, delivery_ids: Sequence[str]) -> dict[str, list[Decision]]:
     found: dict[str, list[Decision]] = {each: [] for each in delivery_ids}
-    query = decisions.select().where(decisions.c.delivery_id.in_(delivery_ids))
-    for row in db.execute(query.order_by(decisions.c.agent)):
+    for row in db.execute(_DECISIONS, {"deliveries": delivery_ids}):
         found[row.delivery_id].append(Decision.model_validate(row._mapping))
     return found
 

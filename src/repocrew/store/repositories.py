@@ -1,10 +1,18 @@
 """The repositories we have heard from, by id, and what we remember about their items."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import sqlalchemy as sa
 
-from repocrew.store.database import upsert
+from repocrew.store.database import given, upsert
 from repocrew.store.tables import items, repositories
 from repocrew.triggers.events import Repository
+
+_GET = repositories.select().where(repositories.c.id == given("repository"))
+_ITEM = sa.and_(items.c.repository_id == given("repository"), items.c.number == given("item"))
+_GET_ITEM = items.select().where(_ITEM)
+_END_BOT_STREAK = items.update().where(_ITEM).values(bot_streak=0)
 
 
 def remember(db: sa.Connection, repository: Repository) -> None:
@@ -19,7 +27,7 @@ def remember(db: sa.Connection, repository: Repository) -> None:
 
 
 def get(db: sa.Connection, repository_id: int) -> Repository | None:
-    row = db.execute(repositories.select().where(repositories.c.id == repository_id)).first()
+    row = db.execute(_GET, {"repository": repository_id}).first()
     return Repository.model_validate(row._mapping) if row else None
 
 
@@ -44,20 +52,21 @@ def ids_of_installation(db: sa.Connection, installation_id: int) -> list[int]:
     return list(db.scalars(query))
 
 
-def _item(repository_id: int, number: int) -> sa.ColumnElement[bool]:
-    return sa.and_(items.c.repository_id == repository_id, items.c.number == number)
+def _item(db: sa.Connection, repository_id: int, number: int) -> Mapping[Any, Any]:
+    found = db.execute(_GET_ITEM, {"repository": repository_id, "item": number})
+    return found.mappings().first() or {}
 
 
 def is_paused(db: sa.Connection, repository_id: int, number: int) -> bool:
-    return bool(db.scalar(sa.select(items.c.paused).where(_item(repository_id, number))))
+    return bool(_item(db, repository_id, number).get("paused"))
 
 
 def bot_streak(db: sa.Connection, repository_id: int, number: int) -> int:
-    return db.scalar(sa.select(items.c.bot_streak).where(_item(repository_id, number))) or 0
+    return int(_item(db, repository_id, number).get("bot_streak", 0))
 
 
 def end_bot_streak(db: sa.Connection, repository_id: int, number: int) -> None:
-    db.execute(items.update().where(_item(repository_id, number)).values(bot_streak=0))
+    db.execute(_END_BOT_STREAK, {"repository": repository_id, "item": number})
 
 
 def update_item(db: sa.Connection, /, repository_id: int, number: int, **values: int) -> None:

@@ -10,12 +10,17 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from repocrew.store.database import upsert
+from repocrew.store.database import given, upsert
 from repocrew.store.tables import records, repositories, scope_settings
 from repocrew.triggers.events import Repository
 
 SYSTEM = "system"
 RecordKind = Literal["agent", "connector", "secret"]
+
+_WISHES = scope_settings.select().where(scope_settings.c.scope.in_(given("scopes")))
+_RECORDS = records.select().where(
+    records.c.scope.in_(given("scopes")), records.c.kind.in_(given("kinds"))
+)
 
 
 class Record(BaseModel, frozen=True):
@@ -77,12 +82,11 @@ def set_wishes(db: sa.Connection, scope: str, wishes: dict[str, Any]) -> None:
 
 
 def wishes_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, Any]]:
-    rows = db.execute(scope_settings.select().where(scope_settings.c.scope.in_(scopes)))
-    return {row.scope: row.wishes for row in rows}
+    return {row.scope: row.wishes for row in db.execute(_WISHES, {"scopes": scopes})}
 
 
 def records_at(db: sa.Connection, scopes: Sequence[str], *kinds: RecordKind) -> list[Record]:
     """Nearest first, given scopes that are farthest first."""
-    query = records.select().where(records.c.scope.in_(scopes), records.c.kind.in_(kinds))
-    found = [Record.model_validate(row._mapping) for row in db.execute(query)]
+    rows = db.execute(_RECORDS, {"scopes": scopes, "kinds": kinds})
+    found = [Record.model_validate(row._mapping) for row in rows]
     return sorted(found, key=lambda record: (-scopes.index(record.scope), record.name))

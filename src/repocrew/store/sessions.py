@@ -3,19 +3,52 @@
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from repocrew.agents.definition import AgentDefinition
-from repocrew.store.database import now
+from repocrew.store.database import given, now
 from repocrew.store.models import LIVE, Origin, Progress, Session, State
 from repocrew.store.scopes import repositories_in
 from repocrew.store.tables import repositories, sessions
 
 _REPOSITORY = [repositories.c[name] for name in repositories.c.keys() if name != "id"]  # noqa: SIM118
 _WHOLE = sa.select(sessions, *_REPOSITORY).join(repositories).order_by(sessions.c.id)
-_BY_ID = _WHOLE.where(sessions.c.id == sa.bindparam("id"))
+_ONE = sessions.c.id == given("session")
+_HERE = sessions.c.repository_id == given("repository")
+
+_BY_ID = _WHOLE.where(_ONE)
+_ON_ITEM = _WHOLE.where(
+    sessions.c.id.in_(
+        sa.union(
+            sa.select(sessions.c.id).where(_HERE, sessions.c.number == given("item")),
+            sa.select(sessions.c.id).where(_HERE, sessions.c.opened_pull == given("item")),
+        )
+    )
+)
+_AGENTS_ON_ITEM = _ON_ITEM.where(sessions.c.agent == given("agent"))
+_LEASES = sa.select(sessions.c.id, sessions.c.lease).where(sessions.c.id.in_(given("sessions")))
+_SPENDING = sa.select(
+    sessions.c.lease,
+    sessions.c.tokens - sessions.c.tokens_before,
+    sessions.c.cost_cents - sessions.c.cost_cents_before,
+).where(_ONE)
+_ADD = sessions.insert().returning(sessions.c.id)
+_UPDATE = sessions.update().where(_ONE)
+_UPDATE_IF_HELD = _UPDATE.where(sessions.c.lease == given("held"))
+_CLAIM = _UPDATE.values(lease=sessions.c.lease + 1).where(
+    sessions.c.round == given("of_round"),
+    sa.or_(
+        sessions.c.state == "running",
+        sa.and_(sessions.c.state == "completed", sa.not_(sessions.c.reported)),
+    ),
+)
+_CHARGE = _UPDATE.values(
+    tokens=sessions.c.tokens + given("more_tokens"),
+    cost_cents=sessions.c.cost_cents + given("more_cents"),
+    cost_known=sa.and_(sessions.c.cost_known, sa.bindparam("priced", type_=sa.Boolean)),
+)
 
 
 def _session(row: sa.Row[*tuple[Any, ...]]) -> Session:
@@ -28,12 +61,12 @@ def where(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Sessio
 
 
 def find(db: sa.Connection, session_id: int) -> Session | None:
-    row = db.execute(_BY_ID, {"id": session_id}).first()
+    row = db.execute(_BY_ID, {"session": session_id}).first()
     return _session(row) if row else None
 
 
 def get(db: sa.Connection, session_id: int) -> Session:
-    return _session(db.execute(_BY_ID, {"id": session_id}).one())
+    return _session(db.execute(_BY_ID, {"session": session_id}).one())
 
 
 def add(
@@ -60,47 +93,47 @@ def add(
         "origin": origin.model_dump(mode="json"),
         "definition": agent.model_dump(mode="json"),
     }
-    return int(db.execute(sessions.insert().returning(sessions.c.id), values).scalar_one())
+    return int(db.execute(_ADD, values).scalar_one())
 
 
 def update(db: sa.Connection, /, session_id: int, **values: Any) -> None:
-    db.execute(sessions.update().where(sessions.c.id == session_id).values(values))
+    db.execute(_UPDATE, {"session": session_id, **values})
 
 
 def update_if_held(db: sa.Connection, /, session: Session, **values: Any) -> bool:
     """False if the session has changed hands since this copy was read."""
-    held = sessions.update().where(sessions.c.id == session.id, sessions.c.lease == session.lease)
-    return db.execute(held.values(values)).rowcount == 1
+    held = {"session": session.id, "held": session.lease}
+    return db.execute(_UPDATE_IF_HELD, held | values).rowcount == 1
 
 
 def claim(db: sa.Connection, session_id: int, round_: int) -> Session | None:
     """Takes the lease, if that round of the session still has work in it."""
-    has_work = sa.or_(
-        sessions.c.state == "running",
-        sa.and_(sessions.c.state == "completed", sa.not_(sessions.c.reported)),
-    )
-    take = sessions.update().where(
-        sessions.c.id == session_id, sessions.c.round == round_, has_work
-    )
-    taken = db.execute(take.values(lease=sessions.c.lease + 1)).rowcount
+    taken = db.execute(_CLAIM, {"session": session_id, "of_round": round_}).rowcount
     return get(db, session_id) if taken else None
 
 
 def leases(db: sa.Connection, session_ids: Sequence[int]) -> dict[int, int]:
-    query = sa.select(sessions.c.id, sessions.c.lease).where(sessions.c.id.in_(session_ids))
-    return {row.id: row.lease for row in db.execute(query)}
+    return {row.id: row.lease for row in db.execute(_LEASES, {"sessions": session_ids})}
+
+
+class Spending(NamedTuple):
+    """Of the present budget, which begins anew when a session is continued."""
+
+    lease: int
+    tokens: int
+    cost_cents: float
+
+
+def spending(db: sa.Connection, session_id: int) -> Spending:
+    return Spending(*db.execute(_SPENDING, {"session": session_id}).one())
 
 
 def on_item(
     db: sa.Connection, repository_id: int, number: int, agent: str | None = None
 ) -> list[Session]:
     """The sessions that began on an item or opened it, oldest first."""
-    here = sessions.c.repository_id == repository_id
-    ids = sa.union(
-        sa.select(sessions.c.id).where(here, sessions.c.number == number),
-        sa.select(sessions.c.id).where(here, sessions.c.opened_pull == number),
-    )
-    return where(db, sessions.c.id.in_(ids), sessions.c.agent == agent if agent else sa.true())
+    wanted = {"repository": repository_id, "item": number, "agent": agent}
+    return [_session(row) for row in db.execute(_AGENTS_ON_ITEM if agent else _ON_ITEM, wanted)]
 
 
 def live(db: sa.Connection, repository_id: int, states: Sequence[State] = LIVE) -> list[Session]:
@@ -126,12 +159,5 @@ def restricted_since(db: sa.Connection, person: str, since: datetime) -> int:
 
 
 def charge(db: sa.Connection, session_ids: Sequence[int], tokens: int, cents: float | None) -> None:
-    db.execute(
-        sessions.update()
-        .where(sessions.c.id.in_(session_ids))
-        .values(
-            tokens=sessions.c.tokens + tokens,
-            cost_cents=sessions.c.cost_cents + (cents or 0),
-            cost_known=False if cents is None else sessions.c.cost_known,
-        )
-    )
+    cost = {"more_tokens": tokens, "more_cents": cents or 0, "priced": cents is not None}
+    db.execute(_CHARGE, [{"session": each, **cost} for each in session_ids])

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from repocrew.store.database import now, upsert
+from repocrew.store.database import Upsert, given, now, upserts
 from repocrew.store.scopes import repositories_in, repositories_in_any
 from repocrew.store.tables import usage
 
@@ -17,21 +18,30 @@ class Spent(NamedTuple):
     cost_cents: float
 
 
+def _summing(new: Upsert) -> Upsert:
+    sums = {name: usage.c[name] + new.excluded[name] for name in Spent._fields}
+    return new.on_conflict_do_update(index_elements=["day", "repository_id", "agent"], set_=sums)
+
+
+_ADD = upserts(usage, _summing)
+
+
 def add(db: sa.Connection, repository_id: int, agent: str, spent: Spent) -> None:
-    insert = upsert(db, usage)
-    sums = {name: usage.c[name] + insert.excluded[name] for name in Spent._fields}
     db.execute(
-        insert.on_conflict_do_update(index_elements=["day", "repository_id", "agent"], set_=sums),
+        _ADD[db.dialect.name],
         {"day": now().date(), "repository_id": repository_id, "agent": agent, **spent._asdict()},
     )
 
 
-def today(db: sa.Connection, scope: str) -> Spent:
+@lru_cache(1024)
+def _on_a_day(scope: str) -> sa.Executable:
     sums = [sa.func.coalesce(sa.func.sum(usage.c[name]), 0) for name in Spent._fields]
-    query = sa.select(*sums).where(
-        usage.c.day == now().date(), repositories_in(scope, usage.c.repository_id)
-    )
-    count, tokens, cents = db.execute(query).one()
+    in_scope = repositories_in(scope, usage.c.repository_id)
+    return sa.select(*sums).where(usage.c.day == given("day"), in_scope)
+
+
+def today(db: sa.Connection, scope: str) -> Spent:
+    count, tokens, cents = db.execute(_on_a_day(scope), {"day": now().date()}).one()
     return Spent(int(count), int(tokens), float(cents))
 
 

@@ -6,9 +6,17 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from repocrew.store.database import now, upsert
+from repocrew.store.database import given, now, upserts
 from repocrew.store.models import Posted
 from repocrew.store.tables import sessions, writes
+
+_ONE = writes.c.key == given("write")
+_FIND = writes.select().where(_ONE)
+_UPDATE = writes.update().where(_ONE)
+_INTEND = upserts(writes, lambda new: new.on_conflict_do_nothing().returning(writes.c.key))
+_KEYS = sa.select(writes.c.key).where(
+    writes.c.session_id == given("session"), writes.c.kind == given("kind")
+)
 
 
 class Write(BaseModel, frozen=True):
@@ -25,14 +33,14 @@ class Write(BaseModel, frozen=True):
 
 
 def find(db: sa.Connection, key: str) -> Write | None:
-    row = db.execute(writes.select().where(writes.c.key == key)).first()
+    row = db.execute(_FIND, {"write": key}).first()
     return Write.model_validate(row._mapping) if row else None
 
 
 def intend(db: sa.Connection, write: Write) -> Write | None:
     """Stores the intent. If it was there already, gives it as it stands."""
-    insert = upsert(db, writes).on_conflict_do_nothing().returning(writes.c.key)
-    return None if db.execute(insert, write.model_dump()).first() else find(db, write.key)
+    is_new = db.execute(_INTEND[db.dialect.name], write.model_dump()).first()
+    return None if is_new else find(db, write.key)
 
 
 def replace(db: sa.Connection, write: Write) -> None:
@@ -41,9 +49,7 @@ def replace(db: sa.Connection, write: Write) -> None:
 
 
 def confirm(db: sa.Connection, key: str, result: Posted) -> None:
-    db.execute(
-        writes.update().where(writes.c.key == key).values(result=result.model_dump(mode="json"))
-    )
+    db.execute(_UPDATE, {"write": key, "result": result.model_dump(mode="json")})
 
 
 def forget(db: sa.Connection, key: str) -> None:
@@ -59,8 +65,7 @@ def latest(db: sa.Connection, repository_id: int, kind: str, subject: str) -> Wr
 
 
 def keys_of(db: sa.Connection, session_id: int, kind: str) -> set[str]:
-    query = sa.select(writes.c.key).where(writes.c.session_id == session_id, writes.c.kind == kind)
-    return set(db.scalars(query))
+    return set(db.scalars(_KEYS, {"session": session_id, "kind": kind}))
 
 
 def reviews_by(db: sa.Connection, repository_id: int, number: int, agent: str) -> list[Write]:

@@ -1,0 +1,75 @@
+"""Transactions that share a commit on SQLite still behave as if each had its own."""
+
+import asyncio
+import threading
+
+import pytest
+import sqlalchemy as sa
+
+from repocrew.store.database import Database, DatabaseUnavailable, after_commit
+
+
+def insert(db, value, size=0):
+    db.execute(sa.text("INSERT INTO t VALUES (:v, zeroblob(:size))"), {"v": value, "size": size})
+    return value
+
+
+def stored(db):
+    return sorted(db.scalars(sa.text("SELECT value FROM t")))
+
+
+@pytest.fixture
+async def db(tmp_path):
+    database = Database(f"sqlite:///{tmp_path}/test.sqlite")
+    await database.write(lambda db: db.exec_driver_sql("CREATE TABLE t (value UNIQUE, filler)"))
+    yield database
+    database.close()
+
+
+async def in_one_batch(db, *changes, cancel=()):
+    """Queues the changes while the writer is busy."""
+    busy, release = threading.Event(), threading.Event()
+    blocker = asyncio.create_task(db.write(lambda _: busy.set() or release.wait()))
+    await asyncio.to_thread(busy.wait)
+    writes = [asyncio.create_task(db.write(change)) for change in changes]
+    await asyncio.sleep(0)
+    for index in cancel:
+        writes[index].cancel()
+        await asyncio.wait([writes[index]])
+    release.set()
+    await blocker
+    return await asyncio.gather(*writes, return_exceptions=True)
+
+
+async def test_one_that_fails_is_undone_whole_and_alone(db):
+    followed = []
+
+    def change(*values):
+        def run(connection):
+            after_commit(connection, lambda: followed.append(values[0]))
+            return [insert(connection, value) for value in values]
+
+        return run
+
+    first, failed, last = await in_one_batch(db, change(1), change(2, 1), change(3))
+
+    assert (first, type(failed), last) == ([1], sa.exc.IntegrityError, [3])
+    assert await db.read(stored) == followed == [1, 3]
+
+
+async def test_one_that_is_given_up_before_its_turn_is_not_run(db):
+    await in_one_batch(db, lambda c: insert(c, 1), lambda c: insert(c, 2), cancel=[0])
+
+    assert await db.read(stored) == [2]
+
+
+async def test_on_a_full_disk_each_answer_tells_the_truth(db):
+    def overflow(connection):
+        connection.exec_driver_sql("PRAGMA max_page_count = 20")
+        insert(connection, 2, size=1_000_000)
+
+    outcomes = await in_one_batch(db, lambda c: insert(c, 1), overflow, lambda c: insert(c, 3))
+
+    assert isinstance(outcomes[1], DatabaseUnavailable)
+    assert all(isinstance(each, int | DatabaseUnavailable) for each in outcomes)
+    assert await db.read(stored) == [each for each in outcomes if isinstance(each, int)]
