@@ -70,6 +70,13 @@ class Folder:
         with suppress(FileNotFoundError):
             os.utime(self.path)
 
+    async def publish(self, draft: "Folder") -> None:
+        """Puts a marked draft in this folder's place, unless another was quicker."""
+        if not self.marked():  # One that is swept while in use comes back empty.
+            await self.remove()
+        with suppress(OSError):
+            draft.path.rename(self.path)
+
     async def remove(self) -> None:
         # Renamed first, so that a half-removed folder is never taken for a whole one.
         doomed = self.path.with_name(_REMOVED + uuid.uuid4().hex)

@@ -8,7 +8,6 @@ import re
 import tarfile
 import uuid
 from collections.abc import AsyncIterable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from repocrew.sandbox import Folder, Sandbox
@@ -129,10 +128,7 @@ async def lay_out_commit(
         async with objects.holding(sha) as git:
             await draft.unpack(Tree.of(git, sha))
         draft.folder.mark("whole")
-        if folder.exists() and not folder.marked():
-            await folder.remove()
-        with suppress(OSError):  # Another session was quicker.
-            draft.folder.path.rename(folder.path)
+        await folder.publish(draft.folder)
     finally:
         await draft.remove()
     return folder

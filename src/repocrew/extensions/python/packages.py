@@ -6,7 +6,6 @@ import re
 import sys
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
@@ -41,7 +40,8 @@ for name, lines in json.load(sys.stdin).items():
 sys.path.append("{_INSTALLER}")
 runpy.run_module("pip", run_name="__main__")
 """
-_ARGUMENTS = (
+_INSTALL = (
+    *("python", "-I", "-S", "-c", _PIP),
     *("install", "--quiet", "--no-input", "--no-cache-dir", "--only-binary=:all:", "--retries=2"),
     *(f"--target={WORK}", "--requirement=/tmp/requirements", "--constraint=/tmp/constraints"),
 )
@@ -95,15 +95,7 @@ async def _install(ctx: Context, path: str, needs: Needs, folder: Folder) -> Non
     draft = sandbox.folder(f"draft-{uuid.uuid4().hex}")
     try:
         outcome = await sandbox.run(
-            [
-                "python",
-                "-I",
-                "-S",
-                "-c",
-                _PIP,
-                *_ARGUMENTS,
-                *(["--no-deps"] if needs.locked else []),
-            ],
+            [*_INSTALL, "--no-deps"] if needs.locked else _INSTALL,
             stdin=json.dumps(inputs).encode(),
             folder=draft,
             mounts={f"{_INSTALLER}/pip": Path(str(files("pip")))},
@@ -114,10 +106,7 @@ async def _install(ctx: Context, path: str, needs: Needs, folder: Folder) -> Non
         if not outcome.ok:
             raise Stopped("failure", f"{path}: {_explain(outcome)}")
         draft.mark("installed")
-        if folder.exists() and not folder.marked():
-            await folder.remove()
-        with suppress(OSError):  # Another session was quicker.
-            draft.path.rename(folder.path)
+        await folder.publish(draft)
     finally:
         await draft.remove()
 
