@@ -26,6 +26,29 @@ from tests.support.site import eventually, free_port
 EVERYTHING = "@modelcontextprotocol/server-everything"
 SERVER = {"tools/server.py": UNRULY_SERVER}
 UNRULY = {"command": "python", "args": ["tools/server.py"]}
+# The old one exits at a request that it does not know; the new one has no handshake.
+PLAIN_SERVER = """
+import json, sys
+
+age, able = sys.argv[1], {"capabilities": {"tools": {}}}
+results = {
+    "tools/list": {"tools": [{"name": "age", "inputSchema": {"type": "object"}}]},
+    "tools/call": {"content": [{"type": "text", "text": age}]},
+}
+if age == "old":
+    info = {"name": "plain", "version": "1"}
+    results["initialize"] = {"protocolVersion": "2024-11-05", "serverInfo": info, **able}
+else:
+    results["server/discover"] = {"supportedVersions": ["2026-07-28"], **able}
+    for result in results.values():
+        result |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        reply = {"error": {"code": -32601, "message": "No such method"}}
+        if age == "old" or request["method"] in results:
+            reply = {"result": results[request["method"]]}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
 
 
 def user(servers, **header):
@@ -132,6 +155,33 @@ async def test_servers_get_placeholders_and_only_the_default_branch(site, serve)
     assert '"DOCS_TOKEN": "repocrew-secret-' in environment
     assert "# A project" in default
     assert "no such file" in session
+
+
+async def test_calls_wait_under_commits_and_all_writes_only(site):
+    site.script(call("mcp__s__echo", text="hello"), say("Done."))
+    policies = ("diffs", "commits", "all_writes")
+    repo = await site.repo(SERVER, **{p: user({"s": UNRULY}, approval=p) for p in policies})
+
+    for policy in policies:
+        await ask(site, repo, f"@{policy.replace('_', '-')} go")
+
+    asked = [[tool for tool, _ in await waiting(repo, number)] for number in (1, 2, 3)]
+    assert asked == [[], ["mcp__s__echo"], ["mcp__s__echo"]]
+    assert "hello" in last_request(site, "diffs").last_result
+
+
+async def test_servers_that_know_only_one_way_to_begin_are_used(site):
+    servers = {age: {"command": "python", "args": ["plain.py", age]} for age in ("old", "new")}
+    servers["old"]["env"] = {"KEY": "${{ secrets.UNLISTED }}", "MODE": "${MODE:-plain}"}
+    site.script([call("mcp__old__age"), call("mcp__new__age")], say("Done."))
+    repo = await site.repo({"plain.py": PLAIN_SERVER}, user=user(servers))
+
+    said = await ask(site, repo, "@user go")
+
+    old, new = last_request(site, "user").results
+    assert ("\nold\n" in old, "\nnew\n" in new) == (True, True), said
+    assert "`KEY` of the MCP server `old` names a variable" in said
+    assert "`MODE`" not in said
 
 
 async def test_a_server_without_a_network_sees_the_pending_edits(site):

@@ -23,10 +23,15 @@ class ServerFailed(ToolError):
     """The message is a clause, and may quote the server."""
 
 
+class _HandshakeRefused(ServerFailed):
+    """It may speak only the newer protocol, which has none."""
+
+
 class Connection:
-    def __init__(self, transport: Callable[[Watch], Awaitable[Transport]], *, legacy: bool) -> None:
+    def __init__(self, transport: Callable[[Watch], Awaitable[Transport]]) -> None:
         self._transport = transport
-        self._mode = "legacy" if legacy else "auto"
+        # "auto" opens with a newer request, at which many servers hang or exit.
+        self._mode = "legacy"
         self._line: _Line | None = None
 
     async def tools(self) -> list[types.Tool]:
@@ -39,7 +44,11 @@ class Connection:
                     break
             return tools
 
-        return await self._ask(listing, START_SECONDS)
+        try:
+            return await self._ask(listing, START_SECONDS)
+        except _HandshakeRefused:
+            self._mode = "auto"
+            return await self._ask(listing, START_SECONDS)
 
     async def call(self, tool: str, arguments: Json, seconds: float) -> tuple[str, bool]:
         """The result as text, and whether the tool reports an error."""
@@ -77,6 +86,7 @@ class _Line:
         self.watch = watch
         self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
+        self._was_refused = False
         self._holder = asyncio.create_task(self._hold(transport, mode))
         self._holder.add_done_callback(self._ended)
 
@@ -94,11 +104,11 @@ class _Line:
             self.watch.fail(f"it did not answer within {seconds:g} seconds")
         elif (error := task.exception()) is None:
             return task.result()
-        elif isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED:
+        elif _is_an_answer(error):
             raise ServerFailed(_described(error))
         else:
             self.watch.fail(_described(error))
-        raise ServerFailed(failure.result())
+        raise (_HandshakeRefused if self._was_refused else ServerFailed)(failure.result())
 
     async def close(self) -> None:
         self._closing.set()
@@ -119,13 +129,21 @@ class _Line:
 
     def _ended(self, holder: asyncio.Task[None]) -> None:
         error = None if holder.cancelled() else holder.exception()
+        self._was_refused = bool(error and _is_an_answer(error) and not self._client.done())
         self.watch.fail(_described(error) if error else "the connection was closed")
 
 
+def _cause(error: BaseException) -> BaseException:
+    return _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _is_an_answer(error: BaseException) -> bool:
+    cause = _cause(error)
+    return isinstance(cause, MCPError) and cause.code != types.CONNECTION_CLOSED
+
+
 def _described(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return str(error)[:1_000] or type(error).__name__
+    return str(_cause(error))[:1_000] or type(_cause(error)).__name__
 
 
 def _text_of(block: types.ContentBlock) -> str:

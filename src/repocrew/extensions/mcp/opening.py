@@ -1,5 +1,6 @@
 """From a server as an agent declares it to a connection."""
 
+import re
 from functools import partial
 
 from mcp.client import Transport
@@ -13,17 +14,23 @@ from repocrew.sandbox import WORK, SandboxUnavailable
 from repocrew.tools.context import A_DAY, Context
 
 
-def connect(ctx: Context, server: McpServer, programs: Programs) -> Connection:
+def connect(ctx: Context, name: str, server: McpServer, programs: Programs) -> Connection:
     placeholders = ctx.egress.placeholders if ctx.egress else {}
     variables = {**PROJECT_VARIABLES, "workspaceFolder": WORK, **placeholders}
     expand = partial(expand_variables, values=variables)
+    for key, value in {"url": server.url, **server.env, **server.headers}.items():
+        if re.search(r"\$[{A-Za-z_]", expand(value)):
+            ctx.progress.note(
+                f"`{key}` of the MCP server `{name}` names a variable that is none of this "
+                "session's `secrets`, so it was passed on as written."
+            )
 
     async def in_sandbox(watch: Watch) -> Transport:
         try:
             options = await programs.options(with_session_files=sees_session(ctx, server))
         except SandboxUnavailable as error:
             raise ServerFailed(str(error)) from error
-        env = PROJECT_VARIABLES | {name: expand(value) for name, value in server.env.items()}
+        env = PROJECT_VARIABLES | {key: expand(value) for key, value in server.env.items()}
         options |= {"env": env, "egress": ctx.egress, "timeout": 60 * A_DAY}
         argv = [expand(word) for word in (server.command, *server.args)]
         program = ctx.services.sandbox.start(argv, max_line=transports.MAX_BYTES, **options)
@@ -32,11 +39,10 @@ def connect(ctx: Context, server: McpServer, programs: Programs) -> Connection:
     async def over_http(watch: Watch) -> Transport:
         if ctx.egress is None:
             raise ServerFailed("its host must be listed under the agent's `egress`")
-        headers = {name: expand(value) for name, value in server.headers.items()}
+        headers = {key: expand(value) for key, value in server.headers.items()}
         return transports.remote(server.type, expand(server.url), headers, ctx.egress, watch)
 
-    transport = in_sandbox if server.type == "stdio" else over_http
-    return Connection(transport, legacy=server.type == "sse")
+    return Connection(in_sandbox if server.type == "stdio" else over_http)
 
 
 def sees_session(ctx: Context, server: McpServer) -> bool:

@@ -56,7 +56,7 @@ class Servers(Extension):
         from repocrew.extensions.mcp.opening import connect, sees_session
 
         ctx, tools = self._ctx, []
-        connection = connect(ctx, server, self._programs)
+        connection = connect(ctx, name, server, self._programs)
         self._stack.push_async_callback(connection.close)
         try:
             listed = await connection.tools()
