@@ -6,7 +6,6 @@ replace a program or anything that it loads. The session's own files lie beside 
 
 import asyncio
 import uuid
-from contextlib import suppress
 
 from repocrew.sandbox import WORK, Egress, Folder, SandboxUnavailable
 from repocrew.sandbox.sandbox import Options
@@ -61,7 +60,8 @@ class Programs:
 
     async def _default_branch(self) -> Folder:
         default = Workspace(self._ctx.workspace.objects, self._ctx.session.origin.commit)
-        if await default.read_bytes(SETUP_SCRIPT) is None:
+        # Set-up is a command with an open network, which an outsider may not start.
+        if self._ctx.restricted or await default.read_bytes(SETUP_SCRIPT) is None:
             return await lay_out_commit(self._sandbox, default.objects, default.base)
         folder = self._sandbox.folder(f"set-up-{self._ctx.repo.id}-{default.base}")
         if not folder.marked():
@@ -78,9 +78,6 @@ class Programs:
             if result.notes:
                 self._failure = " ".join(result.notes)
                 raise SandboxUnavailable(self._failure)
-            if not folder.marked():  # It was swept while in use, and came back empty.
-                await folder.remove()
-            with suppress(OSError):  # Another session was quicker.
-                self._sandbox.folder(name).path.rename(folder.path)
+            await folder.publish(self._sandbox.folder(name))
         finally:
             await draft.remove()

@@ -85,6 +85,7 @@ class Gate:
         if call.id in self._journal.transcript.started:
             return await self._record(call, INTERRUPTED, "error")
         self._ctx.call_id = call.id
+        self._ctx.is_reply = bool(self._journal.transcript.stop) and tool.name in toolset.REPLYING
         try:
             arguments = tool.parse(call.arguments)
             await self._clear(call, tool, arguments)

@@ -64,10 +64,13 @@ async def test_a_guard_that_cannot_run_refuses_the_call(site):
         on("Grep", "node missing.js"),
         on("Glob", "sleep 600", timeout=0.2),
         on("Write", "./README.md"),
+        on("Bash", '[ "$(no-such-jq .tool_input.command)" != true ] || exit 2'),
+        on("list_commits", "sh -c 'no-such-jq; true'"),
         {"matcher": "get_issue", "hooks": [{"type": "prompt", "prompt": "Is it safe?"}]},
-        on("get_repository_info", "echo a slip >&2; exit 1"),
+        on("get_repository_info", "echo a slip >&2; exit 255"),
     ]
     calls = [READ, call("search_code", pattern="a"), call("list_files"), WRITE_LOCK]
+    calls += [call("run_command", command="true"), call("list_commits")]
     site.script([*calls, call("get_issue", number=1), call("get_repository_info")], say("Done."))
     judge_with(site, "It seems so.")
     repo = await site.repo(guarded=hooked({"PreToolUse": guards}))
@@ -77,16 +80,54 @@ async def test_a_guard_that_cannot_run_refuses_the_call(site):
     *refused, allowed = last_request(site, "guarded").results
     assert all("a hook that guards it could not run" in result for result in refused), refused
     assert repo.full_name in allowed
-    assert "A PreToolUse hook exited with code 1. a slip" in said
+    assert "A PreToolUse hook exited with code 255. a slip" in said
 
 
-async def test_guards_hold_for_outsiders_and_without_commands(site):
+async def test_a_claude_code_guard_works_unchanged(site):
+    program("jq")
+    script = """#!/bin/bash
+set -euo pipefail
+case "$(git branch --show-current)" in main|master) echo "Not on this branch" >&2; exit 2;; esac
+command=$(jq -r '.tool_input.command // empty')
+if [[ "$command" == *"rm -rf"* ]]; then echo "Not $command" >&2; exit 2; fi
+"""
+    guard = on("Bash", 'bash "$CLAUDE_PROJECT_DIR"/.claude/hooks/guard.sh')
+    site.script([call("run_command", command=c) for c in ("rm -rf x", "echo fine")], say("Done."))
+    files = {".claude/hooks/guard.sh": script}
+    repo = await site.repo(files, guarded=hooked({"PreToolUse": [guard]}))
+
+    await ask(site, repo, "@guarded go")
+
+    blocked, allowed = last_request(site, "guarded").results
+    assert blocked == "Error: A hook blocked this call: Not rm -rf x"
+    assert "Exit code 0.\nfine" in allowed
+
+
+async def test_the_final_answer_meets_only_the_guards_that_name_its_tool(site):
+    site.script(call("post_comment", body="Early."), say("The answer."))
+    agents = {
+        name: hooked({"PreToolUse": [on(matcher, "exit 2")]})
+        for name, matcher in {"all": "*", "regex": ".*", "named": "post_comment"}.items()
+    }
+    repo = await site.repo(**{f"by_{name}": file for name, file in agents.items()})
+
+    said = [await ask(site, repo, f"@by-{name} go") for name in agents]
+
+    assert ["The answer." in each for each in said] == [True, True, False]
+    assert "Early." not in "".join(said)
+
+
+async def test_guards_hold_for_outsiders_without_set_up_and_without_commands(site):
     site.script(READ, say("Done."))
-    guards = {"PreToolUse": [on("Read", "echo Not that. >&2; exit 2")]}
-    repo = await site.repo(guarded=hooked(guards, trigger=EVERYONE))
+    guards = {"PreToolUse": [on("Read", "echo Not that.$(cat ~/set-up 2>&-) >&2; exit 2")]}
+    files = {".github/agents/setup.sh": "echo ' Set up.' > ~/set-up"}
+    repo = await site.repo(files, guarded=hooked(guards, trigger=EVERYONE))
 
     await ask(site, repo.as_("outsider"), "@guarded go")
     assert last_request(site, "guarded").last_result.endswith("Not that.")
+
+    await ask(site, repo, "@guarded go")
+    assert last_request(site, "guarded").last_result.endswith("Not that. Set up.")
 
     await tighten(site, repo, allow_commands=False)
     await ask(site, repo, "@guarded go")

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from repocrew.agents.hooks import Hook, HookEvent
+from repocrew.agents.hooks import Hook, HookEvent, HookRule
 from repocrew.extensions.base import Extension, Objection, Stopped
 from repocrew.extensions.hooks.protocol import Response, tool_events
 from repocrew.extensions.hooks.running import HookRunner
 from repocrew.extensions.programs import SESSION_FILES
+from repocrew.github import Unavailable
 from repocrew.llm.answer import Call
 from repocrew.sandbox import WORK
 from repocrew.store.models import Conclusion
@@ -41,18 +42,23 @@ class Hooks(Extension):
         return Objection(reason, ask=True) if reason else None
 
     async def after_call(self, call: Call, result: str) -> str:
-        responses = await self._fire_for("PostToolUse", call, tool_response=result)
+        try:
+            responses = await self._fire_for("PostToolUse", call, tool_response=result)
+        except Unavailable as error:
+            # Waiting out the outage would repeat the call, which is made and not yet recorded.
+            self._ctx.progress.note(f"A PostToolUse hook could not run: {error}")
+            return ""
         said = _joined([text for r in responses for text in (r.block or r.halt, r.context)])
         return said and f"A hook says: {said}"
 
     async def before_stop(self, answer: str, times_sent_on: int) -> str | None:
         facts = {"stop_hook_active": times_sent_on > 0, "last_assistant_message": answer}
-        responses = await self._fire("Stop", occasion=times_sent_on, **facts)
+        responses = await self._fire("Stop", None, times_sent_on, **facts)
         reason = _joined([each.block for each in responses])
         if not reason or any(each.halt for each in responses):
             return None
         if times_sent_on < MAX_SENT_ON:
-            return f"A hook does not let you stop yet: {reason}"
+            return f"A Stop hook finds the work unfinished: {reason}"
         self._ctx.progress.note(f"A Stop hook still objected after {MAX_SENT_ON} tries: {reason}")
         self._ctx.progress.incomplete = True
         return None
@@ -72,10 +78,14 @@ class Hooks(Extension):
         return [
             await self._run(event, hook, {**use, "tool_use_id": call.id, **facts}, call.id)
             for rule in self._ctx.agent.hooks.get(event, ())
-            if rule.matches(name) or rule.matches(call.name)
+            if (rule.matches(name) or rule.matches(call.name)) and not self._passes_by(rule)
             for use in tool_events(rule, name, call.arguments, _files_for(event))
             for hook in rule.hooks
         ]
+
+    def _passes_by(self, rule: HookRule) -> bool:
+        """In Claude Code an answer is no call, so a guard for all tools must not swallow it."""
+        return self._ctx.is_reply and rule.matches("any_tool")
 
     async def _run(self, event: HookEvent, hook: Hook, facts: Json, occasion: object) -> Response:
         session_id = str(self._ctx.session.id)

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repocrew.agents.hooks import HookRule
 from repocrew.agents.toolset import dialect_names
@@ -12,8 +12,10 @@ from repocrew.tools.tool import Json
 
 MAX_TEXT = 10_000
 BLOCKING_EXIT = 2
-# From here on the code is the shell's: not executable, not found, or killed.
-_FIRST_SHELL_EXIT = 126
+# These are the shell's: not executable, not found, or killed by a signal.
+_SHELL_EXITS = range(126, 160)
+# A script goes on without a program such as jq, finds nothing to object to, and exits with 0.
+_NO_PROGRAM = re.compile(r"^\S+: (?:line )?\d+: \S+: (?:command )?not found$", re.MULTILINE)
 # Interpreters exit with 1 when the script, or something that it imports, is not there.
 _NOT_THERE = re.compile(
     r"Cannot find (?:module|package)|Module not found|No module named|\(LoadError\)"
@@ -68,18 +70,21 @@ def of_command(outcome: Outcome) -> Response:
         return not_run(outcome.stopped)
     if code == BLOCKING_EXIT:
         return Response(block=complaint or _of_output(outcome.stdout).block or "No reason given.")
-    if code >= _FIRST_SHELL_EXIT or (code and _NOT_THERE.search(complaint)):
+    if code in _SHELL_EXITS or (code and _NOT_THERE.search(complaint)):
         return not_run(f"exit code {code}. {complaint[:500]}")
-    if code:
-        return Response(fault=f"exited with code {code}. {complaint[-500:]}")
-    return _of_output(outcome.stdout)
+    failed = Response(fault=f"exited with code {code}. {complaint[-500:]}")
+    response = failed if code else _of_output(outcome.stdout)
+    if missing := _NO_PROGRAM.search(complaint):
+        return replace(response, fault=not_run(missing[0][:500]).fault, ran=False)
+    return response
 
 
 def of_model(text: str) -> Response:
-    match _object(text[text.find("{") : text.rfind("}") + 1]):
+    answer = _object(text[text.find("{") : text.rfind("}") + 1]) or {}
+    match answer:
         case {"ok": True}:
             return Response()
-        case {"ok": False} as answer:
+        case {"ok": False}:
             return Response(block=_text(answer, "reason") or "No reason given.")
     return not_run("the model did not answer with `ok` and `reason`")
 
