@@ -180,10 +180,15 @@ class Lifecycle:
         ending = {"conclusion": conclusion, "reason": reason, "ended_at": now()}
         hand_over(db, self._scheduler, session.id, state="completed", **ending)
         approvals.withdraw(db, session.id)
-        for child in sessions.children(db, session.id):
-            self._end(db, child, "The session that delegated to it was cancelled.", None)
+        self._end_delegates(db, session.id)
         self._take_up_what_waited(db, session.id)
         return True
+
+    def _end_delegates(self, db: sa.Connection, caller_id: int) -> None:
+        for child in sessions.children(db, caller_id):
+            if not self._end(db, child, "The session that delegated to it was cancelled.", None):
+                # It has finished, but may have left a delegate working in the background.
+                self._end_delegates(db, child.id)
 
     def _take_up_what_waited(self, db: sa.Connection, session_id: int) -> None:
         for delivery in deliveries.reopen_put_off(db, session_id):

@@ -28,7 +28,9 @@ class People:
         self._triggered_at = self._event.at.replace(microsecond=0)
         self._bot_login = bot_login
         agent = session.definition
-        self._writers_only = bool(COMMITTING & agent.granted_tools or agent.secrets)
+        # What a caller reads goes into the task of its delegate, which may commit or hold secrets.
+        powers = (COMMITTING | {"delegate"}) & agent.granted_tools
+        self._writers_only = bool(powers or agent.secrets)
         self._roles: Memo[str, str] = Memo(LRUCache(1024))
         self._earlier_words: Memo[str, set[str]] = Memo(LRUCache(64))
 
