@@ -29,6 +29,10 @@ async def test_a_signature_gives_the_schema_and_checks_the_arguments():
         await function(words=[], unit="word", colour="red")
 
 
+async def test_a_result_may_hold_what_json_cannot():
+    assert await Function(lambda: {"day": date(2024, 2, 29)})() == '{"day": "2024-02-29"}'
+
+
 def test_a_parameter_that_a_model_cannot_give_is_refused():
     def on_a_day(day: date): ...
 

@@ -36,7 +36,9 @@ class Function:
         result = self._function(**arguments)
         if inspect.isawaitable(result):
             result = await result
-        return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        if isinstance(result, str):
+            return result
+        return json.dumps(result, ensure_ascii=False, default=str)
 
 
 def _schema_of(hint: Any) -> Json:

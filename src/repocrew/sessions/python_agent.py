@@ -95,7 +95,8 @@ class PythonAgent:
         self._calls.check_all_replayed()
         for extension in self._extensions:
             if objection := await extension.before_stop(answer, 0):
-                raise Stopped("failure", f"A Stop hook objected to the result: {objection}")
+                # Unlike a model, code that has returned cannot be sent on.
+                raise Stopped("failure", objection)
         reason = "The agent finished."
         await self._journal.record(Stop(conclusion="success", reason=reason, answer=answer))
 

@@ -165,6 +165,12 @@ FAILURES = {
         "budget_exceeded",
         "2 turns",
     ),
+    "calls": (
+        "while True:\n    try: await tools.close()  # here\n    except ForgeError: pass",
+        {},
+        "budget_exceeded",
+        "1,000 calls",
+    ),
     "tokens": (
         "while True:\n    try: await chat('Hi')  # here\n    except BaseException: pass",
         {"budget": {"max_tokens": 10}},
@@ -211,6 +217,18 @@ async def test_hooks_and_delegation_work_as_for_any_agent(site):
     assert "It is the parser." in reply
     assert "Keep it open" in reply
     assert len(site.model.requests) == 1
+
+
+@pytest.mark.parametrize(("answer", "verdict"), [("Tested.", "fine"), ("Guessed.", None)])
+async def test_a_stop_hook_that_objects_fails_the_run(site, answer, verdict):
+    hook = {"command": "grep -q Tested || { echo Test it. >&2; exit 2; }"}
+    body = f"await tools.record_verdict(verdict='fine')\nreturn {answer!r}"
+
+    repo, session = await run(site, factory(body, tools=["record_verdict"], hooks={"Stop": [hook]}))
+
+    [reply] = await bot_comments(repo, 1)
+    assert session.verdict == verdict
+    assert (answer if verdict else "A Stop hook finds the work unfinished: Test it.") in reply
 
 
 async def test_an_error_in_the_file_stops_only_python_agents(site):
