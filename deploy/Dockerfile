@@ -3,7 +3,7 @@ FROM python:3.12-slim-bookworm
 
 # Agents' commands see this image's /usr, so add the toolchains that your repositories need.
 RUN apt-get update \
- && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git \
+ && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git jq \
  && rm -rf /var/lib/apt/lists/*
 
 COPY requirements.txt /source/
