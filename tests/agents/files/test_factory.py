@@ -32,6 +32,7 @@ def test_agents_are_listed_without_running_the_file(read):
     ("source", "line", "cause"),
     [
         ("\ndef broken(:\n", 2, "Syntax error"),
+        ("def plain():\n    await other()\n", 2, "Syntax error"),
         ("x = " + "-" * 100_000 + "1", 1, "too deeply"),
         ("x = 1\n", 1, "no function"),
         (declare(colour='"red"'), 5, "Unknown key"),

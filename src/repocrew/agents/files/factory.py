@@ -51,7 +51,10 @@ def parse_factory(data: bytes) -> tuple[AgentFile, ...]:
 def _parse(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
+            module = ast.parse(text)
+            # Some errors, such as a stray `await`, show only now. Nothing is run.
+            compile(module, FACTORY, "exec", dont_inherit=True)
+            return module
     except SyntaxError as error:
         raise UnreadableError(error.lineno or 1, f"Syntax error: {error.msg}.") from error
     except (RecursionError, MemoryError) as error:
