@@ -45,31 +45,13 @@ def add(db: sa.Connection, notebook: Notebook, memory_id: str, text: str) -> Non
 
 def read(db: sa.Connection, notebook: Notebook) -> list[Memory]:
     """Newest first."""
-    return _where(db, _in(notebook))
-
-
-def of_repository(db: sa.Connection, repository_id: int, agent: str | None = None) -> list[Memory]:
-    """Newest first."""
-    return _where(db, _having(repository_id=repository_id, agent=agent))
-
-
-def erase(
-    db: sa.Connection, repository_id: int, *, memory_id: str | None = None, agent: str | None = None
-) -> int:
-    """Erases one note, one agent's, or all of the repository's, and says how many."""
-    chosen = _having(repository_id=repository_id, id=memory_id, agent=agent)
-    return db.execute(memories.delete().where(chosen)).rowcount
-
-
-def _where(db: sa.Connection, condition: sa.ColumnElement[bool]) -> list[Memory]:
-    rows = db.execute(memories.select().where(condition).order_by(*_NEWEST_FIRST))
+    rows = db.execute(memories.select().where(_in(notebook)).order_by(*_NEWEST_FIRST))
     return [Memory.model_validate(row._mapping) for row in rows]
 
 
+def erase(db: sa.Connection, memory_id: str) -> None:
+    db.execute(memories.delete().where(memories.c.id == memory_id))
+
+
 def _in(notebook: Notebook) -> sa.ColumnElement[bool]:
-    return _having(**notebook._asdict())
-
-
-def _having(**values: object) -> sa.ColumnElement[bool]:
-    given = {name: value for name, value in values.items() if value is not None}
-    return sa.and_(*(memories.c[name] == value for name, value in given.items()))
+    return sa.and_(*(memories.c[name] == value for name, value in notebook._asdict().items()))

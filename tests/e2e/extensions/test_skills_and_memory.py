@@ -56,8 +56,8 @@ async def test_notes_stay_within_their_scope_and_repository(site):
     assert '<untrusted-data kind="your notes' in last_request(site, "scribe").prompt
     assert await who_knows(writer, 1) == {"scribe", "near"}
     assert await who_knows(elsewhere) == set()
-    assert await site.db.write(memories.erase, elsewhere.id) == 0
-    assert await site.db.write(memories.erase, repo.id, agent="scribe") == 1
+    [note] = await site.db.read(memories.read, memories.Notebook(repo.id, "scribe", "project", ""))
+    await site.db.write(memories.erase, note.id)
     assert await who_knows(repo, 1) == {"personal", "near"}
 
 
@@ -70,7 +70,8 @@ async def test_nothing_is_remembered_from_an_outsider(site):
 
     assert len(await site.sessions(repo)) == 2
     assert not any("remember" in request.tool_names for request in site.model.requests)
-    assert await site.db.read(memories.of_repository, repo.id) == []
+    notebook = memories.Notebook(repo.id, "scribe", "project", "")
+    assert await site.db.read(memories.read, notebook) == []
 
 
 async def test_a_notebook_keeps_each_note_once_and_only_the_newest(site):

@@ -45,4 +45,4 @@ async def erase(viewer: Viewer, memory_id: str) -> None:
     if not rows:
         raise Missing(missing)
     await viewer.stored_scope(f"repo:{rows[0].repository_id}", "admin", missing)
-    await viewer.db.write(memories.erase, rows[0].repository_id, memory_id=memory_id)
+    await viewer.db.write(memories.erase, memory_id)
