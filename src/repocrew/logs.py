@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-from repocrew.text.outgoing import for_terminal
+from repocrew.text.terminal import for_terminal
 
 # Set by the task that works on them; the tasks it starts inherit it.
 subject: ContextVar[Mapping[str, object] | None] = ContextVar("subject", default=None)
+# Likewise, one that also knows the secrets of the repository that is worked in.
+own_redactor: ContextVar[Callable[[str], str] | None] = ContextVar("own_redactor", default=None)
 
 
 class _Formatter(logging.Formatter):
@@ -20,7 +22,8 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        message, ids = self._redact(super().format(record)), subject.get() or {}
+        redact = own_redactor.get() or self._redact
+        message, ids = redact(super().format(record)), subject.get() or {}
         time = datetime.fromtimestamp(record.created, UTC)
         if self._as_json:
             fields = {"time": time.isoformat(), "level": record.levelname, "logger": record.name}

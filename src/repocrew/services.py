@@ -1,6 +1,6 @@
 """The long-lived parts, built once by `app` and passed down."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repocrew.catalog import Catalog
 from repocrew.catalog.connectors import Connectors
@@ -9,6 +9,7 @@ from repocrew.llm.models import Models
 from repocrew.sandbox import Sandbox
 from repocrew.settings import Settings
 from repocrew.store.database import Database
+from repocrew.store.scopes import scopes_of
 from repocrew.store.vault import Vault
 from repocrew.text.redaction import Redactor
 from repocrew.triggers.events import Repository
@@ -27,6 +28,10 @@ class Services:
     models: Models
     objects: ObjectStores
     sandbox: Sandbox
+
+    def within(self, repository: Repository) -> "Services":
+        """For work in one repository, where the secrets stored at its scope are redacted too."""
+        return replace(self, redact=self.redact.within(scopes_of(repository)[-1]))
 
     def repo(self, repository: Repository) -> Repo:
         return self.github.repo(repository.installation_id, repository.id, repository.full_name)

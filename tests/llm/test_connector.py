@@ -48,7 +48,8 @@ def test_a_bad_connector_is_refused_without_showing_its_secrets(fields):
 
 
 def test_secrets_are_masked_but_known_for_redaction():
-    made = connector(api_key="first-key\n", headers={"X-Auth": "Bearer second-key"})
+    plain = {"X-Title": "repocrew", "anthropic-version": "2023-06-01"}
+    made = connector(api_key="first-key\n", headers={"X-Auth": "Bearer second-key", **plain})
     assert "-key" not in repr(made) + made.model_dump_json()
     assert made.secrets() == ["first-key", "Bearer second-key", "second-key"]
 

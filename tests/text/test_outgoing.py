@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from repocrew.text import outgoing
-from repocrew.text.outgoing import clip, clip_middle, code_span, fenced, for_terminal, table_cell
+from repocrew.text.outgoing import clip, clip_middle, code_span, fenced, table_cell
 
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 PIECES = [
@@ -192,7 +192,3 @@ def test_text_cannot_leave_its_fence_or_span(text):
 def test_text_cannot_leave_its_cell(text):
     tokens = MARKDOWN.parse(f"|a|b|\n|-|-|\n| {table_cell(text)} | last |")
     assert [token.content for token in tokens if token.type == "inline"][3:] == ["last"]
-
-
-def test_text_cannot_drive_a_terminal():
-    assert for_terminal("é\t\x1b[2J\rx\r\n\x9b\u202e") == "é\t\\x1b[2J\\rx\n\\x9b\\u202e"

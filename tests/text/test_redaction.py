@@ -4,6 +4,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from repocrew.sessions.steps import STEP, Asked
 from repocrew.text.redaction import Redactor
 
 
@@ -63,3 +64,21 @@ def test_nested_values_are_copied_redacted():
     value = {"a": [{"the-secret": "the-secret!"}, 1, None, True]}
     assert Redactor(["the-secret"])(value) == {"a": [{"[redacted]": "[redacted]!"}, 1, None, True]}
     assert "the-secret" in value["a"][0]
+
+
+def test_what_is_hidden_in_one_place_stays_there_and_uncovers_nothing():
+    everywhere = Redactor()
+    everywhere.within("here").add("first half")
+    everywhere.add("first half, second half")
+    text = "first half; first half, second half"
+
+    assert everywhere.within("here")(text) == "[redacted]; [redacted]"
+    assert everywhere.within("there")(text) == everywhere(text) == "first half; [redacted]"
+
+
+def test_a_model_keeps_its_names_and_fixed_words():
+    step = Asked(call_id="1", approval_id="2", name="commit", preview="Needs approval.")
+
+    stored = Redactor(["approval"])(step).model_dump(mode="json")
+
+    assert STEP.validate_python(stored) == step.model_copy(update={"preview": "Needs [redacted]."})

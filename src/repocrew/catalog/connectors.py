@@ -56,7 +56,7 @@ class Connectors:
         secrets = self._vault.open(record.sealed) if record.sealed else {}
         connector = Connector.model_validate(record.spec | secrets)
         for secret in connector.secrets():
-            self._redact.add(secret)
+            self._hide(record, secret)
         return connector
 
     def hide(self, records: Iterable[Record]) -> None:
@@ -70,22 +70,22 @@ class Connectors:
                 if record.kind == "connector":
                     self.open(record)
                 else:
-                    self._redact.add(self._vault.open(record.sealed)["value"])
+                    self._hide(record, self._vault.open(record.sealed)["value"])
 
     def choose(
-        self, provider: str | None, visible: Sequence[Record], policy: Policy
+        self, agent: AgentDefinition, visible: Sequence[Record], policy: Policy
     ) -> Choice | None:
-        record, fell_back = self._record_for(provider, visible)
+        record, fell_back = self._record_for(agent, visible)
         if record:
             return Choice(self.open(record), may_reach_private(record, policy), fell_back)
         return Choice(self.from_environment, True, fell_back) if self.from_environment else None
 
     def provider_problem(self, agent: AgentDefinition, visible: Sequence[Record]) -> str | None:
-        _, fell_back = self._record_for(agent.provider, visible)
+        _, fell_back = self._record_for(agent, visible)
         return f"There is no connector named `{agent.provider}` here." if fell_back else None
 
     def model_problem(self, agent: AgentDefinition, visible: Sequence[Record]) -> str | None:
-        record, fell_back = self._record_for(agent.provider, visible)
+        record, fell_back = self._record_for(agent, visible)
         allowed = record.spec.get("models") if record else None
         if not (record and allowed and agent.model) or fell_back or agent.model_is_hint:
             return None
@@ -94,16 +94,23 @@ class Connectors:
             return None
         return f"The connector `{record.name}` allows only these models: {', '.join(allowed)}."
 
+    def _hide(self, record: Record, value: str) -> None:
+        """What a repository's admins chose must not blank out the text of other repositories."""
+        (self._redact.within(record.scope) if record.level == "repo" else self._redact).add(value)
+
     def _record_for(
-        self, provider: str | None, visible: Sequence[Record]
+        self, agent: AgentDefinition, visible: Sequence[Record]
     ) -> tuple[Record | None, bool]:
         """None stands for the connector from the environment."""
-        wanted = (provider or "").lower()
-        for record in visible:
-            if wanted in (record.id, record.name.lower()):
-                return record, False
+        wanted = (agent.provider or "").lower()
+        named: list[Record | None] = [r for r in visible if wanted in (r.id, r.name.lower())]
         if wanted == ENVIRONMENT and self.from_environment:
-            return None, False
+            named.append(None)
+        if agent.locked:
+            # A repository may not put a connector of its own under the name that was chosen for it.
+            named.sort(key=lambda record: record is not None and record.level == "repo")
+        if named:
+            return named[0], False
         return next((each for each in visible if each.spec.get("is_default")), None), bool(wanted)
 
 

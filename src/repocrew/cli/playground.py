@@ -51,7 +51,7 @@ def _run(play: Play) -> None:
 
     from repocrew.playground import PlaygroundError
     from repocrew.settings import SettingsError
-    from repocrew.text.outgoing import for_terminal
+    from repocrew.text.terminal import for_terminal
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -5,6 +5,8 @@ from typing import NoReturn
 
 import typer
 
+from repocrew.text.terminal import printable
+
 
 def say(*lines: str, err: bool = False) -> None:
     typer.echo("\n".join(map(printable, lines)), err=err)
@@ -13,12 +15,6 @@ def say(*lines: str, err: bool = False) -> None:
 def fail(*lines: str) -> NoReturn:
     say(*(f"error: {line}" for line in lines), err=True)
     raise typer.Exit(1)
-
-
-def printable(line: str) -> str:
-    if line.isprintable():
-        return line
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 
 def quoted_lines(text: str) -> list[str]:

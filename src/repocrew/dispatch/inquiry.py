@@ -27,7 +27,7 @@ def paths_of(changes: Changes) -> set[str]:
 
 class Inquiry:
     def __init__(self, services: Services, delivery: Delivery, event: Event, slug: str) -> None:
-        self.services = services
+        self.services = services.within(event.repository)
         self.db = services.db
         self.delivery = delivery
         self.event = event

@@ -8,6 +8,7 @@ from repocrew.github.credentials import UserCredential
 from repocrew.github.door import Caller, Door, Request
 from repocrew.github.errors import Refused
 from repocrew.github.models import Model, Repository, User
+from repocrew.github.repo import Role
 
 
 class _Grant(Model):
@@ -18,6 +19,17 @@ class _Grant(Model):
 
 class _Installation(Model):
     id: int
+
+
+class Reachable(Repository):
+    permissions: dict[str, bool]
+
+    @property
+    def role(self) -> Role:
+        """The person's, as far as `admin`, `write` and `read` tell roles apart."""
+        if self.permissions.get("admin"):
+            return "admin"
+        return "write" if self.permissions.get("push") else "read"
 
 
 class People:
@@ -43,14 +55,14 @@ class People:
     async def user(self, token: str) -> User:
         return await self._client(token).get("/user", User)
 
-    async def repositories(self, token: str) -> list[Repository]:
+    async def repositories(self, token: str) -> list[Reachable]:
         """Those that the person has access to and the App is installed on."""
         api = self._client(token)
         return [
             repository
             async for each in api.each("/user/installations", _Installation, key="installations")
             async for repository in api.each(
-                f"/user/installations/{each.id}/repositories", Repository, key="repositories"
+                f"/user/installations/{each.id}/repositories", Reachable, key="repositories"
             )
         ]
 

@@ -12,8 +12,12 @@ _AZURE_API_VERSION = "2024-10-21"
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 _RESERVED_HEADERS = frozenset({"connection", "content-length", "host", "transfer-encoding"})
+# Their values, such as a product's name or a date, also occur in ordinary text.
+_PLAIN_HEADER = re.compile(
+    r"accept|content-type|user-agent|(http-)?referer|x-([a-z]+-)?title|.*-(version|beta)", re.I
+)
 
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, le=10**6, allow_inf_nan=False)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
@@ -39,11 +43,11 @@ class Connector(BaseModel):
     #: The allowlist. An empty one allows any model.
     models: list[Name] = []
     aliases: dict[Name, Name] = {}
-    context_window: int | None = Field(default=None, gt=0)
+    context_window: int | None = Field(default=None, gt=0, le=10**9)
     prices: dict[Name, Price] = {}
-    requests_per_minute: int = Field(default=0, ge=0)
+    requests_per_minute: int = Field(default=0, ge=0, le=10**9)
     #: For each attempt. As for every limit, 0 is none.
-    timeout_seconds: float = Field(default=300, ge=0, allow_inf_nan=False)
+    timeout_seconds: float = Field(default=300, ge=0, le=10**9, allow_inf_nan=False)
     is_default: bool = False
 
     @field_validator("base_url")
@@ -79,7 +83,8 @@ class Connector(BaseModel):
 
     def secrets(self) -> list[str]:
         """The values to redact, with the token of a `Bearer token` also on its own."""
-        values = [s.get_secret_value() for s in (self.api_key, *self.headers.values()) if s]
+        hidden = (v for name, v in self.headers.items() if not _PLAIN_HEADER.fullmatch(name))
+        values = [each.get_secret_value() for each in (self.api_key, *hidden) if each]
         return values + [value.split()[1] for value in values if len(value.split()) == 2]
 
     @property

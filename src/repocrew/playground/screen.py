@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from rich.console import Console
 from rich.text import Text
 
-from repocrew.text.outgoing import for_terminal
+from repocrew.text.terminal import for_terminal
 
 MAX_WIDTH = 100
 AGENT, PERSON, QUIET, GOOD, BAD = "magenta", "cyan", "dim", "green", "red"

@@ -29,10 +29,10 @@ class Journal:
     async def record(self, step: Step, also: Callable[[sa.Connection], Any] | None = None) -> None:
         """`also` runs in the same transaction."""
         ctx, session = self._ctx, self._ctx.session
-        content = ctx.services.redact(step.model_dump(mode="json"))
+        content = ctx.services.redact(step).model_dump(mode="json")
         ctx.progress.base = ctx.workspace.base
         self.count_time()
-        progress = ctx.services.redact(ctx.progress.model_dump(mode="json"))
+        progress = ctx.services.redact(ctx.progress).model_dump(mode="json")
         edits, saved = dict(ctx.workspace.edits), self._saved_edits
         changed = {p: StoredEdit(e.content, e.mode) for p, e in edits.items() if saved.get(p) != e}
         tries = itertools.count()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from repocrew import logs
 from repocrew.catalog.policies import policy_of
 from repocrew.extensions.base import Stopped
 from repocrew.github import Unavailable
@@ -52,7 +53,7 @@ class Round:
         self, services: Services, lifecycle: Lifecycle, claim: Claim, winding_down: asyncio.Event
     ) -> None:
         self._winding_down = winding_down
-        self._services = services
+        self._services = services = services.within(claim.session.repository)
         self._db = services.db
         self._lifecycle = lifecycle
         self._claim = claim
@@ -62,6 +63,7 @@ class Round:
         self._report = Report(services, session, self._repo, self._outbox, claim.approvals)
 
     async def play(self) -> None:
+        logs.own_redactor.set(self._services.redact)
         try:
             if self._session.is_live:
                 await self._run_or_abort()

@@ -126,7 +126,7 @@ class Thinker:
         if self._choice is None:
             ctx, scopes = self._ctx, scopes_of(self._ctx.session.repository)
             visible = await ctx.services.db.read(visible_connectors, scopes, ctx.policy)
-            self._choice = ctx.services.connectors.choose(ctx.agent.provider, visible, ctx.policy)
+            self._choice = ctx.services.connectors.choose(ctx.agent, visible, ctx.policy)
         if self._choice is None:
             raise ModelError("No model is configured: set OPENAI_BASE_URL and REPOCREW_MODEL.")
         return self._choice

@@ -1,4 +1,4 @@
-"""Text on its way to GitHub or a terminal, where it must stay text."""
+"""Text on its way to GitHub, where it must stay text."""
 
 import html
 import re
@@ -23,7 +23,6 @@ _PLAIN_IMG = re.compile(
 _ABSOLUTE_URL = re.compile(r"https?://(([a-z0-9.-]+)(?::\d+)?)(?:/.*)?", re.IGNORECASE)
 _RELATIVE_URL = re.compile(r"(?!//)[\w./%-]+(?:\?[\w=]*)?")
 _MARKUP = re.compile(r"[^\w .,:/?=&%#+'-]+")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LAST_MENTION = re.compile(r"@[\w-]*+\Z")
 _LONG_CODE_SPAN = 4096
 _MAX_PASSES = 4
@@ -103,11 +102,6 @@ def code_span(text: str) -> str:
 def table_cell(text: str) -> str:
     """Inline Markdown that stays within one cell of a table."""
     return LINE_END.sub(" ", text.strip()).replace("|", r"\|")
-
-
-def for_terminal(text: str) -> str:
-    """Shows control characters as escapes, so that text cannot drive the terminal."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def _longest_backticks(text: str) -> int:

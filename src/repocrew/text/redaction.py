@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast, get_origin
 from urllib.parse import quote
+
+from pydantic import BaseModel
 
 REDACTED = "[redacted]"
 # Shorter values, such as the placeholder keys of local models, also occur in ordinary text.
@@ -34,10 +36,16 @@ Value = TypeVar("Value")
 class Redactor:
     """Replaces the secrets it was given, and anything shaped like a token or a private key."""
 
-    def __init__(self, values: Iterable[str] = ()) -> None:
+    def __init__(self, values: Iterable[str] = (), outer: "Redactor | None" = None) -> None:
         self._values: list[str] = []
+        self._outer = outer
+        self._inner: dict[str, Redactor] = {}
         for value in values:
             self.add(value)
+
+    def within(self, place: str) -> "Redactor":
+        """One that knows all that this does, and keeps what it is given to that place."""
+        return self._inner.setdefault(place, Redactor(outer=self))
 
     def add(self, value: str) -> None:
         value = value.strip()
@@ -50,19 +58,31 @@ class Redactor:
             self._values = sorted(known, key=lambda secret: (-len(secret), secret))
 
     def __call__(self, value: Value) -> Value:
-        """Redacts a string, or every string in a JSON value."""
+        """Redacts a string, or every string in a JSON value or a model."""
         return cast(Value, self._redacted(value))
 
     def _redacted(self, value: Any) -> Any:
         match value:
             case str():
-                for secret in self._values:
-                    value = value.replace(secret, REDACTED)
-                for pattern in _PATTERNS:
-                    value = pattern.sub(REDACTED, value)
-                return value
+                return self._text(value)
             case dict():
                 return {self._redacted(key): self._redacted(item) for key, item in value.items()}
             case list() | tuple():
-                return [self._redacted(item) for item in value]
+                items = map(self._redacted, value)
+                return tuple(items) if isinstance(value, tuple) else list(items)
+            case BaseModel():
+                # Its names and fixed words stay, so that it can be read back whatever a secret is.
+                fields = type(value).model_fields
+                free = (n for n in fields if get_origin(fields[n].annotation) is not Literal)
+                return value.model_copy(update={n: self._redacted(getattr(value, n)) for n in free})
         return value
+
+    def _text(self, text: str) -> str:
+        # The outer first: replacing a part of one of its secrets would let the rest through.
+        if self._outer:
+            text = self._outer._text(text)
+        for secret in self._values:
+            text = text.replace(secret, REDACTED)
+        for pattern in () if self._outer else _PATTERNS:
+            text = pattern.sub(REDACTED, text)
+        return text

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from repocrew.simulator.model import call, http_error
+from repocrew.simulator.model import call, http_error, say
 from tests.support.api import Api, fields, scope_of
 from tests.support.site import ADMIN_TOKEN, MODEL_KEY, agent, bot_comments
 
@@ -58,6 +58,7 @@ async def test_a_bad_connector_or_secret_is_refused_by_its_field(site, api, org)
         ("connector", connector, "api_key", f"{KEY}\nmore"),
         ("connector", connector, "headers", {"Host": HEADER}),
         ("connector", connector, "apikey", KEY),
+        ("connector", connector, "requests_per_minute", 10**400),
         ("secret", secret, "name", "not a name"),
         ("secret", secret, "hosts", []),
         *(("secret", secret, "value", value) for value in (None, " ", f"{SECRET}\nmore", [SECRET])),
@@ -138,3 +139,35 @@ async def test_no_key_or_secret_is_in_an_answer_a_log_or_a_file(own_site):
         **{f.name: f.read_text("latin-1") for f in site.folder.glob("data/repocrew.sqlite*")},
     }
     assert [(name, v) for name, text in places.items() for v in hidden if v in text] == []
+
+
+async def test_a_repositorys_secrets_blank_out_nothing_elsewhere_and_break_nothing(site, api):
+    words = ["approval", "ordinary words"]
+    site.script(call("post_comment", body=" and ".join(words)), say("Done."))
+    own, other = [await site.repo(helper=agent(approval="all_writes")) for _ in range(2)]
+    header = {"base_url": "https://a.invalid", "headers": {"X-Team": words[1]}}
+    await api.store("secret", scope_of(own), name="A", value=words[0], hosts=["a.invalid"])
+    await api.store("connector", scope_of(own), name="own", **header)
+
+    for repo, posted in ((own, "[redacted] and [redacted]"), (other, " and ".join(words))):
+        await repo.open_issue("A question")
+        session = await api.start(repo, "helper", number=1, prompt=None)
+        assert posted in (await api.reaches(session, "waiting_approval"))["approval"]["preview"]
+        await api.post(f"/sessions/{session['id']}/approve", note=None)
+        assert (await api.reaches(session))["conclusion"] == "success"
+
+
+async def test_a_repository_cannot_replace_the_connector_that_a_locked_agent_names(site, api, org):
+    repo, url = await site.repo(org=org), "https://a.invalid"
+    made = await api.store(
+        "connector", "system", name=org, base_url=site.model.url, default_model="chosen"
+    )
+    providers = {org: "chosen", made["id"]: "chosen", "default": "scripted"}
+
+    for number, (provider, model) in enumerate(providers.items()):
+        handle = f"locked-{number}"
+        await api.store("agent", f"org:{org}", handle=handle, provider=provider, locked=True)
+        await api.store("connector", scope_of(repo), name=provider, base_url=url)
+        assert (await api.run(repo, handle, ref="refs/heads/main"))["conclusion"] == "success"
+        assert site.model.requests[-1].body["model"] == model
+    await api.send("DELETE", f"/connectors/{made['id']}", 204)

@@ -41,8 +41,6 @@ class StoredConnectors(Records[ConnectorView]):
             raise Forbidden("allow_repo_connectors is off here.")
         connector = Connector.model_validate(spec)
         _check_address(URL(connector.base_url), saving)
-        for secret in connector.secrets():
-            saving.services.redact.add(secret)
         if connector.is_default:
             _unseat_default(saving)
         hidden = {
@@ -71,10 +69,7 @@ def _kept(connector: Connector, saving: Saving) -> dict[str, Any]:
         return {}
     if URL(old.spec["base_url"]).origin() != URL(connector.base_url).origin():
         return {}
-    try:
-        hidden = saving.services.vault.open(old.sealed)
-    except SettingsError as error:
-        raise Invalid.at("api_key", f"Give it and `headers` again: {error}.") from None
+    hidden = saving.opened(old.sealed, min(omitted))
     return {name: hidden[name] for name in omitted if name in hidden}
 
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from repocrew.catalog.policies import policies_at
 from repocrew.services import Services
-from repocrew.settings import Policy
+from repocrew.settings import Policy, SettingsError
 from repocrew.store import listings, records, scopes
 from repocrew.store.database import now
 from repocrew.store.scopes import Record, RecordKind
@@ -62,6 +62,13 @@ class Saving:
     policy: Policy
     # What an update replaces.
     old: Record | None
+
+    def opened(self, sealed: str, field: str) -> Any:
+        """What is stored already, for an update that leaves out that field."""
+        try:
+            return self.services.vault.open(sealed)
+        except SettingsError as error:
+            raise Invalid.at(field, f"Give it again: {error}.") from None
 
 
 V = TypeVar("V", bound=RecordView)
@@ -132,7 +139,7 @@ class Records(ABC, Generic[V]):
     async def _save(self, scope: Scope, spec: dict[str, Any], record_id: str | None) -> V:
         services, slug = self._viewer.services, await self._app_slug()
 
-        def save(db: sa.Connection) -> V:
+        def save(db: sa.Connection) -> Record:
             scopes.lock(db, scope.key)
             old = self._stored(db, record_id) if record_id else None
             policy = policies_at(db, services.catalog.environment, scope.chain)[scope.key]
@@ -151,9 +158,11 @@ class Records(ABC, Generic[V]):
                 updated_at=now(),
             )
             (records.replace if old else records.add)(db, record)
-            return self._views(db, [record])[0]
+            return record
 
-        return await self._db.write(save)
+        record = await self._db.write(save)
+        services.connectors.hide([record])
+        return (await self._db.read(self._views, [record]))[0]
 
     def _views(self, db: sa.Connection, found: Sequence[Record]) -> list[V]:
         ids = {int(each.scope.removeprefix("repo:")) for each in found if each.level == "repo"}

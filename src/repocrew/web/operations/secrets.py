@@ -51,9 +51,8 @@ class StoredSecrets(Records[RecordView]):
             raise Invalid.at("repositories", "At system scope, write `OWNER/NAME` or `OWNER/*`.")
         if secret.value:
             hidden = {"value": secret.value.get_secret_value()}
-            saving.services.redact.add(hidden["value"])
         elif old and old.sealed and set(secret.hosts) <= set(old.spec["hosts"]):
-            hidden = saving.services.vault.open(old.sealed)
+            hidden = saving.opened(old.sealed, "value")
         else:
             raise Invalid.at("value", "A new secret, or one that gains a host, needs its value.")
         return Draft(secret.name, secret.model_dump(mode="json", exclude={"value"}), hidden)

@@ -121,9 +121,12 @@ async def visible(viewer: Viewer, session_id: int) -> Session:
 
 async def may_steer(viewer: Viewer, session: Session) -> bool:
     """Whether the viewer could have started its agent, and so may decide for it."""
-    role = await viewer.role(session.repository)
-    github = viewer.services.github
-    return viewer.is_operator or await may_decide(github, session, viewer.login, role)
+    if viewer.is_operator:
+        return True
+    services, repository = viewer.services, session.repository
+    if viewer.login.lower() in (await services.catalog.policy(repository)).banned_users:
+        return False
+    return await may_decide(services.github, session, viewer.login, await viewer.role(repository))
 
 
 async def show(viewer: Viewer, session_id: int) -> SessionView:
@@ -170,7 +173,7 @@ def _summary(viewer: Viewer, session: Session) -> SessionSummary:
         **session.model_dump(include=copied | {"created_at", "ended_at"}),
         repository=session.repository.full_name,
         is_pull=item is not None and item.is_pull,
-        title=viewer.services.redact(title)[:256],
+        title=viewer.redact(session.repository, title)[:256],
         trigger=origin.trigger,
         person=origin.standing.person,
         usage=SessionUsage(
@@ -182,7 +185,7 @@ def _summary(viewer: Viewer, session: Session) -> SessionSummary:
 
 
 def _in_full(db: sa.Connection, viewer: Viewer, session: Session) -> SessionView:
-    redact, progress = viewer.services.redact, session.progress
+    redact, progress = viewer.services.within(session.repository).redact, session.progress
     waiting = (
         PendingApproval(
             id=each.short_id,

@@ -10,6 +10,7 @@ from repocrew.sessions.budget import PAUSED
 from repocrew.settings import Policy
 from repocrew.store import scopes, sessions
 from repocrew.store.scopes import SYSTEM
+from repocrew.text.globs import expand_braces
 from repocrew.web.operations.errors import Fault, Invalid, validating
 from repocrew.web.operations.models import Request, View
 from repocrew.web.operations.viewer import Scope, Viewer
@@ -88,6 +89,9 @@ def _refuse_loosening(
         return
     if scope.level == "repo" and "github_writes_per_minute" in wishes:
         raise Invalid.at("github_writes_per_minute", "It is an installation's: use org scope.")
+    patterns = [line for each in wishes.get("protected_paths", ()) for line in expand_braces(each)]
+    if any(line.lstrip().startswith("!") for line in patterns):
+        raise Invalid.at("protected_paths", "This scope may only add paths, and `!` exempts one.")
     *_, above = policies_at(db, environment, scope.chain[:-1]).values()
     inherited = above.model_dump(mode="json")
     result = above.tightened(wishes).model_dump(mode="json")

@@ -4,7 +4,7 @@ import asyncio
 from typing import Annotated
 
 import sqlalchemy as sa
-from pydantic import AliasChoices, Field, StringConstraints
+from pydantic import AfterValidator, AliasChoices, Field, StringConstraints
 
 from repocrew.catalog import Crew, Member
 from repocrew.catalog.policies import policy_of
@@ -27,17 +27,20 @@ from repocrew.web.operations.viewer import Viewer
 
 # As long as a comment on GitHub may be.
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=65_536)]
+Branch = Annotated[
+    str, Field(max_length=255), AfterValidator(lambda ref: ref.removeprefix("refs/heads/"))
+]
 REPORT_POLLS = 20
 
 
 class Start(Request, frozen=True):
     agent: str
     """Its handle or id."""
-    prompt: Text = ""
+    prompt: Text | None = None
     """The task. It may be left out if `number` is given."""
     number: ItemNumber | None = None
     """The issue or pull request to work on."""
-    ref: str | None = Field(default=None, max_length=255)
+    ref: Branch | None = None
     """The branch to work from, instead of the default one."""
 
 
@@ -65,7 +68,7 @@ async def start(viewer: Viewer, full_name: str, request: Start) -> SessionView:
         standing=Standing(
             person=viewer.login, by_operator=viewer.is_operator, outsider_item=outsider_item
         ),
-        task=viewer.services.redact(request.prompt),
+        task=viewer.redact(repository, request.prompt or ""),
         commit=crew.commit,
         ref=request.ref or None,
         ref_commit=ref_commit,
@@ -96,9 +99,11 @@ async def resume(viewer: Viewer, session_id: int, request: Instruction) -> Sessi
         await asyncio.sleep(POLL_SECONDS)
         session = await visible(viewer, session_id)
 
+    prompt = viewer.redact(session.repository, request.prompt)
+
     def store(db: sa.Connection) -> None:
         unpaused_policy(db, viewer, session.repository)
-        if not viewer.lifecycle.resume(db, session_id, viewer.services.redact(request.prompt)):
+        if not viewer.lifecycle.resume(db, session_id, prompt):
             raise Conflict("The session has not finished.")
 
     await viewer.db.write(store)

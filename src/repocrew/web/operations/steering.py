@@ -13,7 +13,7 @@ from repocrew.web.operations.viewer import Viewer
 class Answer(Request, frozen=True):
     id: str | None = None
     """The request that you read. If another one waits by now, nothing is decided."""
-    note: Text = ""
+    note: Text | None = None
     """After a rejection, the model gets it as the call's result."""
 
 
@@ -44,7 +44,7 @@ async def _decide(
     session = await visible(viewer, session_id)
     if not await may_steer(viewer, session):
         raise Forbidden("Only someone who could have started that agent may decide.")
-    note = viewer.services.redact(answer.note)
+    note = viewer.redact(session.repository, answer.note or "")
 
     def store(db: sa.Connection) -> None:
         unpaused_policy(db, viewer, session.repository)

@@ -11,7 +11,7 @@ from cachetools import TTLCache
 
 from repocrew.catalog.shared import find_repository
 from repocrew.engine.engine import Engine
-from repocrew.github import Refused, Unavailable
+from repocrew.github import Refused, Role, Unavailable
 from repocrew.github.memo import Memo
 from repocrew.settings import Settings
 from repocrew.store import listings, repositories
@@ -72,7 +72,7 @@ class Viewer:
         self.login = login
         self._github_token = github_token
         self._roles: Memo[int, str] = Memo(TTLCache(10_000, ROLE_SECONDS))
-        self._reachable: Memo[None, list[Repository]] = Memo(TTLCache(1, ROLE_SECONDS))
+        self._reachable: Memo[None, list[tuple[Repository, Role]]] = Memo(TTLCache(1, ROLE_SECONDS))
 
     @classmethod
     def operator(cls, engine: Engine) -> Self:
@@ -82,6 +82,9 @@ class Viewer:
     @property
     def is_operator(self) -> bool:
         return self.login == OPERATOR
+
+    def redact(self, repository: Repository, text: str) -> str:
+        return self.services.within(repository).redact(text)
 
     async def role(self, repository: Repository) -> str:
         if self.is_operator:
@@ -121,8 +124,7 @@ class Viewer:
         if self.is_operator:
             return await self.db.read(listings.known_repositories)
         found = await self._reachable.get(None, self._ask_what_is_reachable)
-        roles = await asyncio.gather(*map(self.role, found))
-        return [each for each, role in zip(found, roles, strict=True) if at_least(role, need)]
+        return [each for each, role in found if at_least(role, need)]
 
     async def discover(self) -> None:
         """Learns of the repositories that have sent no event yet."""
@@ -170,15 +172,15 @@ class Viewer:
     async def _look_up(self, full_name: str) -> Repository | None:
         return await find_repository(self.services.github, self.db, full_name)
 
-    async def _ask_what_is_reachable(self) -> list[Repository]:
+    async def _ask_what_is_reachable(self) -> list[tuple[Repository, Role]]:
         theirs = await self.services.github.people.repositories(self._github_token)
-        ids = [each.id for each in theirs]
-        known = await self.db.read(listings.known_repositories, ids)
+        roles = {each.id: each.role for each in theirs}
+        known = await self.db.read(listings.known_repositories, roles)
         names = {(each.id, each.full_name) for each in known}
         if new := [each.full_name for each in theirs if (each.id, each.full_name) not in names]:
             await asyncio.gather(*map(self._look_up, new))
-            return await self.db.read(listings.known_repositories, ids)
-        return known
+            known = await self.db.read(listings.known_repositories, roles)
+        return [(each, roles[each.id]) for each in known]
 
 
 def _wide(key: str) -> Scope:
