@@ -7,6 +7,7 @@ import sys
 from tests.support.site import ADMIN_TOKEN, PATIENCE_SECONDS, eventually
 
 AUTHORIZED = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+AS_JSON = {"Accept": "application/json"}
 
 
 class Api:
@@ -28,7 +29,7 @@ class Api:
         return json.loads(text) if text else None
 
     async def get(self, path, status=200, /, **query):
-        return await self.send("GET", path, status, params=query)
+        return await self.send("GET", path, status, AUTHORIZED | AS_JSON, params=query)
 
     async def post(self, path, status=200, /, **body):
         return await self.send("POST", path, status, json=body or None)

@@ -1,14 +1,13 @@
 """The lists that people page through."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from repocrew.store import sessions as session_queries
 from repocrew.store.models import LIVE, Session
-from repocrew.store.paging import Id, Paging, Row, page
+from repocrew.store.paging import Id, Paging, Row, Time, page
 from repocrew.store.scopes import repositories_in_any
 from repocrew.store.tables import deliveries, memories, repositories, sessions, steps
 from repocrew.triggers.events import Repository
@@ -50,7 +49,7 @@ def deliveries_in(
     if len(scopes) == 1 and scopes[0].startswith("repo:"):
         within = repositories_in_any(scopes, deliveries.c.repository_id)
     query = _with_repository(deliveries, *columns).where(within, *_matching(deliveries, wanted))
-    return page(db, query, {deliveries.c.received_at: datetime, deliveries.c.id: str}, paging)
+    return page(db, query, {deliveries.c.received_at: Time, deliveries.c.id: str}, paging)
 
 
 def memories_in(
@@ -59,7 +58,7 @@ def memories_in(
     columns = "id", "repository_id", "agent", "scope", "subject", "text", "created_at"
     within = repositories_in_any(scopes, memories.c.repository_id)
     query = _with_repository(memories, *columns).where(within, *_matching(memories, wanted))
-    return page(db, query, {memories.c.created_at: datetime, memories.c.id: str}, paging)
+    return page(db, query, {memories.c.created_at: Time, memories.c.id: str}, paging)
 
 
 def known_repositories(db: sa.Connection, ids: Collection[int] | None = None) -> list[Repository]:

@@ -2,14 +2,20 @@
 
 import base64
 from collections.abc import Mapping
+from datetime import UTC, datetime
+from types import GenericAlias
 from typing import Annotated, Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
 
 Row = sa.Row[*tuple[Any, ...]]
 # A whole number that both databases can compare.
 Id = Annotated[int, Field(ge=0, lt=2**63)]
+# A time that stays within the calendar in any zone.
+Time = Annotated[
+    AwareDatetime, Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
+]
 
 
 class BadCursor(Exception):
@@ -31,7 +37,8 @@ def page(
     descending: bool = True,
 ) -> tuple[list[Row], str | None]:
     """Rows, and the next cursor. `order` gives the sort key's columns, each with its type."""
-    key_type: TypeAdapter[Any] = TypeAdapter(tuple[*order.values()])  # type: ignore[valid-type]
+    shape: Any = GenericAlias(tuple, tuple(order.values()))
+    key_type: TypeAdapter[Any] = TypeAdapter(shape)
     if paging.cursor:
         try:
             values = key_type.validate_json(base64.urlsafe_b64decode(paging.cursor + "=="))

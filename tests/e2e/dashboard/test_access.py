@@ -25,6 +25,7 @@ NEVER_SHOWN = "a-stored-credential"
 PUBLIC = {
     ("GET", "/healthz"): 200,
     ("GET", "/metrics"): 200,
+    ("GET", "/api/v1/openapi.json"): 200,
     ("POST", "/webhook"): 401,
     ("GET", "/static/style.css"): 200,
     ("GET", "/avatars/unguessable"): 404,
@@ -163,7 +164,8 @@ def router():
 
 
 def api_routes(router):
-    return [each for each in router.routes() if each.resource.canonical.startswith("/api/")]
+    guarded = re.compile("/api/v1/(?!openapi)")
+    return [each for each in router.routes() if guarded.match(each.resource.canonical)]
 
 
 async def test_the_walk_leaves_out_no_route(router):

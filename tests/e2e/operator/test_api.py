@@ -1,5 +1,6 @@
 """What holds for every route, and stored agents."""
 
+import base64
 import re
 
 import aiohttp
@@ -13,7 +14,7 @@ PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
 
 
 async def routes_of(api):
-    paths = (await api.get("/openapi.json"))["paths"]
+    paths = (await api.send("GET", "/openapi.json", headers={}))["paths"]
     return [
         (method.upper(), re.sub(r"{\w+}", "1", path).removeprefix("/api/v1"))
         for path, methods in paths.items()
@@ -21,8 +22,8 @@ async def routes_of(api):
     ]
 
 
-async def test_every_route_is_refused_without_the_token(api):
-    routes = [*await routes_of(api), ("GET", "/openapi.json"), ("GET", "/nothing")]
+async def test_every_route_but_the_description_is_refused_without_the_token(api):
+    routes = [*await routes_of(api), ("GET", "/nothing")]
     wrong = "", "Bearer ", "Bearer é", f"Bearer {ADMIN_TOKEN[:-1]}", f"Basic {ADMIN_TOKEN}"
 
     assert ("POST", "/sessions/1/approve") in routes
@@ -67,6 +68,19 @@ async def test_a_malformed_request_gets_a_json_error(api):
         assert fields(await api.send("POST", "/agents", 422, data=body)) == ["body"]
     for query in ({"limit": 0}, {"cursor": "nonsense"}, {"cursor": "é"}, {"sate": "queued"}):
         assert fields(await api.get("/sessions", 422, **query)) == list(query)
+    for time in ("0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00", "2000-01-01T00:00:00"):
+        cursor = base64.urlsafe_b64encode(f'["{time}", "id"]'.encode()).decode()
+        for path in ("/deliveries", "/memories"):
+            assert fields(await api.get(path, 422, cursor=cursor)) == ["cursor"]
+    form = AUTHORIZED | {"Content-Type": "multipart/form-data; boundary=x"}
+    part = (
+        "Content-Disposition: form-data; name=a",
+        "Content-Type: text/plain; charset=odd",
+        "",
+        "a",
+    )
+    odd = "\r\n".join(["--x", *part, "--x--", ""])
+    assert fields(await api.send("PUT", "/agents/1/avatar", 422, form, data=odd)) == ["avatar"]
     for path in (
         "/sessions/x",
         "/sessions/" + "9" * 30,

@@ -140,7 +140,7 @@ async def test_the_stream_is_live_ends_with_the_session_and_resumes(site, api):
     streaming = AUTHORIZED | {"Accept": "text/event-stream"}
 
     live = []
-    async with site.http.get(api.url + path, headers=streaming) as response:
+    async with site.http.get(api.url + path, headers=AUTHORIZED) as response:
         async for name, number, data in sent_events(response):
             live.append((name, number, data))
             if name == "step" and data["step"]["kind"] == "result":

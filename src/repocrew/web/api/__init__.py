@@ -18,8 +18,9 @@ def add_to(app: web.Application) -> None:
         return web.json_response(description())
 
     api = web.Application(middlewares=[answer_errors_in_json, require_token])
-    api.router.add_get("/openapi.json", openapi)
     for each in ENDPOINTS:
         api.router.add_route(each.method, each.path, each.handle)
+    # It holds nothing of this server's own, and tools fetch it before they have a token.
+    app.router.add_get(f"{PREFIX}/openapi.json", openapi)
     app.add_subapp(PREFIX, api)
     app.router.add_get("/avatars/{token}", avatars.show)

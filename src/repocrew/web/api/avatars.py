@@ -38,7 +38,7 @@ async def _image(request: web.Request) -> bytes:
         files = [
             each for each in (await request.post()).values() if isinstance(each, web.FileField)
         ]
-    except ValueError:
+    except (ValueError, LookupError):
         raise Invalid.at("avatar", "The form cannot be read.") from None
     return await asyncio.to_thread(files[0].file.read) if files else b""
 

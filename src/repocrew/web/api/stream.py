@@ -18,8 +18,11 @@ _HEADERS = {"Content-Type": EVENT_STREAM, "Cache-Control": "no-store", "X-Accel-
 
 
 class Streamable(Endpoint):
+    """A stream, unless JSON alone is asked for."""
+
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        if EVENT_STREAM not in request.headers.get("Accept", ""):
+        accepted = request.headers.get("Accept", "")
+        if "application/json" in accepted and EVENT_STREAM not in accepted:
             return await super().handle(request)
         session_id, query = await self.arguments(request)
         if last := request.headers.get("Last-Event-ID"):
