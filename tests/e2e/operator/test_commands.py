@@ -116,3 +116,54 @@ async def test_a_command_names_the_setting_that_it_lacks(site, tmp_path):
     (tmp_path / ".env").write_bytes(saved.encode("utf-8-sig"))
     unset = {"REPOCREW_URL": None, "REPOCREW_ADMIN_TOKEN": None, "PORT": None}
     assert "max_turns" in await repocrew(site, "settings", "show", cwd=tmp_path, **unset)
+
+
+async def test_a_session_is_rejected_continued_and_rerun_and_its_note_erased(site, api):
+    asking = call("post_comment", body="May I?")
+    site.script(call("remember", text=UNRULY), asking, say("Very well."), say("Once more."))
+    repo = await site.repo(helper=agent(approval="all_writes", memory="project"))
+    await repo.open_issue("A question")
+    session = await api.reaches(await api.start(repo, "helper", number=1), "waiting_approval")
+    notes = await repocrew(site, "memory", "list", repo.full_name, "--agent=helper")
+    await repocrew(site, "memory", "erase", notes.splitlines()[1].split()[0])
+
+    assert is_plain_text(notes) and "Plain" in notes
+    assert (await api.get("/memories", scope=scope_of(repo)))["memories"] == []
+
+    request = f"--request={session['approval']['id']}"
+    await repocrew(site, "session", "reject", session["id"], "--note=Not now.", request)
+    await api.reaches(session)
+    assert "Not now." in site.model.requests[-1].results[-1]
+
+    await repocrew(site, "session", "continue", session["id"], "--prompt=Go on.")
+    await api.reaches(session, "waiting_approval")
+    assert "Go on." in site.model.requests[-1].text
+    await api.post(f"/sessions/{session['id']}/cancel")
+
+    again = json.loads(await repocrew(site, "session", "rerun", session["id"], "--json"))
+    assert again["id"] > session["id"] and again["number"] == 1
+
+
+async def test_what_is_stored_is_shown_and_removed(site, api, org, tmp_path):
+    scope = f"org:{org}"
+    stored = await api.store("agent", scope, handle="stored")
+    endpoint = {"name": "mine", "base_url": "https://a.invalid", "api_key": "a-hidden-key"}
+    connector = await api.store("connector", scope, **endpoint)
+    secret = await api.store("secret", scope, name="A", value="a-value", hosts=["a.invalid"])
+    await api.configure(scope, max_turns=5)
+    (image := tmp_path / "face.gif").write_bytes(b"GIF89a")
+
+    agents, shown, *_ = await asyncio.gather(
+        repocrew(site, "agent", "list", "--scope", scope),
+        repocrew(site, "connector", "show", connector["id"]),
+        repocrew(site, "agent", "avatar", stored["id"], image),
+        repocrew(site, "secret", "delete", secret["id"]),
+        repocrew(site, "settings", "unset", "max_turns", "--scope", scope),
+    )
+
+    assert agents.splitlines()[1].split() == ["stored", "custom", scope, "-", stored["id"]]
+    assert ["has_api_key", "true"] in map(str.split, shown.splitlines())
+    assert "a-hidden-key" not in shown
+    assert (await api.get(f"/agents/{stored['id']}"))["avatar_url"].startswith("/avatars/")
+    assert (await api.get("/secrets", scope=scope))["secrets"] == []
+    assert (await api.get("/settings", scope=scope))["spec"] == {}
