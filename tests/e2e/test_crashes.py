@@ -4,10 +4,12 @@ import asyncio
 import random
 import re
 from collections import Counter
+from datetime import timedelta
 from functools import partial
 
 from repocrew.simulator.model import call, say
-from repocrew.store import transcripts
+from repocrew.store import tables, transcripts
+from repocrew.store.database import now
 from tests.support.relay import relaying
 from tests.support.site import agent, bot_comments, eventually
 from tests.support.stories import Fix, Review, Stories
@@ -77,6 +79,9 @@ async def test_a_write_that_lands_after_the_restart_is_not_sent_again(own_site):
     await site.maintainer.fault("POST", "/reviews$", hold_ms=6000)
     playing = asyncio.create_task(story.play())
     await eventually(lambda: not site.simulator.traffic.faults, "the review to be sent")
+    # As if it had waited for its turn behind other writes.
+    paced = tables.writes.update().values(created_at=now() - timedelta(minutes=1))
+    await site.db.write(lambda db: db.execute(paced))
 
     await site.server.restart()
     await playing

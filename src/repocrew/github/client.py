@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
@@ -12,7 +11,7 @@ from yarl import URL
 
 from repocrew.github.answers import Answer
 from repocrew.github.door import Caller, Door, Request
-from repocrew.github.errors import AnswerLost
+from repocrew.github.errors import AnswerLost, GitHubError
 from repocrew.github.markers import Intent
 
 T = TypeVar("T")
@@ -90,7 +89,7 @@ class Client:
         intent: Intent | None = None,
     ) -> T:
         """A write that is sent again only after `find` has shown that it had no effect."""
-        if intent and intent.maybe_sent and (found := await self._find_earlier(intent, find)):
+        if intent and intent.maybe_sent and (found := await self._find_earlier(find)):
             return found
         request = Request(method, self.url(path), body, writes=True, repeatable=False)
         patience = self.door.patience
@@ -101,20 +100,20 @@ class Client:
             except AnswerLost:
                 failures += 1
                 await patience.sleep(max(patience.backoff(failures), SETTLE_SECONDS))
-                if found := await find():
+                if found := await _look(find):
                     return found
                 if failures == patience.tries:
                     raise
 
-    async def _find_earlier(
-        self, intent: Intent, find: Callable[[], Awaitable[T | None]]
-    ) -> T | None:
-        """The request of a process that has just died may still be under way."""
-        age = (datetime.now(UTC) - intent.since).total_seconds()
-        if (found := await find()) or age >= REQUEST_SECONDS:
+    async def _find_earlier(self, find: Callable[[], Awaitable[T | None]]) -> T | None:
+        """The request of a process that has just died may still be under way.
+
+        The intent's age says nothing of that: a write can wait minutes for its turn.
+        """
+        if found := await _look(find):
             return found
-        await self.door.patience.sleep(REQUEST_SECONDS - max(age, 0))
-        return await find()
+        await self.door.patience.sleep(REQUEST_SECONDS)
+        return await _look(find)
 
     async def graphql(self, document: str, **variables: Any) -> Answer:
         """A query, or a mutation that is safe to repeat."""
@@ -125,6 +124,14 @@ class Client:
 
     def at(self, prefix: str) -> "Client":
         return replace(self, prefix=prefix)
+
+
+async def _look(find: Callable[[], Awaitable[T | None]]) -> T | None:
+    try:
+        return await find()
+    except GitHubError as error:
+        error.leaves_doubt = True
+        raise
 
 
 def _items(answer: Answer, item: type[T], key: str | None) -> list[T]:

@@ -8,6 +8,8 @@ class GitHubError(Exception):
         super().__init__(status, message)
         self.status = status
         self.message = message
+        self.leaves_doubt = False
+        """It ended the look for a write, so that write may exist."""
 
     def __str__(self) -> str:
         return self.message

@@ -72,8 +72,9 @@ class Outbox:
             return earlier.result
         try:
             sent = await send(Intent(write.key, earlier is not None, (earlier or write).created_at))
-        except (Refused, NotFound):
-            await self._db.write(writes.forget, write.key)
+        except (Refused, NotFound) as error:
+            if not error.leaves_doubt:
+                await self._db.write(writes.forget, write.key)
             raise
         posted = Posted(
             id=sent.id,
