@@ -73,3 +73,29 @@ async def test_on_a_full_disk_each_answer_tells_the_truth(db):
     assert isinstance(outcomes[1], DatabaseUnavailable)
     assert all(isinstance(each, int | DatabaseUnavailable) for each in outcomes)
     assert await db.read(stored) == [each for each in outcomes if isinstance(each, int)]
+
+
+async def test_a_failure_of_the_driver_itself_is_an_outage_too(db):
+    def overflow(connection):
+        driver = connection.connection.driver_connection
+        driver.execute("PRAGMA max_page_count = 20")
+        driver.execute("INSERT INTO t VALUES (1, zeroblob(1000000))")
+
+    with pytest.raises(DatabaseUnavailable, match="full"):
+        await db.write(overflow)
+
+
+async def test_the_neighbour_gives_up_its_turn_and_closing_leaves_one_file(db, tmp_path):
+    def fail_as_neighbour():
+        with db.writer.neighbour.begin() as outer, db.writer.neighbour.connect() as inner:
+            insert(outer, 1)
+            assert stored(inner) == []
+            insert(outer, 1)
+
+    with pytest.raises(sa.exc.IntegrityError):
+        await asyncio.to_thread(fail_as_neighbour)
+    await db.write(insert, 2)
+
+    assert await db.read(stored) == [2]
+    db.close()
+    assert [path.name for path in tmp_path.iterdir()] == ["test.sqlite"]

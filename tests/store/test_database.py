@@ -7,9 +7,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from repocrew.settings import SettingsError
-from repocrew.store import tables
-from repocrew.store.database import Database, DatabaseUnavailable
+from repocrew.store import deliveries, repositories, sessions, tables, usage, writes
+from repocrew.store.database import Database, DatabaseUnavailable, now
 from repocrew.store.migrations import LATEST, migrate, revision
+from repocrew.store.models import Origin, Posted, Standing
+from tests.support.events import definition, event, issue
 from tests.support.postgres import running_postgres
 
 
@@ -50,3 +52,39 @@ async def test_only_an_outage_is_worth_another_try(db):
 
     with pytest.raises(DatabaseUnavailable):
         await db.write(write_to_a_replica)
+
+
+async def test_large_numbers_fractions_of_a_cent_and_odd_text_come_back_exactly(db):
+    large, cents, odd = 2**40, 1234.000_000_125, "a\0b 🙂"
+    happened = event("opened", item=issue(body=odd))
+    repository = happened.repository.model_copy(update={"id": large, "installation_id": large + 1})
+    happened = happened.model_copy(update={"repository": repository})
+    origin = Origin(event=happened, trigger="mention", standing=Standing(person="maintainer"))
+    delivery = deliveries.Delivery(id="1", name="", action="", content=happened, received_at=now())
+    place = {"repository_id": large, "number": happened.number}
+
+    def store(connection):
+        migrate(connection)
+        repositories.remember(connection, repository)
+        repositories.update_item(connection, **place, bot_streak=2)
+        deliveries.add(connection, delivery)
+        first = sessions.add(connection, definition(), origin, 8)
+        sessions.update(connection, first, id=large, state="running")
+        writes.intend(connection, writes.Write(key="k", session_id=large, kind="check", **place))
+        writes.confirm(connection, "k", Posted(id=large))
+        for cost in (cents, None, cents):
+            sessions.charge(connection, [large], large, cost)
+            usage.add(connection, large, "helper", usage.Spent(1, large, cost or 0))
+        return sessions.claim(connection, large, 0)
+
+    session = await db.write(store)
+
+    assert (session.origin, session.repository, session.cost_known) == (origin, repository, False)
+    assert await db.read(sessions.on_item, *place.values()) == [session]
+    assert await db.read(sessions.spending, large) == (1, 3 * large, 2 * cents)
+    assert await db.read(sessions.leases, [large]) == {large: 1}
+    assert await db.read(usage.today, f"repo:{large}") == (3, 3 * large, 2 * cents)
+    assert await db.read(repositories.bot_streak, *place.values()) == 2
+    assert await db.read(deliveries.get, "1") == delivery
+    assert await db.read(writes.keys_of, large, "check") == {"k"}
+    assert (await db.read(writes.find, "k")).result.id == large

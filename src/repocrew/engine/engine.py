@@ -84,7 +84,7 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
         stack.push_async_callback(workers.stop)
         await workers.start()
         await workers.take_over(await membership.departed())
-        watches = [] if db.is_sqlite else _watches(services, membership, workers, runner)
+        watches = _watches(services, membership, workers, runner)
         await stack.enter_async_context(repeating(*watches, *_chores(engine)))
         yield engine
 
@@ -92,13 +92,19 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
 def _watches(
     services: Services, membership: Membership, workers: Workers, runner: Runner
 ) -> list[Chore]:
-    """What a node does because there are others."""
+    """Keeps each job in the hands of one live node."""
 
     async def take_over() -> None:
         services.github.pace.nodes = membership.size
         await workers.take_over(await membership.departed())
 
+    timeout = services.settings.node_timeout_seconds
+    dropped = every(timeout, "Looking for dropped jobs", workers.put_back_dropped)
+    if services.db.is_sqlite:
+        # The takeover at start leaves behind whatever it could not store.
+        return [dropped, every(timeout, "Taking over", take_over)]
     return [
+        dropped,
         every(membership.interval, "Taking over", take_over),
         every(membership.interval, "Looking for cancellations", runner.drop_superseded),
     ]

@@ -30,7 +30,10 @@ def session_workflow(session_id: int, round_: int) -> str:
 
 
 def workflow_table(db: sa.Connection) -> sa.TableClause:
-    columns = ("workflow_uuid", "executor_id", "created_at", "completed_at")
+    columns = (
+        *("workflow_uuid", "status", "executor_id", "owner_xid"),
+        *("created_at", "started_at_epoch_ms", "completed_at"),
+    )
     schema = None if db.dialect.name == "sqlite" else "dbos"
     return sa.table("workflow_status", *map(sa.column, columns), schema=schema)
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
-from repocrew.engine import queues
+from repocrew.engine import queues, workflows
 from repocrew.engine.jobs import Jobs
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.queues import Queues
@@ -29,6 +29,9 @@ class Workers:
         self._metrics = metrics
         self._loop = asyncio.get_running_loop()
         self._running: set[asyncio.Task[None]] = set()
+        # The names of workflows. After a takeover, one can be here twice.
+        self._in_hand: list[str | None] = []
+        self._unattended: set[str] = set()
         self._stopping = False
 
     async def start(self) -> None:
@@ -40,6 +43,20 @@ class Workers:
             log.info("Took over %d jobs from %s", len(taken), ", ".join(node_ids))
             self._queues.wake(queues.DELIVERIES)
             self._queues.wake(queues.SESSIONS)
+
+    async def put_back_dropped(self) -> None:
+        """DBOS drops a workflow whose start or end it cannot store, as on a full disk.
+
+        It would stay on record as this node's, and keep its item's lane or its session's slot.
+        """
+        db = self._jobs.db
+        unattended = await db.read(workflows.taken_up_by, self._node_id)
+        unattended.difference_update(self._in_hand.copy())
+        # Seen once, it may just be starting or ending.
+        if dropped := unattended & self._unattended:
+            await db.write(workflows.put_back, self._node_id, dropped)
+            log.warning("Put %d dropped jobs back on their queues", len(dropped))
+        self._unattended = unattended - dropped
 
     async def stop(self) -> None:
         """Whatever is unfinished stays on record as this node's, for another to take over."""
@@ -76,7 +93,7 @@ class Workers:
         }
         if isinstance(writer := self._jobs.db.writer, BatchWriter):
             # If a power cut undoes DBOS's last notes, work is repeated, which is always safe.
-            config["system_database_engine"] = writer.neighbour()
+            config["system_database_engine"] = writer.neighbour
         DBOS(config=config)
 
         @DBOS.workflow(name=queues.DISPATCH, max_recovery_attempts=None)
@@ -114,8 +131,10 @@ class Workers:
                 here.call_soon_threadsafe(finished.set)
 
         running.add_done_callback(report)
+        self._in_hand.append(name := DBOS.workflow_id)
         # To return is to record success. At shutdown DBOS cancels this wait, and records nothing.
         await finished.wait()
+        self._in_hand.remove(name)
         if not running.cancelled():
             running.result()
 

@@ -1,5 +1,6 @@
 """Holds DBOS's record of its workflows against our own tables."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -19,6 +20,21 @@ def departed_nodes(db: sa.Connection, node_id: str) -> list[str]:
     holder = workflows.c.executor_id
     query = sa.select(holder).distinct().where(_TAKEN_UP, holder != node_id)
     return list(db.scalars(query.where(holder.not_in(sa.select(tables.nodes.c.id)))))
+
+
+def taken_up_by(db: sa.Connection, node_id: str) -> set[str]:
+    workflows = workflow_table(db)
+    query = sa.select(workflows.c.workflow_uuid)
+    return set(db.scalars(query.where(_TAKEN_UP, workflows.c.executor_id == node_id)))
+
+
+def put_back(db: sa.Connection, node_id: str, names: Collection[str]) -> None:
+    """As DBOS does with all of a dead node's workflows. Each keeps its place in its queue."""
+    workflows = workflow_table(db)
+    held = workflows.update().where(
+        _TAKEN_UP, workflows.c.executor_id == node_id, workflows.c.workflow_uuid.in_(names)
+    )
+    db.execute(held.values(status="ENQUEUED", owner_xid=None, started_at_epoch_ms=None))
 
 
 def stranded_sessions(db: sa.Connection) -> list[tuple[int, int]]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import sqlite3
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -92,6 +93,9 @@ class Database:
 async def _outcome(transaction: Future[T]) -> T:
     try:
         return await asyncio.wrap_future(transaction)
+    except sqlite3.OperationalError as error:
+        # From a batch's savepoints, which go past SQLAlchemy.
+        raise DatabaseUnavailable(str(error)) from error
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
         if not _will_pass(error):
             raise

@@ -14,13 +14,13 @@ Work = Callable[[sa.Connection], Any]
 MAX_BATCH = 100
 
 
-def sqlite_engine(url: sa.URL, *pragmas: str, **options: Any) -> sa.Engine:
+def sqlite_engine(url: sa.URL, synchronous: str = "FULL", **options: Any) -> sa.Engine:
     Path(url.database or "").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     engine = sa.create_engine(url, connect_args={"timeout": 30}, **options)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        for pragma in ("journal_mode=WAL", "foreign_keys=ON", *pragmas):
+        for pragma in ("journal_mode=WAL", "foreign_keys=ON", f"synchronous={synchronous}"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
@@ -38,6 +38,7 @@ class BatchWriter:
         self._waiting: deque[tuple[Work, Future[Any]]] = deque()
         # SQLite's own lock makes a writer sleep and try again, so a busy one starves the others.
         self._turn = threading.RLock()
+        self.neighbour = self._neighbour()
 
     def submit(self, work: Work) -> Future[Any]:
         future: Future[Any] = Future()
@@ -47,13 +48,15 @@ class BatchWriter:
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
+        # Only when its last connection closes does SQLite move the log into the database's file.
+        self.neighbour.dispose()
 
-    def neighbour(self) -> sa.Engine:
+    def _neighbour(self) -> sa.Engine:
         """An engine that takes turns with this writer, for writes that are safe to lose.
 
         They are not synced by themselves, but with the next batch.
         """
-        engine = sqlite_engine(self._engine.url, "synchronous=NORMAL", max_overflow=-1)
+        engine = sqlite_engine(self._engine.url, "NORMAL", max_overflow=-1)
         sa.event.listen(engine, "checkout", lambda *_: self._turn.acquire())
         sa.event.listen(engine, "checkin", lambda *_: self._turn.release())
         return engine
