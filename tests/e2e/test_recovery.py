@@ -8,7 +8,7 @@ from contextlib import closing
 import sqlalchemy as sa
 
 from repocrew.simulator.model import say
-from repocrew.store import deliveries, tables
+from repocrew.store import deliveries, sessions, tables
 from tests.support.site import Held, Server, agent, bot_comments, eventually, running_site
 from tests.support.stories import Review, Stories
 
@@ -84,6 +84,26 @@ async def test_a_full_or_locked_database_answers_503_in_time_and_is_caught_up(ow
     await eventually(is_healthy)
 
 
+async def test_a_job_whose_end_could_not_be_stored_does_not_block_its_item(tmp_path):
+    # A full disk, at the one moment when our own writes are done and the queue's is not.
+    refuse = """CREATE TRIGGER full BEFORE UPDATE ON workflow_status
+        WHEN new.status IN ('SUCCESS', 'ERROR') BEGIN SELECT RAISE(ABORT, 'disk is full'); END"""
+    async with running_site(tmp_path, REPOCREW_NODE_TIMEOUT_SECONDS="1") as site:
+        site.script(say("An answer."))
+        repo = await site.repo(helper=agent(kind="chat"))
+        await site.idle()
+        await site.db.write(lambda db: db.exec_driver_sql(refuse))
+        await repo.open_issue("A question")
+        await eventually(lambda: "disk is full" in site.server.log)
+        await site.db.write(lambda db: db.exec_driver_sql("DROP TRIGGER full"))
+
+        await repo.comment(1, "@helper why?")
+        await site.idle()
+
+        assert sum("An answer." in each for each in await bot_comments(repo, 1)) == 1
+        assert "dropped jobs" in site.server.log
+
+
 async def test_a_second_server_on_one_sqlite_database_is_refused(site):
     second = Server(site.folder, site.env)
     starting = asyncio.create_task(second.start())
@@ -100,15 +120,15 @@ async def test_broken_or_abandoned_work_ends_visibly_and_holds_nothing_up(tmp_pa
         reply = Held(say("An answer."))
         site.script(reply)
         repo = await site.repo(helper=agent(kind="chat"))
-        for number in (1, 2):
+        for number in (1, 2, 3):
             await repo.open_issue(f"Question {number}", "@helper why?")
             await eventually(lambda number=number: len(site.model.requests) == number)
         await site.dispatched()
-        abandoned, unreadable = await site.sessions(repo)
+        abandoned, unreadable, outdated = await site.sessions(repo)
         await site.maintainer.fault("GET", f"{repo.path}/commits/", 500, hold_ms=600_000)
-        await repo.open_issue("Question 3", "@helper why?")
+        await repo.open_issue("Question 4", "@helper why?")
         await eventually(lambda: not site.simulator.traffic.faults)
-        await repo.comment(3, "@helper and how?")
+        await repo.comment(4, "@helper and how?")
         await site.simulator.settle()
         await site.server.kill()
 
@@ -116,25 +136,28 @@ async def test_broken_or_abandoned_work_ends_visibly_and_holds_nothing_up(tmp_pa
             # No release writes these, so reading them stands in for a bug.
             steps, rows = tables.steps, tables.deliveries
             db.execute(steps.update().where(steps.c.session_id == unreadable.id).values(content={}))
-            garble = rows.update().where(rows.c.number == 3, rows.c.name == "issues")
+            garble = rows.update().where(rows.c.number == 4, rows.c.name == "issues")
             garbled = db.scalar(garble.values(content={"a": 1}).returning(rows.c.id))
+            sessions.update(db, outdated.id, definition={"handle": "helper", "tools": ["gone"]})
+            mention = db.scalar(sa.select(rows.c.id).where(rows.c.name == "issue_comment"))
             ended = "UPDATE workflow_status SET status = 'ERROR' WHERE workflow_uuid = :name"
-            db.execute(sa.text(ended), {"name": f"session-{abandoned.id}-1"})
+            for name in (f"session-{abandoned.id}-1", f"delivery-{mention}"):
+                db.execute(sa.text(ended), {"name": name})
             return garbled
 
         garbled = await site.db.write(damage)
         reply.release()
         await site.server.start()
-        await eventually(lambda: "had no workflow" in site.server.log)
+        await eventually(lambda: site.server.log.count("had no workflow") == 2)
         await site.idle()
 
         assert "internal error" in await site.db.read(deliveries.outcome_of, garbled)
-        ended = [
-            (each.number, each.conclusion, each.reported) for each in await site.sessions(repo)
-        ]
-        assert ended == [(1, "success", True), (2, "failure", True), (3, "success", True)]
-        for number in (1, 3):
+        ended = [(each.number, each.conclusion) for each in await site.sessions(repo)]
+        assert ended == [(1, "success"), (2, "failure"), (3, "failure"), (4, "success")]
+        assert all(each.reported for each in await site.sessions(repo))
+        for number in (1, 4):
             assert sum("An answer." in each for each in await bot_comments(repo, number)) == 1
-        assert any("internal error" in each for each in await bot_comments(repo, 2))
+        for number in (2, 3):
+            assert any("internal error" in each for each in await bot_comments(repo, number))
         assert f'"delivery": "{garbled}"' in site.server.log
         assert f'"session": {unreadable.id}' in site.server.log

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.store.database import given, now
@@ -51,8 +52,15 @@ _CHARGE = _UPDATE.values(
 )
 
 
-def _session(row: sa.Row[*tuple[Any, ...]]) -> Session:
+def _session(row: sa.Row[*tuple[Any, ...]], *, to_run: bool = False) -> Session:
     fields = dict(row._mapping)
+    try:
+        fields["definition"] = AgentDefinition.model_validate(row.definition)
+    except ValidationError:
+        if to_run and row.state == "running":
+            raise
+        # It cannot run under today's rules, but it can still be shown and ended.
+        fields["definition"] = AgentDefinition(handle=row.agent, default_tools="none")
     return Session.model_validate({**fields, "repository": {**fields, "id": row.repository_id}})
 
 
@@ -109,7 +117,9 @@ def update_if_held(db: sa.Connection, /, session: Session, **values: Any) -> boo
 def claim(db: sa.Connection, session_id: int, round_: int) -> Session | None:
     """Takes the lease, if that round of the session still has work in it."""
     taken = db.execute(_CLAIM, {"session": session_id, "of_round": round_}).rowcount
-    return get(db, session_id) if taken else None
+    if not taken:
+        return None
+    return _session(db.execute(_BY_ID, {"session": session_id}).one(), to_run=True)
 
 
 def leases(db: sa.Connection, session_ids: Sequence[int]) -> dict[int, int]:
