@@ -1,7 +1,6 @@
 """The ways in which GitHub delivers, limits, fails and changes under a running App."""
 
 import hmac
-import io
 import json
 import uuid
 from dataclasses import replace
@@ -9,7 +8,7 @@ from urllib.parse import urlencode
 
 from repocrew.simulator.model import call, say
 from tests.support.site import Held, agent, bot_comments
-from tests.support.starts import Starts, conclusions, pull_request, undelivered
+from tests.support.starts import Starts, conclusions, deliver, pull_request, signature, undelivered
 
 
 async def unsent_mention(site, repo):
@@ -18,24 +17,6 @@ async def unsent_mention(site, repo):
         await repo.comment(1, "@helper what is 1+1 & 50%?")
     [payload] = lost.values()
     return payload
-
-
-def signature(body, secret):
-    return "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
-
-
-async def deliver(site, body, **changed):
-    """Gives the status. A header that is changed to None is left out."""
-    headers = {
-        "Content-Type": "application/json",
-        "X-GitHub-Event": "issue_comment",
-        "X-GitHub-Delivery": str(uuid.uuid4()),
-        "X-Hub-Signature-256": signature(body, site.simulator.env["GITHUB_WEBHOOK_SECRET"]),
-    } | {name.replace("_", "-"): value for name, value in changed.items()}
-    given = {name: value for name, value in headers.items() if value is not None}
-    url = f"{site.server.url}/webhook"
-    async with site.http.post(url, data=io.BytesIO(body), headers=given) as response:
-        return response.status
 
 
 async def talking(site, **more):

@@ -1,5 +1,6 @@
 """What time does to stored data, and what monitors are shown."""
 
+import os
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -73,6 +74,16 @@ async def test_old_data_goes_by_scope_and_unanswered_approvals_expire(own_site):
         marks.put(db, CHECKED, now() + timedelta(hours=1))
 
     await site.db.write(let_time_pass)
+    data = site.folder / "data"
+    stale, fresh = data / "sandboxes/stale", data / "sandboxes/fresh"
+    for folder in (stale, fresh):
+        folder.mkdir(parents=True)
+    unused, used = data / "repositories/1.git", data / "repositories/2.git"
+    for store in (unused, used):
+        store.mkdir(parents=True)
+        store.with_suffix(".use").touch()
+    for path in (stale, unused.with_suffix(".use")):
+        os.utime(path, (0, (now() - timedelta(days=9)).timestamp()))
     await site.server.start()
 
     async def has_swept():
@@ -84,6 +95,9 @@ async def test_old_data_goes_by_scope_and_unanswered_approvals_expire(own_site):
         )
 
     await eventually(has_swept, "the sweeps at start-up")
+    await eventually(lambda: not (stale.exists() or unused.exists()), "the disk to be swept")
+    assert fresh.exists()
+    assert used.exists()
     everything = {"transcript", "session", "writes", "delivery ids", "deliveries"}
     assert await site.db.read(kept, closed.repo) == set()
     assert await site.db.read(kept, recent.repo) == everything
