@@ -1,4 +1,4 @@
-"""Many sessions at once: 500 that run, and 1,000 that wait."""
+"""Many sessions at once: hundreds that run, and 1,000 that wait."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ from benchmarks.rig import (
 from repocrew.simulator.model import call, say
 from tests.support.site import agent
 
-RUNNING, WAITING = 500, 1000
+RUNNING, WAITING = (100, 500), 1000
 CALLS, CALL_SECONDS = 3, 2
 IDLE_SECONDS = 30
 ANSWER = "Here is the answer."
@@ -38,20 +38,20 @@ async def issues(site, repo, count):
     return deliveries
 
 
-async def running():
+async def running(count):
     async with benchmark_site(**NO_LIMITS) as site:
         site.model.respond = slow_model
         repo = await site.repo(helper=agent(kind="chat", triggers="[issue_opened]"))
         await repo.open_issue("To warm up")
         await site.idle()
-        deliveries = await issues(site, repo, RUNNING)
+        deliveries = await issues(site, repo, count)
         posts, server = Posts(site.simulator, ANSWER), site.server.process
         start, cpu, own_cpu = time.perf_counter(), cpu_seconds(server), time.process_time()
         answers = await send_at_once(f"{site.server.url}/webhook", deliveries)
-        seconds = await posts.reach(RUNNING) - start
+        seconds = await posts.reach(count) - start
         cpu, own_cpu = cpu_seconds(server) - cpu, time.process_time() - own_cpu
         peak, ideal = memory_mib(server, "VmHWM"), CALLS * CALL_SECONDS
-    print(f"{RUNNING} sessions, from the webhooks to the last answer: {seconds:.1f} s")
+    print(f"{count} sessions, from the webhooks to the last answer: {seconds:.1f} s")
     print(f"CPU: the server {cpu:.1f} s, the simulator and model {own_cpu:.1f} s")
     print(f"The slowest delivery was answered in {max(answers):.1f} s")
     report(f"within twice the ideal {ideal} s ({seconds / ideal:.1f} times)", seconds <= 2 * ideal)
@@ -85,5 +85,6 @@ async def waiting():
 
 
 if __name__ == "__main__":
-    asyncio.run(running())
+    for count in RUNNING:
+        asyncio.run(running(count))
     asyncio.run(waiting())
