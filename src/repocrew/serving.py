@@ -3,12 +3,16 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
+import threading
 
 from repocrew import app, logs
 from repocrew.settings import ENV_FILE, Settings, load_settings
 
 log = logging.getLogger(__name__)
+
+STOP_SECONDS = 25
 
 TUNNELS = """\
 REPOCREW_PUBLIC_URL is not set, and GitHub must be able to reach this server. On a laptop, start a
@@ -19,7 +23,7 @@ REPOCREW_PUBLIC_URL to the URL that it prints, and start again."""
 async def serve(host: str) -> None:
     stopping = asyncio.Event()
     for name in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(name, stopping.set)
+        asyncio.get_running_loop().add_signal_handler(name, _stop, stopping)
     settings = load_settings()
     if not settings.has_credentials:
         await _register(settings, host, stopping)
@@ -35,6 +39,19 @@ async def serve(host: str) -> None:
         # What start-up made lives for ever, and each full collection would walk all of it again.
         gc.freeze()
         await stopping.wait()
+
+
+def _stop(stopping: asyncio.Event) -> None:
+    """A thread that waits for a silent database would keep the process alive for ever."""
+    stopping.set()
+    deadline = threading.Timer(STOP_SECONDS, _give_up)
+    deadline.daemon = True
+    deadline.start()
+
+
+def _give_up() -> None:
+    log.error("Not stopped after %d s, so leaving now. Does the database answer?", STOP_SECONDS)
+    os._exit(1)
 
 
 async def _register(settings: Settings, host: str, stopping: asyncio.Event) -> None:

@@ -169,3 +169,14 @@ async def test_postgres_going_down_costs_no_delivery_no_model_call_and_no_takeov
 
     await check([*told, unheard], repeated_calls=0)
     assert not any("Took over" in server.log for server in relay.servers)
+
+
+async def test_a_node_stops_although_the_database_does_not_answer(cluster):
+    site, _ = await cluster(timeout=3600)
+
+    with site.db.engine.begin() as db:
+        db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        db.exec_driver_sql("LOCK TABLE nodes")
+        assert await site.server.stop() == 1
+
+    assert "Not stopped after" in site.server.log
