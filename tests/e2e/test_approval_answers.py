@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from repocrew.simulator.model import call, say
-from repocrew.store import tables
+from repocrew.store import repositories, tables
 from repocrew.store.database import now
 from tests.support.coding import (
     BROKEN,
@@ -149,10 +149,12 @@ async def test_buttons_answer_only_their_own_request(site):
     [first] = await repo.check_runs(head)
     assert first["conclusion"] == "action_required"
     assert "+    return a + b" in first["output"]["summary"]
+    await site.db.write(repositories.update_item, repo.id, 1, bot_streak=3)
     await press(first, "approve", reader)
     assert await repo.read("calc.py", "change") == BROKEN.encode()
     await press(first, "approve")
     await press(first, "approve")
+    assert await site.db.read(repositories.bot_streak, repo.id, 1) == 0
     assert await states(site, repo) == ["waiting_approval"]
     await press((await repo.check_runs(head))[-1], "reject")
 

@@ -111,6 +111,8 @@ class Lifecycle:
             db, approval, state=state, decided_by=by, note=note, for_all=for_all
         ):
             return False
+        if session.number:
+            repositories.end_bot_streak(db, session.repository.id, session.number)
         if session.state == "waiting_approval":
             sessions.update(db, session.id, state="queued")
             admit(db, self._scheduler, session.repository.id)
