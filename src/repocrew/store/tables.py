@@ -55,7 +55,7 @@ deliveries = sa.Table(
     sa.Column("outcome", Text),
     required("received_at", Moment),
     sa.Index("ix_deliveries_listed", "received_at", "id", "repository_id", "number"),
-    sa.Index("ix_deliveries_item", "repository_id", "number"),
+    sa.Index("ix_deliveries_item", "repository_id", "number", "received_at"),
     sa.Index("ix_deliveries_recent", "repository_id", "received_at"),
     sa.Index(
         "ix_deliveries_undispatched",

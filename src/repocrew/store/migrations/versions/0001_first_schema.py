@@ -21,7 +21,7 @@ def upgrade() -> None:
         sa.Column("received_at", sa.DateTime, nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_deliveries_item", "deliveries", ["repository_id", "number"])
+    op.create_index("ix_deliveries_item", "deliveries", ["repository_id", "number", "received_at"])
     op.create_index(
         "ix_deliveries_listed", "deliveries", ["received_at", "id", "repository_id", "number"]
     )
