@@ -76,6 +76,7 @@ async def main():
         repo = await site.repo(helper=agent(kind="chat"))
         await repo.open_issue("The first", "@helper why?")
         await site.idle()
+        await routing(site, repo, 1_000)
         events = await routing(site, repo, 10_000), await routing(site, repo, 100_000)
     for what, (small, large), most in (
         ("a review of 2,500 and of 25,000 lines", diffs, 10),

@@ -13,6 +13,8 @@ from repocrew.settings import ENV_FILE, Settings, load_settings
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 25
+# At Python's default, collecting takes a tenth of a busy server's time.
+GC_THRESHOLD = 20_000
 
 TUNNELS = """\
 REPOCREW_PUBLIC_URL is not set, and GitHub must be able to reach this server. On a laptop, start a
@@ -38,6 +40,7 @@ async def serve(host: str) -> None:
             log.warning("OPENAI_BASE_URL is not set: only agents with a stored connector can run.")
         # What start-up made lives for ever, and each full collection would walk all of it again.
         gc.freeze()
+        gc.set_threshold(GC_THRESHOLD)
         await stopping.wait()
 
 

@@ -69,7 +69,8 @@ def read_answer(completion: Json, request: Json, connector: Connector) -> Answer
     if calls:
         message["tool_calls"] = list(map(_to_send_back, tool_calls, calls))
 
-    sent = estimate_tokens([request["messages"], request.get("tools", [])])
+    # As one text, which is far quicker to make than a long history is to walk.
+    sent = estimate_tokens(json.dumps(request, ensure_ascii=False, separators=("", "")))
     read, written = _usage(completion.get("usage"))
     prompt_tokens, completion_tokens = read or sent, written or estimate_tokens(received)
     return Answer(

@@ -39,7 +39,7 @@ class Thinker:
     async def take_turn(self, tools: Sequence[Json]) -> None:
         transcript = self._journal.transcript
         left, window = await self._allowance(), await self.window()
-        size = estimate_tokens([transcript.messages(), tools])
+        size = transcript.tokens + estimate_tokens(tools)
         await self._check_turn(left, min(size, window or size))
         whole = transcript.messages()
         messages = compact(whole, window - estimate_tokens(tools)) if window else whole

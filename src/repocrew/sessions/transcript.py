@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from repocrew.llm.answer import Answer, Call
-from repocrew.llm.context import Json
+from repocrew.llm.context import Json, estimate_tokens
 from repocrew.sessions.steps import (
     Aside,
     Decided,
@@ -25,6 +25,8 @@ NOT_RUN = "Not run: the session ended first."
 class Transcript:
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self.length = 0
+        # About the size of `messages()`, kept up so that no turn has to measure them all.
+        self.tokens = 0
         self.prompt: Prompt | None = None
         self.window: int | None = None
         self.results: dict[str, Result] = {}
@@ -46,6 +48,7 @@ class Transcript:
 
     def add(self, step: Step) -> None:
         self.length += 1
+        self.tokens += estimate_tokens(self._said_in(step))
         match step:
             case Prompt():
                 self.prompt = step
@@ -66,6 +69,18 @@ class Transcript:
                 self.window = step.tokens
             case Stop():
                 self.stop = step
+
+    def _said_in(self, step: Step) -> object:
+        match step:
+            case Prompt():
+                return [step.system, step.user]
+            case Turn():
+                return step.answer.message
+            case Message():
+                return step.text
+            case Result() if step.call_id not in self.own_calls:
+                return [step.call_id, step.text]
+        return []
 
     def _converse(self, step: Turn | Message) -> None:
         self._conversation.append(step)
