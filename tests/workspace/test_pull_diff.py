@@ -86,12 +86,6 @@ def test_a_real_folder_named_b_wins_over_gits_prefix():
     assert diff.anchor("b/calc.py", 1).path == "b/calc.py"
 
 
-def test_line_text():
-    assert DIFF.line_text("calc.py", 43) == "new2"
-    assert DIFF.line_text("calc.py", 32, "LEFT") == "old1"
-    assert DIFF.line_text("calc.py", 7) is None
-
-
 def test_source_is_read_first():
     order = [
         *("latest.py", "src/contest.py"),
@@ -148,7 +142,7 @@ async def test_git_fills_in_where_github_runs_out(origin, objects):
         ChangedFile("new", "old", "renamed"),
     ]
     diff = PullDiff([await with_patch(objects, old, new, file) for file in files])
-    assert diff.line_text("latin", 1) == "th\\xe9"
-    assert diff.line_text("new", 21) == "more"
-    assert diff.line_text("new", 1) is None
+    assert "\n1 +th\\xe9\n" in diff.page(9999, path="latin").text
+    assert "\n21 +more\n" in diff.page(9999, path="new").text
+    assert "\n1 " not in diff.page(9999, path="new").text
     assert "[Binary file.]" in diff.page(9999).text

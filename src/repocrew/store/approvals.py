@@ -52,10 +52,6 @@ def pending(db: sa.Connection, session_ids: Sequence[int]) -> list[Approval]:
     return _where(db, approvals.c.session_id.in_(session_ids), approvals.c.state == "pending")
 
 
-def pending_since(db: sa.Connection, before: datetime) -> list[Approval]:
-    return _where(db, approvals.c.state == "pending", approvals.c.requested_at < before)
-
-
 def request(db: sa.Connection, session_id: int, approval_id: str, tool: str, preview: str) -> None:
     values = {"session_id": session_id, "id": approval_id, "tool": tool, "preview": preview}
     db.execute(approvals.insert(), {**values, "state": "pending", "requested_at": now()})

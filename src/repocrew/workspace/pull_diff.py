@@ -112,12 +112,6 @@ class PullDiff:
             exact=exact and not (has_suggestion and deleted),
         )
 
-    def line_text(self, path: str, line: int, side: Side = "RIGHT") -> str | None:
-        file = self.file(path)
-        lines = parse(file.patch or "") if file else ()
-        texts = (each.text[1:].removesuffix("\r") for each in lines if each.number(side) == line)
-        return next(texts, None)
-
     def _select(self, path: str) -> list[ChangedFile]:
         if file := self.file(path):
             return [file]

@@ -61,10 +61,6 @@ def when(moment: str) -> str:
     return moment[:16].replace("T", " ")
 
 
-def dollars(cents: float | None) -> str:
-    return "unknown" if cents is None else f"${cents / 100:,.2f}"
-
-
 def assignments(written: Iterable[str]) -> Json:
     """`NAME=VALUE` arguments. A value is JSON if it can be, and else text."""
     values = {}

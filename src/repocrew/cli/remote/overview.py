@@ -13,13 +13,13 @@ from repocrew.cli.remote.common import (
     AsJson,
     Limit,
     RecordId,
-    dollars,
     group,
     rows,
     show,
     when,
 )
 from repocrew.cli.terminal import say
+from repocrew.text.money import dollars
 
 commands = typer.Typer()
 memory = group("memory", "Read and erase the notes that agents keep.")

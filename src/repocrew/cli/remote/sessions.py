@@ -11,7 +11,6 @@ from repocrew.cli.remote.common import (
     AsJson,
     Limit,
     Repository,
-    dollars,
     group,
     rows,
     show,
@@ -19,6 +18,7 @@ from repocrew.cli.remote.common import (
 )
 from repocrew.cli.remote.transcript import place, session_lines, status, step_lines
 from repocrew.cli.terminal import fail, say
+from repocrew.text.money import dollars
 
 commands = group("session", "List, start, watch and steer sessions.")
 

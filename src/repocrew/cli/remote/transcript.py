@@ -1,8 +1,9 @@
 """A session and its steps as lines of text."""
 
 from repocrew.cli.remote.client import Json
-from repocrew.cli.remote.common import dollars, pairs, plain, when
+from repocrew.cli.remote.common import pairs, plain, when
 from repocrew.cli.terminal import quoted_lines
+from repocrew.text.money import dollars
 
 RESULT_LINES = 10
 

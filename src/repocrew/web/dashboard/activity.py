@@ -4,6 +4,7 @@ from datetime import date
 
 from aiohttp import web
 
+from repocrew.text.money import dollars
 from repocrew.web.dashboard import charts, formats
 from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in
 from repocrew.web.operations import deliveries, usage
@@ -30,6 +31,6 @@ async def show_usage(visit: Visit) -> web.Response:
         report=report,
         days=query.days,
         tokens=charts.by_day({day: each.tokens for day, each in days.items()}, formats.compact),
-        cost=charts.by_day({day: each.cost_cents for day, each in days.items()}, formats.dollars),
+        cost=charts.by_day({day: each.cost_cents for day, each in days.items()}, dollars),
         scopes=await visit.scopes(),
     )

@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from repocrew.store.database import now
 from repocrew.text.incoming import visible_code
+from repocrew.text.money import dollars
 
 _COLOURS = ("#5b76dd", "#2f9e77", "#c98a1b", "#b565c9", "#d9655b", "#2f9bbd")
 _COLOUR = re.compile(r"[a-z]{3,20}|#(?:[0-9a-f]{3}){1,2}", re.IGNORECASE)
@@ -21,10 +22,6 @@ def compact(count: float) -> str:
         if rounded >= size:
             return f"{rounded / size:g}{suffix}"
     return f"{rounded:g}"
-
-
-def dollars(cents: float) -> str:
-    return "<$0.01" if 0 < cents < 0.5 else f"${cents / 100:,.2f}"
 
 
 def duration(seconds: float) -> str:

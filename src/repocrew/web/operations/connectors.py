@@ -6,8 +6,6 @@ from typing import Any
 import sqlalchemy as sa
 from yarl import URL
 
-from repocrew.catalog.connectors import ENVIRONMENT, visible_connectors
-from repocrew.catalog.policies import policies_at
 from repocrew.llm.connector import Connector
 from repocrew.network import is_public
 from repocrew.settings import SettingsError
@@ -27,14 +25,6 @@ class ConnectorView(RecordView, frozen=True):
 
 class StoredConnectors(Records[ConnectorView]):
     kind = "connector"
-
-    async def names_at(self, scope_name: str) -> list[str]:
-        """What an agent stored at that scope may give as its `provider`."""
-        scope, services = await self._viewer.scope(scope_name, "admin"), self._viewer.services
-        policies = await self._db.read(policies_at, services.catalog.environment, scope.chain)
-        visible = await self._db.read(visible_connectors, scope.chain, policies[scope.key])
-        from_environment = [ENVIRONMENT] if services.connectors.from_environment else []
-        return list(dict.fromkeys([each.name for each in visible] + from_environment))
 
     def _draft(self, spec: dict[str, Any], saving: Saving) -> Draft:
         if saving.scope.level == "repo" and not saving.policy.allow_repo_connectors:
