@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from repocrew.catalog import Catalog
 from repocrew.catalog.connectors import Connectors
+from repocrew.catalog.shared import repo_of
 from repocrew.github import GitHub, Repo
 from repocrew.llm.models import Models
 from repocrew.sandbox import Sandbox
@@ -34,4 +35,4 @@ class Services:
         return replace(self, redact=self.redact.within(scopes_of(repository)[-1]))
 
     def repo(self, repository: Repository) -> Repo:
-        return self.github.repo(repository.installation_id, repository.id, repository.full_name)
+        return repo_of(self.github, repository)

@@ -11,13 +11,13 @@ from repocrew.catalog.connectors import Connectors, connectors_among
 from repocrew.catalog.crew import Crew, Member, settle
 from repocrew.catalog.files import AgentFileCache
 from repocrew.catalog.policies import policy_of
-from repocrew.catalog.shared import SharedAgents
-from repocrew.github import GitHub, Repo
+from repocrew.catalog.shared import SharedAgents, repo_of
+from repocrew.github import GitHub
 from repocrew.settings import Policy
 from repocrew.store.database import Database
 from repocrew.store.records import avatar_paths
 from repocrew.store.scopes import Record, records_at, scopes_of
-from repocrew.text.globs import matches_branch
+from repocrew.text.globs import matches_repository
 from repocrew.triggers.events import Repository
 
 
@@ -44,7 +44,7 @@ class Catalog:
     async def current(self, repository: Repository) -> Crew:
         """While the default branch has not moved, this costs one conditional request."""
         commit, _ = await asyncio.gather(
-            self._repo(repository).git.head(repository.default_branch),
+            repo_of(self._github, repository).git.head(repository.default_branch),
             self.shared.of(repository.owner),
         )
         return await self.at(repository, commit)
@@ -69,10 +69,7 @@ class Catalog:
         self, repository: Repository, commit: str | None, *, shared: bool = False
     ) -> AgentFiles:
         slug = (await self._github.identity()).slug
-        return await self._files.at(self._repo(repository), commit, slug, shared=shared)
-
-    def _repo(self, repository: Repository) -> Repo:
-        return self._github.repo(repository.installation_id, repository.id, repository.full_name)
+        return await self._files.at(repo_of(self._github, repository), commit, slug, shared=shared)
 
     def _stored(self, db: sa.Connection, repository: Repository) -> tuple[Policy, list[Record]]:
         stored = records_at(db, scopes_of(repository), "agent", "connector", "secret")
@@ -115,7 +112,5 @@ class Catalog:
 
 
 def _applies(agent: AgentDefinition, repository: Repository) -> bool:
-    patterns = [pattern.lower() for pattern in agent.repositories]
-    full_name = repository.full_name.lower()
-    names = full_name, full_name.partition("/")[2]
-    return not patterns or any(matches_branch(patterns, name) for name in names)
+    patterns = agent.repositories
+    return not patterns or matches_repository(patterns, repository.full_name, bare=True)

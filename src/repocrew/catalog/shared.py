@@ -4,11 +4,15 @@ from cachetools import LRUCache
 
 from repocrew.agents.files import AgentFile
 from repocrew.catalog.files import AgentFileCache
-from repocrew.github import GitHub, NoAccess
+from repocrew.github import GitHub, NoAccess, Repo
 from repocrew.github.memo import Memo
 from repocrew.store import repositories
 from repocrew.store.database import Database
 from repocrew.triggers.events import Repository
+
+
+def repo_of(github: GitHub, repository: Repository) -> Repo:
+    return github.repo(repository.installation_id, repository.id, repository.full_name)
 
 
 async def find_repository(github: GitHub, db: Database, full_name: str) -> Repository | None:
@@ -47,7 +51,7 @@ class SharedAgents:
         return await self._read(home) if home else ()
 
     async def _read(self, home: Repository) -> tuple[AgentFile, ...]:
-        repo = self._github.repo(home.installation_id, home.id, home.full_name)
+        repo = repo_of(self._github, home)
         try:
             commit = await repo.git.head(home.default_branch)
         except NoAccess:

@@ -7,12 +7,12 @@ replace a program or anything that it loads. The session's own files lie beside 
 import asyncio
 import uuid
 
+from repocrew.agents.files import SETUP_SCRIPT
 from repocrew.sandbox import WORK, Egress, Folder, SandboxUnavailable
 from repocrew.sandbox.sandbox import Options
 from repocrew.tools.context import Context
 from repocrew.tools.diffs import fork_point
 from repocrew.workspace import CommandFolder, Workspace, WorkspaceError, lay_out_commit
-from repocrew.workspace.commands import SETUP_SCRIPT
 from repocrew.workspace.mirror import Mirror
 from repocrew.workspace.scripts import HISTORY
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from repocrew.sandbox import BoundSecret, Egress
 from repocrew.store.scopes import Record, records_at, scopes_of
-from repocrew.text.globs import matches_branch
+from repocrew.text.globs import matches_repository
 from repocrew.tools.context import Context
 from repocrew.triggers.events import Repository
 
@@ -56,10 +56,8 @@ def _why_withheld(ctx: Context) -> str | None:
 
 def _is_open_to(repository: Repository, record: Record) -> bool:
     """A bare name counts only within an org: elsewhere anyone could take it."""
-    patterns = [pattern.lower() for pattern in record.spec.get("repositories") or ()]
-    full_name = repository.full_name.lower()
-    names = [full_name, full_name.partition("/")[2]] if record.level == "org" else [full_name]
-    return record.level == "repo" or any(matches_branch(patterns, name) for name in names)
+    patterns, bare = record.spec.get("repositories") or (), record.level == "org"
+    return record.level == "repo" or matches_repository(patterns, repository.full_name, bare=bare)
 
 
 def _opened(ctx: Context, record: Record) -> BoundSecret:

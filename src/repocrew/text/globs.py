@@ -52,6 +52,13 @@ def matches_path(patterns: Iterable[str], path: str) -> bool:
     return _path_filter(tuple(patterns)).matches(path)
 
 
+def matches_repository(patterns: Iterable[str], full_name: str, *, bare: bool) -> bool:
+    """As `matches_branch`, in any letter case. With `bare`, the name without its owner counts."""
+    lowered, full_name = [pattern.lower() for pattern in patterns], full_name.lower()
+    names = (full_name, full_name.partition("/")[2]) if bare else (full_name,)
+    return any(matches_branch(lowered, name) for name in names)
+
+
 def matches_branch(patterns: Iterable[str], name: str) -> bool:
     """Whether a pattern matches the whole name: `*` and `?` stop at `/`, and `**` does not."""
     return any(_matches_name(line, name) for pattern in patterns for line in expand_braces(pattern))

@@ -3,6 +3,7 @@
 import codecs
 from dataclasses import dataclass, field
 
+from repocrew.agents.files import SETUP_SCRIPT
 from repocrew.sandbox import Egress, Outcome, Sandbox
 from repocrew.workspace import scripts
 from repocrew.workspace.display import shown
@@ -13,7 +14,6 @@ from repocrew.workspace.mirror import Mirror, ScriptFailed
 from repocrew.workspace.paths import is_text, some
 from repocrew.workspace.workspace import Workspace
 
-SETUP_SCRIPT = ".github/agents/setup.sh"
 MAX_COMMAND_BYTES = 100_000
 KEPT_OUTPUT = 22_000
 KEPT_SETUP_OUTPUT = 3000
