@@ -10,6 +10,7 @@ from repocrew.dispatch.judging import Candidate, Judge
 from repocrew.dispatch.provenance import Provenance
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.store.deliveries import Decision
+from repocrew.text.offload import offloaded
 from repocrew.triggers.access import is_writer
 from repocrew.triggers.commands import Addressed, addressed_in
 from repocrew.triggers.matching import FOLLOW_UPS, Miss, Situation, names_of
@@ -22,12 +23,16 @@ async def read_post(inquiry: Inquiry, provenance: Provenance) -> Addressed:
     post, slug = inquiry.event.post, inquiry.slug
     if post is None:
         return Addressed()
-    addressed = await asyncio.to_thread(addressed_in, post.body, slug)
+    addressed = await _addressed_in(post.body, slug)
     if inquiry.event.kind == "edited":
-        return addressed.since(await asyncio.to_thread(addressed_in, post.body_before_edit, slug))
+        return addressed.since(await _addressed_in(post.body_before_edit, slug))
     if addressed.commands and (post.kind == "issue" or not await inquiry.by_writer()):
         addressed = replace(addressed, commands=())
     return replace(addressed, mentioned=addressed.mentioned | provenance.mentions)
+
+
+async def _addressed_in(body: str, slug: str) -> Addressed:
+    return await offloaded(lambda: addressed_in(body, slug), body)
 
 
 async def without_people(inquiry: Inquiry, crew: Crew, addressed: Addressed) -> Addressed:

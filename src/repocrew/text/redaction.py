@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, Literal, TypeVar, cast, get_origin
 from urllib.parse import quote
 
@@ -64,17 +65,16 @@ class Redactor:
     def _redacted(self, value: Any) -> Any:
         match value:
             case str():
-                return self._text(value)
+                return self._text(value) if len(value) >= _MIN_LENGTH else value
             case dict():
                 return {self._redacted(key): self._redacted(item) for key, item in value.items()}
-            case list() | tuple():
-                items = map(self._redacted, value)
-                return tuple(items) if isinstance(value, tuple) else list(items)
+            case list():
+                return list(map(self._redacted, value))
+            case tuple():
+                return tuple(map(self._redacted, value))
             case BaseModel():
-                # Its names and fixed words stay, so that it can be read back whatever a secret is.
-                fields = type(value).model_fields
-                free = (n for n in fields if get_origin(fields[n].annotation) is not Literal)
-                return value.model_copy(update={n: self._redacted(getattr(value, n)) for n in free})
+                given = ((name, getattr(value, name)) for name in _free_fields(type(value)))
+                return value.model_copy(update={n: self._redacted(v) for n, v in given if v})
         return value
 
     def _text(self, text: str) -> str:
@@ -86,3 +86,10 @@ class Redactor:
         for pattern in () if self._outer else _PATTERNS:
             text = pattern.sub(REDACTED, text)
         return text
+
+
+@cache
+def _free_fields(model: type[BaseModel]) -> list[str]:
+    """Its names and fixed words stay, so that it can be read back whatever a secret is."""
+    fields = model.model_fields
+    return [name for name in fields if get_origin(fields[name].annotation) is not Literal]

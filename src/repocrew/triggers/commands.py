@@ -50,7 +50,7 @@ class Addressed:
 
 
 def addressed_in(body: str, app_slug: str) -> Addressed:
-    if "@" not in body and "/" not in body:
+    if "@" not in body and not any(line.lstrip().startswith("/") for line in body.splitlines()):
         return Addressed()
     to_the_app = re.compile(
         rf"(?:/crew|@{re.escape(app_slug)}(?:\[bot\])?)[,:]?(?:\s+@?({_NAME})\S*\s*(.*))?",
