@@ -17,6 +17,7 @@ from yarl import URL
 from repocrew.github.answers import Answer
 from repocrew.github.errors import AnswerLost, Refused, Unavailable
 from repocrew.github.pacing import Lane, Patience
+from repocrew.github.sharing import Sharing
 from repocrew.github.urls import Urls
 
 log = logging.getLogger(__name__)
@@ -79,6 +80,7 @@ class Door:
         self._answers: LRUCache[Hashable, Answer] = LRUCache(
             ETAG_CACHE_BYTES, getsizeof=lambda answer: len(answer.body) + CACHED_HEADERS_BYTES
         )
+        self._sharing = Sharing()
         silence = patience.timeout
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
@@ -95,7 +97,7 @@ class Door:
         """Returns a successful answer, having tried as often as is safe and useful."""
         for attempt in range(1, self.patience.tries + 1):
             try:
-                answer = await self._authenticated(caller, request)
+                answer = await self._shared(caller, request)
             except _NoAnswer as silence:
                 status, problem, wait = 0, f"GitHub did not answer {request}: {silence}", None
             else:
@@ -113,6 +115,11 @@ class Door:
                 await self.patience.sleep(self.patience.backoff(attempt))
         raise Unavailable(status, f"{problem} (tried {attempt} times)")
 
+    async def _shared(self, caller: Caller, request: Request) -> Answer:
+        if (key := _key_of(caller, request)) is None:
+            return await self._authenticated(caller, request)
+        return await self._sharing.ask(key, lambda: self._authenticated(caller, request))
+
     async def _authenticated(self, caller: Caller, request: Request) -> Answer:
         """Waits for the request's turn and sends it; after a 401, once more with a new token."""
         for _ in range(2):
@@ -128,9 +135,8 @@ class Door:
         return answer
 
     async def _revalidating(self, caller: Caller, request: Request, token: str) -> Answer:
-        if not request.conditional or caller.cache_key is None:
+        if (key := _key_of(caller, request)) is None:
             return await self._following(caller, request, token, etag=None)
-        key = (caller.cache_key, request.accept, str(request.url))
         known = self._answers.get(key)
         etag = known.headers["etag"] if known else None
         answer = await self._following(caller, request, token, etag)
@@ -182,6 +188,13 @@ class Door:
             raise _NoAnswer(_without_address(error)) from error
         self.requests[request.method, response.status] += 1
         return Answer(str(request), response.status, response.headers, body, _next_query(response))
+
+
+def _key_of(caller: Caller, request: Request) -> Hashable:
+    """Requests with the same key may be given each other's answers. None is for no sharing."""
+    if not request.conditional or caller.cache_key is None:
+        return None
+    return caller.cache_key, request.accept, str(request.url)
 
 
 def _proxy_for(api: URL) -> str | None:
