@@ -4,6 +4,7 @@ import pytest
 
 from repocrew.llm.answer import Answer, read_answer
 from repocrew.llm.connector import Connector
+from repocrew.llm.encoding import encode
 from repocrew.simulator.model import completion
 
 CONNECTOR = Connector(
@@ -15,7 +16,9 @@ WRITTEN = '{"name": "read_file", "arguments": {"path": "a"}}'
 
 def read(message, history=PROMPT, **details):
     request = {"model": "m", "messages": history, "tools": [{"function": {"name": "read_file"}}]}
-    return read_answer(completion(message, **details).body, request, CONNECTOR)
+    return read_answer(
+        completion(message, **details).body, request, len(encode(request)), CONNECTOR
+    )
 
 
 def tool_call(arguments, **fields):

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import from_json
 
 from repocrew.llm.connector import Connector
-from repocrew.llm.context import Json, estimate_tokens
+from repocrew.llm.context import BYTES_PER_TOKEN, Json, estimate_tokens
 from repocrew.llm.errors import ModelError
 from repocrew.llm.written_calls import written_calls
 
@@ -48,7 +48,7 @@ class Answer(BaseModel):
     prompt_was_cut: bool = False
 
 
-def read_answer(completion: Json, request: Json, connector: Connector) -> Answer:
+def read_answer(completion: Json, request: Json, sent_bytes: int, connector: Connector) -> Answer:
     match completion:
         case {"choices": [{"message": dict() as received} as choice, *_]}:
             cut_short = choice.get("finish_reason") in ("length", "content_filter")
@@ -69,8 +69,7 @@ def read_answer(completion: Json, request: Json, connector: Connector) -> Answer
     if calls:
         message["tool_calls"] = list(map(_to_send_back, tool_calls, calls))
 
-    # As one text, which is far quicker to make than a long history is to walk.
-    sent = estimate_tokens(json.dumps(request, ensure_ascii=False, separators=("", "")))
+    sent = sent_bytes // BYTES_PER_TOKEN
     read, written = _usage(completion.get("usage"))
     prompt_tokens, completion_tokens = read or sent, written or estimate_tokens(received)
     return Answer(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from repocrew.llm.encoding import Repeated
 from repocrew.text.outgoing import clip_middle
 
 Json = dict[str, Any]
@@ -59,6 +60,8 @@ def _size(value: object) -> int:
     match value:
         case str():
             return _bytes(value) + 2
+        case Repeated():
+            return len(value.encoded)
         case dict():
             return sum(len(key) + _size(item) for key, item in value.items())
         case list() | tuple():

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Self
 
 from aiolimiter import AsyncLimiter
 from cachetools import LRUCache
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from repocrew.llm.answer import Answer, read_answer
 from repocrew.llm.connector import Connector
 from repocrew.llm.context import Json
+from repocrew.llm.encoding import encode
 from repocrew.llm.errors import ModelError, Refused, Unavailable
 from repocrew.llm.quirks import Quirks
 
@@ -84,14 +84,15 @@ class Models:
         }
         request: Json = {"model": model, "messages": list(messages)}
         request |= {name: value for name, value in optional.items() if value is not None}
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(_is_worth_retrying),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=self._pause,
-            reraise=True,
-        )
-        completion: Json = await retrying(self._send_adapting, connector, request, allow_private)
-        return read_answer(completion, request, connector)
+        for failures in range(ATTEMPTS - 1):
+            try:
+                return await self._ask(connector, request, allow_private)
+            except Unavailable as error:
+                if (error.retry_after or 0) > MAX_RETRY_AFTER_SECONDS:
+                    raise
+                backoff = self._backoff_seconds * 2.0**failures * random.uniform(0.7, 1)
+                await asyncio.sleep(max(backoff, error.retry_after or 0))
+        return await self._ask(connector, request, allow_private)
 
     async def resolve(
         self, connector: Connector, candidates: Sequence[str], *, hint: bool, allow_private: bool
@@ -130,9 +131,8 @@ class Models:
             "Set its default_model, or REPOCREW_MODEL for the one from the environment."
         )
 
-    async def _send_adapting(
-        self, connector: Connector, request: Json, allow_private: bool
-    ) -> Json:
+    async def _ask(self, connector: Connector, request: Json, allow_private: bool) -> Answer:
+        """Adapts the request to the model's refusals."""
         transport, endpoint = await self._transport(allow_private), self._endpoint(connector)
         url, quirks = connector.chat_url(request["model"]), endpoint.quirks[request["model"]]
         adaptations = 0
@@ -140,13 +140,18 @@ class Models:
             if endpoint.limiter:
                 await endpoint.limiter.acquire()
             body = quirks.applied_to(request)
+            content = encode(body)
             try:
-                return await transport.send(connector, url, body, connector.timeout_seconds)
+                completion = await transport.send(
+                    connector, url, content, connector.timeout_seconds
+                )
             except Refused as refusal:
                 adaptations += 1
                 is_adaptable = refusal.status in (400, 422) and adaptations <= _MAX_ADAPTATIONS
                 if not (is_adaptable and quirks.learn(body, refusal.reason)):
                     raise
+            else:
+                return read_answer(completion, request, len(content), connector)
 
     async def _listed(self, connector: Connector, allow_private: bool) -> list[str]:
         """The endpoint's own list, which is empty if it gives none."""
@@ -178,15 +183,6 @@ class Models:
             # Evenly spaced: a bucket that starts full would let twice the rate through at first.
             self._endpoints[key] = _Endpoint(AsyncLimiter(1, 60 / rate) if rate else None)
         return self._endpoints[key]
-
-    def _pause(self, state: RetryCallState) -> float:
-        error = state.outcome and state.outcome.exception()
-        backoff = self._backoff_seconds * 2.0 ** (state.attempt_number - 1) * random.uniform(0.7, 1)
-        return max(backoff, error.retry_after or 0) if isinstance(error, Unavailable) else backoff
-
-
-def _is_worth_retrying(error: BaseException) -> bool:
-    return isinstance(error, Unavailable) and (error.retry_after or 0) <= MAX_RETRY_AFTER_SECONDS
 
 
 def _spelling(name: str, known: Iterable[str]) -> str | None:

@@ -1,7 +1,6 @@
 """One request through the OpenAI SDK. The only module that imports it, which is slow to do."""
 
 import asyncio
-import json
 import os
 import ssl
 from collections.abc import AsyncIterator
@@ -52,7 +51,9 @@ class Transport:
     async def close(self) -> None:
         await self._client.close()
 
-    async def send(self, connector: Connector, url: str, body: Json | None, timeout: float) -> Json:
+    async def send(
+        self, connector: Connector, url: str, body: bytes | None, timeout: float
+    ) -> Json:
         """Posts the body, or gets the URL if there is none."""
         endpoint = f"The model endpoint '{connector.name}'"
         try:
@@ -84,16 +85,13 @@ class Transport:
                 raise failure(connector, response.status_code, parsed, {})
         return parsed
 
-    async def _request(self, connector: Connector, url: str, body: Json | None) -> httpx2.Response:
+    async def _request(self, connector: Connector, url: str, body: bytes | None) -> httpx2.Response:
         """Skips the SDK's typed parameters and models, which cost more than all the rest."""
         given = {name.title(): value for name, value in connector.request_headers().items()}
         options: openai.RequestOptions = {"headers": {"Authorization": openai.omit, **given}}
         if body is None:
             return await self._client.get(url, cast_to=httpx2.Response, options=options)
-        content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        return await self._client.post(
-            url, cast_to=httpx2.Response, content=content, options=options
-        )
+        return await self._client.post(url, cast_to=httpx2.Response, content=body, options=options)
 
 
 class _Client(openai.AsyncOpenAI):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from repocrew.llm.answer import Answer, Call
 from repocrew.llm.context import Json, estimate_tokens
+from repocrew.llm.encoding import Repeated
 from repocrew.sessions.steps import (
     Aside,
     Decided,
@@ -34,7 +35,12 @@ class Transcript:
         self.asides: dict[str, Aside] = {}
         self.started: set[str] = set()
         self.decided: set[str] = set()
-        self._conversation: list[Turn | Message] = []
+        # The model's answer, if nothing has been said to it since.
+        self.last_answer: Answer | None = None
+        self._opening: tuple[Json, Json] | None = None
+        # The messages after the prompt, and where each call's result stands among them.
+        self._said: list[Json] = []
+        self._result_places: dict[str, int] = {}
         self._begin_instruction()
         for step in steps:
             self.add(step)
@@ -51,18 +57,25 @@ class Transcript:
         self.tokens += estimate_tokens(self._said_in(step))
         match step:
             case Prompt():
-                self.prompt = step
-            case Turn() | Message():
-                self._converse(step)
+                self._open(step)
+            case Turn():
+                self._hear(step.answer)
+            case Message():
+                self._tell(step)
+            case Result():
+                self._settle(step)
+            case _:
+                self._note(step)
+
+    def _note(self, step: Step) -> None:
+        """Of these, the model sees nothing."""
+        match step:
             case Aside():
                 self.asides[step.key] = step
             case OwnCall():
                 self.own_calls[step.call.id] = step.call
             case Started():
                 self.started.add(step.call_id)
-            case Result():
-                self.results[step.call_id] = step
-                self.rejected |= {step.name} if step.outcome == "rejected" else set()
             case Decided():
                 self.decided.add(step.approval_id)
             case Window():
@@ -82,20 +95,38 @@ class Transcript:
                 return [step.call_id, step.text]
         return []
 
-    def _converse(self, step: Turn | Message) -> None:
-        self._conversation.append(step)
-        if isinstance(step, Turn):
-            self.turns += 1
-        elif step.reason == "instruction":
+    def _open(self, prompt: Prompt) -> None:
+        self.prompt = prompt
+        self._opening = (
+            Repeated(role="system", content=prompt.system),
+            Repeated(role="user", content=prompt.user),
+        )
+
+    def _hear(self, answer: Answer) -> None:
+        self.turns += 1
+        self.last_answer = answer
+        self._said.append(Repeated(answer.message))
+        for call in answer.calls:
+            self._result_places[call.id] = len(self._said)
+            self._said.append(self._result_message(call.id))
+
+    def _tell(self, message: Message) -> None:
+        self.last_answer = None
+        if self._said and self._said[-1]["role"] == "user":
+            self._said[-1] = _continued(self._said[-1], message.text)
+        else:
+            self._said.append(Repeated(role="user", content=message.text))
+        if message.reason == "instruction":
             self._begin_instruction()
         else:
-            self.told[step.reason] += 1
+            self.told[message.reason] += 1
 
-    @property
-    def last_answer(self) -> Answer | None:
-        """The model's answer, if nothing has been said to it since."""
-        last = self._conversation[-1] if self._conversation else None
-        return last.answer if isinstance(last, Turn) else None
+    def _settle(self, result: Result) -> None:
+        self.results[result.call_id] = result
+        if result.outcome == "rejected":
+            self.rejected.add(result.name)
+        if (place := self._result_places.get(result.call_id)) is not None:
+            self._said[place] = self._result_message(result.call_id)
 
     @property
     def next_call(self) -> Call | None:
@@ -103,22 +134,18 @@ class Transcript:
         return next((call for call in calls if call.id not in self.results), None)
 
     def messages(self) -> list[Json]:
-        assert self.prompt
-        messages: list[Json] = [
-            {"role": "system", "content": self.prompt.system},
-            {"role": "user", "content": self.prompt.user},
-        ]
-        for step in self._conversation:
-            if isinstance(step, Turn):
-                messages += [step.answer.message, *map(self._result_message, step.answer.calls)]
-            elif messages[-1]["role"] == "user":
-                # Some chat templates insist that the roles alternate.
-                messages[-1]["content"] += f"\n\n{step.text}"
-            else:
-                messages.append({"role": "user", "content": step.text})
-        return messages
+        assert self._opening
+        system, user = self._opening
+        if self._said and self._said[0]["role"] == "user":
+            return [system, _continued(user, self._said[0]["content"]), *self._said[1:]]
+        return [system, user, *self._said]
 
-    def _result_message(self, call: Call) -> Json:
-        result = self.results.get(call.id)
+    def _result_message(self, call_id: str) -> Json:
+        result = self.results.get(call_id)
         text = result.text if result else NOT_RUN
-        return {"role": "tool", "tool_call_id": call.id, "content": text}
+        return Repeated(role="tool", tool_call_id=call_id, content=text)
+
+
+def _continued(message: Json, text: str) -> Json:
+    """Some chat templates insist that the roles alternate."""
+    return Repeated(message, content=f"{message['content']}\n\n{text}")

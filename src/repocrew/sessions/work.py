@@ -3,9 +3,7 @@
 import asyncio
 import importlib
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
-
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+from contextlib import AsyncExitStack, suppress
 
 from repocrew.extensions.base import Extension, Stopped
 from repocrew.github import GitHubError, Unavailable
@@ -90,11 +88,8 @@ class OutOfTime(Exception):
 
 async def patiently(step: Callable[[], Awaitable[None]]) -> None:
     """Rides out a GitHub outage of some minutes. Every step is safe to repeat."""
-    async for attempt in AsyncRetrying(
-        retry=retry_if_exception_type(Unavailable),
-        stop=stop_after_attempt(5),
-        wait=wait_exponential(max=60),
-        reraise=True,
-    ):
-        with attempt:
-            await step()
+    for seconds in (1, 2, 4, 8):
+        with suppress(Unavailable):
+            return await step()
+        await asyncio.sleep(seconds)
+    return await step()

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from repocrew.agents.toolset import Approval
+from repocrew.llm.encoding import Repeated
 
 Json = dict[str, Any]
 # Takes the session's `Context`, then the call's arguments by name.
@@ -42,7 +43,7 @@ class Tool:
     def declaration(self) -> Json:
         parameters = self.schema or _compact(self._arguments.model_json_schema())
         function = {"name": self.name, "description": self.description, "parameters": parameters}
-        return {"type": "function", "function": function}
+        return Repeated(type="function", function=function)
 
     def parse(self, arguments: Json) -> Json:
         if self.schema:

@@ -1,0 +1,28 @@
+"""A request as bytes. Each turn repeats the ones before it, so their bytes are kept."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+
+class Repeated(dict[str, Any]):
+    """A message or tool that goes into many requests, and must never be changed."""
+
+    @cached_property
+    def encoded(self) -> bytes:
+        return _dumps(self)
+
+
+def encode(request: dict[str, Any]) -> bytes:
+    return b"{%b}" % b",".join(_dumps(name) + b":" + _field(request[name]) for name in request)
+
+
+def _field(value: object) -> bytes:
+    if not isinstance(value, list):
+        return _dumps(value)
+    items = [each.encoded if isinstance(each, Repeated) else _dumps(each) for each in value]
+    return b"[%b]" % b",".join(items)
+
+
+def _dumps(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
