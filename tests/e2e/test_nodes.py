@@ -60,8 +60,9 @@ def check_log(server):
 
 async def holders(site, servers):
     """The server of each session that is running."""
-    query = "SELECT executor_id FROM dbos.workflow_status WHERE status = 'PENDING' AND name = :name"
-    ids = await site.db.read(lambda db: list(db.scalars(sa.text(query), {"name": "run_session"})))
+    query = """SELECT executor_id FROM dbos.workflow_status JOIN jobs ON workflow = workflow_uuid
+        WHERE status = 'PENDING' AND session_id IS NOT NULL"""
+    ids = await site.db.read(lambda db: list(db.scalars(sa.text(query))))
     return [server for each in ids for server in servers if f"-{server.process.pid}-" in each]
 
 

@@ -101,7 +101,7 @@ async def test_a_job_whose_end_could_not_be_stored_does_not_block_its_item(tmp_p
         await site.idle()
 
         assert sum("An answer." in each for each in await bot_comments(repo, 1)) == 1
-        assert "dropped jobs" in site.server.log
+        await eventually(lambda: "dropped workflows" in site.server.log)
 
 
 async def test_a_second_server_on_one_sqlite_database_is_refused(site):
@@ -139,16 +139,15 @@ async def test_broken_or_abandoned_work_ends_visibly_and_holds_nothing_up(tmp_pa
             garble = rows.update().where(rows.c.number == 4, rows.c.name == "issues")
             garbled = db.scalar(garble.values(content={"a": 1}).returning(rows.c.id))
             sessions.update(db, outdated.id, definition={"handle": "helper", "tools": ["gone"]})
-            mention = db.scalar(sa.select(rows.c.id).where(rows.c.name == "issue_comment"))
-            ended = "UPDATE workflow_status SET status = 'ERROR' WHERE workflow_uuid = :name"
-            for name in (f"session-{abandoned.id}-1", f"delivery-{mention}"):
-                db.execute(sa.text(ended), {"name": name})
+            jobs = tables.jobs
+            lost = sa.or_(jobs.c.session_id == abandoned.id, jobs.c.delivery_id == garbled)
+            db.execute(jobs.update().where(lost).values(workflow="one that has ended"))
             return garbled
 
         garbled = await site.db.write(damage)
         reply.release()
         await site.server.start()
-        await eventually(lambda: site.server.log.count("had no workflow") == 2)
+        await eventually(lambda: "2 jobs had no workflow" in site.server.log)
         await site.idle()
 
         assert "internal error" in await site.db.read(deliveries.outcome_of, garbled)

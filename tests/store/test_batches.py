@@ -6,6 +6,7 @@ import threading
 import pytest
 import sqlalchemy as sa
 
+from repocrew.store.batches import once_a_batch
 from repocrew.store.database import Database, DatabaseUnavailable, after_commit
 
 
@@ -99,3 +100,22 @@ async def test_the_neighbour_gives_up_its_turn_and_closing_leaves_one_file(db, t
     assert await db.read(stored) == [2]
     db.close()
     assert [path.name for path in tmp_path.iterdir()] == ["test.sqlite"]
+
+
+async def test_reads_share_an_answer_only_within_their_batch(db):
+    asked = []
+
+    @once_a_batch
+    def above(connection, least):
+        asked.append(least)
+        return [value for value in stored(connection) if value > least]
+
+    def insert_between_reads(connection):
+        return above(connection, 0), insert(connection, 2), above(connection, 0)
+
+    await db.write(insert, 1)
+    assert await asyncio.gather(*(db.read(above, least) for least in (0, 1, 0))) == [[1], [], [1]]
+    assert asked == [0, 1]
+
+    assert await db.write(insert_between_reads) == ([1], 2, [1, 2])
+    assert await db.read(above, 0) == [1, 2]

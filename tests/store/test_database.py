@@ -1,5 +1,4 @@
 import asyncio
-from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
@@ -8,22 +7,10 @@ from alembic.migration import MigrationContext
 
 from repocrew.settings import SettingsError
 from repocrew.store import deliveries, repositories, sessions, tables, usage, writes
-from repocrew.store.database import Database, DatabaseUnavailable, now
+from repocrew.store.database import DatabaseUnavailable, now
 from repocrew.store.migrations import LATEST, migrate, revision
 from repocrew.store.models import Origin, Posted, Standing
 from tests.support.events import definition, event, issue
-from tests.support.postgres import running_postgres
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-async def db(request, tmp_path):
-    if request.param == "sqlite":
-        with closing(Database(f"sqlite:///{tmp_path}/db.sqlite")) as db:
-            yield db
-    else:
-        async with running_postgres() as postgres:
-            with closing(Database(await postgres.new_database())) as db:
-                yield db
 
 
 async def test_migrations_give_todays_tables_and_a_newer_schema_is_refused(db):

@@ -13,6 +13,7 @@ import sys
 import aiohttp
 import sqlalchemy as sa
 
+from repocrew.engine.backlog import backlog
 from repocrew.simulator import Simulator
 from repocrew.simulator.model import ScriptedModel, in_turns, say
 from repocrew.simulator.people import Person
@@ -170,9 +171,9 @@ class Site:
 
         async def is_idle():
             await self.simulator.settle()
-            before = await self.db.read(_workflows)
+            before = await self.db.read(backlog)
             await self.simulator.settle()
-            return before[0] == 0 and await self.db.read(_workflows) == before
+            return not before.jobs and await self.db.read(backlog) == before
 
         await eventually(is_idle, "the server to finish its work")
 
@@ -201,12 +202,6 @@ class Site:
 
 async def bot_comments(repo, number):
     return [each["body"] for each in await repo.comments(number) if each["user"]["login"] == BOT]
-
-
-def _workflows(db):
-    table = "workflow_status" if db.dialect.name == "sqlite" else "dbos.workflow_status"
-    unfinished = "count(*) FILTER (WHERE status IN ('PENDING', 'ENQUEUED'))"
-    return tuple(db.execute(sa.text(f"SELECT {unfinished}, count(*) FROM {table}")).one())
 
 
 def _all_dispatched(db):

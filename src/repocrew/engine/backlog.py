@@ -1,17 +1,20 @@
-"""How much work the queues hold."""
+"""How much work the queue holds."""
 
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from repocrew.engine.workflows import workflow_table
+from repocrew.store.tables import jobs
+
 
 class Backlog(NamedTuple):
-    unfinished: int
-    total: int
+    jobs: int
+    # It rises with all work, so it shows what came and went between two looks.
+    workflows: int
 
 
-def workflows(db: sa.Connection) -> Backlog:
-    """Both counts are from one moment, which DBOS's own listing cannot give."""
-    table = "workflow_status" if db.dialect.name == "sqlite" else "dbos.workflow_status"
-    unfinished = "count(*) FILTER (WHERE status IN ('PENDING', 'ENQUEUED'))"
-    return Backlog(*db.execute(sa.text(f"SELECT {unfinished}, count(*) FROM {table}")).one())
+def backlog(db: sa.Connection) -> Backlog:
+    """Both counts are from one moment."""
+    counts = (sa.select(sa.func.count()).select_from(each) for each in (jobs, workflow_table(db)))
+    return Backlog(*db.execute(sa.select(*(each.scalar_subquery() for each in counts))).one())

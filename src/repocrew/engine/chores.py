@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-import sqlalchemy as sa
-
 from repocrew.engine import workflows
 from repocrew.engine.queues import Queues
 from repocrew.github import GitHubError
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import APPROVAL_LIFETIME, Lifecycle
-from repocrew.store import deliveries, expiry
+from repocrew.store import expiry
 from repocrew.store.database import DatabaseUnavailable, now
 
 log = logging.getLogger(__name__)
@@ -83,12 +81,8 @@ class Housekeeping:
 
     async def restart_stranded(self) -> None:
         """A safety net. A node that woke from a freeze can hold work that no workflow covers."""
-        db = self.services.db
-        for session_id, round_ in await db.read(workflows.stranded_sessions):
-            if await db.write(self.lifecycle.restart, session_id, round_):
-                log.warning("Session %d had no workflow, and was given one", session_id)
-        for delivery_id in await db.read(workflows.stranded_deliveries):
-            await db.write(self._dispatch_again, delivery_id)
+        if count := await self.services.db.write(workflows.take_back_stranded):
+            log.warning("%d jobs had no workflow, and are queued again", count)
 
     async def forget_workflows(self) -> None:
         before = now() - WORKFLOWS_KEPT
@@ -98,9 +92,3 @@ class Housekeeping:
     async def sweep_disk(self) -> None:
         await self.services.objects.sweep()
         await self.services.sandbox.sweep(FOLDERS_KEPT.total_seconds())
-
-    def _dispatch_again(self, db: sa.Connection, delivery_id: str) -> None:
-        delivery = deliveries.get(db, delivery_id)
-        if delivery and delivery.outcome is None:
-            log.warning("Delivery %s had no workflow, and was given one", delivery_id)
-            self.queues.dispatch(db, delivery, occasion=f"again-{now().timestamp()}")

@@ -70,12 +70,12 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
     db, queues = services.db, Queues(services.db)
     lifecycle = Lifecycle(queues)
     runner = Runner(services, lifecycle)
-    jobs = Jobs(db, Dispatcher(services, lifecycle), runner, lifecycle)
     recovery, metrics = Recovery(db, services.github), Metrics(db, services.github)
+    jobs = Jobs(db, queues, Dispatcher(services, lifecycle), runner, lifecycle, metrics)
     engine = Engine(services, lifecycle, queues, recovery, metrics)
     async with AsyncExitStack() as stack:
         membership = await stack.enter_async_context(joined(services.settings))
-        workers = Workers(membership.node_id, queues, jobs, metrics)
+        workers = Workers(membership.node_id, jobs)
         if not db.is_sqlite:
             # It goes on while the workers stop, so that nobody takes over what is still in hand.
             heartbeat = every(membership.interval, "The heartbeat", membership.beat)
@@ -111,9 +111,10 @@ def _watches(
 
 
 def _chores(engine: Engine) -> list[Chore]:
-    services, recovery = engine.services, engine.recovery
-    house = Housekeeping(services, engine.lifecycle, engine.queues)
+    services, queues, recovery = engine.services, engine.queues, engine.recovery
+    house = Housekeeping(services, engine.lifecycle, queues)
     return [
+        Chore("Handing out jobs", queues.hand_out, queues.wait_for_news),
         Chore("Recovering missed deliveries", recovery.recover, recovery.wait, waits_first=True),
         every(MINUTE / 2, "Reading shared agents", services.catalog.shared.refresh),
         every(MINUTE, "Looking for stranded work", house.restart_stranded),

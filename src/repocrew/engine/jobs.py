@@ -10,11 +10,14 @@ from functools import partial
 from repocrew import logs
 from repocrew.dispatch.deciding import TooEarly
 from repocrew.dispatch.dispatcher import Dispatcher
+from repocrew.engine.metrics import Metrics
+from repocrew.engine.queues import Queues
 from repocrew.github import Unavailable
 from repocrew.sessions.lifecycle import Lifecycle, Superseded
 from repocrew.sessions.runner import Runner
-from repocrew.store import deliveries
-from repocrew.store.database import Database, when_available
+from repocrew.store import deliveries, jobs
+from repocrew.store.database import Database, now, when_available
+from repocrew.store.jobs import Job
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +29,34 @@ LONGEST_WAIT_SECONDS = 30
 @dataclass(frozen=True)
 class Jobs:
     db: Database
+    queues: Queues
     dispatcher: Dispatcher
     runner: Runner
     lifecycle: Lifecycle
+    metrics: Metrics
 
-    async def dispatch(self, delivery_id: str) -> None:
+    async def run_all(self, workflow: str) -> None:
+        """Those of its jobs that are left. None is held up by another, or fails with it."""
+        held = await when_available(partial(self.db.read, jobs.held_by, workflow))
+        for outcome in await asyncio.gather(*map(self._run, held), return_exceptions=True):
+            if outcome:
+                log.error("A job could not be ended", exc_info=outcome)
+
+    async def _run(self, job: Job) -> None:
+        latency = self.metrics.queue_latency.labels("deliveries" if job.delivery_id else "sessions")
+        latency.observe(max(0, (now() - job.queued_at).total_seconds()))
+        if job.delivery_id:
+            await self._dispatch(job.delivery_id)
+        else:
+            await self._play(job.session_id, job.round)
+        await when_available(partial(self.db.write, self.queues.finish, job))
+
+    async def _dispatch(self, delivery_id: str) -> None:
         logs.subject.set({"delivery": delivery_id})
         if failure := await persist(partial(self.dispatcher.dispatch, delivery_id)):
             await when_available(partial(self.db.write, deliveries.settle, delivery_id, failure))
 
-    async def run_session(self, session_id: int, round_: int) -> None:
+    async def _play(self, session_id: int, round_: int) -> None:
         logs.subject.set({"session": session_id})
         if failure := await persist(partial(self.runner.run, session_id, round_)):
             give_up = partial(self.db.write, self.lifecycle.give_up, session_id, round_, failure)

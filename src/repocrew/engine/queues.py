@@ -1,66 +1,36 @@
-"""Puts work on DBOS's queues, inside our own transactions."""
+"""Queues jobs inside our own transactions, and hands them to DBOS.
+
+A workflow costs more than a short job does, so the jobs that are ready together share one.
+"""
 
 import asyncio
-import time
+import secrets
 from contextlib import suppress
-from functools import partial
 
 import sqlalchemy as sa
 from aiolimiter import AsyncLimiter
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, error
 
+from repocrew.store import jobs
 from repocrew.store.database import Database, after_commit
 from repocrew.store.deliveries import Delivery
 
 # Stored workflows carry these names, so none may ever change.
 APPLICATION = "repocrew"
 VERSION = "1"
-DELIVERIES, DISPATCH = "deliveries", "dispatch_delivery"
-SESSIONS, RUN_SESSION = "sessions", "run_session"
+QUEUE, WORKFLOW = "jobs", "run_jobs"
 
-POLLS_AT_ONCE, POLLS_PER_SECOND = 8, 8
-
-
-def delivery_workflow(delivery_id: str, occasion: str = "") -> str:
-    return f"delivery-{delivery_id}{occasion and '/'}{occasion}"
-
-
-def session_workflow(session_id: int, round_: int) -> str:
-    return f"session-{session_id}-{round_}"
-
-
-def workflow_table(db: sa.Connection) -> sa.TableClause:
-    columns = (
-        *("workflow_uuid", "status", "executor_id", "owner_xid"),
-        *("created_at", "started_at_epoch_ms", "completed_at"),
-    )
-    schema = None if db.dialect.name == "sqlite" else "dbos"
-    return sa.table("workflow_status", *map(sa.column, columns), schema=schema)
-
-
-class _Bell:
-    """Spares a queue the wait for its next poll. A poll is dear, so in a burst rings are merged."""
-
-    def __init__(self, queue: str) -> None:
-        self._queue = queue
-        self._limit = AsyncLimiter(POLLS_AT_ONCE, POLLS_AT_ONCE / POLLS_PER_SECOND)
-        self._ringing: asyncio.Task[None] | None = None
-
-    def ring(self) -> None:
-        self._ringing = self._ringing or asyncio.create_task(self._wake())
-
-    async def _wake(self) -> None:
-        await self._limit.acquire()
-        self._ringing = None
-        # While the node starts or stops, there is no poll to hasten.
-        with suppress(error.DBOSException):
-            DBOS.wake_queue(self._queue)
+JOBS_IN_A_WORKFLOW = 40
+WORKFLOWS_AT_ONCE, WORKFLOWS_PER_SECOND = 4, 8
+# For jobs whose node died before it could hand them out.
+POLL_SECONDS = 1
 
 
 class Queues:
     """The `Scheduler` of sessions."""
 
     def __init__(self, db: Database) -> None:
+        self._db = db
         self._client = DBOSClient(
             system_database_engine=db.engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -68,46 +38,57 @@ class Queues:
             retry_connection_errors=False,
             lazy=True,
         )
-        self._last_stamp = 0
-        self._bells = {queue: _Bell(queue) for queue in (DELIVERIES, SESSIONS)}
-
-    def wake(self, queue: str) -> None:
-        self._bells[queue].ring()
+        self._pace = AsyncLimiter(WORKFLOWS_AT_ONCE, WORKFLOWS_AT_ONCE / WORKFLOWS_PER_SECOND)
+        self._has_news = asyncio.Event()
 
     def register(self) -> None:
-        self._client.register_queue(DELIVERIES, partition_concurrency=1)
-        self._client.register_queue(SESSIONS)
+        self._client.register_queue(QUEUE)
 
-    def dispatch(self, db: sa.Connection, delivery: Delivery, occasion: str = "") -> None:
-        options: EnqueueOptions = {
-            "queue_name": DELIVERIES,
-            "workflow_name": DISPATCH,
-            "workflow_id": delivery_workflow(delivery.id, occasion),
-            "queue_partition_key": delivery.lane,
-        }
-        self._enqueue(db, options, delivery.id)
-        if db.dialect.name == "sqlite":
-            self._keep_in_order(db, options["workflow_id"])
+    def dispatch(self, db: sa.Connection, delivery: Delivery) -> None:
+        jobs.add(db, delivery_id=delivery.id, lane=delivery.lane)
+        after_commit(db, self._has_news.set)
 
     def run_session(self, db: sa.Connection, session_id: int, round_: int) -> None:
-        options: EnqueueOptions = {
-            "queue_name": SESSIONS,
-            "workflow_name": RUN_SESSION,
-            "workflow_id": session_workflow(session_id, round_),
-        }
-        self._enqueue(db, options, session_id, round_)
+        jobs.add(db, session_id=session_id, round=round_)
+        after_commit(db, self._has_news.set)
+
+    def finish(self, db: sa.Connection, job: jobs.Job) -> None:
+        jobs.remove(db, job.id)
+        if job.delivery_id:
+            # The next of its lane may start.
+            after_commit(db, self._has_news.set)
+
+    async def hand_out(self) -> None:
+        self._has_news.clear()
+        if count := await self._db.write(self._enqueue_workflow):
+            wake()
+            await self._pace.acquire()
+        if count == JOBS_IN_A_WORKFLOW:
+            self._has_news.set()
+
+    async def wait_for_news(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS):
+                await self._has_news.wait()
 
     def forget(self, workflows: list[str]) -> None:
         self._client.delete_workflows(workflows)
 
-    def _keep_in_order(self, db: sa.Connection, workflow: str) -> None:
-        """DBOS orders a lane by this stamp, which before SQLite 3.42 it takes in whole seconds."""
-        self._last_stamp = max(time.time_ns() // 1_000_000, self._last_stamp + 1)
-        table = workflow_table(db)
-        stamp = table.update().where(table.c.workflow_uuid == workflow)
-        db.execute(stamp.values(created_at=self._last_stamp))
+    def _enqueue_workflow(self, db: sa.Connection) -> int:
+        name = f"jobs-{secrets.token_hex(12)}"
+        options: EnqueueOptions = {
+            "queue_name": QUEUE,
+            "workflow_name": WORKFLOW,
+            "workflow_id": name,
+            "app_version": VERSION,
+        }
+        if count := jobs.hand_out(db, name, JOBS_IN_A_WORKFLOW):
+            self._client.enqueue_in_transaction(db, options, name)
+        return count
 
-    def _enqueue(self, db: sa.Connection, options: EnqueueOptions, *arguments: object) -> None:
-        options = {**options, "app_version": VERSION}
-        self._client.enqueue_in_transaction(db, options, *arguments, time.time())
-        after_commit(db, partial(self.wake, options["queue_name"]))
+
+def wake() -> None:
+    """Spares DBOS's queue the wait for its next poll."""
+    # While the node starts or stops, there is no poll to hasten.
+    with suppress(error.DBOSException):
+        DBOS.wake_queue(QUEUE)

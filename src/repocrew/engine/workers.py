@@ -1,17 +1,12 @@
-"""Takes work off the queues. A workflow only hands ids to our loop, so it never changes shape."""
+"""Runs DBOS. A workflow only hands its name to our loop, so it never changes shape."""
 
 import asyncio
 import logging
-import time
-from collections.abc import Awaitable, Callable
-from functools import partial
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from repocrew.engine import queues, workflows
 from repocrew.engine.jobs import Jobs
-from repocrew.engine.metrics import Metrics
-from repocrew.engine.queues import Queues
 from repocrew.store.database import IDLE_TRANSACTION_SECONDS
 from repocrew.store.sqlite import BatchWriter
 
@@ -22,15 +17,13 @@ WRITE_GRACE_SECONDS = 10
 
 
 class Workers:
-    def __init__(self, node_id: str, queues: Queues, jobs: Jobs, metrics: Metrics) -> None:
+    def __init__(self, node_id: str, jobs: Jobs) -> None:
         self._node_id = node_id
-        self._queues = queues
         self._jobs = jobs
-        self._metrics = metrics
         self._loop = asyncio.get_running_loop()
         self._running: set[asyncio.Task[None]] = set()
         # The names of workflows. After a takeover, one can be here twice.
-        self._in_hand: list[str | None] = []
+        self._in_hand: list[str] = []
         self._unattended: set[str] = set()
         self._stopping = False
 
@@ -40,14 +33,13 @@ class Workers:
 
     async def take_over(self, node_ids: list[str]) -> None:
         if node_ids and (taken := await asyncio.to_thread(DBOS.recover_workflows, node_ids)):
-            log.info("Took over %d jobs from %s", len(taken), ", ".join(node_ids))
-            self._queues.wake(queues.DELIVERIES)
-            self._queues.wake(queues.SESSIONS)
+            log.info("Took over %d workflows from %s", len(taken), ", ".join(node_ids))
+            queues.wake()
 
     async def put_back_dropped(self) -> None:
         """DBOS drops a workflow whose start or end it cannot store, as on a full disk.
 
-        It would stay on record as this node's, and keep its item's lane or its session's slot.
+        It would stay on record as this node's, and its jobs would never run.
         """
         db = self._jobs.db
         unattended = await db.read(workflows.taken_up_by, self._node_id)
@@ -55,14 +47,14 @@ class Workers:
         # Seen once, it may just be starting or ending.
         if dropped := unattended & self._unattended:
             await db.write(workflows.put_back, self._node_id, dropped)
-            log.warning("Put %d dropped jobs back on their queues", len(dropped))
+            log.warning("Put %d dropped workflows back on the queue", len(dropped))
         self._unattended = unattended - dropped
 
     async def stop(self) -> None:
         """Whatever is unfinished stays on record as this node's, for another to take over."""
         self._stopping = True
         self._jobs.runner.wind_down()
-        log.info("Stopping, with %d jobs in hand", len(self._running))
+        log.info("Stopping, with %d workflows in hand", len(self._running))
         # It would warn of each workflow that it lets go.
         logging.getLogger("dbos").setLevel(logging.ERROR)
         await asyncio.gather(
@@ -96,34 +88,18 @@ class Workers:
             config["system_database_engine"] = writer.neighbour
         DBOS(config=config)
 
-        @DBOS.workflow(name=queues.DISPATCH, max_recovery_attempts=None)
-        async def dispatch(delivery_id: str, enqueued_at: float) -> None:
-            # The next of its lane can start only when this task has stored its outcome.
-            if task := asyncio.current_task():
-                task.add_done_callback(lambda _: self._wake_deliveries())
-            job = partial(self._jobs.dispatch, delivery_id)
-            await self._work(queues.DELIVERIES, enqueued_at, job)
-
-        @DBOS.workflow(name=queues.RUN_SESSION, max_recovery_attempts=None)
-        async def run_session(session_id: int, round_: int, enqueued_at: float) -> None:
-            job = partial(self._jobs.run_session, session_id, round_)
-            await self._work(queues.SESSIONS, enqueued_at, job)
+        @DBOS.workflow(name=queues.WORKFLOW, max_recovery_attempts=None)
+        async def run_jobs(workflow: str) -> None:
+            await self._work(workflow)
 
         # A queue that is registered after the launch gets its worker up to a second late.
         DBOS.migrate(url)
-        self._queues.register()
+        self._jobs.queues.register()
         DBOS.launch()
 
-    def _wake_deliveries(self) -> None:
-        if not self._stopping:
-            self._loop.call_soon_threadsafe(self._queues.wake, queues.DELIVERIES)
-
-    async def _work(
-        self, queue: str, enqueued_at: float, job: Callable[[], Awaitable[None]]
-    ) -> None:
+    async def _work(self, workflow: str) -> None:
         """Runs on DBOS's loop."""
-        self._metrics.queue_latency.labels(queue).observe(max(0, time.time() - enqueued_at))
-        running = asyncio.run_coroutine_threadsafe(self._run(job), self._loop)
+        running = asyncio.run_coroutine_threadsafe(self._run(workflow), self._loop)
         finished, here = asyncio.Event(), asyncio.get_running_loop()
 
         def report(_: object) -> None:
@@ -131,15 +107,15 @@ class Workers:
                 here.call_soon_threadsafe(finished.set)
 
         running.add_done_callback(report)
-        self._in_hand.append(name := DBOS.workflow_id)
+        self._in_hand.append(workflow)
         # To return is to record success. At shutdown DBOS cancels this wait, and records nothing.
         await finished.wait()
-        self._in_hand.remove(name)
+        self._in_hand.remove(workflow)
         if not running.cancelled():
             running.result()
 
-    async def _run(self, job: Callable[[], Awaitable[None]]) -> None:
+    async def _run(self, workflow: str) -> None:
         if (task := asyncio.current_task()) and not self._stopping:
             self._running.add(task)
             task.add_done_callback(self._running.discard)
-            await job()
+            await self._jobs.run_all(workflow)

@@ -5,13 +5,21 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from repocrew.engine.queues import delivery_workflow, session_workflow, workflow_table
-from repocrew.store import tables
+from repocrew.store import jobs, tables
 from repocrew.store.expiry import BATCH
 
 # Spelt out, so that the planner sees that DBOS's partial indexes apply.
 _TAKEN_UP = sa.text("status = 'PENDING'")
 _UNFINISHED = sa.text("status IN ('ENQUEUED', 'PENDING')")
+
+
+def workflow_table(db: sa.Connection) -> sa.TableClause:
+    columns = (
+        *("workflow_uuid", "status", "executor_id", "owner_xid"),
+        *("started_at_epoch_ms", "completed_at"),
+    )
+    schema = None if db.dialect.name == "sqlite" else "dbos"
+    return sa.table("workflow_status", *map(sa.column, columns), schema=schema)
 
 
 def departed_nodes(db: sa.Connection, node_id: str) -> list[str]:
@@ -37,22 +45,11 @@ def put_back(db: sa.Connection, node_id: str, names: Collection[str]) -> None:
     db.execute(held.values(status="ENQUEUED", owner_xid=None, started_at_epoch_ms=None))
 
 
-def stranded_sessions(db: sa.Connection) -> list[tuple[int, int]]:
-    """The id and round of those that had work to do, and have no workflow to do it."""
-    sessions = tables.sessions
-    query = sa.select(sessions.c.id, sessions.c.round).where(
-        sessions.c.state.in_(("running", "completed")), sessions.c.reported == sa.false()
-    )
-    busy = [(row.id, row.round) for row in db.execute(query)]
-    in_hand = _unfinished(db)
-    return [each for each in busy if session_workflow(*each) not in in_hand]
-
-
-def stranded_deliveries(db: sa.Connection) -> list[str]:
-    deliveries = tables.deliveries
-    waiting = list(db.scalars(sa.select(deliveries.c.id).where(deliveries.c.outcome.is_(None))))
-    in_hand = {name.partition("/")[0] for name in _unfinished(db)}
-    return [each for each in waiting if delivery_workflow(each) not in in_hand]
+def take_back_stranded(db: sa.Connection) -> int:
+    """Frees the jobs whose workflow has ended without them, and says how many there were."""
+    # In this order, a workflow that is enqueued meanwhile is not mistaken for one that has ended.
+    holders = jobs.holders(db)
+    return jobs.take_back(db, holders - _unfinished(db))
 
 
 def finished(db: sa.Connection, before: datetime) -> list[str]:

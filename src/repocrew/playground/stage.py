@@ -12,7 +12,7 @@ from typing import Any
 import aiohttp
 
 from repocrew import app, logs
-from repocrew.engine.backlog import workflows
+from repocrew.engine.backlog import backlog
 from repocrew.engine.engine import Engine
 from repocrew.playground.onlooker import Onlooker
 from repocrew.playground.screen import QUIET, Screen
@@ -64,9 +64,9 @@ class Stage:
     async def _is_idle(self) -> bool:
         db = self.engine.services.db
         await self.simulator.settle()
-        before = await db.read(workflows)
+        before = await db.read(backlog)
         await self.simulator.settle()
-        return not before.unfinished and await db.read(workflows) == before
+        return not before.jobs and await db.read(backlog) == before
 
 
 @asynccontextmanager

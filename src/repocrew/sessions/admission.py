@@ -39,7 +39,10 @@ def admit(db: sa.Connection, scheduler: Scheduler, repository_id: int) -> None:
     here = {"repository": repository_id}
     if not (queued := db.execute(_QUEUED, here).all()):
         return
-    running = Counter({row.agent: row.sessions for row in db.execute(_RUNNING, here)})
+    running: Counter[str] = Counter()
+    # Without a limit, there can be very many to count.
+    if any(each.repository_limit or each.agent_limit for each in queued):
+        running.update({row.agent: row.sessions for row in db.execute(_RUNNING, here)})
     for each in queued:
         full = 0 < each.repository_limit <= running.total()
         if full or 0 < each.agent_limit <= running[each.agent] or _is_held_up(db, each):

@@ -14,10 +14,9 @@ from repocrew.tools.tool import Json
 
 async def as_ended(ctx: Context, stop: Stop) -> Session:
     """The session as it will be stored."""
-    stored = await ctx.services.db.read(sessions.get, ctx.session.id)
+    stored = await ctx.services.db.read(sessions.with_totals, ctx.session)
     return stored.model_copy(
         update={
-            "lease": ctx.session.lease,
             "progress": ctx.progress,
             "conclusion": stop.conclusion,
             "reason": stop.reason,

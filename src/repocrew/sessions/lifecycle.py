@@ -148,13 +148,6 @@ class Lifecycle:
         reason = f"Nobody answered within {APPROVAL_LIFETIME.days} days."
         return self.cancel(db, session_id, reason, "timed_out")
 
-    def restart(self, db: sa.Connection, session_id: int, round_: int) -> bool:
-        """Replaces a round that nobody is playing. False if the session has moved on."""
-        session = self._locked(db, session_id)
-        if is_stuck := _has_work(session, round_):
-            hand_over(db, self._scheduler, session_id)
-        return is_stuck
-
     def give_up(self, db: sa.Connection, session_id: int, round_: int, reason: str) -> None:
         """Ends a session whose round cannot be played, or else stops trying to tell of its end."""
         session = self._locked(db, session_id)
@@ -194,9 +187,7 @@ class Lifecycle:
 
     def _take_up_what_waited(self, db: sa.Connection, session_id: int) -> None:
         for delivery in deliveries.reopen_put_off(db, session_id):
-            self._scheduler.dispatch(
-                db, delivery, occasion=f"after-{session_id}-{now().timestamp()}"
-            )
+            self._scheduler.dispatch(db, delivery)
 
 
 def _has_work(session: Session, round_: int) -> bool:

@@ -12,5 +12,4 @@ class Scheduler(Protocol):
 
     def run_session(self, db: sa.Connection, session_id: int, round_: int) -> None: ...
 
-    def dispatch(self, db: sa.Connection, delivery: Delivery, occasion: str = "") -> None:
-        """Once for each delivery and occasion."""
+    def dispatch(self, db: sa.Connection, delivery: Delivery) -> None: ...

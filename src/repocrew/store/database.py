@@ -5,15 +5,14 @@ import json
 import logging
 import sqlite3
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from repocrew.store.sqlite import BatchWriter, sqlite_engine
+from repocrew.store.sqlite import BatchReader, BatchWriter, sqlite_engine
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +40,8 @@ class Threads:
         self._engine = engine
         self._pool = ThreadPoolExecutor(count, name)
 
-    def submit(self, work: Callable[[sa.Connection], T]) -> Future[T]:
-        return self._pool.submit(self._transact, work)
+    def submit(self, work: Callable[[sa.Connection], T]) -> Awaitable[T]:
+        return asyncio.wrap_future(self._pool.submit(self._transact, work))
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -57,13 +56,15 @@ class Database:
         parsed = sa.make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         self.writer: BatchWriter | Threads
+        self._readers: BatchReader | Threads
         if self.is_sqlite:
             self.engine = sqlite_engine(parsed, **_OPTIONS)
             self.writer = BatchWriter(self.engine)
+            self._readers = BatchReader(self.engine)
         else:
             self.engine = _postgres_engine(parsed)
             self.writer = Threads(self.engine, THREADS, "database-write")
-        self._readers = Threads(self.engine, 2 if self.is_sqlite else THREADS, "database-read")
+            self._readers = Threads(self.engine, THREADS, "database-read")
 
     async def read(
         self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -90,9 +91,9 @@ class Database:
         self.engine.dispose()
 
 
-async def _outcome(transaction: Future[T]) -> T:
+async def _outcome(transaction: Awaitable[T]) -> T:
     try:
-        return await asyncio.wrap_future(transaction)
+        return await transaction
     except sqlite3.OperationalError as error:
         # From a batch's savepoints, which go past SQLAlchemy.
         raise DatabaseUnavailable(str(error)) from error
@@ -156,7 +157,7 @@ def now() -> datetime:
 
 
 _OPTIONS: dict[str, Any] = {
-    "json_serializer": partial(json.dumps, separators=(",", ":")),
+    "json_serializer": json.JSONEncoder(separators=(",", ":")).encode,
     "hide_parameters": True,
 }
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from repocrew.store.batches import once_a_batch
 from repocrew.store.database import given, upsert
 from repocrew.store.tables import records, repositories, scope_settings
 from repocrew.triggers.events import Repository
@@ -81,10 +82,12 @@ def set_wishes(db: sa.Connection, scope: str, wishes: dict[str, Any]) -> None:
     db.execute(scope_settings.update().where(scope_settings.c.scope == scope).values(wishes=wishes))
 
 
+@once_a_batch
 def wishes_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, Any]]:
     return {row.scope: row.wishes for row in db.execute(_WISHES, {"scopes": scopes})}
 
 
+@once_a_batch
 def records_at(db: sa.Connection, scopes: Sequence[str], *kinds: RecordKind) -> list[Record]:
     """Nearest first, given scopes that are farthest first."""
     rows = db.execute(_RECORDS, {"scopes": scopes, "kinds": kinds})

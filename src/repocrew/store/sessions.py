@@ -1,8 +1,10 @@
 """Queries on sessions."""
 
+import json
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -15,7 +17,9 @@ from repocrew.store.scopes import repositories_in
 from repocrew.store.tables import repositories, sessions
 
 _REPOSITORY = [repositories.c[name] for name in repositories.c.keys() if name != "id"]  # noqa: SIM118
-_WHOLE = sa.select(sessions, *_REPOSITORY).join(repositories).order_by(sessions.c.id)
+_DEFINITION = sa.cast(sessions.c.definition, sa.Text).label("definition")
+_OWN = [column for column in sessions.c if column is not sessions.c.definition]
+_WHOLE = sa.select(*_OWN, _DEFINITION, *_REPOSITORY).join(repositories).order_by(sessions.c.id)
 _ONE = sessions.c.id == given("session")
 _HERE = sessions.c.repository_id == given("repository")
 
@@ -35,6 +39,7 @@ _SPENDING = sa.select(
     sessions.c.tokens - sessions.c.tokens_before,
     sessions.c.cost_cents - sessions.c.cost_cents_before,
 ).where(_ONE)
+_TOTALS = sa.select(*sessions.c["tokens", "cost_cents", "cost_known"]).where(_ONE)
 _ADD = sessions.insert().returning(sessions.c.id)
 _UPDATE = sessions.update().where(_ONE)
 _UPDATE_IF_HELD = _UPDATE.where(sessions.c.lease == given("held"))
@@ -52,10 +57,15 @@ _CHARGE = _UPDATE.values(
 )
 
 
+@lru_cache(64)  # An agent's sessions hold the same copy, which is slow to validate.
+def _definition(stored: str) -> AgentDefinition:
+    return AgentDefinition.model_validate(json.loads(stored))
+
+
 def _session(row: sa.Row[*tuple[Any, ...]], *, to_run: bool = False) -> Session:
     fields = dict(row._mapping)
     try:
-        fields["definition"] = AgentDefinition.model_validate(row.definition)
+        fields["definition"] = _definition(row.definition)
     except ValidationError:
         if to_run and row.state == "running":
             raise
@@ -136,6 +146,11 @@ class Spending(NamedTuple):
 
 def spending(db: sa.Connection, session_id: int) -> Spending:
     return Spending(*db.execute(_SPENDING, {"session": session_id}).one())
+
+
+def with_totals(db: sa.Connection, session: Session) -> Session:
+    """With what it has been charged by now, for its delegates too."""
+    return session.model_copy(update=db.execute(_TOTALS, {"session": session.id}).one()._asdict())
 
 
 def on_item(

@@ -1,17 +1,14 @@
 """Getting the most out of SQLite's single writer."""
 
 import threading
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-Work = Callable[[sa.Connection], Any]
-
-MAX_BATCH = 100
+from repocrew.store.batches import Batches, Outcome, Work
 
 
 def sqlite_engine(url: sa.URL, synchronous: str = "FULL", **options: Any) -> sa.Engine:
@@ -26,28 +23,44 @@ def sqlite_engine(url: sa.URL, synchronous: str = "FULL", **options: Any) -> sa.
     return engine
 
 
-class BatchWriter:
+class BatchReader(Batches):
+    def __init__(self, engine: sa.Engine) -> None:
+        super().__init__(partial(_read_batch, engine), "database-read")
+
+
+def _read_batch(engine: sa.Engine, batch: Sequence[Work]) -> list[Outcome]:
+    with engine.connect() as db:
+        # It outlasts this use of the connection, whose next may be a writer's.
+        info = db.info
+        info["answers"] = {}
+        try:
+            return [_tried(db, work) for work in batch]
+        finally:
+            del info["answers"]
+
+
+def _tried(db: sa.Connection, work: Work) -> Outcome:
+    try:
+        return work(db), None
+    except Exception as error:  # noqa: BLE001 - its caller gets it
+        return None, error
+
+
+class BatchWriter(Batches):
     """Commits the transactions that are waiting together, so that they share one sync to disk.
 
     Each still succeeds or fails alone, and none is answered before the sync.
     """
 
     def __init__(self, engine: sa.Engine) -> None:
+        super().__init__(self._write_batch, "database-write")
         self._engine = engine
-        self._thread = ThreadPoolExecutor(1, "database-write")
-        self._waiting: deque[tuple[Work, Future[Any]]] = deque()
         # SQLite's own lock makes a writer sleep and try again, so a busy one starves the others.
         self._turn = threading.RLock()
         self.neighbour = self._neighbour()
 
-    def submit(self, work: Work) -> Future[Any]:
-        future: Future[Any] = Future()
-        self._waiting.append((work, future))
-        self._thread.submit(self._write_batch)
-        return future
-
     def close(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        super().close()
         # Only when its last connection closes does SQLite move the log into the database's file.
         self.neighbour.dispose()
 
@@ -61,37 +74,20 @@ class BatchWriter:
         sa.event.listen(engine, "checkin", lambda *_: self._turn.release())
         return engine
 
-    def _write_batch(self) -> None:
-        if not self._waiting:
-            return
-        with self._turn:
-            taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), MAX_BATCH))]
-            batch = {
-                future: work for work, future in taken if future.set_running_or_notify_cancel()
-            }
-            try:
-                with self._engine.begin() as db:
-                    db.exec_driver_sql("BEGIN IMMEDIATE")
-                    outcomes = [_alone(db, work) for work in batch.values()]
-            except Exception as error:  # noqa: BLE001 - each caller gets it
-                outcomes = [(None, error)] * len(batch)
-        for future, (result, failure) in zip(batch, outcomes, strict=True):
-            if failure is None:
-                future.set_result(result)
-            else:
-                future.set_exception(failure)
+    def _write_batch(self, batch: Sequence[Work]) -> list[Outcome]:
+        with self._turn, self._engine.begin() as db:
+            db.exec_driver_sql("BEGIN IMMEDIATE")
+            return [_alone(db, work) for work in batch]
 
 
-def _alone(db: sa.Connection, work: Work) -> tuple[Any, Exception | None]:
+def _alone(db: sa.Connection, work: Work) -> Outcome:
     # SQLAlchemy's own savepoints cost more than most of the work does.
     driver: Any = db.connection.driver_connection
     driver.execute("SAVEPOINT alone")
-    try:
-        outcome: tuple[Any, Exception | None] = work(db), None
-    except Exception as error:
+    result, failure = _tried(db, work)
+    if failure is not None:
         if not driver.in_transaction:  # A full disk can undo the whole batch.
-            raise
+            raise failure
         driver.execute("ROLLBACK TO alone")
-        outcome = None, error
     driver.execute("RELEASE alone")
-    return outcome
+    return result, failure

@@ -230,6 +230,21 @@ memories = sa.Table(
     sa.Index("ix_memories_reader", "repository_id", "agent", "scope", "subject"),
 )
 
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    required("queued_at", Moment),
+    sa.Column("delivery_id", Text),
+    # The jobs of one lane run one after another.
+    sa.Column("lane", Text, index=True),
+    sa.Column("session_id", sa.BigInteger),
+    sa.Column("round", sa.Integer),
+    # Null until it is handed out.
+    sa.Column("workflow", Text, index=True),
+    sqlite_autoincrement=True,
+)
+
 nodes = sa.Table(
     "nodes",
     metadata,

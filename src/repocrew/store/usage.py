@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from repocrew.store.batches import once_a_batch
 from repocrew.store.database import Upsert, given, now, upserts
 from repocrew.store.scopes import repositories_in, repositories_in_any
 from repocrew.store.tables import usage
@@ -40,6 +41,7 @@ def _on_a_day(scope: str) -> sa.Executable:
     return sa.select(*sums).where(usage.c.day == given("day"), in_scope)
 
 
+@once_a_batch
 def today(db: sa.Connection, scope: str) -> Spent:
     count, tokens, cents = db.execute(_on_a_day(scope), {"day": now().date()}).one()
     return Spent(int(count), int(tokens), float(cents))

@@ -42,6 +42,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repository_id", "number"),
     )
     op.create_table(
+        "jobs",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("queued_at", sa.DateTime, nullable=False),
+        sa.Column("delivery_id", sa.Text),
+        sa.Column("lane", sa.Text),
+        sa.Column("session_id", sa.BigInteger),
+        sa.Column("round", sa.Integer),
+        sa.Column("workflow", sa.Text),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_jobs_lane", "jobs", ["lane"])
+    op.create_index("ix_jobs_workflow", "jobs", ["workflow"])
+    op.create_table(
         "marks",
         sa.Column("name", sa.Text, autoincrement=False, nullable=False),
         sa.Column("at", sa.DateTime, nullable=False),

@@ -1,0 +1,71 @@
+"""Takes waiting work to a thread in batches, since the trip costs more than most queries do."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Work = Callable[[sa.Connection], Any]
+Outcome = tuple[Any, Exception | None]
+
+MAX_BATCH = 100
+
+
+class Batches:
+    def __init__(self, run: Callable[[Sequence[Work]], list[Outcome]], name: str) -> None:
+        self._run = run
+        self._thread = ThreadPoolExecutor(1, name)
+        self._waiting: deque[tuple[Work, asyncio.Future[Any]]] = deque()
+        self._draining: asyncio.Task[None] | None = None
+
+    def submit(self, work: Work) -> asyncio.Future[Any]:
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((work, future))
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
+        return future
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), MAX_BATCH))]
+            batch = {future: work for work, future in taken if not future.cancelled()}
+            try:
+                outcomes = await asyncio.wrap_future(
+                    self._thread.submit(self._run, [*batch.values()])
+                )
+            except Exception as error:  # noqa: BLE001 - each caller gets it
+                outcomes = [(None, error)] * len(batch)
+            for future, (result, failure) in zip(batch, outcomes, strict=True):
+                if future.cancelled():
+                    continue
+                if failure is None:
+                    future.set_result(result)
+                else:
+                    future.set_exception(failure)
+
+
+def once_a_batch(
+    query: Callable[Concatenate[sa.Connection, P], T],
+) -> Callable[Concatenate[sa.Connection, P], T]:
+    """The reads of one batch share this query's answer, which none of them may change.
+
+    It is as fresh as their own would be: each was waiting before the batch began.
+    """
+
+    @wraps(query)
+    def shared(db: sa.Connection, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        answers: dict[object, T] = db.info.get("answers", {})
+        if (key := (query, repr(args), repr(kwargs))) not in answers:
+            answers[key] = query(db, *args, **kwargs)
+        return answers[key]
+
+    return shared
