@@ -194,6 +194,14 @@ async def test_without_user_namespaces_the_reason_is_given(sandbox, tmp_path):
     assert b"does not allow unprivileged user namespaces" in (await host.communicate())[0]
 
 
+@pytest.mark.parametrize("call", ["os.memfd_create", "signal.pidfd_send_signal"])
+async def test_a_python_built_for_old_kernels_is_named(sandbox, tmp_path, monkeypatch, call):
+    monkeypatch.delattr(call)
+    lacking = Sandbox(tmp_path)
+    await lacking.probe()
+    assert call.partition(".")[2] in lacking.unavailable
+
+
 async def test_a_missing_toolchain_is_named(sandbox, tmp_path):
     misconfigured = Sandbox(tmp_path, [tmp_path / "no-such-toolchain"])
     await misconfigured.probe()

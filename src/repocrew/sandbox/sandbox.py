@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import signal
 import sys
 import uuid
 from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
@@ -244,6 +245,11 @@ def _ways_to_start() -> list[Bubblewrap]:
         raise SandboxUnavailable("the sandbox needs Linux")
     if not (program := shutil.which("bwrap")):
         raise SandboxUnavailable("bubblewrap (bwrap) is not installed")
+    if not (hasattr(os, "memfd_create") and hasattr(signal, "pidfd_send_signal")):
+        raise SandboxUnavailable(
+            "this Python was built without memfd_create or pidfd_send_signal, as conda's is; "
+            "use your distribution's"
+        )
     if os.geteuid() != 0:
         return [Bubblewrap(program)]
     if not (setpriv := shutil.which("setpriv")):
