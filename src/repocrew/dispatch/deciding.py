@@ -146,7 +146,7 @@ async def _rerun(lifecycle: Lifecycle, inquiry: Inquiry, session: Session) -> st
     origin = session.origin.model_copy(update={"commit": crew.commit, "delivery_id": delivery_id})
 
     def start(db: sa.Connection) -> str:
-        if deliveries.decisions_of(db, [delivery_id])[delivery_id]:
+        if deliveries.decided(db, delivery_id):
             return "It was run again."
         if quota := spent_quota(db, origin, crew.policy):
             return f"Not run again: {quota}."

@@ -36,7 +36,7 @@ class Enrolment:
         """All of the delivery's decisions. Those of an earlier attempt stand."""
         repository_id = self.event.repository.id
         repositories.lock(db, repository_id)
-        earlier = deliveries.decisions_of(db, [self.delivery_id])[self.delivery_id]
+        earlier = deliveries.decided(db, self.delivery_id)
         if not (earlier or self.event.by_bot or self.event.run):
             repositories.end_bot_streak(db, repository_id, self.number)
         if opener and opener.opened_pull is None and self.event.pull:

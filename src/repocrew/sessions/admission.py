@@ -6,15 +6,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from repocrew.sessions.scheduler import Scheduler
-from repocrew.store.database import given
 from repocrew.store.models import LIVE
+from repocrew.store.prepared import Prepared, Row, given
 from repocrew.store.tables import sessions
 
-Row = sa.Row[*tuple[Any, ...]]
 QUEUE_BEHIND_OTHERS = {"mention", "api"}
 
 _HERE = sessions.c.repository_id == given("repository")
-_QUEUED = (
+_QUEUED = Prepared(
     sa.select(
         *sessions.c["id", "repository_id", "agent", "number", "trigger", "waits_for"],
         *sessions.c["repository_limit", "agent_limit"],
@@ -22,12 +21,12 @@ _QUEUED = (
     .where(sessions.c.state == "queued", _HERE)
     .order_by(sessions.c.id)
 )
-_RUNNING = (
+_RUNNING = Prepared(
     sa.select(sessions.c.agent, sa.func.count().label("sessions"))
     .where(sessions.c.state == "running", _HERE)
     .group_by(sessions.c.agent)
 )
-_HAND_OVER = (
+_HAND_OVER = Prepared(
     sessions.update()
     .where(sessions.c.id == given("session"))
     .values(round=sessions.c.round + 1, lease=sessions.c.lease + 1)
@@ -36,13 +35,12 @@ _HAND_OVER = (
 
 
 def admit(db: sa.Connection, scheduler: Scheduler, repository_id: int) -> None:
-    here = {"repository": repository_id}
-    if not (queued := db.execute(_QUEUED, here).all()):
+    if not (queued := _QUEUED.all(db, repository=repository_id)):
         return
     running: Counter[str] = Counter()
     # Without a limit, there can be very many to count.
     if any(each.repository_limit or each.agent_limit for each in queued):
-        running.update({row.agent: row.sessions for row in db.execute(_RUNNING, here)})
+        running.update(dict(_RUNNING.all(db, repository=repository_id)))
     for each in queued:
         full = 0 < each.repository_limit <= running.total()
         if full or 0 < each.agent_limit <= running[each.agent] or _is_held_up(db, each):
@@ -53,7 +51,7 @@ def admit(db: sa.Connection, scheduler: Scheduler, repository_id: int) -> None:
 
 def hand_over(db: sa.Connection, scheduler: Scheduler, session_id: int, **values: Any) -> None:
     """Starts a new round, and fences whoever still works on the last."""
-    round_ = db.execute(_HAND_OVER, {"session": session_id, **values}).scalar_one()
+    round_ = _HAND_OVER.one(db, session=session_id, **values).round
     scheduler.run_session(db, session_id, round_)
 
 

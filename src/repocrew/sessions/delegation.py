@@ -89,7 +89,7 @@ class Delegation(Extension):
         ctx, caller = self.ctx, self.ctx.session
         # Under this lock, a cancellation either comes first or finds the child.
         repositories.lock(db, caller.repository.id)
-        if sessions.leases(db, [caller.id]).get(caller.id) != caller.lease:
+        if not sessions.is_held(db, caller):
             raise Superseded
         if quota := spent_quota(db, origin, ctx.policy):
             raise ToolError(f"{agent.handle} was not started: {quota}.")

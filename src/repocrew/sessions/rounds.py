@@ -85,7 +85,7 @@ class Round:
 
     def _check_standing(self, db: sa.Connection) -> None:
         session, environment = self._session, self._services.catalog.environment
-        if sessions.leases(db, [session.id]).get(session.id) != session.lease:
+        if not sessions.is_held(db, session):
             raise Superseded
         if session.is_live and not policy_of(db, environment, session.repository).enabled:
             raise Stopped("cancelled", PAUSED)

@@ -95,7 +95,9 @@ async def _outcome(transaction: Awaitable[T]) -> T:
     try:
         return await transaction
     except sqlite3.OperationalError as error:
-        # From a batch's savepoints, which go past SQLAlchemy.
+        # From savepoints and prepared statements, which go past SQLAlchemy.
+        if error.sqlite_errorname.startswith(STATEMENT_AT_FAULT):
+            raise
         raise DatabaseUnavailable(str(error)) from error
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
         if not _will_pass(error):
@@ -140,16 +142,6 @@ def after_commit(db: sa.Connection, follow_up: Callable[[], None]) -> None:
 def upsert(db: sa.Connection, table: sa.Table) -> Upsert:
     """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
-
-
-def upserts(table: sa.Table, finish: Callable[[Upsert], sa.Executable]) -> dict[str, sa.Executable]:
-    """An `upsert` built once for each dialect, by its name."""
-    return {"sqlite": finish(sqlite.insert(table)), "postgresql": finish(postgresql.insert(table))}
-
-
-def given(name: str) -> sa.BindParameter[Any]:
-    """A parameter of a statement that is built once: building one costs more than running it."""
-    return sa.bindparam(name)
 
 
 def now() -> datetime:

@@ -6,21 +6,23 @@ from datetime import datetime
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from repocrew.store.database import given, upserts
+from repocrew.store.prepared import Prepared, given
 from repocrew.store.tables import decisions, deliveries
 from repocrew.triggers.events import AccessChange, Event
 
 _ONE = deliveries.c.id == given("delivery")
-_GET = deliveries.select().where(_ONE)
-_UPDATE = deliveries.update().where(_ONE)
-_ADD = upserts(deliveries, lambda new: new.on_conflict_do_nothing().returning(deliveries.c.id))
+_GET = Prepared(deliveries.select().where(_ONE))
+_UPDATE = Prepared(deliveries.update().where(_ONE))
+_ADD = Prepared.upsert(
+    deliveries, lambda new: new.on_conflict_do_nothing().returning(deliveries.c.id)
+)
 _DECIDE = decisions.insert()
-_DECISIONS = (
+_DECISIONS = Prepared(
     decisions.select()
-    .where(decisions.c.delivery_id.in_(given("deliveries")))
+    .where(decisions.c.delivery_id == given("delivery"))
     .order_by(decisions.c.agent)
 )
-_FORGET_PUT_OFF = (
+_FORGET_PUT_OFF = Prepared(
     decisions.delete()
     .where(decisions.c.put_off_by == given("session"))
     .returning(decisions.c.delivery_id)
@@ -61,12 +63,12 @@ def add(db: sa.Connection, delivery: Delivery) -> bool:
         values.update(
             repository_id=content.repository.id, number=content.number, actor=content.actor
         )
-    return db.execute(_ADD[db.dialect.name], values).first() is not None
+    return _ADD.first(db, **values) is not None
 
 
 def get(db: sa.Connection, delivery_id: str) -> Delivery | None:
-    row = db.execute(_GET, {"delivery": delivery_id}).first()
-    return Delivery.model_validate(row._mapping) if row else None
+    row = _GET.first(db, delivery=delivery_id)
+    return Delivery.model_validate(row._asdict()) if row else None
 
 
 def outcome_of(db: sa.Connection, delivery_id: str) -> str | None:
@@ -80,31 +82,36 @@ def known(db: sa.Connection, delivery_ids: Sequence[str]) -> set[str]:
 
 
 def settle(db: sa.Connection, delivery_id: str, outcome: str) -> None:
-    db.execute(_UPDATE, {"delivery": delivery_id, "outcome": outcome})
+    _UPDATE.run(db, delivery=delivery_id, outcome=outcome)
 
 
 def file_under(db: sa.Connection, delivery_id: str, number: int) -> None:
-    db.execute(_UPDATE, {"delivery": delivery_id, "number": number})
+    _UPDATE.run(db, delivery=delivery_id, number=number)
 
 
-def add_decisions(db: sa.Connection, delivery_id: str, decided: Sequence[Decision]) -> None:
-    if decided:
-        rows = [{"delivery_id": delivery_id, **each.model_dump()} for each in decided]
-        db.execute(_DECIDE, rows)
+def add_decisions(db: sa.Connection, delivery_id: str, made: Sequence[Decision]) -> None:
+    if made:
+        db.execute(_DECIDE, [{"delivery_id": delivery_id, **each.model_dump()} for each in made])
 
 
 def reopen_put_off(db: sa.Connection, session_id: int) -> list[Delivery]:
     """Forgets the decisions that waited for a session, and gives their deliveries, oldest first."""
-    ids = list(db.scalars(_FORGET_PUT_OFF, {"session": session_id}))
+    ids = [row.delivery_id for row in _FORGET_PUT_OFF.all(db, session=session_id)]
     if not ids:
         return []
     query = deliveries.select().where(deliveries.c.id.in_(ids)).order_by(deliveries.c.received_at)
     return [Delivery.model_validate(row._mapping) for row in db.execute(query)]
 
 
+def decided(db: sa.Connection, delivery_id: str) -> list[Decision]:
+    rows = _DECISIONS.all(db, delivery=delivery_id)
+    return [Decision.model_validate(row._asdict()) for row in rows]
+
+
 def decisions_of(db: sa.Connection, delivery_ids: Sequence[str]) -> dict[str, list[Decision]]:
     found: dict[str, list[Decision]] = {each: [] for each in delivery_ids}
-    for row in db.execute(_DECISIONS, {"deliveries": delivery_ids}):
+    query = decisions.select().where(decisions.c.delivery_id.in_(delivery_ids))
+    for row in db.execute(query.order_by(decisions.c.agent)):
         found[row.delivery_id].append(Decision.model_validate(row._mapping))
     return found
 
@@ -121,5 +128,4 @@ def history(
         .limit(limit)
     )
     found = [Delivery.model_validate(row._mapping) for row in db.execute(query)]
-    decided = decisions_of(db, [each.id for each in found])
-    return [(each, decided[each.id]) for each in found]
+    return [(each, decided(db, each.id)) for each in found]

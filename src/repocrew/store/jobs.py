@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from repocrew.store.database import given, now
+from repocrew.store.database import now
+from repocrew.store.prepared import Prepared, given
+from repocrew.store.sessions import HAS_WORK
 from repocrew.store.tables import jobs, sessions
 
 _other = jobs.alias()
@@ -23,14 +25,11 @@ _READY = (
     .limit(given("most"))
 )
 _ROUND_GOES_ON = sa.exists().where(
-    sessions.c.id == jobs.c.session_id,
-    sessions.c.round == jobs.c.round,
-    sa.or_(sessions.c.state == "running", sessions.c.state == "completed"),
-    ~sessions.c.reported,
+    sessions.c.id == jobs.c.session_id, sessions.c.round == jobs.c.round, HAS_WORK
 )
-_ADD = jobs.insert()
-_HAND_OUT = jobs.update().where(jobs.c.id.in_(_READY.correlate(None)))
-_REMOVE = jobs.delete().where(jobs.c.id == given("job"), ~_ROUND_GOES_ON)
+_ADD = Prepared(jobs.insert())
+_HAND_OUT = Prepared(jobs.update().where(jobs.c.id.in_(_READY.correlate(None))))
+_REMOVE = Prepared(jobs.delete().where(jobs.c.id == given("job"), ~_ROUND_GOES_ON))
 
 
 class Job(NamedTuple):
@@ -43,13 +42,13 @@ class Job(NamedTuple):
     round: int
 
 
-_HELD_BY = (
+_HELD_BY = Prepared(
     sa.select(*jobs.c[Job._fields]).where(jobs.c.workflow == given("holder")).order_by(jobs.c.id)
 )
 
 
 def add(db: sa.Connection, **subject: object) -> None:
-    db.execute(_ADD, {"queued_at": now(), **subject})
+    _ADD.run(db, queued_at=now(), **subject)
 
 
 def hand_out(db: sa.Connection, workflow: str, most: int) -> int:
@@ -57,11 +56,11 @@ def hand_out(db: sa.Connection, workflow: str, most: int) -> int:
     if db.dialect.name == "postgresql":
         # Two nodes could each find a different job at the head of one lane.
         db.execute(sa.text("SELECT pg_advisory_xact_lock(hashtext('repocrew jobs'))"))
-    return db.execute(_HAND_OUT, {"workflow": workflow, "most": most}).rowcount
+    return _HAND_OUT.run(db, workflow=workflow, most=most)
 
 
 def held_by(db: sa.Connection, workflow: str) -> list[Job]:
-    return [Job(*row) for row in db.execute(_HELD_BY, {"holder": workflow})]
+    return [Job(*row) for row in _HELD_BY.all(db, holder=workflow)]
 
 
 def holders(db: sa.Connection) -> set[str]:
@@ -75,4 +74,4 @@ def take_back(db: sa.Connection, workflows: Collection[str]) -> int:
 
 def remove(db: sa.Connection, job_id: int) -> None:
     """A round that is not over keeps its job: its player was only stopped, or superseded."""
-    db.execute(_REMOVE, {"job": job_id})
+    _REMOVE.run(db, job=job_id)

@@ -1,18 +1,16 @@
 """The repositories we have heard from, by id, and what we remember about their items."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import sqlalchemy as sa
 
-from repocrew.store.database import given, upsert
+from repocrew.store.database import upsert
+from repocrew.store.prepared import Prepared, given
 from repocrew.store.tables import items, repositories
 from repocrew.triggers.events import Repository
 
-_GET = repositories.select().where(repositories.c.id == given("repository"))
+_GET = Prepared(repositories.select().where(repositories.c.id == given("repository")))
 _ITEM = sa.and_(items.c.repository_id == given("repository"), items.c.number == given("item"))
-_GET_ITEM = items.select().where(_ITEM)
-_END_BOT_STREAK = items.update().where(_ITEM).values(bot_streak=0)
+_GET_ITEM = Prepared(items.select().where(_ITEM))
+_END_BOT_STREAK = Prepared(items.update().where(_ITEM).values(bot_streak=0))
 
 
 def remember(db: sa.Connection, repository: Repository) -> None:
@@ -27,8 +25,8 @@ def remember(db: sa.Connection, repository: Repository) -> None:
 
 
 def get(db: sa.Connection, repository_id: int) -> Repository | None:
-    row = db.execute(_GET, {"repository": repository_id}).first()
-    return Repository.model_validate(row._mapping) if row else None
+    row = _GET.first(db, repository=repository_id)
+    return Repository.model_validate(row._asdict()) if row else None
 
 
 def named(db: sa.Connection, full_name: str) -> Repository | None:
@@ -52,21 +50,18 @@ def ids_of_installation(db: sa.Connection, installation_id: int) -> list[int]:
     return list(db.scalars(query))
 
 
-def _item(db: sa.Connection, repository_id: int, number: int) -> Mapping[Any, Any]:
-    found = db.execute(_GET_ITEM, {"repository": repository_id, "item": number})
-    return found.mappings().first() or {}
-
-
 def is_paused(db: sa.Connection, repository_id: int, number: int) -> bool:
-    return bool(_item(db, repository_id, number).get("paused"))
+    item = _GET_ITEM.first(db, repository=repository_id, item=number)
+    return bool(item and item.paused)
 
 
 def bot_streak(db: sa.Connection, repository_id: int, number: int) -> int:
-    return int(_item(db, repository_id, number).get("bot_streak", 0))
+    item = _GET_ITEM.first(db, repository=repository_id, item=number)
+    return int(item.bot_streak) if item else 0
 
 
 def end_bot_streak(db: sa.Connection, repository_id: int, number: int) -> None:
-    db.execute(_END_BOT_STREAK, {"repository": repository_id, "item": number})
+    _END_BOT_STREAK.run(db, repository=repository_id, item=number)
 
 
 def update_item(db: sa.Connection, /, repository_id: int, number: int, **values: int) -> None:

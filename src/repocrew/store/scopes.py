@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from repocrew.store.batches import once_a_batch
-from repocrew.store.database import given, upsert
+from repocrew.store.database import upsert
+from repocrew.store.prepared import given
 from repocrew.store.tables import records, repositories, scope_settings
 from repocrew.triggers.events import Repository
 

@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from repocrew.agents.definition import AgentDefinition
-from repocrew.store.database import given, now
+from repocrew.store.database import now
 from repocrew.store.models import LIVE, Origin, Progress, Session, State
+from repocrew.store.prepared import Prepared, Row, given
 from repocrew.store.scopes import repositories_in
 from repocrew.store.tables import repositories, sessions
 
@@ -23,37 +24,44 @@ _WHOLE = sa.select(*_OWN, _DEFINITION, *_REPOSITORY).join(repositories).order_by
 _ONE = sessions.c.id == given("session")
 _HERE = sessions.c.repository_id == given("repository")
 
-_BY_ID = _WHOLE.where(_ONE)
-_ON_ITEM = _WHOLE.where(
-    sessions.c.id.in_(
-        sa.union(
-            sa.select(sessions.c.id).where(_HERE, sessions.c.number == given("item")),
-            sa.select(sessions.c.id).where(_HERE, sessions.c.opened_pull == given("item")),
-        )
+_ON_THE_ITEM = sessions.c.id.in_(
+    sa.union(
+        sa.select(sessions.c.id).where(_HERE, sessions.c.number == given("item")),
+        sa.select(sessions.c.id).where(_HERE, sessions.c.opened_pull == given("item")),
     )
 )
-_AGENTS_ON_ITEM = _ON_ITEM.where(sessions.c.agent == given("agent"))
-_LEASES = sa.select(sessions.c.id, sessions.c.lease).where(sessions.c.id.in_(given("sessions")))
-_SPENDING = sa.select(
-    sessions.c.lease,
-    sessions.c.tokens - sessions.c.tokens_before,
-    sessions.c.cost_cents - sessions.c.cost_cents_before,
-).where(_ONE)
-_TOTALS = sa.select(*sessions.c["tokens", "cost_cents", "cost_known"]).where(_ONE)
-_ADD = sessions.insert().returning(sessions.c.id)
-_UPDATE = sessions.update().where(_ONE)
-_UPDATE_IF_HELD = _UPDATE.where(sessions.c.lease == given("held"))
-_CLAIM = _UPDATE.values(lease=sessions.c.lease + 1).where(
-    sessions.c.round == given("of_round"),
-    sa.or_(
-        sessions.c.state == "running",
-        sa.and_(sessions.c.state == "completed", sa.not_(sessions.c.reported)),
-    ),
+HAS_WORK = sa.and_(
+    sa.or_(sessions.c.state == "running", sessions.c.state == "completed"), ~sessions.c.reported
 )
-_CHARGE = _UPDATE.values(
-    tokens=sessions.c.tokens + given("more_tokens"),
-    cost_cents=sessions.c.cost_cents + given("more_cents"),
-    cost_known=sa.and_(sessions.c.cost_known, sa.bindparam("priced", type_=sa.Boolean)),
+
+_BY_ID = Prepared(_WHOLE.where(_ONE))
+_ON_ITEM = Prepared(_WHOLE.where(_ON_THE_ITEM))
+_AGENTS_ON_ITEM = Prepared(_WHOLE.where(_ON_THE_ITEM, sessions.c.agent == given("agent")))
+_SPENDING = Prepared(
+    sa.select(
+        sessions.c.lease,
+        sessions.c.tokens - sessions.c.tokens_before,
+        sessions.c.cost_cents - sessions.c.cost_cents_before,
+    ).where(_ONE)
+)
+_LEASE = Prepared(sa.select(sessions.c.lease).where(_ONE))
+_TOTALS = Prepared(sa.select(*sessions.c["tokens", "cost_cents", "cost_known"]).where(_ONE))
+_ADD = Prepared(sessions.insert().returning(sessions.c.id))
+_UPDATE = Prepared(sessions.update().where(_ONE))
+_UPDATE_IF_HELD = Prepared(sessions.update().where(_ONE, sessions.c.lease == given("held")))
+_CLAIM = Prepared(
+    sessions.update()
+    .where(_ONE, sessions.c.round == given("of_round"), HAS_WORK)
+    .values(lease=sessions.c.lease + 1)
+)
+_CHARGE = Prepared(
+    sessions.update()
+    .where(_ONE)
+    .values(
+        tokens=sessions.c.tokens + given("more_tokens"),
+        cost_cents=sessions.c.cost_cents + given("more_cents"),
+        cost_known=sa.and_(sessions.c.cost_known, sa.bindparam("priced", type_=sa.Boolean)),
+    )
 )
 
 
@@ -62,8 +70,8 @@ def _definition(stored: str) -> AgentDefinition:
     return AgentDefinition.model_validate(json.loads(stored))
 
 
-def _session(row: sa.Row[*tuple[Any, ...]], *, to_run: bool = False) -> Session:
-    fields = dict(row._mapping)
+def _session(row: Row, *, to_run: bool = False) -> Session:
+    fields = row._asdict()
     try:
         fields["definition"] = _definition(row.definition)
     except ValidationError:
@@ -79,12 +87,12 @@ def where(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Sessio
 
 
 def find(db: sa.Connection, session_id: int) -> Session | None:
-    row = db.execute(_BY_ID, {"session": session_id}).first()
+    row = _BY_ID.first(db, session=session_id)
     return _session(row) if row else None
 
 
 def get(db: sa.Connection, session_id: int) -> Session:
-    return _session(db.execute(_BY_ID, {"session": session_id}).one())
+    return _session(_BY_ID.one(db, session=session_id))
 
 
 def add(
@@ -111,29 +119,33 @@ def add(
         "origin": origin.model_dump(mode="json"),
         "definition": agent.model_dump(mode="json"),
     }
-    return int(db.execute(_ADD, values).scalar_one())
+    return int(_ADD.one(db, **values).id)
 
 
 def update(db: sa.Connection, /, session_id: int, **values: Any) -> None:
-    db.execute(_UPDATE, {"session": session_id, **values})
+    _UPDATE.run(db, session=session_id, **values)
 
 
 def update_if_held(db: sa.Connection, /, session: Session, **values: Any) -> bool:
     """False if the session has changed hands since this copy was read."""
-    held = {"session": session.id, "held": session.lease}
-    return db.execute(_UPDATE_IF_HELD, held | values).rowcount == 1
+    return _UPDATE_IF_HELD.run(db, session=session.id, held=session.lease, **values) == 1
+
+
+def is_held(db: sa.Connection, session: Session) -> bool:
+    row = _LEASE.first(db, session=session.id)
+    return row is not None and row.lease == session.lease
 
 
 def claim(db: sa.Connection, session_id: int, round_: int) -> Session | None:
     """Takes the lease, if that round of the session still has work in it."""
-    taken = db.execute(_CLAIM, {"session": session_id, "of_round": round_}).rowcount
-    if not taken:
+    if not _CLAIM.run(db, session=session_id, of_round=round_):
         return None
-    return _session(db.execute(_BY_ID, {"session": session_id}).one(), to_run=True)
+    return _session(_BY_ID.one(db, session=session_id), to_run=True)
 
 
 def leases(db: sa.Connection, session_ids: Sequence[int]) -> dict[int, int]:
-    return {row.id: row.lease for row in db.execute(_LEASES, {"sessions": session_ids})}
+    query = sa.select(sessions.c.id, sessions.c.lease).where(sessions.c.id.in_(session_ids))
+    return {row.id: row.lease for row in db.execute(query)}
 
 
 class Spending(NamedTuple):
@@ -145,20 +157,20 @@ class Spending(NamedTuple):
 
 
 def spending(db: sa.Connection, session_id: int) -> Spending:
-    return Spending(*db.execute(_SPENDING, {"session": session_id}).one())
+    return Spending(*_SPENDING.one(db, session=session_id))
 
 
 def with_totals(db: sa.Connection, session: Session) -> Session:
     """With what it has been charged by now, for its delegates too."""
-    return session.model_copy(update=db.execute(_TOTALS, {"session": session.id}).one()._asdict())
+    return session.model_copy(update=_TOTALS.one(db, session=session.id)._asdict())
 
 
 def on_item(
     db: sa.Connection, repository_id: int, number: int, agent: str | None = None
 ) -> list[Session]:
     """The sessions that began on an item or opened it, oldest first."""
-    wanted = {"repository": repository_id, "item": number, "agent": agent}
-    return [_session(row) for row in db.execute(_AGENTS_ON_ITEM if agent else _ON_ITEM, wanted)]
+    query = _AGENTS_ON_ITEM if agent else _ON_ITEM
+    return list(map(_session, query.all(db, repository=repository_id, item=number, agent=agent)))
 
 
 def live(db: sa.Connection, repository_id: int, states: Sequence[State] = LIVE) -> list[Session]:
@@ -185,4 +197,5 @@ def restricted_since(db: sa.Connection, person: str, since: datetime) -> int:
 
 def charge(db: sa.Connection, session_ids: Sequence[int], tokens: int, cents: float | None) -> None:
     cost = {"more_tokens": tokens, "more_cents": cents or 0, "priced": cents is not None}
-    db.execute(_CHARGE, [{"session": each, **cost} for each in session_ids])
+    for each in session_ids:
+        _CHARGE.run(db, session=each, **cost)

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from repocrew.store.database import given, now
+from repocrew.store.database import now
+from repocrew.store.prepared import Prepared, given
 from repocrew.store.tables import edits, steps
 
-_APPEND = steps.insert()
-_STEPS = (
+_APPEND = Prepared(steps.insert())
+_STEPS = Prepared(
     sa.select(steps.c.sequence, steps.c.created_at, steps.c.content)
     .where(steps.c.session_id == given("session"), steps.c.sequence >= given("start"))
     .order_by(steps.c.sequence)
 )
-_EDITS = edits.select().where(edits.c.session_id == given("session"))
+_EDITS = Prepared(edits.select().where(edits.c.session_id == given("session")))
 
 
 class StoredStep(NamedTuple):
@@ -30,7 +31,7 @@ class StoredEdit(NamedTuple):
 
 
 def steps_of(db: sa.Connection, session_id: int, start: int = 0) -> list[StoredStep]:
-    return [StoredStep(*row) for row in db.execute(_STEPS, {"session": session_id, "start": start})]
+    return [StoredStep(*row) for row in _STEPS.all(db, session=session_id, start=start)]
 
 
 def length(db: sa.Connection, session_id: int) -> int:
@@ -38,12 +39,11 @@ def length(db: sa.Connection, session_id: int) -> int:
 
 
 def append(db: sa.Connection, session_id: int, sequence: int, content: dict[str, Any]) -> None:
-    values = {"session_id": session_id, "sequence": sequence, "content": content}
-    db.execute(_APPEND, {**values, "created_at": now()})
+    _APPEND.run(db, session_id=session_id, sequence=sequence, content=content, created_at=now())
 
 
 def edits_of(db: sa.Connection, session_id: int) -> dict[str, StoredEdit]:
-    rows = db.execute(_EDITS, {"session": session_id})
+    rows = _EDITS.all(db, session=session_id)
     return {row.path: StoredEdit(row.content, row.mode) for row in rows}
 
 

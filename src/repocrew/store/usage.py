@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from repocrew.store.batches import once_a_batch
-from repocrew.store.database import Upsert, given, now, upserts
+from repocrew.store.database import Upsert, now
+from repocrew.store.prepared import Prepared, given
 from repocrew.store.scopes import repositories_in, repositories_in_any
 from repocrew.store.tables import usage
 
@@ -24,26 +25,23 @@ def _summing(new: Upsert) -> Upsert:
     return new.on_conflict_do_update(index_elements=["day", "repository_id", "agent"], set_=sums)
 
 
-_ADD = upserts(usage, _summing)
+_ADD = Prepared.upsert(usage, _summing)
 
 
 def add(db: sa.Connection, repository_id: int, agent: str, spent: Spent) -> None:
-    db.execute(
-        _ADD[db.dialect.name],
-        {"day": now().date(), "repository_id": repository_id, "agent": agent, **spent._asdict()},
-    )
+    _ADD.run(db, day=now().date(), repository_id=repository_id, agent=agent, **spent._asdict())
 
 
 @lru_cache(1024)
-def _on_a_day(scope: str) -> sa.Executable:
+def _on_a_day(scope: str) -> Prepared:
     sums = [sa.func.coalesce(sa.func.sum(usage.c[name]), 0) for name in Spent._fields]
     in_scope = repositories_in(scope, usage.c.repository_id)
-    return sa.select(*sums).where(usage.c.day == given("day"), in_scope)
+    return Prepared(sa.select(*sums).where(usage.c.day == given("day"), in_scope))
 
 
 @once_a_batch
 def today(db: sa.Connection, scope: str) -> Spent:
-    count, tokens, cents = db.execute(_on_a_day(scope), {"day": now().date()}).one()
+    count, tokens, cents = _on_a_day(scope).one(db, day=now().date())
     return Spent(int(count), int(tokens), float(cents))
 
 

@@ -6,16 +6,19 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from repocrew.store.database import given, now, upserts
+from repocrew.store.database import now
 from repocrew.store.models import Posted
+from repocrew.store.prepared import Prepared, given
 from repocrew.store.tables import sessions, writes
 
 _ONE = writes.c.key == given("write")
-_FIND = writes.select().where(_ONE)
-_UPDATE = writes.update().where(_ONE)
-_INTEND = upserts(writes, lambda new: new.on_conflict_do_nothing().returning(writes.c.key))
-_KEYS = sa.select(writes.c.key).where(
-    writes.c.session_id == given("session"), writes.c.kind == given("kind")
+_FIND = Prepared(writes.select().where(_ONE))
+_UPDATE = Prepared(writes.update().where(_ONE))
+_INTEND = Prepared.upsert(writes, lambda new: new.on_conflict_do_nothing().returning(writes.c.key))
+_KEYS = Prepared(
+    sa.select(writes.c.key).where(
+        writes.c.session_id == given("session"), writes.c.kind == given("kind")
+    )
 )
 
 
@@ -33,13 +36,13 @@ class Write(BaseModel, frozen=True):
 
 
 def find(db: sa.Connection, key: str) -> Write | None:
-    row = db.execute(_FIND, {"write": key}).first()
-    return Write.model_validate(row._mapping) if row else None
+    row = _FIND.first(db, write=key)
+    return Write.model_validate(row._asdict()) if row else None
 
 
 def intend(db: sa.Connection, write: Write) -> Write | None:
     """Stores the intent. If it was there already, gives it as it stands."""
-    is_new = db.execute(_INTEND[db.dialect.name], write.model_dump()).first()
+    is_new = _INTEND.first(db, **write.model_dump())
     return None if is_new else find(db, write.key)
 
 
@@ -49,7 +52,7 @@ def replace(db: sa.Connection, write: Write) -> None:
 
 
 def confirm(db: sa.Connection, key: str, result: Posted) -> None:
-    db.execute(_UPDATE, {"write": key, "result": result.model_dump(mode="json")})
+    _UPDATE.run(db, write=key, result=result.model_dump(mode="json"))
 
 
 def forget(db: sa.Connection, key: str) -> None:
@@ -65,7 +68,7 @@ def latest(db: sa.Connection, repository_id: int, kind: str, subject: str) -> Wr
 
 
 def keys_of(db: sa.Connection, session_id: int, kind: str) -> set[str]:
-    return set(db.scalars(_KEYS, {"session": session_id, "kind": kind}))
+    return {row.key for row in _KEYS.all(db, session=session_id, kind=kind)}
 
 
 def reviews_by(db: sa.Connection, repository_id: int, number: int, agent: str) -> list[Write]:
