@@ -136,6 +136,7 @@ class Round:
             await asyncio.gather(beginning, status, return_exceptions=True)
         await self._outbox.drain()
         journal.count_time()
+        ctx.progress = self._services.redact(ctx.progress)
         if isinstance(outcome, Waits):
             await self._pause(ctx, outcome.for_session)
         else:

@@ -191,6 +191,16 @@ async def test_each_event_is_told_what_claude_code_would_tell_it(site):
     assert 'A SessionEnd hook exited with code 3. "conclusion":"success"' in session.progress.notes
 
 
+async def test_what_a_hook_prints_after_the_last_step_is_stored_redacted(site):
+    leak = "printf 'ghp_%036d' 7 >&2; exit 3"
+    repo = await site.repo(leaky=hooked({"SessionEnd": [on("", leak)]}))
+
+    await ask(site, repo, "@leaky go")
+
+    [session] = await site.sessions(repo)
+    assert session.progress.notes == ["A SessionEnd hook exited with code 3. [redacted]"]
+
+
 async def test_a_blocked_prompt_never_reaches_the_model(site):
     repo = await site.repo(shy=hooked({"UserPromptSubmit": [on("", "echo Not today >&2; exit 2")]}))
 
