@@ -8,6 +8,7 @@ import sys
 ALL = (
     "versus_pr_agent",
     "crowd",
+    "crowd_on_postgres",
     "scaling",
     "many_sessions",
     "large_repository",

@@ -38,8 +38,8 @@ async def issues(site, repo, count):
     return deliveries
 
 
-async def running(count):
-    async with benchmark_site(**NO_LIMITS) as site:
+async def running(count, **settings):
+    async with benchmark_site(**NO_LIMITS, **settings) as site:
         site.model.respond = slow_model
         repo = await site.repo(helper=agent(kind="chat", triggers="[issue_opened]"))
         await repo.open_issue("To warm up")
