@@ -75,3 +75,25 @@ async def test_large_numbers_fractions_of_a_cent_and_odd_text_come_back_exactly(
     assert await db.read(deliveries.get, "1") == delivery
     assert await db.read(writes.keys_of, large, "check") == {"k"}
     assert (await db.read(writes.find, "k")).result.id == large
+
+
+def in_one_batch(db, *queries):
+    reads = (db.read(sa.Connection.scalar, sa.text(query)) for query in queries)
+    return asyncio.gather(*reads, return_exceptions=True)
+
+
+async def test_a_read_that_fails_spoils_no_other_of_its_batch(db):
+    queries = ("SELECT 1", "SELECT * FROM nowhere", "SELECT 3")
+    first, failed, last = await in_one_batch(db, *queries)
+
+    assert (first, last) == (1, 3)
+    assert isinstance(failed, sa.exc.DBAPIError)
+
+
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
+async def test_a_connection_lost_in_a_batch_of_reads_is_an_outage_for_each(db):
+    queries = ("SELECT pg_terminate_backend(pg_backend_pid())", "SELECT 2")
+    outcomes = await in_one_batch(db, *queries)
+
+    assert [type(each) for each in outcomes] == [DatabaseUnavailable] * 2
+    assert await in_one_batch(db, "SELECT 3") == [3]

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
@@ -51,6 +51,31 @@ class Batches:
                     future.set_result(result)
                 else:
                     future.set_exception(failure)
+
+
+class BatchReader(Batches):
+    def __init__(self, engine: sa.Engine) -> None:
+        super().__init__(partial(_read_batch, engine), "database-read")
+
+
+def _read_batch(engine: sa.Engine, batch: Sequence[Work]) -> list[Outcome]:
+    with engine.connect() as db:
+        # It outlasts this use of the connection, whose next may be a writer's.
+        info = db.info
+        info["answers"] = {}
+        try:
+            return [tried(db, work) for work in batch]
+        finally:
+            info.pop("answers", None)
+
+
+def tried(db: sa.Connection, work: Work) -> Outcome:
+    try:
+        return work(db), None
+    except Exception as error:
+        if db.invalidated:  # The connection is lost, for the rest of the batch too.
+            raise
+        return None, error
 
 
 def once_a_batch(

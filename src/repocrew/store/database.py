@@ -12,7 +12,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from repocrew.store.sqlite import BatchReader, BatchWriter, sqlite_engine
+from repocrew.store.batches import BatchReader
+from repocrew.store.sqlite import BatchWriter, sqlite_engine
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Upsert = sqlite.Insert | postgresql.Insert
 
-THREADS = 6
+# On Postgres, where a write can wait for another node's lock.
+WRITE_THREADS = 6
 # A frozen node must not keep its locks.
 IDLE_TRANSACTION_SECONDS = 10
 # After a fail-over, or when a hosted database is full.
@@ -56,20 +58,21 @@ class Database:
         parsed = sa.make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         self.writer: BatchWriter | Threads
-        self._readers: BatchReader | Threads
         if self.is_sqlite:
             self.engine = sqlite_engine(parsed, **_OPTIONS)
             self.writer = BatchWriter(self.engine)
-            self._readers = BatchReader(self.engine)
+            self._reader = BatchReader(self.engine)
         else:
             self.engine = _postgres_engine(parsed)
-            self.writer = Threads(self.engine, THREADS, "database-write")
-            self._readers = Threads(self.engine, THREADS, "database-read")
+            self.writer = Threads(self.engine, WRITE_THREADS, "database-write")
+            # Outside a transaction, a read that fails does not spoil those after it.
+            self._reader = BatchReader(self.engine.execution_options(isolation_level="AUTOCOMMIT"))
 
     async def read(
         self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await _outcome(self._readers.submit(lambda db: query(db, *args, **kwargs)))
+        result: T = await _outcome(self._reader.submit(lambda db: query(db, *args, **kwargs)))
+        return result
 
     async def write(
         self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -87,7 +90,7 @@ class Database:
 
     def close(self) -> None:
         self.writer.close()
-        self._readers.close()
+        self._reader.close()
         self.engine.dispose()
 
 
@@ -159,7 +162,7 @@ def _postgres_engine(url: sa.URL) -> sa.Engine:
     limits = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 15_000}
     engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg"),
-        pool_size=2 * THREADS,
+        pool_size=WRITE_THREADS + 2,
         pool_pre_ping=True,
         connect_args=limits,
         **_OPTIONS,

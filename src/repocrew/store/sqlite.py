@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from repocrew.store.batches import Batches, Outcome, Work
+from repocrew.store.batches import Batches, Outcome, Work, tried
 
 
 def sqlite_engine(url: sa.URL, synchronous: str = "FULL", **options: Any) -> sa.Engine:
@@ -21,29 +20,6 @@ def sqlite_engine(url: sa.URL, synchronous: str = "FULL", **options: Any) -> sa.
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
-
-
-class BatchReader(Batches):
-    def __init__(self, engine: sa.Engine) -> None:
-        super().__init__(partial(_read_batch, engine), "database-read")
-
-
-def _read_batch(engine: sa.Engine, batch: Sequence[Work]) -> list[Outcome]:
-    with engine.connect() as db:
-        # It outlasts this use of the connection, whose next may be a writer's.
-        info = db.info
-        info["answers"] = {}
-        try:
-            return [_tried(db, work) for work in batch]
-        finally:
-            del info["answers"]
-
-
-def _tried(db: sa.Connection, work: Work) -> Outcome:
-    try:
-        return work(db), None
-    except Exception as error:  # noqa: BLE001 - its caller gets it
-        return None, error
 
 
 class BatchWriter(Batches):
@@ -84,7 +60,7 @@ def _alone(db: sa.Connection, work: Work) -> Outcome:
     # SQLAlchemy's own savepoints cost more than most of the work does.
     driver: Any = db.connection.driver_connection
     driver.execute("SAVEPOINT alone")
-    result, failure = _tried(db, work)
+    result, failure = tried(db, work)
     if failure is not None:
         if not driver.in_transaction:  # A full disk can undo the whole batch.
             raise failure
