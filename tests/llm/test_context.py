@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repocrew.llm.context import compact, estimate_tokens
+from repocrew.llm.encoding import Repeated
 
 
 def transcript(turns, prompt="Fix it."):
@@ -23,6 +24,14 @@ def transcript(turns, prompt="Fix it."):
 def test_what_fits_is_unchanged():
     messages = transcript([[4000]])
     assert compact(messages, estimate_tokens(messages)) == messages
+
+
+def test_a_repeated_message_counts_as_much_as_any_other():
+    messages = transcript([[4000]], prompt='\x1b[0m"escaped"\n' * 500)
+    fits = estimate_tokens(messages)
+
+    for window in (fits, fits // 2):
+        assert compact(list(map(Repeated, messages)), window) == compact(messages, window)
 
 
 def test_the_oldest_results_shrink_first():

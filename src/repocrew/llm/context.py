@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from repocrew.llm.encoding import Repeated
+from repocrew.llm.encoding import bytes_in, size_of
 from repocrew.text.outgoing import clip_middle
 
 Json = dict[str, Any]
@@ -16,7 +16,7 @@ _NOTE = "Earlier turns were removed to fit the context window. What they held:\n
 
 def estimate_tokens(value: object) -> int:
     """A rough count for a text, a message, or a list of messages or tools."""
-    return -(-_size(value) // BYTES_PER_TOKEN)
+    return -(-size_of(value) // BYTES_PER_TOKEN)
 
 
 def compact(messages: Sequence[Json], max_tokens: int) -> list[Json]:
@@ -27,7 +27,7 @@ def compact(messages: Sequence[Json], max_tokens: int) -> list[Json]:
     cut, so a window too small for those alone is exceeded.
     """
     budget = max_tokens * BYTES_PER_TOKEN
-    excess = _size(messages) - budget
+    excess = size_of(messages) - budget
     if excess <= 0:
         return list(messages)
     opening = next((i + 1 for i, m in enumerate(messages) if m["role"] == "user"), 0)
@@ -40,37 +40,19 @@ def compact(messages: Sequence[Json], max_tokens: int) -> list[Json]:
         for index, message in enumerate(turn):
             if excess > 0 and message["role"] == "tool":
                 turn[index] = _clipped(message, _SHRUNK_RESULT_BYTES)
-                excess -= _size(message) - _size(turn[index])
+                excess -= size_of(message) - size_of(turn[index])
 
     if excess > 0 and old:
         note_bytes = max(min(_NOTE_BYTES, budget // 10), len(_NOTE))
-        excess += _size(_note([], note_bytes)) - len(_NOTE) + note_bytes
+        excess += size_of(_note([], note_bytes)) - len(_NOTE) + note_bytes
         dropped = 0
         while excess > 0 and dropped < len(old):
-            excess -= _size(old[dropped])
+            excess -= size_of(old[dropped])
             dropped += 1
         old[:dropped] = [[_note(old[:dropped], note_bytes)]]
 
     kept = [*head, *(message for turn in old for message in turn), *recent]
-    return _levelled(kept, _size(kept) - budget)
-
-
-def _size(value: object) -> int:
-    """About the length in bytes as JSON, without the cost of writing it."""
-    match value:
-        case str():
-            return _bytes(value) + 2
-        case Repeated():
-            return len(value.encoded)
-        case dict():
-            return sum(len(key) + _size(item) for key, item in value.items())
-        case list() | tuple():
-            return sum(map(_size, value))
-    return 4
-
-
-def _bytes(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+    return _levelled(kept, size_of(kept) - budget)
 
 
 def _turns(messages: Sequence[Json]) -> list[list[Json]]:
@@ -86,7 +68,7 @@ def _turns(messages: Sequence[Json]) -> list[list[Json]]:
 
 def _clippable_bytes(message: Json) -> int:
     content = message.get("content")
-    return _bytes(content) if isinstance(content, str) and message["role"] != "system" else 0
+    return bytes_in(content) if isinstance(content, str) and message["role"] != "system" else 0
 
 
 def _clipped(message: Json, max_bytes: int) -> Json:
