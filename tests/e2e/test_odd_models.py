@@ -5,6 +5,7 @@ import json
 import pytest
 
 from repocrew.simulator.model import Call, call, completion, http_error, say
+from repocrew.store import transcripts
 from tests.support.api import Api
 from tests.support.reviewing import asked, check_of, finding, open_change, review, reviewed
 from tests.support.site import MODEL_KEY, Held, agent, bot_comments, free_port
@@ -117,6 +118,25 @@ async def test_the_receipt_says_that_the_endpoint_cut_the_prompt(site):
 
     conclusion, text = await check_of(repo, head)
     assert (conclusion, "endpoint cut the prompt" in text) == ("neutral", True)
+
+
+async def test_a_call_without_an_id_still_runs_after_earlier_turns_were_dropped(site):
+    turns = iter(range(12))
+
+    def forgetful(request):
+        if request.size > 40_000:
+            return http_error(400, "This model's maximum context length is 10000 tokens.")
+        if next(turns, None) is None:
+            return say("Read.")
+        return completion({"content": "Let me see. " * 400, "tool_calls": [tool_call()]})
+
+    site.script(forgetful)
+    repo = await asked(site)
+
+    [session] = await site.sessions(repo)
+    steps = [each.content for each in await site.db.read(transcripts.steps_of, session.id)]
+    assert "Earlier turns were removed" in site.model.requests[-1].text
+    assert sum("# A project" in step.get("text", "") for step in steps) == 12
 
 
 async def test_a_refusal_for_length_compacts_the_transcript(site):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import count
 from typing import Any
 
@@ -48,7 +48,13 @@ class Answer(BaseModel):
     prompt_was_cut: bool = False
 
 
-def read_answer(completion: Json, request: Json, sent_bytes: int, connector: Connector) -> Answer:
+def read_answer(
+    completion: Json,
+    request: Json,
+    sent_bytes: int,
+    connector: Connector,
+    ids_in_use: Set[str] = frozenset(),
+) -> Answer:
     match completion:
         case {"choices": [{"message": dict() as received} as choice, *_]}:
             cut_short = choice.get("finish_reason") in ("length", "content_filter")
@@ -60,7 +66,7 @@ def read_answer(completion: Json, request: Json, sent_bytes: int, connector: Con
     tool_calls = _tool_calls(received)
     if not tool_calls and (tool_calls := written_calls(text, offered)):
         text = ""
-    ids = _ids(tool_calls, request["messages"])
+    ids = _ids(tool_calls, request["messages"], ids_in_use)
     calls = [_call(next(ids), tool_call["function"], cut_short) for tool_call in tool_calls]
 
     message = {k: v for k, v in received.items() if k not in ("tool_calls", "function_call")}
@@ -129,8 +135,9 @@ def _tool_calls(message: Json) -> list[Json]:
     return []
 
 
-def _ids(tool_calls: list[Json], history: Sequence[Json]) -> Iterator[str]:
+def _ids(tool_calls: list[Json], history: Sequence[Json], in_use: Set[str]) -> Iterator[str]:
     taken = {call["id"] for message in history for call in message.get("tool_calls") or []}
+    taken |= in_use
     # Nine letters and digits, the only form that Mistral takes.
     spare = (name for number in count(1) if (name := f"call{number:05}") not in taken)
     for tool_call in tool_calls:

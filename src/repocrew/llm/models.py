@@ -5,7 +5,7 @@ import importlib
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
@@ -71,8 +71,12 @@ class Models:
         temperature: float | None = None,
         reasoning_effort: str | None = None,
         output_schema: Json | None = None,
+        ids_in_use: Set[str] = frozenset(),
     ) -> Answer:
-        """One turn, with messages and tools in OpenAI's form. Raises ModelError."""
+        """One turn, with messages and tools in OpenAI's form. Raises ModelError.
+
+        No call gets one of `ids_in_use`, which can hold those of turns that were compacted away.
+        """
         schema = {"name": "output", "schema": output_schema}
         optional = {
             "tools": list(tools) or None,
@@ -86,13 +90,13 @@ class Models:
         request |= {name: value for name, value in optional.items() if value is not None}
         for failures in range(ATTEMPTS - 1):
             try:
-                return await self._ask(connector, request, allow_private)
+                return await self._ask(connector, request, allow_private, ids_in_use)
             except Unavailable as error:
                 if (error.retry_after or 0) > MAX_RETRY_AFTER_SECONDS:
                     raise
                 backoff = self._backoff_seconds * 2.0**failures * random.uniform(0.7, 1)
                 await asyncio.sleep(max(backoff, error.retry_after or 0))
-        return await self._ask(connector, request, allow_private)
+        return await self._ask(connector, request, allow_private, ids_in_use)
 
     async def resolve(
         self, connector: Connector, candidates: Sequence[str], *, hint: bool, allow_private: bool
@@ -131,7 +135,9 @@ class Models:
             "Set its default_model, or REPOCREW_MODEL for the one from the environment."
         )
 
-    async def _ask(self, connector: Connector, request: Json, allow_private: bool) -> Answer:
+    async def _ask(
+        self, connector: Connector, request: Json, allow_private: bool, ids_in_use: Set[str]
+    ) -> Answer:
         """Adapts the request to the model's refusals."""
         transport, endpoint = await self._transport(allow_private), self._endpoint(connector)
         url, quirks = connector.chat_url(request["model"]), endpoint.quirks[request["model"]]
@@ -151,7 +157,7 @@ class Models:
                 if not (is_adaptable and quirks.learn(body, refusal.reason)):
                     raise
             else:
-                return read_answer(completion, request, len(content), connector)
+                return read_answer(completion, request, len(content), connector, ids_in_use)
 
     async def _listed(self, connector: Connector, allow_private: bool) -> list[str]:
         """The endpoint's own list, which is empty if it gives none."""
