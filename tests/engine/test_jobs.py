@@ -1,9 +1,16 @@
+from contextlib import closing
+from types import SimpleNamespace
+
 import pytest
 
-from repocrew.engine.jobs import persist
+from repocrew.engine.jobs import Jobs, persist
+from repocrew.engine.metrics import Metrics
+from repocrew.engine.queues import Queues
 from repocrew.github import Unavailable
 from repocrew.sessions.lifecycle import Superseded
-from repocrew.store.database import DatabaseUnavailable
+from repocrew.store import jobs
+from repocrew.store.database import Database, DatabaseUnavailable
+from repocrew.store.migrations import migrate
 
 
 def failing(*errors):
@@ -35,3 +42,27 @@ async def test_outages_are_ridden_out():
 async def test_what_ends_a_job_whose_patience_is_spent(error, reason):
     job, _ = failing(error)
     assert await persist(job, patience_hours=0) == reason
+
+
+async def test_a_job_whose_end_fails_is_run_again_without_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr("repocrew.engine.jobs.LONGEST_WAIT_SECONDS", 0)
+    refuse = """CREATE TRIGGER bug BEFORE DELETE ON jobs WHEN old.delivery_id = 'unlucky'
+        BEGIN SELECT RAISE(ABORT, 'a bug'); END"""
+    dispatched = []
+
+    async def dispatch(delivery_id):
+        if delivery_id in dispatched:
+            await db.write(lambda connection: connection.exec_driver_sql("DROP TRIGGER bug"))
+        dispatched.append(delivery_id)
+
+    with closing(Database(f"sqlite:///{tmp_path}/db.sqlite")) as db:
+        await db.write(migrate)
+        await db.write(lambda connection: connection.exec_driver_sql(refuse))
+        for name in ("unlucky", "other"):
+            await db.write(jobs.add, delivery_id=name, workflow="shared")
+        dispatcher = SimpleNamespace(dispatch=dispatch)
+
+        await Jobs(db, Queues(db), dispatcher, None, None, Metrics(db, None)).run_all("shared")
+
+        assert dispatched == ["unlucky", "other", "unlucky"]
+        assert await db.read(jobs.holders) == set()

@@ -58,6 +58,12 @@ async def test_one_that_fails_is_undone_whole_and_alone(db):
     assert await db.read(stored) == followed == [1, 3]
 
 
+async def test_an_exhausted_iterator_leaves_no_caller_without_an_answer(db):
+    failed, last = await in_one_batch(db, lambda _: next(iter(())), lambda c: insert(c, 1))
+
+    assert (type(failed), last) == (RuntimeError, 1)
+
+
 async def test_one_that_is_given_up_before_its_turn_is_not_run(db):
     await in_one_batch(db, lambda c: insert(c, 1), lambda c: insert(c, 2), cancel=[0])
 

@@ -49,6 +49,14 @@ async def test_a_lane_moves_on_only_when_its_job_is_done(db):
     assert list(await handed_to(db, "second")) == ["a2"]
 
 
+async def test_a_poll_sees_only_what_nobody_holds(db):
+    await queue(db, "a1")
+    assert await db.read(jobs.any_waits)
+
+    await handed_to(db, "first")
+    assert not await db.read(jobs.any_waits)
+
+
 async def test_a_job_that_arrives_late_with_a_lower_id_waits_for_its_lane(db):
     await db.write(jobs.add, id=10, delivery_id="a2", lane="a")
     await handed_to(db, "first")

@@ -99,7 +99,7 @@ def _watches(
         await workers.take_over(await membership.departed())
 
     timeout = services.settings.node_timeout_seconds
-    dropped = every(timeout, "Looking for dropped jobs", workers.put_back_dropped)
+    dropped = every(timeout, "Looking for dropped workflows", workers.put_back_dropped)
     if services.db.is_sqlite:
         # The takeover at start leaves behind whatever it could not store.
         return [dropped, every(timeout, "Taking over", take_over)]

@@ -38,13 +38,19 @@ class Jobs:
     async def run_all(self, workflow: str) -> None:
         """Those of its jobs that are left. None is held up by another, or fails with it."""
         held = await when_available(partial(self.db.read, jobs.held_by, workflow))
-        for outcome in await asyncio.gather(*map(self._run, held), return_exceptions=True):
-            if outcome:
-                log.error("A job could not be ended", exc_info=outcome)
+        await asyncio.gather(*map(self._see_through, held))
 
-    async def _run(self, job: Job) -> None:
+    async def _see_through(self, job: Job) -> None:
         latency = self.metrics.queue_latency.labels("deliveries" if job.delivery_id else "sessions")
         latency.observe(max(0, (now() - job.queued_at).total_seconds()))
+        while True:
+            try:
+                return await self._run(job)
+            except Exception:
+                log.exception("A job could not be ended, and will be tried again")
+            await asyncio.sleep(LONGEST_WAIT_SECONDS)
+
+    async def _run(self, job: Job) -> None:
         if job.delivery_id:
             await self._dispatch(job.delivery_id)
         else:

@@ -59,6 +59,8 @@ class Queues:
             after_commit(db, self._has_news.set)
 
     async def hand_out(self) -> None:
+        if not (self._has_news.is_set() or await self._db.read(jobs.any_waits)):
+            return
         self._has_news.clear()
         if count := await self._db.write(self._enqueue_workflow):
             wake()

@@ -72,6 +72,8 @@ def _read_batch(engine: sa.Engine, batch: Sequence[Work]) -> list[Outcome]:
 def tried(db: sa.Connection, work: Work) -> Outcome:
     try:
         return work(db), None
+    except StopIteration as error:  # A future refuses to hold it.
+        return None, RuntimeError(repr(error))
     except Exception as error:
         if db.invalidated:  # The connection is lost, for the rest of the batch too.
             raise

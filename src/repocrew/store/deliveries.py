@@ -128,4 +128,5 @@ def history(
         .limit(limit)
     )
     found = [Delivery.model_validate(row._mapping) for row in db.execute(query)]
-    return [(each, decided(db, each.id)) for each in found]
+    made = decisions_of(db, [each.id for each in found])
+    return [(each, made[each.id]) for each in found]

@@ -11,29 +11,29 @@ from repocrew.store.prepared import Prepared, given
 from repocrew.store.sessions import HAS_WORK
 from repocrew.store.tables import jobs, sessions
 
-_other = jobs.alias()
-_WAITS_ITS_TURN = sa.exists().where(
-    _other.c.lane == jobs.c.lane,
-    # On Postgres, a lower id can be committed after a higher one was handed out.
-    sa.or_(_other.c.id < jobs.c.id, _other.c.workflow.is_not(None)),
-)
+# Not a join: Postgres plans for the empty table that it mostly sees, and would take seconds.
+_FIRST = sa.func.min(jobs.c.id)
 _READY = (
-    sa.select(jobs.c.id)
-    .where(jobs.c.workflow.is_(None), ~_WAITS_ITS_TURN)
+    sa.select(_FIRST)
+    # A job without a lane is a group by itself.
+    .group_by(jobs.c.lane, sa.case((jobs.c.lane.is_(None), jobs.c.id)))
+    # On Postgres, a lower id can be committed after a higher one was handed out.
+    .having(sa.func.count(jobs.c.workflow) == 0)
     # What has been begun is finished first.
-    .order_by(jobs.c.session_id.is_(None), jobs.c.id)
+    .order_by(sa.func.min(jobs.c.session_id).is_(None), _FIRST)
     .limit(given("most"))
 )
 _ROUND_GOES_ON = sa.exists().where(
     sessions.c.id == jobs.c.session_id, sessions.c.round == jobs.c.round, HAS_WORK
 )
+_ONE_THAT_WAITS = Prepared(sa.select(jobs.c.id).where(jobs.c.workflow.is_(None)).limit(1))
 _ADD = Prepared(jobs.insert())
 _HAND_OUT = Prepared(jobs.update().where(jobs.c.id.in_(_READY.correlate(None))))
 _REMOVE = Prepared(jobs.delete().where(jobs.c.id == given("job"), ~_ROUND_GOES_ON))
 
 
 class Job(NamedTuple):
-    """Of a delivery, or else of a session's round."""
+    """Of a delivery, or else of a session's round. The other's fields are null."""
 
     id: int
     queued_at: datetime
@@ -57,6 +57,10 @@ def hand_out(db: sa.Connection, workflow: str, most: int) -> int:
         # Two nodes could each find a different job at the head of one lane.
         db.execute(sa.text("SELECT pg_advisory_xact_lock(hashtext('repocrew jobs'))"))
     return _HAND_OUT.run(db, workflow=workflow, most=most)
+
+
+def any_waits(db: sa.Connection) -> bool:
+    return _ONE_THAT_WAITS.first(db) is not None
 
 
 def held_by(db: sa.Connection, workflow: str) -> list[Job]:

@@ -24,7 +24,7 @@ def given(name: str) -> sa.BindParameter[Any]:
 
 
 class Prepared:
-    """It takes the values of parameters and columns by name. None may be a list for `IN`."""
+    """It takes the values of parameters and columns by name. No value may be a list for `IN`."""
 
     def __init__(self, statement: Statement, on_postgres: Statement | None = None) -> None:
         self._on_sqlite = statement

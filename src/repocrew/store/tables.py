@@ -237,7 +237,7 @@ jobs = sa.Table(
     required("queued_at", Moment),
     sa.Column("delivery_id", Text),
     # The jobs of one lane run one after another.
-    sa.Column("lane", Text, index=True),
+    sa.Column("lane", Text),
     sa.Column("session_id", sa.BigInteger),
     sa.Column("round", sa.Integer),
     # Null until it is handed out.

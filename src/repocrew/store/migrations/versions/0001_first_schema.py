@@ -53,7 +53,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_jobs_lane", "jobs", ["lane"])
     op.create_index("ix_jobs_workflow", "jobs", ["workflow"])
     op.create_table(
         "marks",
