@@ -19,22 +19,35 @@ def routes(stub):
     stub.on("POST", "/api/graphql", reply(threads))
 
 
-async def test_at_most_ninety_requests_of_an_installation_are_open(github, repo, stub):
-    full, released = asyncio.Event(), asyncio.Event()
+async def test_at_most_ninety_requests_of_an_installation_are_open(github, stub):
+    full, released, open_requests = asyncio.Event(), asyncio.Event(), []
 
     async def slow(request):
-        if len(stub.asked("GET", REPO)) == 90:
+        open_requests.append(request)
+        if len(open_requests) == 90:
             full.set()
         await released.wait()
         return await reply(INFO)(request)
 
-    stub.on("GET", REPO, slow)
-    requests = asyncio.gather(*(repo.info() for _ in range(120)))
+    for number in range(120):
+        stub.on("GET", f"{REPO}{number}", slow)
+    repos = [github.repo(5, 7, f"acme/widgets{number}") for number in range(120)]
+    requests = asyncio.gather(*(repo.info() for repo in repos))
     await full.wait()
     await github.repo(6, 7, "acme/widgets").issues.add_labels(1, ["bug"])
-    assert len(stub.asked("GET", REPO)) == 90
+    assert len(open_requests) == 90
     released.set()
     assert len(await requests) == 120
+
+
+async def test_equal_reads_of_one_moment_go_as_one_for_each_installation(github, stub):
+    repos = [github.repo(installation, 7, "acme/widgets") for installation in (5, 6) * 10]
+
+    answers = await asyncio.gather(*(repo.info() for repo in repos))
+
+    assert [each.default_branch for each in answers] == ["trunk"] * 20
+    tokens = [each.headers["Authorization"] for each in stub.asked("GET", REPO)]
+    assert len(tokens) == len(set(tokens)) == 2
 
 
 async def test_past_the_burst_only_the_installations_writes_wait(connect, stub):
