@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from statistics import median
 
 from benchmarks.rig import (
     Posts,
@@ -17,6 +18,7 @@ from tests.support.site import agent
 
 RUNNING, WAITING = (100, 500), 1000
 CALLS, CALL_SECONDS = 3, 2
+RUNS = 5
 IDLE_SECONDS = 30
 ANSWER = "Here is the answer."
 NO_LIMITS = {
@@ -38,7 +40,7 @@ async def issues(site, repo, count):
     return deliveries
 
 
-async def running(count, **settings):
+async def one_run(count, **settings):
     async with benchmark_site(**NO_LIMITS, **settings) as site:
         site.model.respond = slow_model
         repo = await site.repo(helper=agent(kind="chat", triggers="[issue_opened]"))
@@ -50,12 +52,20 @@ async def running(count, **settings):
         answers = await send_at_once(f"{site.server.url}/webhook", deliveries)
         seconds = await posts.reach(count) - start
         cpu, own_cpu = cpu_seconds(server) - cpu, time.process_time() - own_cpu
-        peak, ideal = memory_mib(server, "VmHWM"), CALLS * CALL_SECONDS
-    print(f"{count} sessions, from the webhooks to the last answer: {seconds:.1f} s")
-    print(f"CPU: the server {cpu:.1f} s, the simulator and model {own_cpu:.1f} s")
-    print(f"The slowest delivery was answered in {max(answers):.1f} s")
-    report(f"within twice the ideal {ideal} s ({seconds / ideal:.1f} times)", seconds <= 2 * ideal)
-    report(f"under 300 MiB ({peak:.0f})", peak < 300)
+        return seconds, cpu, own_cpu, memory_mib(server, "VmHWM"), max(answers)
+
+
+async def running(run=one_run):
+    ideal = CALLS * CALL_SECONDS
+    for count in RUNNING:
+        runs = [await run(count) for _ in range(RUNS)]
+        times, cpu, own_cpu, peaks, answers = zip(*runs, strict=True)
+        each = ", ".join(f"{seconds:.1f}" for seconds in sorted(times))
+        print(f"{count} sessions, from the webhooks to the last answer: {each} s")
+        print(f"Median CPU: the server {median(cpu):.1f} s, the stand-ins {median(own_cpu):.1f} s")
+        print(f"The slowest delivery of all runs was answered in {max(answers):.1f} s")
+        report(f"every run within twice the ideal {ideal} s", max(times) <= 2 * ideal)
+        report(f"every run under 300 MiB ({max(peaks):.0f})", max(peaks) < 300)
 
 
 async def idle_percent(server):
@@ -85,6 +95,5 @@ async def waiting():
 
 
 if __name__ == "__main__":
-    for count in RUNNING:
-        asyncio.run(running(count))
+    asyncio.run(running())
     asyncio.run(waiting())

@@ -2,15 +2,18 @@
 
 import asyncio
 
-from benchmarks.crowd import RUNNING, running
+from benchmarks.crowd import one_run, running
 from tests.support.postgres import running_postgres
 
 
 async def main():
     async with running_postgres() as postgres:
-        for count in RUNNING:
+
+        async def on_a_new_database(count):
             url = await postgres.new_database()
-            await running(count, DATABASE_URL=url, REPOCREW_SECRET_KEY="only-for-the-benchmark")
+            return await one_run(count, DATABASE_URL=url, REPOCREW_SECRET_KEY="for-the-benchmark")
+
+        await running(on_a_new_database)
 
 
 if __name__ == "__main__":
