@@ -21,11 +21,10 @@ from tests.support.coding import (
     tell,
     waiting,
 )
-from tests.support.site import Held, bot_comments
+from tests.support.site import Held, bot_comments, is_minimized
 
 MORE = call("write_file", path="notes.txt", content="More.\n")
 PUSH = call("push_fix", message="Fix")
-MINIMIZED = "query($id: ID!) { node(id: $id) { ... on IssueComment { isMinimized } } }"
 
 
 def backdate(db, session_id, days):
@@ -103,8 +102,7 @@ async def test_ten_approvals_at_once_run_one_call(site, repo):
     decided, request = [c for c in await repo.comments(1) if c["user"]["type"] == "Bot"]
     assert "Approved by `maintainer`" in decided["body"]
     for comment, collapsed in ((decided, True), (request, False)):
-        found = await site.maintainer.graphql(MINIMIZED, id=comment["node_id"])
-        assert found["node"]["isMinimized"] is collapsed
+        assert await is_minimized(site, comment) is collapsed
 
 
 async def test_several_requests_are_told_apart_by_id_and_a_note_reaches_the_model(site):

@@ -73,6 +73,28 @@ async def test_a_kill_at_every_step_loses_and_doubles_nothing(own_site):
         await story.check(repeated_calls=1)
 
 
+async def test_a_kill_around_the_graphql_write_loses_and_doubles_nothing(own_site):
+    """Its path names no repository, so other stories must not be there to take its faults."""
+    site = await own_site()
+    stories = Stories(site)
+    told = []
+    for after_write in (False, True):
+        told.append(await stories.new(Fix))
+        await told[-1].ask()
+        await site.maintainer.fault(
+            "POST", "/graphql$", 500, after_write=after_write, hold_ms=FOR_EVER_MS
+        )
+    playing = asyncio.gather(*(story.approve() for story in told))
+    await eventually(lambda: not site.simulator.traffic.faults, "both writes to be sent")
+
+    await site.server.restart()
+    await playing
+    await site.idle()
+
+    for story in told:
+        await story.check(repeated_calls=1)
+
+
 async def test_a_write_that_lands_after_the_restart_is_not_sent_again(own_site):
     site = await own_site()
     story = await Stories(site).new(Review)

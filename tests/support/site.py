@@ -204,6 +204,11 @@ async def bot_comments(repo, number):
     return [each["body"] for each in await repo.comments(number) if each["user"]["login"] == BOT]
 
 
+async def is_minimized(site, comment):
+    query = "query($id: ID!) { node(id: $id) { ... on IssueComment { isMinimized } } }"
+    return (await site.maintainer.graphql(query, id=comment["node_id"]))["node"]["isMinimized"]
+
+
 def _all_dispatched(db):
     return not db.scalar(sa.select(sa.func.count()).where(tables.deliveries.c.outcome.is_(None)))
 

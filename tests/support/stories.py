@@ -7,7 +7,7 @@ import re
 from repocrew.github import marker_of
 from repocrew.simulator.model import call, say
 from repocrew.store.database import DatabaseUnavailable
-from tests.support.site import PATIENCE_SECONDS, Held, agent, bot_comments, eventually
+from tests.support.site import PATIENCE_SECONDS, Held, agent, bot_comments, eventually, is_minimized
 
 RIGHT = "def add(a, b):\n    return a + b\n"
 WRONG = "def add(a, b):\n    return a - b\n"
@@ -142,3 +142,5 @@ class Fix(Story):
         for once in ("+    return a + b", "It adds again."):
             assert sum(once in comment for comment in comments) == 1, comments
         assert not any("Waiting for approval" in comment for comment in comments), comments
+        [request] = [c for c in await self.repo.comments(1) if "+    return a + b" in c["body"]]
+        assert await is_minimized(self.site, request)
