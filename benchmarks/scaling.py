@@ -1,4 +1,7 @@
-"""What ten times the diff, the transcript and the stored sessions cost, in the server's CPU."""
+"""What ten times the diff, the transcript and the stored sessions cost, in the server's CPU.
+
+Each size has a server of its own, and the two take turns, since a machine's speed drifts.
+"""
 
 import asyncio
 
@@ -9,83 +12,72 @@ from repocrew.simulator.model import call, say
 from repocrew.store import tables
 from tests.support.site import agent
 
-REPEATS = 5
-EVENTS = 100
+ROUNDS = 10
+SESSIONS, EVENTS = 5, 100
+LIMITS = ("MAX_TURNS", "TOKEN_BUDGET_PER_SESSION", "MAX_SESSIONS_PER_DAY", "TOKENS_PER_DAY")
+NO_LIMITS = {f"REPOCREW_{name}": "0" for name in LIMITS}
 
 
-async def cpu_of(site, work):
+async def cost_of_each(site, start, count):
     await site.idle()
     before = cpu_seconds(site.server.process)
-    await work()
+    for number in range(count):
+        await start(number)
     await site.idle()
-    return 1000 * (cpu_seconds(site.server.process) - before)
+    return 1000 * (cpu_seconds(site.server.process) - before) / count
 
 
-async def diff(site, files):
+async def reviews(site, lines):
     site.script(call("submit_review", body="Nothing found."))
-    repo = await site.repo(reviewer=agent(kind="review", triggers="{pull_request: [opened]}"))
-    for run in range(REPEATS):
-        text = "".join(f"value_{run}_{line} = compute({line})\n" for line in range(100))
-        await repo.push(f"run-{run}", {f"src/file{n}.py": text for n in range(files)})
-
-    async def review():
-        for run in range(REPEATS):
-            await repo.open_pull(f"run-{run}")
-
-    return await cpu_of(site, review) / REPEATS
+    while True:
+        repo = await site.repo(reviewer=agent(kind="review", triggers="{pull_request: [opened]}"))
+        for run in range(SESSIONS):
+            text = "".join(f"value_{repo.id}_{run}_{n} = compute({n})\n" for n in range(100))
+            await repo.push(f"run-{run}", {f"src/file{n}.py": text for n in range(lines // 100)})
+        yield await cost_of_each(site, lambda run, at=repo: at.open_pull(f"run-{run}"), SESSIONS)
 
 
-async def transcript(site, turns):
+async def conversations(site, turns):
     site.script(*[call("get_issue")] * (turns - 1), say("Done."))
     repo = await site.repo(helper=agent(kind="chat"))
-
-    async def converse():
-        for _ in range(REPEATS):
-            await repo.open_issue("A question", "@helper " + "why is that so? " * 60)
-
-    return await cpu_of(site, converse) / REPEATS
+    question = "@helper " + "why is that so? " * 60
+    while True:
+        yield await cost_of_each(site, lambda _: repo.open_issue("A question", question), SESSIONS)
+        site.model.requests.clear()
 
 
-def store_copies(db, repository_id, total):
-    """Copies the repository's first session onto other items, until it has so many."""
-    here = tables.sessions.select().where(tables.sessions.c.repository_id == repository_id)
-    stored = db.scalar(sa.select(sa.func.count()).select_from(here.subquery()))
-    row = dict(db.execute(here.limit(1)).one()._mapping)
+async def mentions(site, stored):
+    site.script(say("Done."))
+    repo = await site.repo(helper=agent(kind="chat"))
+    await repo.open_issue("The first", "@helper why?")
+    await site.idle()
+    await site.db.write(store_copies, stored)
+    while True:
+        yield await cost_of_each(site, lambda _: repo.open_issue("Why", "@helper why?"), EVENTS)
+
+
+def store_copies(db, total):
+    """Copies the only session onto other items."""
+    row = dict(db.execute(sa.select(tables.sessions)).one()._mapping)
     del row["id"]
-    copies = [row | {"number": 1_000_000 + number} for number in range(stored, total)]
-    db.execute(tables.sessions.insert(), copies)
+    db.execute(tables.sessions.insert(), [row | {"number": 1_000_000 + n} for n in range(1, total)])
 
 
-async def routing(site, repo, stored):
-    await site.db.write(store_copies, repo.id, stored)
-
-    async def ask():
-        for _ in range(EVENTS):
-            await repo.open_issue("A question", "@helper why?")
-
-    return await cpu_of(site, ask) / EVENTS
-
-
-async def main():
-    unlimited = ("MAX_TURNS", "TOKEN_BUDGET_PER_SESSION", "MAX_SESSIONS_PER_DAY", "TOKENS_PER_DAY")
-    async with benchmark_site(delay_ms=0, **{f"REPOCREW_{n}": "0" for n in unlimited}) as site:
-        await diff(site, 1)
-        diffs = await diff(site, 25), await diff(site, 250)
-        transcripts = await transcript(site, 20), await transcript(site, 200)
-        site.script(say("Done."))
-        repo = await site.repo(helper=agent(kind="chat"))
-        await repo.open_issue("The first", "@helper why?")
-        await site.idle()
-        await routing(site, repo, 1_000)
-        events = await routing(site, repo, 10_000), await routing(site, repo, 100_000)
-    for what, (small, large), most in (
-        ("a review of 2,500 and of 25,000 lines", diffs, 10),
-        ("a session of 20 and of 200 turns", transcripts, 10),
-        ("a mention, with 10,000 and with 100,000 stored sessions", events, 1.2),
+async def compare(what, costs, size, most):
+    async with (
+        benchmark_site(delay_ms=0, **NO_LIMITS) as one,
+        benchmark_site(delay_ms=0, **NO_LIMITS) as other,
     ):
-        figures = f"{small:.0f} and {large:.0f} ms, {large / small:.1f} times"
-        report(f"{what}: {figures}, of at most {most}", large / small <= most)
+        sizes = costs(one, size), costs(other, 10 * size)
+        _warm_up, *rounds = [[await anext(each) for each in sizes] for _ in range(1 + ROUNDS)]
+    small, large = (sum(each) / ROUNDS for each in zip(*rounds, strict=True))
+    ratios = [of_large / of_small for of_small, of_large in rounds]
+    print(f"{what.format(size)}, and ten times that: {small:.0f} and {large:.0f} ms")
+    spread = f"{large / small:.2f}; single rounds {min(ratios):.1f} to {max(ratios):.1f}"
+    report(f"at most {most} times the cost ({spread})", large / small <= most)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(compare("A review of {:,} lines", reviews, 2_500, 10))
+    asyncio.run(compare("A session of {} turns", conversations, 20, 10))
+    asyncio.run(compare("A mention with {:,} stored sessions", mentions, 10_000, 1.2))
