@@ -27,6 +27,12 @@ def test_stored_steps_tell_which_call_is_next():
     assert (transcript.next_call, transcript.length) == (None, 4)
 
 
+def test_a_call_that_never_got_a_result_keeps_its_id():
+    transcript = Transcript([PROMPT, turn("a", "b"), result("a")])
+
+    assert transcript.call_ids == {"a", "b"}
+
+
 def test_a_notice_joins_the_user_message_before_it():
     transcript = Transcript([PROMPT, Message(text="Last turn.", reason="last_turn")])
 

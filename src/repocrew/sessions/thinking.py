@@ -120,7 +120,7 @@ class Thinker:
             temperature=agent.temperature,
             reasoning_effort=agent.reasoning_effort,
             output_schema=output_schema,
-            ids_in_use=self._journal.transcript.results.keys(),
+            ids_in_use=self._journal.transcript.call_ids,
         )
 
     async def _chosen(self) -> Choice:

@@ -1,7 +1,7 @@
 """The transcript is the state: what a session does next follows from its steps alone."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from repocrew.llm.answer import Answer, Call
 from repocrew.llm.context import Json, estimate_tokens
@@ -127,6 +127,11 @@ class Transcript:
             self.rejected.add(result.name)
         if (place := self._result_places.get(result.call_id)) is not None:
             self._said[place] = self._result_message(result.call_id)
+
+    @property
+    def call_ids(self) -> Set[str]:
+        """Of every call so far, whether or not it has a result."""
+        return self._result_places.keys() | self.own_calls.keys()
 
     @property
     def next_call(self) -> Call | None:
