@@ -41,6 +41,12 @@ async def test_only_an_outage_is_worth_another_try(db):
         await db.write(write_to_a_replica)
 
 
+async def test_an_exhausted_iterator_is_an_error_and_no_endless_wait(db):
+    for transact in (db.read, db.write):
+        with pytest.raises(RuntimeError, match="StopIteration"):
+            await asyncio.wait_for(transact(lambda _: next(iter(()))), 30)
+
+
 async def test_large_numbers_fractions_of_a_cent_and_odd_text_come_back_exactly(db):
     large, cents, odd = 2**40, 1234.000_000_125, "a\0b 🙂"
     happened = event("opened", item=issue(body=odd))

@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from repocrew.store.batches import BatchReader
+from repocrew.store.batches import BatchReader, Work, tried
 from repocrew.store.sqlite import BatchWriter, sqlite_engine
 
 log = logging.getLogger(__name__)
@@ -42,15 +42,18 @@ class Threads:
         self._engine = engine
         self._pool = ThreadPoolExecutor(count, name)
 
-    def submit(self, work: Callable[[sa.Connection], T]) -> Awaitable[T]:
+    def submit(self, work: Work) -> Awaitable[Any]:
         return asyncio.wrap_future(self._pool.submit(self._transact, work))
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def _transact(self, work: Callable[[sa.Connection], T]) -> T:
+    def _transact(self, work: Work) -> object:
         with self._engine.begin() as db:
-            return work(db)
+            result, failure = tried(db, work)
+            if failure is not None:
+                raise failure
+            return result
 
 
 class Database:
