@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -66,3 +67,19 @@ async def test_a_job_whose_end_fails_is_run_again_without_the_others(tmp_path, m
 
         assert dispatched == ["unlucky", "other", "unlucky"]
         assert await db.read(jobs.holders) == set()
+
+
+async def test_a_workflow_outlasts_its_jobs_though_one_is_cancelled(tmp_path):
+    async def dispatch(delivery_id):
+        if delivery_id == "cancelled":
+            raise asyncio.CancelledError
+
+    with closing(Database(f"sqlite:///{tmp_path}/db.sqlite")) as db:
+        await db.write(migrate)
+        for name in ("cancelled", "other"):
+            await db.write(jobs.add, delivery_id=name, workflow="shared")
+        dispatcher = SimpleNamespace(dispatch=dispatch)
+
+        await Jobs(db, Queues(db), dispatcher, None, None, Metrics(db, None)).run_all("shared")
+
+        assert [job.delivery_id for job in await db.read(jobs.held_by, "shared")] == ["cancelled"]

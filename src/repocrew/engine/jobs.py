@@ -38,7 +38,7 @@ class Jobs:
     async def run_all(self, workflow: str) -> None:
         """Those of its jobs that are left. None is held up by another, or fails with it."""
         held = await when_available(partial(self.db.read, jobs.held_by, workflow))
-        await asyncio.gather(*map(self._see_through, held))
+        await asyncio.gather(*map(self._see_through, held), return_exceptions=True)
 
     async def _see_through(self, job: Job) -> None:
         latency = self.metrics.queue_latency.labels("deliveries" if job.delivery_id else "sessions")
