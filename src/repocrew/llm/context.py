@@ -36,20 +36,18 @@ def compact(messages: Sequence[Json], max_tokens: int) -> list[Json]:
     newest = max((i for i, t in enumerate(turns) if t[0]["role"] == "assistant"), default=0)
     old, recent = turns[:newest], [message for turn in turns[newest:] for message in turn]
 
-    for turn in old:
-        for index, message in enumerate(turn):
-            if excess > 0 and message["role"] == "tool":
-                turn[index] = _clipped(message, _SHRUNK_RESULT_BYTES)
-                excess -= size_of(message) - size_of(turn[index])
-
-    if excess > 0 and old:
+    room = budget - size_of(head) - size_of(recent)
+    if len(_newest_that_fit(old, room)) == len(old):
+        for turn in old:
+            for index, message in enumerate(turn):
+                if excess > 0:
+                    turn[index] = _shrunk(message)
+                    excess -= size_of(message) - size_of(turn[index])
+    else:
         note_bytes = max(min(_NOTE_BYTES, budget // 10), len(_NOTE))
-        excess += size_of(_note([], note_bytes)) - len(_NOTE) + note_bytes
-        dropped = 0
-        while excess > 0 and dropped < len(old):
-            excess -= size_of(old[dropped])
-            dropped += 1
-        old[:dropped] = [[_note(old[:dropped], note_bytes)]]
+        room -= size_of(_note([], note_bytes)) - len(_NOTE) + note_bytes
+        staying = _newest_that_fit(old, room)
+        old = [[_note(old[: len(old) - len(staying)], note_bytes)], *staying]
 
     kept = [*head, *(message for turn in old for message in turn), *recent]
     return _levelled(kept, size_of(kept) - budget)
@@ -64,6 +62,21 @@ def _turns(messages: Sequence[Json]) -> list[list[Json]]:
         else:
             turns.append([message])
     return turns
+
+
+def _newest_that_fit(turns: list[list[Json]], room: int) -> list[list[Json]]:
+    """With their results shrunk. It starts from the end, to spend nothing on those that go."""
+    fitting = []
+    for turn in reversed(turns):
+        shrunk = [_shrunk(message) for message in turn]
+        if (room := room - size_of(shrunk)) < 0:
+            break
+        fitting.append(shrunk)
+    return fitting[::-1]
+
+
+def _shrunk(message: Json) -> Json:
+    return _clipped(message, _SHRUNK_RESULT_BYTES) if message["role"] == "tool" else message
 
 
 def _clippable_bytes(message: Json) -> int:
