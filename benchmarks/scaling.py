@@ -4,16 +4,21 @@ Each size has a server of its own, and the two take turns, since a machine's spe
 """
 
 import asyncio
+import itertools
+import re
+from collections import Counter
+from functools import partial
 
 import sqlalchemy as sa
 
 from benchmarks.rig import benchmark_site, cpu_seconds, report
-from repocrew.simulator.model import call, say
+from repocrew.simulator.model import call, http_error, say
 from repocrew.store import tables
 from tests.support.site import agent
 
 ROUNDS = 10
 SESSIONS, EVENTS = 5, 100
+SMALL_WINDOW = 10_000
 LIMITS = ("MAX_TURNS", "TOKEN_BUDGET_PER_SESSION", "MAX_SESSIONS_PER_DAY", "TOKENS_PER_DAY")
 NO_LIMITS = {f"REPOCREW_{name}": "0" for name in LIMITS}
 
@@ -24,7 +29,11 @@ async def cost_of_each(site, start, count):
     for number in range(count):
         await start(number)
     await site.idle()
-    return 1000 * (cpu_seconds(site.server.process) - before) / count
+    cost = 1000 * (cpu_seconds(site.server.process) - before) / count
+    newest = sa.select(tables.sessions.c.conclusion).order_by(tables.sessions.c.id.desc())
+    ended = await site.db.read(lambda db: db.execute(newest.limit(count)).all())
+    assert [each.conclusion for each in ended] == ["success"] * count
+    return cost
 
 
 async def reviews(site, lines):
@@ -37,13 +46,26 @@ async def reviews(site, lines):
         yield await cost_of_each(site, lambda run, at=repo: at.open_pull(f"run-{run}"), SESSIONS)
 
 
-async def conversations(site, turns):
-    site.script(*[call("get_issue")] * (turns - 1), say("Done."))
+async def conversations(site, turns, window=None):
+    taken, numbers = Counter(), itertools.count()
+
+    def reply(request):
+        if window and request.size > 4 * window:
+            return http_error(400, f"This model's maximum context length is {window} tokens.")
+        title = re.search(r"Question \d+", request.prompt)[0]
+        taken[title] += 1
+        return call("get_issue") if taken[title] < turns else say("Done.")
+
+    def ask(_):
+        return repo.open_issue(f"Question {next(numbers)}", "@helper " + "why is that so? " * 60)
+
+    site.script(reply)
     repo = await site.repo(helper=agent(kind="chat"))
-    question = "@helper " + "why is that so? " * 60
     while True:
-        yield await cost_of_each(site, lambda _: repo.open_issue("A question", question), SESSIONS)
+        cost = await cost_of_each(site, ask, SESSIONS)
+        assert set(taken.values()) == {turns}
         site.model.requests.clear()
+        yield cost
 
 
 async def mentions(site, stored):
@@ -80,4 +102,6 @@ async def compare(what, costs, size, most):
 if __name__ == "__main__":
     asyncio.run(compare("A review of {:,} lines", reviews, 2_500, 10))
     asyncio.run(compare("A session of {} turns", conversations, 20, 10))
+    compacted = partial(conversations, window=SMALL_WINDOW)
+    asyncio.run(compare("A session of {} turns in a small window", compacted, 20, 10))
     asyncio.run(compare("A mention with {:,} stored sessions", mentions, 10_000, 1.2))
