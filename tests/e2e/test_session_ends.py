@@ -57,6 +57,18 @@ async def test_the_token_budget_counts_every_call(site):
     assert (session.conclusion, session.tokens) == ("budget_exceeded", 30_000)
 
 
+async def test_an_agent_cannot_raise_the_operators_token_budget(site):
+    site.script(costly_read(9_900))
+    repo = await site.repo(helper=agent(max_tokens=100_000))
+    await Api(site).configure(scope_of(repo), token_budget_per_session=25_000)
+
+    await repo.open_issue("Costly", "@helper")
+    await site.idle()
+
+    [session] = await site.sessions(repo)
+    assert (session.conclusion, session.tokens) == ("budget_exceeded", 30_000)
+
+
 async def test_the_cost_budget_follows_the_models_prices(own_site):
     site = await own_site(REPOCREW_PRICES=json.dumps({"scripted": {"input": 1, "output": 1}}))
     site.script(costly_read(9_900))
