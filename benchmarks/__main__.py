@@ -2,8 +2,9 @@
 
 import os
 import platform
-import subprocess
 import sys
+
+from benchmarks.targets import MISSED, misses_of
 
 ALL = (
     "versus_pr_agent",
@@ -17,8 +18,9 @@ ALL = (
 )
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-codes = []
+misses = []
 for name in sys.argv[1:] or ALL:
     print(f"\n== {name}", flush=True)
-    codes.append(subprocess.call([sys.executable, "-m", f"benchmarks.{name}"]))
-sys.exit(any(codes))
+    command = [sys.executable, "-u", "-m", f"benchmarks.{name}"]
+    misses += [f"{MISSED} {name}: {miss}" for miss in misses_of(command)]
+sys.exit("\n".join(["", *misses]) if misses else 0)

@@ -1,7 +1,4 @@
-"""How long `repocrew check` takes, start-up included, and how that grows with the files.
-
-python benchmarks/agent_files.py
-"""
+"""How long `repocrew check` takes, start-up included, and how that grows with the files."""
 
 import os
 import statistics
@@ -13,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from benchmarks.targets import report
 from repocrew import load_agents
 
 RUNS = 7
@@ -69,6 +67,8 @@ def main() -> None:
             as_json = median_seconds(partial(run, [*command, "--json"]))
             each = median_seconds(partial(load_agents, folder)) / count * 1000
         print(f"{count:6}  {table:9.2f}  {as_json:16.2f}  {each:28.2f}")
+        if count == 224:
+            report("224 agents within 1 s", max(table, as_json) <= 1)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ from benchmarks.rig import (
     cpu_seconds,
     held_deliveries,
     memory_mib,
-    report,
     send_at_once,
 )
+from benchmarks.targets import report
 from repocrew.simulator.model import call, say
 from tests.support.site import agent
 

@@ -1,8 +1,4 @@
-"""How the file tools fare on a repository of 50,000 files, against one of 5,000.
-
-Run: python benchmarks/large_repository.py
-It exits with 1 if a target is missed.
-"""
+"""How the file tools fare on a repository of 50,000 files, against one of 5,000."""
 
 import asyncio
 import json
@@ -15,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.targets import report
 from repocrew.workspace import ObjectStores, Workspace
 
 SMALL, LARGE = 5_000, 50_000
@@ -83,7 +80,8 @@ async def measure(origin, count):
 def in_fresh_process(root, count):
     origin = root / f"{count}.git"
     build(origin, count)
-    return json.loads(subprocess.check_output([sys.executable, __file__, origin, str(count)]))
+    command = [sys.executable, "-m", "benchmarks.large_repository", origin, str(count)]
+    return json.loads(subprocess.check_output(command))
 
 
 def main():
@@ -94,17 +92,13 @@ def main():
         print(f"{name:36}{small[name]:>10.1f}{large[name]:>10.1f}")
     ratio = large["search (ms)"] / large["git grep of the same commit (ms)"]
     growth = large["peak memory of Python (MB)"] - small["peak memory of Python (MB)"]
-    targets = {
-        "warm read under 50 ms": large["warm read (ms)"] < 50,
-        f"search within twice git grep ({ratio:.2f} times)": ratio <= 2,
-        f"memory within 5 MB of the small repository's ({growth:+.1f} MB)": growth < 5,
-    }
-    for target, met in targets.items():
-        print("met:   " if met else "MISSED:", target)
-    return 0 if all(targets.values()) else 1
+    report("warm read under 50 ms", large["warm read (ms)"] < 50)
+    report(f"search within twice git grep ({ratio:.2f} times)", ratio <= 2)
+    report(f"memory within 5 MB of the small repository's ({growth:+.1f} MB)", growth < 5)
 
 
 if __name__ == "__main__":
     if len(sys.argv) == 1:
-        sys.exit(main())
-    print(json.dumps(asyncio.run(measure(Path(sys.argv[1]), int(sys.argv[2])))))
+        main()
+    else:
+        print(json.dumps(asyncio.run(measure(Path(sys.argv[1]), int(sys.argv[2])))))

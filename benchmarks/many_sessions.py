@@ -13,7 +13,8 @@ from datetime import timedelta
 import aiohttp
 import sqlalchemy as sa
 
-from benchmarks.rig import benchmark_site, cpu_seconds, report
+from benchmarks.rig import benchmark_site, cpu_seconds
+from benchmarks.targets import report
 from repocrew.store import tables
 from repocrew.store.database import now
 from tests.support.api import AUTHORIZED, Api

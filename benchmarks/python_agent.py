@@ -1,7 +1,5 @@
 """How long a Python agent takes to reach its first call to the forge.
 
-python -m benchmarks.python_agent
-
 Both ends are the server's own records: the session entering the queue, which has a free slot, and
 the call entering the transcript. So the time in the queue counts too.
 """
@@ -12,6 +10,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from benchmarks.targets import report
 from repocrew.store import transcripts
 from tests.support.factory import factory, session_on_new_issue
 from tests.support.site import running_site
@@ -36,6 +35,7 @@ async def main(folder: Path) -> None:
     print(f"first run: {cold:.0f} ms")
     median = statistics.median(warm)
     print(f"{WARM_RUNS} warm runs: median {median:.0f} ms, {min(warm):.0f} to {max(warm):.0f} ms")
+    report("the warm median within 300 ms", median <= 300)
 
 
 if __name__ == "__main__":

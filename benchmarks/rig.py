@@ -35,10 +35,6 @@ def memory_mib(process, field="VmRSS"):
     return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
 
 
-def report(target, met):
-    print("met:   " if met else "MISSED:", target, flush=True)
-
-
 class Posts:
     """Watches the simulator for the moments at which the App posts something with this text."""
 

@@ -11,7 +11,8 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from benchmarks.rig import benchmark_site, cpu_seconds, report
+from benchmarks.rig import benchmark_site, cpu_seconds
+from benchmarks.targets import report
 from repocrew.simulator.model import call, http_error, say
 from repocrew.store import tables
 from tests.support.site import agent

@@ -18,9 +18,9 @@ from benchmarks.rig import (
     benchmark_site,
     held_deliveries,
     memory_mib,
-    report,
     send_at_once,
 )
+from benchmarks.targets import report
 from repocrew.simulator.model import call, say
 from tests.support.site import eventually, free_port
 
