@@ -110,7 +110,7 @@ async def main():
             medians.append(statistics.median(times))
             cpu = (cpu_seconds(site.server.process) - before) * 1000 / RUNS
             figures = (f"{each:6.0f} ms" for each in (medians[-1], max(times), cpu))
-            print(*figures, "", path.rstrip("?"), flush=True)
+            print(*figures, "", path.rstrip("?"))
         report(f"every median is under {TARGET_MS} ms", max(medians) < TARGET_MS)
 
 

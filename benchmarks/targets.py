@@ -6,7 +6,7 @@ MISSED = "MISSED:"
 
 
 def report(target: str, met: bool) -> None:
-    print("met:   " if met else MISSED, target, flush=True)
+    print("met:   " if met else MISSED, target)
 
 
 def misses_of(command: list[str]) -> list[str]:
