@@ -1,6 +1,6 @@
 import json
 
-from repocrew.simulator.model import call, say
+from repocrew.simulator.model import call, completion, say
 from tests.support.coding import states, waiting
 from tests.support.extensions import ask, declared, documented, last_request, tighten
 from tests.support.programs import program
@@ -199,6 +199,19 @@ async def test_what_a_hook_prints_after_the_last_step_is_stored_redacted(site):
 
     [session] = await site.sessions(repo)
     assert session.progress.notes == ["A SessionEnd hook exited with code 3. [redacted]"]
+
+
+async def test_a_prompt_hook_spends_the_sessions_budget(site):
+    usage = {"prompt_tokens": 29_900, "completion_tokens": 100}
+    site.script(completion({"content": '{"ok": true}'}, usage=usage))
+    judge = {"hooks": [{"type": "prompt", "prompt": "Is it polite?"}]}
+    repo = await site.repo(thrifty=hooked({"UserPromptSubmit": [judge]}, max_tokens=25_000))
+
+    await ask(site, repo, "@thrifty go")
+
+    [session], [request] = await site.sessions(repo), site.model.requests
+    assert "Is it polite?" in request.text
+    assert (session.conclusion, session.tokens) == ("budget_exceeded", 30_000)
 
 
 async def test_a_blocked_prompt_never_reaches_the_model(site):
