@@ -6,7 +6,7 @@ from repocrew.store.database import Database
 from tests.support.postgres import running_postgres
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 async def db(request, tmp_path):
     if request.param == "sqlite":
         with closing(Database(f"sqlite:///{tmp_path}/db.sqlite")) as db:
