@@ -6,9 +6,9 @@ from datetime import timedelta
 import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
-from repocrew.engine.recovery import CHECKED
+from repocrew.engine.redelivery import CHECKED
 from repocrew.simulator.model import say
-from repocrew.store import marks, tables, transcripts
+from repocrew.store import checkpoints, tables, transcripts
 from repocrew.store.database import now
 from tests.support.site import agent, bot_comments, eventually
 from tests.support.stories import Fix, Review, Stories
@@ -71,7 +71,7 @@ async def test_old_data_goes_by_scope_and_unanswered_approvals_expire(own_site):
         db.execute(asked.values(requested_at=now() - timedelta(days=7, minutes=1)))
         db.execute(sa.text("UPDATE workflow_status SET completed_at = 1"))
         # The simulator's log does not age, and would bring the deliveries back.
-        marks.put(db, CHECKED, now() + timedelta(hours=1))
+        checkpoints.put(db, CHECKED, now() + timedelta(hours=1))
 
     await site.db.write(let_time_pass)
     data = site.folder / "data"

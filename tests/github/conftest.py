@@ -4,7 +4,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from repocrew.github import GitHub, Patience
+from repocrew.github import GitHub, RetryPolicy
 from tests.support.github_stub import INFO, REPO, Stub, reply
 
 
@@ -28,12 +28,12 @@ def waits():
 
 
 @pytest.fixture
-def patience(waits):
+def retry_policy(waits):
     async def sleep(seconds):
         waits.append(seconds)
         await asyncio.sleep(0)
 
-    return Patience(sleep=sleep)
+    return RetryPolicy(sleep=sleep)
 
 
 @pytest.fixture
@@ -54,12 +54,12 @@ async def stub(start_stub):
 
 
 @pytest.fixture
-async def connect(stub, private_key, patience):
+async def connect(stub, private_key, retry_policy):
     """Makes clients of the stub."""
     clients = []
 
     def connect(**options):
-        options = {"patience": patience, "writes_per_minute": 0} | options
+        options = {"retry_policy": retry_policy, "writes_per_minute": 0} | options
         clients.append(GitHub(stub.url, 1, private_key, **options))
         return clients[-1]
 

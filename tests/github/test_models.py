@@ -12,39 +12,39 @@ REST = {
     "issue": github.Issue,
     "issue-search-result-item": github.Issue,
     "issue-comment": github.Comment,
-    "pull-request": github.Pull,
+    "pull-request": github.PullRequest,
     "pull-request-review": github.Review,
     "pull-request-review-comment": github.ReviewComment,
     "check-run": github.CheckRun,
-    "workflow-run": github.WorkflowRun,
+    "workflow-run": github.ActionsRun,
     "job": github.Job,
-    "full-repository": github.Repository,
-    "repository": github.Repository,
+    "full-repository": github.RepositoryInfo,
+    "repository": github.RepositoryInfo,
     "label": github.Label,
     "branch-with-protection": github.Branch,
-    "git-tree": github.Tree,
+    "git-tree": github.GitTree,
     "git-commit": github.Commit,
     "commit": github.CommitSummary,
     "commit-comparison": github.Comparison,
-    "diff-entry": github.ChangedFile,
+    "diff-entry": github.DiffEntry,
     "installation": github.Installation,
-    "hook-delivery-item": github.Delivery,
+    "hook-delivery-item": github.DeliveryAttempt,
 }
 WEBHOOKS = [
     ("issues-opened", "issue", github.Issue),
-    ("issues-opened", "repository", github.Repository),
+    ("issues-opened", "repository", github.RepositoryInfo),
     ("issues-labeled", "issue", github.Issue),
     ("issues-assigned", "issue", github.Issue),
     ("issue-comment-created", "issue", github.Issue),
     ("issue-comment-created", "comment", github.Comment),
-    ("pull-request-opened", "pull_request", github.Pull),
-    ("pull-request-synchronize", "pull_request", github.Pull),
-    ("pull-request-labeled", "pull_request", github.Pull),
-    ("pull-request-review-submitted", "pull_request", github.Pull),
+    ("pull-request-opened", "pull_request", github.PullRequest),
+    ("pull-request-synchronize", "pull_request", github.PullRequest),
+    ("pull-request-labeled", "pull_request", github.PullRequest),
+    ("pull-request-review-submitted", "pull_request", github.PullRequest),
     ("pull-request-review-submitted", "review", github.Review),
     ("pull-request-review-comment-created", "comment", github.ReviewComment),
     ("check-run-requested-action", "check_run", github.CheckRun),
-    ("workflow-run-completed", "workflow_run", github.WorkflowRun),
+    ("workflow-run-completed", "workflow_run", github.ActionsRun),
 ]
 SAMPLES = {"integer": 1, "number": 1, "boolean": False, "string": "2026-01-01T00:00:00Z"}
 
@@ -105,7 +105,7 @@ def example(schemas, schema, optional):
 @pytest.mark.parametrize(("name", "model"), REST.items())
 def test_the_sparsest_answer_is_understood(rest, name, model, optional):
     instance = example(rest, rest[name], optional)
-    if model is github.Tree:
+    if model is github.GitTree:
         instance["tree"][0]["type"] = "blob"
     assert model.model_validate(instance).model_fields_set
 

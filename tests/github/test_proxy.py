@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from repocrew.github import GitHub, Patience, Unavailable
+from repocrew.github import GitHub, RetryPolicy, Unavailable
 
 
 @pytest.mark.parametrize("no_proxy", ["", "127.0.0.1"])
@@ -21,7 +21,9 @@ async def test_https_proxy_is_used_unless_no_proxy_names_the_host(
         for name, value in {"HTTPS_PROXY": f"http://{address}", "NO_PROXY": no_proxy}.items():
             monkeypatch.delenv(name.lower(), raising=False)
             monkeypatch.setenv(name, value)
-        async with GitHub(f"https://{address}", 1, private_key, patience=Patience(1)) as github:
+        async with GitHub(
+            f"https://{address}", 1, private_key, retry_policy=RetryPolicy(1)
+        ) as github:
             with pytest.raises(Unavailable):
                 await github.identity()
 

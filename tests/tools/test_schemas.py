@@ -3,8 +3,8 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
+from repocrew.context.errors import ToolError
 from repocrew.tools.builtin import BUILT_IN
-from repocrew.tools.tool import ToolError
 
 
 @pytest.mark.parametrize("tool", BUILT_IN.values(), ids=BUILT_IN)

@@ -8,7 +8,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from repocrew.github import GitHub, Patience, Repo
+from repocrew.github import GitHub, Repo, RetryPolicy
 from repocrew.simulator import Simulator
 from repocrew.simulator.people import Person, Repository
 from repocrew.workspace import (
@@ -81,7 +81,10 @@ async def github_and_maintainer(tmp_path_factory):
         async with Simulator(tmp_path_factory.mktemp("github"), webhook) as simulator:
             env = simulator.env
             key = Path(env["GITHUB_PRIVATE_KEY_PATH"]).read_text()
-            quick = {"writes_per_minute": 0, "patience": Patience(sleep=lambda _: asyncio.sleep(0))}
+            quick = {
+                "writes_per_minute": 0,
+                "retry_policy": RetryPolicy(sleep=lambda _: asyncio.sleep(0)),
+            }
             async with (
                 GitHub(env["GITHUB_API_URL"], env["GITHUB_APP_ID"], key, **quick) as github,
                 aiohttp.ClientSession() as http,

@@ -15,41 +15,41 @@ from repocrew.agents.working_copy import load_agents
 STARTERS = ("reviewer", "coder", "helper", "triage")
 
 
-class Outcome(NamedTuple):
+class WriteResult(NamedTuple):
     path: str
     # Why the file was not written, if it was not.
     skipped: str = ""
     warnings: tuple[str, ...] = ()
 
 
-def write_starters(root: Path) -> Iterator[Outcome]:
+def write_starters(root: Path) -> Iterator[WriteResult]:
     """A handle that is in use is left alone, in whichever folder its file lies."""
     taken = {agent.handle: agent.path for agent in load_agents(root).agents}
     for handle in STARTERS:
         path = f".github/agents/{handle}.md"
         if handle in taken:
-            yield Outcome(path, f"{taken[handle]} already defines {handle}")
+            yield WriteResult(path, f"{taken[handle]} already defines {handle}")
         elif obstacle := _obstacle(root, path):
-            yield Outcome(path, obstacle)
+            yield WriteResult(path, obstacle)
         else:
             _write(root / path, (files(__package__) / "starters" / f"{handle}.md").read_bytes())
-            yield Outcome(path)
+            yield WriteResult(path)
 
 
-def write_export(root: Path, agent: AgentFile, to: str) -> Outcome:
+def write_export(root: Path, agent: AgentFile, to: str) -> WriteResult:
     if agent.errors:
-        return Outcome(agent.path, "it has errors", tuple(map(str, agent.errors)))
+        return WriteResult(agent.path, "it has errors", tuple(map(str, agent.errors)))
     if agent.definition.entry_point:
-        return Outcome(agent.path, f"{agent.handle} is a Python agent")
+        return WriteResult(agent.path, f"{agent.handle} is a Python agent")
     if FORMATS[to].holds(agent.path):
-        return Outcome(agent.path, "it is in that format already")
+        return WriteResult(agent.path, "it is in that format already")
     exported = export(agent.definition, to)
     if obstacle := _obstacle(root, exported.path):
-        return Outcome(exported.path, obstacle)
+        return WriteResult(exported.path, obstacle)
     if to == "codex" and (obstacle := _name_in_codex_config(root, agent)):
-        return Outcome(exported.path, f"{CODEX_CONFIG} cannot name it: {obstacle}")
+        return WriteResult(exported.path, f"{CODEX_CONFIG} cannot name it: {obstacle}")
     _write(root / exported.path, exported.text.encode())
-    return Outcome(exported.path, warnings=exported.warnings)
+    return WriteResult(exported.path, warnings=exported.warnings)
 
 
 def _name_in_codex_config(root: Path, agent: AgentFile) -> str:

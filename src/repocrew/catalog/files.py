@@ -27,7 +27,7 @@ class AgentFileCache:
     def __init__(self) -> None:
         self._commits: Memo[tuple[int, str, bool], AgentFiles] = Memo(LRUCache(512))
         # Keyed by repository too: knowing a SHA must not give its content.
-        self._trees: Memo[tuple[int, str, bool], github.Tree] = Memo(
+        self._trees: Memo[tuple[int, str, bool], github.GitTree] = Memo(
             LRUCache(50_000, getsizeof=lambda tree: len(tree.entries) + 1)
         )
         self._blobs: Memo[tuple[int, str], bytes] = Memo(
@@ -70,7 +70,7 @@ class AgentFileCache:
             tree = await self._tree(repo, sha, recursive=False)
         folders.add(folder, tree)
 
-    async def _tree(self, repo: Repo, sha: str, *, recursive: bool) -> github.Tree:
+    async def _tree(self, repo: Repo, sha: str, *, recursive: bool) -> github.GitTree:
         key = (repo.id, sha, recursive)
         return await self._trees.get(key, lambda: repo.git.tree(sha, recursive=recursive))
 
@@ -95,7 +95,7 @@ class _Folders:
             raise _Unlisted(folder)
         return self._folders[folder]
 
-    def add(self, folder: str, tree: github.Tree) -> None:
+    def add(self, folder: str, tree: github.GitTree) -> None:
         self._folders.setdefault(folder, {})
         for entry in tree.entries:
             path = f"{folder}/{entry.path}".lstrip("/")

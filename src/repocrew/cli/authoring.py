@@ -14,7 +14,7 @@ from repocrew.cli.terminal import fail, say, table
 
 if TYPE_CHECKING:
     from repocrew.agents.files import AgentFile, Problem
-    from repocrew.agents.writing import Outcome
+    from repocrew.agents.writing import WriteResult
 
 commands = typer.Typer()
 
@@ -24,7 +24,7 @@ Folder = Annotated[
 _NO_AGENTS = "No agents found. Name the repository's root, or add some with `repocrew init`."
 
 
-class Tool(StrEnum):
+class ExportTarget(StrEnum):
     claude = "claude"
     cursor = "cursor"
     codex = "codex"
@@ -76,7 +76,7 @@ def init(path: Folder = Path()) -> None:
 
 @commands.command()
 def export(
-    to: Annotated[Tool, typer.Option(help="The tool whose format to write.")],
+    to: Annotated[ExportTarget, typer.Option(help="The tool whose format to write.")],
     path: Folder = Path(),
 ) -> None:
     """Write the agents in another tool's format, warning of each field it cannot carry."""
@@ -111,7 +111,7 @@ def _file_errors() -> Iterator[None]:
         fail(str(error))
 
 
-def _tell(outcome: "Outcome") -> None:
+def _tell(outcome: "WriteResult") -> None:
     path, skipped, warnings = outcome
     say(
         f"Skipped {path}: {skipped}." if skipped else f"Wrote {path}",

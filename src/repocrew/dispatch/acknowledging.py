@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import takewhile
 
 from repocrew.catalog import Crew, Member
-from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.event_context import EventContext
 from repocrew.github import CheckReport, NotFound, Refused
 from repocrew.sessions.receipt import as_text
 from repocrew.store import sessions
@@ -19,31 +19,31 @@ MAX_ERRORS_SHOWN = 10
 
 
 async def acknowledge(
-    inquiry: Inquiry, crew: Crew, addressed: Addressed, decisions: Sequence[Decision]
+    ctx: EventContext, crew: Crew, addressed: Addressed, decisions: Sequence[Decision]
 ) -> None:
-    event, commanded = inquiry.event, addressed.commanded
+    event, commanded = ctx.event, addressed.commanded
     labelled = {assigned_by_label(event.subject)} if event.kind == "labeled" else set()
     named = addressed.names | commanded | labelled
     asked_for = {m.handle: m for m in crew.members if names_of(m.definition) & named}
     if any(each.session_id for each in decisions if each.agent in asked_for):
-        await _react(inquiry)
-    if inquiry.item.is_pull:
-        await asyncio.gather(*(_show_block(inquiry, each) for each in decisions if each.blocked))
+        await _react(ctx)
+    if ctx.item.is_pull:
+        await asyncio.gather(*(_show_block(ctx, each) for each in decisions if each.blocked))
     by_agent = {each.agent: each for each in decisions}
     for handle, member in asked_for.items():
         decision = by_agent.get(handle)
         if decision and decision.session_id:
-            await _tell_if_behind_a_wait(inquiry, decision)
+            await _tell_if_behind_a_wait(ctx, decision)
             continue
         ordered = any(addressed.says(verb, names_of(member.definition)) for verb in ORDERS)
         text = _refusal(member, decision, ordered=ordered)
         # Only writers get an answer, or anyone could make the App post without limit.
-        if text and await inquiry.by_writer():
-            await inquiry.reply(handle, text)
+        if text and await ctx.by_writer():
+            await ctx.reply(handle, text)
     for name in commanded:
         if crew.find(name) is None:
             lack = f"There is no agent {code_span(name[:50])} here" if name else "Name an agent"
-            await inquiry.reply(name, f"{lack}. `/crew help` lists the agents and commands.")
+            await ctx.reply(name, f"{lack}. `/crew help` lists the agents and commands.")
 
 
 def _refusal(member: Member, decision: Decision | None, *, ordered: bool) -> str | None:
@@ -60,30 +60,30 @@ def _did_not_start(decision: Decision) -> str:
     return f"`{decision.agent}` did not start: {as_text(decision.reason)}."
 
 
-async def _react(inquiry: Inquiry) -> None:
-    post = inquiry.event.post
+async def _react(ctx: EventContext) -> None:
+    post = ctx.event.post
     # GitHub's REST API has no reactions for a review's body.
     if post and post.kind != "review":
         with suppress(Refused, NotFound):
-            await inquiry.repo.issues.react(post.kind, post.id)
+            await ctx.repo.issues.react(post.kind, post.id)
 
 
-async def _tell_if_behind_a_wait(inquiry: Inquiry, decision: Decision) -> None:
-    repository_id, number = inquiry.event.repository.id, inquiry.item.number
-    here = await inquiry.db.read(sessions.on_item, repository_id, number, decision.agent)
+async def _tell_if_behind_a_wait(ctx: EventContext, decision: Decision) -> None:
+    repository_id, number = ctx.event.repository.id, ctx.item.number
+    here = await ctx.db.read(sessions.on_item, repository_id, number, decision.agent)
     ahead = takewhile(lambda each: each.id != decision.session_id, here)
-    if waiting := await inquiry.waiting(ahead):
-        await inquiry.reply(
+    if waiting := await ctx.waiting(ahead):
+        await ctx.reply(
             decision.agent,
             f"This is queued: `{decision.agent}` is waiting for approval in session "
             f"{min(waiting)}. Answer that, or end both with `/crew cancel {decision.agent}`.",
         )
 
 
-async def _show_block(inquiry: Inquiry, decision: Decision) -> None:
-    pull = inquiry.item.pull or (await inquiry.item_now()).pull
+async def _show_block(ctx: EventContext, decision: Decision) -> None:
+    pull = ctx.item.pull or (await ctx.item_now()).pull
     assert pull
     summary = _did_not_start(decision)
     report = CheckReport(title="Not started", summary=summary, conclusion="action_required")
     with suppress(Refused, NotFound):
-        await inquiry.post_check(decision.agent, pull.head_sha, report)
+        await ctx.post_check(decision.agent, pull.head_sha, report)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence, Set
 from repocrew.agents.files import AgentFiles, is_agent_path
 from repocrew.agents.powers import PowerChange, power_changes
 from repocrew.catalog import Crew
-from repocrew.dispatch.inquiry import Inquiry, paths_of
+from repocrew.dispatch.event_context import EventContext, paths_of
 from repocrew.github import Annotation, CheckReport, HeadMoved, NotFound, Refused
 from repocrew.text.outgoing import clip, code_span, fenced, table_cell
 from repocrew.triggers.events import Pull
@@ -31,21 +31,21 @@ TOO_MANY = CheckReport(
 )
 
 
-async def check_agent_files(inquiry: Inquiry, crew: Crew) -> None:
-    pull = inquiry.item.pull
-    if pull is None or inquiry.event.kind not in {"opened", "reopened", "synchronize"}:
+async def check_agent_files(ctx: EventContext, crew: Crew) -> None:
+    pull = ctx.item.pull
+    if pull is None or ctx.event.kind not in {"opened", "reopened", "synchronize"}:
         return
     try:
-        if report := await _examine(inquiry, crew, pull):
-            await inquiry.post_check(NAME, pull.head_sha, report)
+        if report := await _examine(ctx, crew, pull):
+            await ctx.post_check(NAME, pull.head_sha, report)
     except HeadMoved:
         return  # The push has a delivery of its own.
     except (Refused, NotFound) as error:
         log.warning("GitHub refused the agent-file check: %s", error)
 
 
-async def _examine(inquiry: Inquiry, crew: Crew, pull: Pull) -> CheckReport | None:
-    repository, changes = inquiry.event.repository, await inquiry.changes()
+async def _examine(ctx: EventContext, crew: Crew, pull: Pull) -> CheckReport | None:
+    repository, changes = ctx.event.repository, await ctx.changes()
     changed = paths_of(changes)
     in_use = crew.files.sources - {*crew.instruction_files}
     own = changes.incomplete or changed & in_use or any(map(is_agent_path, changed))
@@ -55,13 +55,13 @@ async def _examine(inquiry: Inquiry, crew: Crew, pull: Pull) -> CheckReport | No
         return None
     # A link can make an agent folder of any other, so files count wherever they lie.
     readable = sum(path.lower().endswith((".md", ".toml")) for path in changed)
-    if (changes.incomplete or readable > MAX_OUTSIDER_FILES) and not await inquiry.by_writer():
+    if (changes.incomplete or readable > MAX_OUTSIDER_FILES) and not await ctx.by_writer():
         return TOO_MANY
     base = changes.merge_base
-    base = base or (await inquiry.repo.git.compare(pull.base_sha, pull.head_sha)).merge_base
+    base = base or (await ctx.repo.git.compare(pull.base_sha, pull.head_sha)).merge_base
 
     async def files_at(commit: str) -> AgentFiles:
-        catalog, kinds = inquiry.services.catalog, [False, True] if shared else [False]
+        catalog, kinds = ctx.services.catalog, [False, True] if shared else [False]
         return _joined([await catalog.files_at(repository, commit, shared=k) for k in kinds])
 
     before, after = await asyncio.gather(files_at(base), files_at(pull.head_sha))

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from repocrew.catalog import Crew, Member
-from repocrew.dispatch.deciding import decide_by_comment
-from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.approval_replies import decide_by_comment
+from repocrew.dispatch.event_context import EventContext
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.receipt import as_text
 from repocrew.store import deliveries, repositories, sessions
@@ -24,30 +24,30 @@ USAGE = (
 )
 
 
-async def obey(lifecycle: Lifecycle, inquiry: Inquiry, crew: Crew, command: Command) -> None:
+async def obey(lifecycle: Lifecycle, ctx: EventContext, crew: Crew, command: Command) -> None:
     """The commands that start an agent are triggers, and are matched like any other."""
     match command.verb:
         case "approve" | "reject":
-            answer = await decide_by_comment(lifecycle, inquiry, command)
+            answer = await decide_by_comment(lifecycle, ctx, command)
         case "cancel":
-            answer = await _cancel(lifecycle, inquiry, crew, command.argument)
+            answer = await _cancel(lifecycle, ctx, crew, command.argument)
         case "pause" | "resume":
-            answer = await _pause(inquiry, paused=command.verb == "pause")
+            answer = await _pause(ctx, paused=command.verb == "pause")
         case "why":
-            answer = await _why(inquiry, crew)
+            answer = await _why(ctx, crew)
         case "help":
             answer = _help(crew.members)
         case _:
             answer = None
     if answer:
-        await inquiry.reply([command.verb, command.argument], clip(answer, MAX_REPLY))
+        await ctx.reply([command.verb, command.argument], clip(answer, MAX_REPLY))
 
 
-async def _cancel(lifecycle: Lifecycle, inquiry: Inquiry, crew: Crew, name: str) -> str | None:
-    event, delivery, member = inquiry.event, inquiry.delivery, crew.find(name)
+async def _cancel(lifecycle: Lifecycle, ctx: EventContext, crew: Crew, name: str) -> str | None:
+    event, delivery, member = ctx.event, ctx.delivery, crew.find(name)
     agent = member.handle if member else None if name == "all" else name
     reason = f"{event.actor} cancelled it."
-    found = await inquiry.db.read(sessions.on_item, event.repository.id, inquiry.item.number, agent)
+    found = await ctx.db.read(sessions.on_item, event.repository.id, ctx.item.number, agent)
     # An earlier attempt at this delivery may have cancelled some, and started others.
     targets = [
         each
@@ -57,29 +57,25 @@ async def _cancel(lifecycle: Lifecycle, inquiry: Inquiry, crew: Crew, name: str)
     ]
     # Newest first, or one that queues behind another would start as that ends.
     for session in reversed(targets):
-        await inquiry.db.write(lifecycle.cancel, session.id, reason)
+        await ctx.db.write(lifecycle.cancel, session.id, reason)
     return None if targets else "There is no live session to cancel here."
 
 
-async def _pause(inquiry: Inquiry, *, paused: bool) -> str:
-    repository_id = inquiry.event.repository.id
-    await inquiry.db.write(
-        repositories.update_item, repository_id, inquiry.item.number, paused=paused
-    )
+async def _pause(ctx: EventContext, *, paused: bool) -> str:
+    repository_id = ctx.event.repository.id
+    await ctx.db.write(repositories.update_item, repository_id, ctx.item.number, paused=paused)
     if paused:
         return "Automatic triggers are paused here until `/crew resume`. Mentions still work."
     return "Automatic triggers are on again here."
 
 
-async def _why(inquiry: Inquiry, crew: Crew) -> str:
-    history = await inquiry.db.read(
-        deliveries.history, inquiry.event.repository.id, inquiry.item.number, 100
-    )
+async def _why(ctx: EventContext, crew: Crew) -> str:
+    history = await ctx.db.read(deliveries.history, ctx.event.repository.id, ctx.item.number, 100)
     # Our own notices cause deliveries too, which would crowd out the ones that matter.
     telling = [
         (delivery, decided)
         for delivery, decided in history
-        if decided or not _is_by(delivery, inquiry.bot_login)
+        if decided or not _is_by(delivery, ctx.bot_login)
     ]
     parts = [
         f"`{member.handle}` is {code_span(member.place)}, which shadows "

@@ -5,19 +5,19 @@ from datetime import timedelta
 
 from repocrew.dispatch.acknowledging import acknowledge
 from repocrew.dispatch.agent_check import check_agent_files
+from repocrew.dispatch.approval_replies import TooEarly, press
 from repocrew.dispatch.commands import obey
-from repocrew.dispatch.deciding import TooEarly, press
-from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.provenance import Provenance, trace
 from repocrew.dispatch.starting import read_post, start_agents, without_people
 from repocrew.github import NotFound, Refused
+from repocrew.github.snapshots import item_of
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.settings import Policy
 from repocrew.store import deliveries, repositories, sessions, writes
 from repocrew.store.database import now
 from repocrew.store.deliveries import Delivery
-from repocrew.tools.rendering import item_of
 from repocrew.triggers.commands import Addressed
 from repocrew.triggers.events import AccessChange, Event
 from repocrew.triggers.matching import is_feedback
@@ -61,38 +61,38 @@ class Dispatcher:
     async def _handle(self, delivery: Delivery, event: Event) -> str:
         services = self._services
         slug = (await services.github.identity()).slug
-        inquiry = Inquiry(services, delivery, event, slug)
+        ctx = EventContext(services, delivery, event, slug)
         if event.kind == "shared_agents_changed":
             await services.catalog.shared.reload(event.repository.owner)
             return "The shared agents were read again."
         if event.kind == "closed":
-            return await self._close(inquiry)
+            return await self._close(ctx)
         if reason := _screen(event, await services.catalog.policy(event.repository)):
             return f"Skipped: {reason}."
         if event.kind in {"button", "rerun"}:
-            return await press(self._lifecycle, inquiry)
+            return await press(self._lifecycle, ctx)
         if event.run:
-            if (located := await self._on_its_pull(inquiry)) is None:
+            if (located := await self._on_its_pull(ctx)) is None:
                 return "The run is not for the head of an open pull request by an agent."
-            inquiry = Inquiry(services, delivery, located, slug)
-        return await self._route(inquiry)
+            ctx = EventContext(services, delivery, located, slug)
+        return await self._route(ctx)
 
-    async def _route(self, inquiry: Inquiry) -> str:
-        event, lifecycle = inquiry.event, self._lifecycle
-        provenance = await self._db.read(trace, event, inquiry.bot_login)
-        addressed = await read_post(inquiry, provenance)
-        if inquiry.is_our_own and not _concerns_others(event, provenance, addressed):
+    async def _route(self, ctx: EventContext) -> str:
+        event, lifecycle = ctx.event, self._lifecycle
+        provenance = await self._db.read(trace, event, ctx.bot_login)
+        addressed = await read_post(ctx, provenance)
+        if ctx.is_our_own and not _concerns_others(event, provenance, addressed):
             return "The App did this itself, and it concerns no agent."
         crew = await self._services.catalog.current(event.repository)
-        addressed = await without_people(inquiry, crew, addressed)
-        if not inquiry.is_second_look:
+        addressed = await without_people(ctx, crew, addressed)
+        if not ctx.is_second_look:
             for command in addressed.commands:
-                await obey(lifecycle, inquiry, crew, command)
+                await obey(lifecycle, ctx, crew, command)
         # It also fetches the changed files, which a review will want next.
-        checking = asyncio.create_task(check_agent_files(inquiry, crew))
+        checking = asyncio.create_task(check_agent_files(ctx, crew))
         try:
-            decisions = await start_agents(lifecycle, inquiry, crew, provenance, addressed)
-            await acknowledge(inquiry, crew, addressed, decisions)
+            decisions = await start_agents(lifecycle, ctx, crew, provenance, addressed)
+            await acknowledge(ctx, crew, addressed, decisions)
         finally:
             await checking
         started = [each.agent for each in decisions if each.session_id]
@@ -100,33 +100,33 @@ class Dispatcher:
             return f"Started {', '.join(started)}."
         return "No agent started." if crew.members else "The repository has no agents."
 
-    async def _close(self, inquiry: Inquiry) -> str:
-        event, number = inquiry.event, inquiry.item.number
-        closer = (await self._db.read(trace, event, inquiry.bot_login)).actor
+    async def _close(self, ctx: EventContext) -> str:
+        event, number = ctx.event, ctx.item.number
+        closer = (await self._db.read(trace, event, ctx.bot_login)).actor
         here = await self._db.read(sessions.on_item, event.repository.id, number)
-        waiting = await inquiry.waiting(here)
+        waiting = await ctx.waiting(here)
         doomed = [
             each
             for each in here
             if each.is_live and not (closer and each.id == closer.id)
             if each.id in waiting or each.origin.trigger == "pull_request"
         ]
-        if doomed and (await inquiry.item_now()).open:
+        if doomed and (await ctx.item_now()).open:
             return "It has been reopened since."
         for session in doomed:
             await self._db.write(self._lifecycle.cancel, session.id, f"#{number} was closed.")
         return f"Closed. Sessions cancelled: {len(doomed)}."
 
-    async def _on_its_pull(self, inquiry: Inquiry) -> Event | None:
+    async def _on_its_pull(self, ctx: EventContext) -> Event | None:
         """GitHub's own list of a run's pull requests can be empty, so this goes by the branch."""
-        event, run = inquiry.event, inquiry.event.run
+        event, run = ctx.event, ctx.event.run
         assert run
         repository_id = event.repository.id
         if not await self._db.read(writes.latest, repository_id, "pull_request", run.head_branch):
             return None
-        for pull in await inquiry.repo.pulls.for_branch(run.head_branch):
-            if pull.head.sha == run.head_sha and pull.author.login == inquiry.bot_login:
-                await self._db.write(deliveries.file_under, inquiry.delivery.id, pull.number)
+        for pull in await ctx.repo.pulls.for_branch(run.head_branch):
+            if pull.head.sha == run.head_sha and pull.author.login == ctx.bot_login:
+                await self._db.write(deliveries.file_under, ctx.delivery.id, pull.number)
                 return event.model_copy(update={"item": item_of(pull)})
         return None
 

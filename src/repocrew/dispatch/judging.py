@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from repocrew.catalog import Crew, Member
-from repocrew.dispatch.inquiry import Inquiry, paths_of
+from repocrew.dispatch.event_context import EventContext, paths_of
 from repocrew.dispatch.provenance import Provenance
 from repocrew.github import HeadMoved
 from repocrew.sessions.permission import is_allowed_caller
@@ -39,7 +39,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Judge:
-    inquiry: Inquiry
+    ctx: EventContext
     crew: Crew
     situation: Situation
     provenance: Provenance
@@ -74,12 +74,12 @@ class Judge:
         standing, role, event, stale = await asyncio.gather(
             self._standing(), self._role(), self._completed(), self._staleness(member, trigger)
         )
-        agent, item = member.definition, self.inquiry.item
+        agent, item = member.definition, self.ctx.item
         if standing.person.lower() in self.crew.policy.banned_users:
             return Miss(f"{standing.person} is banned")
         if objection := stale or access_objection(agent, trigger, role, self._gated(trigger)):
             return objection
-        github = self.inquiry.services.github
+        github = self.ctx.services.github
         if trigger in BY_HAND and not await is_allowed_caller(
             github, event.repository, agent, standing.person
         ):
@@ -92,7 +92,7 @@ class Judge:
             task=event.post.body if event.post and trigger != "issue_opened" else "",
             commit=self.crew.commit,
             own_pull=item.is_pull and opener is not None and opener.agent == agent.handle,
-            delivery_id=self.inquiry.delivery.id,
+            delivery_id=self.ctx.delivery.id,
             bot_streak=self._carried_streak,
         )
         suspicious = standing.outsider_item and has_hidden_tags(item.title + item.body)
@@ -101,7 +101,7 @@ class Judge:
     @property
     def _carried_streak(self) -> int:
         """A chain of agents that moves to another item is still one chain."""
-        actor, event = self.provenance.actor, self.inquiry.event
+        actor, event = self.provenance.actor, self.ctx.event
         if actor is None:
             return 0
         moved = event.kind == "opened" or event.number not in (actor.number, actor.opened_pull)
@@ -109,7 +109,7 @@ class Judge:
 
     def _gated(self, trigger: Trigger) -> Item:
         """The item whose labels count: an agent's pull request has those of its issue too."""
-        item, opener = self.inquiry.item, self.provenance.opener
+        item, opener = self.ctx.item, self.provenance.opener
         if trigger in FOLLOW_UPS and opener and (first := opener.origin.event.item):
             return item.model_copy(update={"labels": item.labels + first.labels})
         return item
@@ -117,7 +117,7 @@ class Judge:
     @property
     def _inherited(self) -> Standing | None:
         """What an agent or a workflow did stands on the authority of the person behind it."""
-        failed = self.inquiry.event.kind == "workflow_failed"
+        failed = self.ctx.event.kind == "workflow_failed"
         session = self.provenance.opener if failed else self.provenance.actor
         return session.origin.standing if session else None
 
@@ -125,11 +125,11 @@ class Judge:
         inherited = self._inherited
         if inherited and inherited.by_operator:
             return "admin"
-        return await self.inquiry.role(inherited.person if inherited else self.inquiry.event.actor)
+        return await self.ctx.role(inherited.person if inherited else self.ctx.event.actor)
 
     async def _standing(self) -> Standing:
         role, outsider_item = await asyncio.gather(self._role(), self._is_outsiders_item())
-        standing = self._inherited or Standing(person=self.inquiry.event.actor)
+        standing = self._inherited or Standing(person=self.ctx.event.actor)
         return standing.model_copy(
             update={
                 "restricted": standing.restricted or not is_writer(role),
@@ -138,24 +138,24 @@ class Judge:
         )
 
     async def _is_outsiders_item(self) -> bool:
-        author, opener = self.inquiry.item.author, self.provenance.opener
-        if author == self.inquiry.bot_login:
+        author, opener = self.ctx.item.author, self.provenance.opener
+        if author == self.ctx.bot_login:
             return opener is None or opener.origin.standing.outsider_item
-        return not is_writer(await self.inquiry.role(author))
+        return not is_writer(await self.ctx.role(author))
 
     async def _completed(self) -> Event:
         """The delivery's text, with the branches and commits that a comment's delivery lacks."""
-        event, item = self.inquiry.event, self.inquiry.item
+        event, item = self.ctx.event, self.ctx.item
         if not item.is_pull or item.pull:
             return event
-        pull = (await self.inquiry.item_now()).pull
+        pull = (await self.ctx.item_now()).pull
         return event.model_copy(update={"item": item.model_copy(update={"pull": pull})})
 
     async def _staleness(self, member: Member, trigger: Trigger) -> Miss | None:
         if trigger not in {"pull_request", *FOLLOW_UPS}:
             return None
-        now, paths = await asyncio.gather(self.inquiry.item_now(), self._paths(member, trigger))
-        then = self.inquiry.item.pull
+        now, paths = await asyncio.gather(self.ctx.item_now(), self._paths(member, trigger))
+        then = self.ctx.item.pull
         if not now.open:
             return Miss("the pull request is closed")
         assert now.pull
@@ -172,7 +172,7 @@ class Judge:
             and "synchronize" not in member.definition.triggers.pull_request
         ):
             # The push will not start it, so an event that came in time must not be lost.
-            return await self.inquiry.came_after(newer_head)
+            return await self.ctx.came_after(newer_head)
         return True
 
     async def _paths(self, member: Member, trigger: Trigger) -> Miss | None:
@@ -180,7 +180,7 @@ class Judge:
         if trigger != "pull_request" or not filters_paths(triggers):
             return None
         try:
-            changes = await self.inquiry.changes()
+            changes = await self.ctx.changes()
         except HeadMoved:
             return OLD_HEAD
         if changes.incomplete:  # Any of the files that GitHub does not list might match.

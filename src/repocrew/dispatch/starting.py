@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from repocrew.catalog import Crew
 from repocrew.dispatch.enrolment import Enrolment
-from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.judging import Candidate, Judge
 from repocrew.dispatch.provenance import Provenance
 from repocrew.sessions.lifecycle import Lifecycle
@@ -18,15 +18,15 @@ from repocrew.triggers.matching import FOLLOW_UPS, Miss, Situation, names_of
 AMBIGUOUS = Miss("several agents take assignments to the App, so it asked which")
 
 
-async def read_post(inquiry: Inquiry, provenance: Provenance) -> Addressed:
+async def read_post(ctx: EventContext, provenance: Provenance) -> Addressed:
     """Whom the event's text addresses, less what its author has no right to say."""
-    post, slug = inquiry.event.post, inquiry.slug
+    post, slug = ctx.event.post, ctx.slug
     if post is None:
         return Addressed()
     addressed = await _addressed_in(post.body, slug)
-    if inquiry.event.kind == "edited":
+    if ctx.event.kind == "edited":
         return addressed.since(await _addressed_in(post.body_before_edit, slug))
-    if addressed.commands and (post.kind == "issue" or not await inquiry.by_writer()):
+    if addressed.commands and (post.kind == "issue" or not await ctx.by_writer()):
         addressed = replace(addressed, commands=())
     return replace(addressed, mentioned=addressed.mentioned | provenance.mentions)
 
@@ -35,31 +35,35 @@ async def _addressed_in(body: str, slug: str) -> Addressed:
     return await offloaded(lambda: addressed_in(body, slug), body)
 
 
-async def without_people(inquiry: Inquiry, crew: Crew, addressed: Addressed) -> Addressed:
+async def without_people(ctx: EventContext, crew: Crew, addressed: Addressed) -> Addressed:
     """If a person with write access has an agent's handle as login, `@handle` means them."""
     names = addressed.mentioned & {n for each in crew.members for n in names_of(each.definition)}
-    roles = await asyncio.gather(*map(inquiry.role, names))
+    roles = await asyncio.gather(*map(ctx.role, names))
     people = {name for name, role in zip(names, roles, strict=True) if is_writer(role)}
     return replace(addressed, mentioned=addressed.mentioned - people)
 
 
 async def start_agents(
-    lifecycle: Lifecycle, inquiry: Inquiry, crew: Crew, provenance: Provenance, addressed: Addressed
+    lifecycle: Lifecycle,
+    ctx: EventContext,
+    crew: Crew,
+    provenance: Provenance,
+    addressed: Addressed,
 ) -> list[Decision]:
-    event, opener, actor = inquiry.event, provenance.opener, provenance.actor
+    event, opener, actor = ctx.event, provenance.opener, provenance.actor
     situation = Situation(
         event,
-        inquiry.bot_login,
+        ctx.bot_login,
         addressed,
         acting_agent=actor.agent if actor else None,
         opening_agent=opener.agent if opener else None,
     )
-    judge = Judge(inquiry, crew, situation, provenance)
-    judged = await judge.all(only=FOLLOW_UPS if inquiry.is_second_look else None)
+    judge = Judge(ctx, crew, situation, provenance)
+    judged = await judge.all(only=FOLLOW_UPS if ctx.is_second_look else None)
     takers = [handle for handle, each in judged.items() if isinstance(each, Candidate)]
-    if event.kind == "assigned" and event.subject == inquiry.bot_login and len(takers) > 1:
+    if event.kind == "assigned" and event.subject == ctx.bot_login and len(takers) > 1:
         choices = " or ".join(f"`/crew assign {handle}`" for handle in takers)
-        await inquiry.reply("which", f"Which agent should take this? Reply {choices}.")
+        await ctx.reply("which", f"Which agent should take this? Reply {choices}.")
         judged.update(dict.fromkeys(takers, AMBIGUOUS))
-    enrolment = Enrolment(lifecycle, crew.policy, inquiry.delivery.id, event, inquiry.item.number)
-    return await inquiry.db.write(enrolment.enrol, judged, opener)
+    enrolment = Enrolment(lifecycle, crew.policy, ctx.delivery.id, event, ctx.item.number)
+    return await ctx.db.write(enrolment.enrol, judged, opener)

@@ -13,7 +13,7 @@ from repocrew.engine.cluster import Membership, joined
 from repocrew.engine.jobs import Jobs
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.queues import Queues
-from repocrew.engine.recovery import Recovery
+from repocrew.engine.redelivery import Redelivery
 from repocrew.engine.retention import apply_retention
 from repocrew.engine.workers import Workers
 from repocrew.services import Services
@@ -35,7 +35,7 @@ class Engine:
     services: Services
     lifecycle: Lifecycle
     queues: Queues
-    recovery: Recovery
+    redelivery: Redelivery
     metrics: Metrics
 
     async def receive(self, delivery: Delivery) -> None:
@@ -44,7 +44,7 @@ class Engine:
             is_new = await within(STORE_SECONDS, self.services.db.write(self._store, delivery))
         except DatabaseUnavailable:
             self.metrics.deliveries.labels("unavailable").inc()
-            self.recovery.note_missed()
+            self.redelivery.note_missed()
             raise
         self.metrics.deliveries.labels("stored" if is_new else "duplicate").inc()
 
@@ -54,7 +54,7 @@ class Engine:
         except DatabaseUnavailable:
             return False
         # A full database can still be read.
-        return not self.recovery.cannot_store
+        return not self.redelivery.cannot_store
 
     def _store(self, db: sa.Connection, delivery: Delivery) -> bool:
         is_new = deliveries.add(db, delivery)
@@ -70,9 +70,9 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
     db, queues = services.db, Queues(services.db)
     lifecycle = Lifecycle(queues)
     runner = Runner(services, lifecycle)
-    recovery, metrics = Recovery(db, services.github), Metrics(db, services.github)
+    redelivery, metrics = Redelivery(db, services.github), Metrics(db, services.github)
     jobs = Jobs(db, queues, Dispatcher(services, lifecycle), runner, lifecycle, metrics)
-    engine = Engine(services, lifecycle, queues, recovery, metrics)
+    engine = Engine(services, lifecycle, queues, redelivery, metrics)
     async with AsyncExitStack() as stack:
         membership = await stack.enter_async_context(joined(services.settings))
         workers = Workers(membership.node_id, jobs)
@@ -80,7 +80,7 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
             # It goes on while the workers stop, so that nobody takes over what is still in hand.
             heartbeat = every(membership.interval, "The heartbeat", membership.beat)
             await stack.enter_async_context(repeating(heartbeat))
-        await recovery.prepare()
+        await redelivery.prepare()
         stack.push_async_callback(workers.stop)
         await workers.start()
         await workers.take_over(await membership.departed())
@@ -111,11 +111,13 @@ def _watches(
 
 
 def _chores(engine: Engine) -> list[Chore]:
-    services, queues, recovery = engine.services, engine.queues, engine.recovery
+    services, queues, redelivery = engine.services, engine.queues, engine.redelivery
     house = Housekeeping(services, engine.lifecycle, queues)
     return [
         Chore("Handing out jobs", queues.hand_out, queues.wait_for_news),
-        Chore("Recovering missed deliveries", recovery.recover, recovery.wait, waits_first=True),
+        Chore(
+            "Recovering missed deliveries", redelivery.recover, redelivery.wait, waits_first=True
+        ),
         every(MINUTE / 2, "Reading shared agents", services.catalog.shared.refresh),
         every(MINUTE, "Looking for stranded work", house.restart_stranded),
         every(10 * MINUTE, "Expiring approvals", house.expire_approvals),

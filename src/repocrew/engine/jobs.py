@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from repocrew import logs
-from repocrew.dispatch.deciding import TooEarly
+from repocrew.dispatch.approval_replies import TooEarly
 from repocrew.dispatch.dispatcher import Dispatcher
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.queues import Queues

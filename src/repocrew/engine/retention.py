@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from repocrew.catalog.policies import policies_at
-from repocrew.engine.recovery import REDELIVERY_WINDOW
+from repocrew.engine.redelivery import REDELIVERY_WINDOW
 from repocrew.github import GitHubError, NoAccess, NotFound
 from repocrew.services import Services
 from repocrew.settings import Policy

@@ -25,8 +25,8 @@ class Objection:
     ask: bool = False
 
 
-class Model(Protocol):
-    async def ask_aside(
+class SideCaller(Protocol):
+    async def side_call(
         self,
         key: str,
         messages: Sequence[Json],

@@ -4,18 +4,19 @@ import asyncio
 import re
 from html.parser import HTMLParser
 
-from repocrew.sandbox import EgressError, Page
+from repocrew.context.arguments import Prose
+from repocrew.context.errors import ToolError
+from repocrew.context.session import SessionContext
+from repocrew.sandbox import EgressError, FetchedPage
 from repocrew.text.incoming import as_data, visible_code
-from repocrew.tools.arguments import Prose
-from repocrew.tools.context import Context
-from repocrew.tools.tool import ToolError, tool
+from repocrew.tools.tool import tool
 
 _UNSEEN = {"script", "style", "template", "svg"}
 _BLOCKS = {"p", "div", "br", "li", "tr", "pre", "title", "dt", "dd", *(f"h{n}" for n in "123456")}
 
 
 @tool("read")
-async def fetch_url(ctx: Context, url: Prose) -> str:
+async def fetch_url(ctx: SessionContext, url: Prose) -> str:
     """GET an https URL on one of the hosts that you may reach."""
     if ctx.egress is None or not ctx.agent.egress:
         raise ToolError("This agent lists no hosts under `egress`, so it can fetch nothing.")
@@ -28,7 +29,7 @@ async def fetch_url(ctx: Context, url: Prose) -> str:
     return as_data("web page", text, url=page.url, status=page.status)
 
 
-def _text_of(page: Page) -> str:
+def _text_of(page: FetchedPage) -> str:
     if b"\0" in page.body:
         raise ToolError("That is not a UTF-8 text.")
     text = page.body.decode("utf-8-sig", errors="replace")

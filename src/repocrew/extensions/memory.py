@@ -5,20 +5,21 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
+from repocrew.context.errors import ToolError
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.store import memories
 from repocrew.store.memories import Notebook
+from repocrew.text.digest import digest
 from repocrew.text.incoming import as_data, visible_code
-from repocrew.tools.context import Context
-from repocrew.tools.outbox import digest
-from repocrew.tools.tool import ToolError, tool
+from repocrew.tools.tool import tool
 
 SHOWN_BYTES = 25_000
 
 Note = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
 
 
-def _notebook(ctx: Context) -> Notebook | None:
+def _notebook(ctx: SessionContext) -> Notebook | None:
     session, scope = ctx.session, ctx.agent.memory
     if scope is None or (scope == "local" and session.number is None):
         return None
@@ -30,7 +31,7 @@ def _notebook(ctx: Context) -> Notebook | None:
 
 
 @tool("edit")
-async def remember(ctx: Context, text: Note) -> str:
+async def remember(ctx: SessionContext, text: Note) -> str:
     """Keep one short, lasting fact for your later sessions."""
     if (notebook := _notebook(ctx)) is None:
         raise ToolError("Your notes belong to an issue or pull request, and this session has none.")
@@ -39,8 +40,8 @@ async def remember(ctx: Context, text: Note) -> str:
     return "Noted."
 
 
-class Memory(Extension):
-    def __init__(self, ctx: Context) -> None:
+class MemoryExtension(Extension):
+    def __init__(self, ctx: SessionContext) -> None:
         self._ctx = ctx
 
     async def on_prompt(self, prompt: str) -> str:

@@ -8,10 +8,10 @@ import asyncio
 import uuid
 
 from repocrew.agents.files import SETUP_SCRIPT
+from repocrew.context.session import SessionContext
+from repocrew.review.diff import fork_point
 from repocrew.sandbox import WORK, Egress, Folder, SandboxUnavailable
 from repocrew.sandbox.sandbox import Options
-from repocrew.tools.context import Context
-from repocrew.tools.diffs import fork_point
 from repocrew.workspace import CommandFolder, Workspace, WorkspaceError, lay_out_commit
 from repocrew.workspace.mirror import Mirror
 from repocrew.workspace.scripts import HISTORY
@@ -23,7 +23,7 @@ PROJECT_VARIABLES = {"CLAUDE_PROJECT_DIR": WORK, "OPENHANDS_PROJECT_DIR": WORK}
 class Programs:
     """Its methods raise `SandboxUnavailable`, with the reason why a program cannot start."""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: SessionContext) -> None:
         self._ctx = ctx
         self._sandbox = ctx.services.sandbox
         self._lock = asyncio.Lock()

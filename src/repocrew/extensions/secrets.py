@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
+from repocrew.context.session import SessionContext
 from repocrew.sandbox import BoundSecret, Egress
 from repocrew.store.scopes import Record, records_at, scopes_of
 from repocrew.text.globs import matches_repository
-from repocrew.tools.context import Context
 from repocrew.triggers.events import Repository
 
 
-async def egress_of(ctx: Context) -> Egress | None:
+async def egress_of(ctx: SessionContext) -> Egress | None:
     """None is no network. The receipt says why a secret is missing."""
     secrets = await _bound_secrets(ctx)
     if ctx.restricted or not (ctx.agent.egress or secrets):
@@ -18,7 +18,7 @@ async def egress_of(ctx: Context) -> Egress | None:
     return Egress(ctx.agent.egress, allow_private=allow_private, secrets=secrets)
 
 
-async def _bound_secrets(ctx: Context) -> list[BoundSecret]:
+async def _bound_secrets(ctx: SessionContext) -> list[BoundSecret]:
     if not ctx.agent.secrets:
         return []
     if reason := _why_withheld(ctx):
@@ -27,7 +27,7 @@ async def _bound_secrets(ctx: Context) -> list[BoundSecret]:
     return await stored_secrets(ctx, ctx.agent.secrets)
 
 
-async def stored_secrets(ctx: Context, names: Iterable[str]) -> list[BoundSecret]:
+async def stored_secrets(ctx: SessionContext, names: Iterable[str]) -> list[BoundSecret]:
     """The nearest secret of each name that the repository may use, whatever the standing."""
     repository = ctx.session.repository
     stored = await ctx.services.db.read(records_at, scopes_of(repository), "secret")
@@ -44,7 +44,7 @@ async def stored_secrets(ctx: Context, names: Iterable[str]) -> list[BoundSecret
     return secrets
 
 
-def _why_withheld(ctx: Context) -> str | None:
+def _why_withheld(ctx: SessionContext) -> str | None:
     if ctx.restricted:
         return "an outsider started this session"
     if ctx.session.origin.standing.outsider_item:
@@ -60,7 +60,7 @@ def _is_open_to(repository: Repository, record: Record) -> bool:
     return record.level == "repo" or matches_repository(patterns, repository.full_name, bare=bare)
 
 
-def _opened(ctx: Context, record: Record) -> BoundSecret:
+def _opened(ctx: SessionContext, record: Record) -> BoundSecret:
     assert record.sealed
     value = ctx.services.vault.open(record.sealed)["value"]
     ctx.services.redact.add(value)

@@ -6,10 +6,11 @@ from posixpath import dirname
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files.parsing import parse_agent
 from repocrew.agents.spelling import suggestion
+from repocrew.context.errors import ToolError
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.text.outgoing import clip_middle
-from repocrew.tools.context import Context
-from repocrew.tools.tool import ToolError, tool
+from repocrew.tools.tool import tool
 from repocrew.workspace import Workspace
 
 MAX_LISTED = 50
@@ -18,7 +19,7 @@ MAX_BYTES_IN_PROMPT = 100_000
 
 
 @tool("read")
-async def load_skill(ctx: Context, name: str) -> str:
+async def load_skill(ctx: SessionContext, name: str) -> str:
     """Read the instructions of one of this repository's skills."""
     skill = await _read(ctx, name)
     if skill.disable_model_invocation and name not in ctx.agent.skills:
@@ -27,7 +28,7 @@ async def load_skill(ctx: Context, name: str) -> str:
 
 
 class Skills(Extension):
-    def __init__(self, ctx: Context, *, on_demand: bool) -> None:
+    def __init__(self, ctx: SessionContext, *, on_demand: bool) -> None:
         self._ctx = ctx
         self._on_demand = on_demand
 
@@ -58,7 +59,7 @@ class Skills(Extension):
         return "\n".join(["# Skills that `load_skill` reads\n", *lines]) if lines else ""
 
 
-async def _read(ctx: Context, name: str) -> AgentDefinition:
+async def _read(ctx: SessionContext, name: str) -> AgentDefinition:
     """A skill has the form of an agent file, and is saved in as many ways."""
     if (path := ctx.crew.skills.get(name)) is None:
         hint = suggestion(name, ctx.crew.skills)
@@ -71,5 +72,5 @@ async def _read(ctx: Context, name: str) -> AgentDefinition:
     return file.definition
 
 
-def _shown(ctx: Context, name: str, skill: AgentDefinition) -> str:
+def _shown(ctx: SessionContext, name: str, skill: AgentDefinition) -> str:
     return f"# Skill: {name} (in {dirname(ctx.crew.skills[name])})\n\n{skill.instructions}"

@@ -1,7 +1,7 @@
 """Everything that talks to GitHub. Start at `GitHub`, which hands out a `Repo`."""
 
-from repocrew.github.actions import Job, WorkflowRun
-from repocrew.github.app import Delivery, GitHub, Installation, InstalledRepository
+from repocrew.github.actions import ActionsRun, Job
+from repocrew.github.app import DeliveryAttempt, GitHub, Installation, InstalledRepository
 from repocrew.github.checks import Annotation, Button, CheckReport, CheckRun, Conclusion
 from repocrew.github.errors import (
     AnswerLost,
@@ -16,20 +16,20 @@ from repocrew.github.errors import (
 )
 from repocrew.github.git import (
     Branch,
-    ChangedFile,
     Commit,
     CommitSummary,
     Comparison,
-    Tree,
+    DiffEntry,
+    GitTree,
+    GitTreeEntry,
     TreeEdit,
-    TreeEntry,
 )
-from repocrew.github.issues import Comment, Issue, Item
+from repocrew.github.issues import Comment, Issue, IssueOrPull
 from repocrew.github.manifest import Registration, convert_manifest
 from repocrew.github.markers import Intent, marker_of, with_marker, without_marker
-from repocrew.github.models import Identity, Post, Repository, User
-from repocrew.github.pacing import Patience
-from repocrew.github.pulls import Changes, Pull
+from repocrew.github.models import AuthoredText, Identity, RepositoryInfo, User
+from repocrew.github.pacing import RetryPolicy
+from repocrew.github.pulls import Changes, PullRequest
 from repocrew.github.repo import ROLES, GitRemote, Label, Repo, Role
 from repocrew.github.reviews import InlineComment, Review, ReviewComment, ReviewEvent, Thread
 from repocrew.github.urls import Urls
@@ -37,13 +37,14 @@ from repocrew.github.webhooks import BadPayload, decode_payload, verify_signatur
 
 __all__ = [
     "ROLES",
+    "ActionsRun",
     "Annotation",
     "AnswerLost",
+    "AuthoredText",
     "BadPayload",
     "Branch",
     "BranchExists",
     "Button",
-    "ChangedFile",
     "Changes",
     "CheckReport",
     "CheckRun",
@@ -52,10 +53,13 @@ __all__ = [
     "CommitSummary",
     "Comparison",
     "Conclusion",
-    "Delivery",
+    "DeliveryAttempt",
+    "DiffEntry",
     "GitHub",
     "GitHubError",
     "GitRemote",
+    "GitTree",
+    "GitTreeEntry",
     "HeadMoved",
     "Identity",
     "InlineComment",
@@ -63,31 +67,27 @@ __all__ = [
     "InstalledRepository",
     "Intent",
     "Issue",
-    "Item",
+    "IssueOrPull",
     "Job",
     "Label",
     "NoAccess",
     "NotFastForward",
     "NotFound",
-    "Patience",
-    "Post",
-    "Pull",
+    "PullRequest",
     "Refused",
     "Registration",
     "Repo",
-    "Repository",
+    "RepositoryInfo",
+    "RetryPolicy",
     "Review",
     "ReviewComment",
     "ReviewEvent",
     "Role",
     "Thread",
-    "Tree",
     "TreeEdit",
-    "TreeEntry",
     "Unavailable",
     "Urls",
     "User",
-    "WorkflowRun",
     "convert_manifest",
     "decode_payload",
     "marker_of",

@@ -2,15 +2,15 @@
 
 from aiohttp import StreamReader
 
-from repocrew.github.door import Request
-from repocrew.github.family import Family
-from repocrew.github.models import Model, Text
+from repocrew.github.http import ApiRequest
+from repocrew.github.models import ApiModel, Text
+from repocrew.github.resource import Resource
 
 FAILURES = ("failure", "timed_out", "startup_failure")
 LOG_TAIL_BYTES = 2**20
 
 
-class _Outcome(Model):
+class _Outcome(ApiModel):
     name: Text = ""
     status: Text = ""
     conclusion: str | None = None
@@ -20,7 +20,7 @@ class _Outcome(Model):
         return self.conclusion in FAILURES
 
 
-class WorkflowRun(_Outcome):
+class ActionsRun(_Outcome):
     id: int
     head_branch: Text = ""
     head_sha: str
@@ -36,13 +36,13 @@ class Job(_Outcome):
     steps: tuple[Step, ...] = ()
 
 
-class Actions(Family):
-    async def run(self, run_id: int) -> WorkflowRun:
-        return await self._api.get(f"/actions/runs/{run_id}", WorkflowRun)
+class Actions(Resource):
+    async def run(self, run_id: int) -> ActionsRun:
+        return await self._api.get(f"/actions/runs/{run_id}", ActionsRun)
 
-    async def runs(self, sha: str) -> list[WorkflowRun]:
+    async def runs(self, sha: str) -> list[ActionsRun]:
         query = {"head_sha": sha}
-        return await self._api.all("/actions/runs", WorkflowRun, query, key="workflow_runs")
+        return await self._api.all("/actions/runs", ActionsRun, query, key="workflow_runs")
 
     async def failed_jobs(self, run_id: int) -> list[Job]:
         """Of the run's latest attempt."""
@@ -52,7 +52,7 @@ class Actions(Family):
     async def log_tail(self, job_id: int, lines: int = 500) -> str:
         """The log's last lines, as far as they lie within its last megabyte."""
         url = self._api.url(f"/actions/jobs/{job_id}/logs")
-        answer = await self._api.send(Request("GET", url, download=_read_tail))
+        answer = await self._api.send(ApiRequest("GET", url, download=_read_tail))
         return b"\n".join(answer.body.splitlines()[-lines:]).decode("utf-8-sig", errors="replace")
 
 

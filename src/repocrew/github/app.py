@@ -8,26 +8,26 @@ from typing import Self
 from cachetools import Cache
 from pydantic import AliasChoices, AliasPath, Field
 
-from repocrew.github.client import Client
+from repocrew.github.client import ApiClient
 from repocrew.github.credentials import (
     AppCredential,
     InstallationCredential,
     InstallationTokens,
-    Scope,
+    TokenScope,
 )
-from repocrew.github.door import Caller, Door
 from repocrew.github.errors import NoAccess, NotFound
-from repocrew.github.family import Context
+from repocrew.github.http import Caller, HttpClient
 from repocrew.github.memo import Memo
-from repocrew.github.models import Identity, Model, Repository
-from repocrew.github.pacing import Lane, Pace, Patience
-from repocrew.github.people import People
+from repocrew.github.models import ApiModel, Identity, RepositoryInfo
+from repocrew.github.pacing import Lane, Pace, RetryPolicy
 from repocrew.github.pulls import changes_cache
 from repocrew.github.repo import Repo
+from repocrew.github.resource import RepoContext
 from repocrew.github.urls import Urls, repository_path, segment
+from repocrew.github.user_auth import UserAuth
 
 
-class Installation(Model):
+class Installation(ApiModel):
     id: int
     owner: str = Field(
         "",
@@ -38,11 +38,11 @@ class Installation(Model):
     suspended_at: datetime | None = None
 
 
-class InstalledRepository(Repository):
+class InstalledRepository(RepositoryInfo):
     installation_id: int
 
 
-class Delivery(Model):
+class DeliveryAttempt(ApiModel):
     """One attempt to deliver a webhook. A redelivery has a new `id` and the same `guid`."""
 
     id: int
@@ -58,7 +58,7 @@ class Delivery(Model):
         return 200 <= self.status_code < 300
 
 
-class _Membership(Model):
+class _Membership(ApiModel):
     state: str
 
 
@@ -72,19 +72,19 @@ class GitHub:
         private_key: str,
         *,
         writes_per_minute: int = 80,
-        patience: Patience | None = None,
+        retry_policy: RetryPolicy | None = None,
     ) -> None:
         self.urls = Urls.from_api_url(api_url)
         credential = AppCredential(app_id, private_key)
-        self._door = Door(self.urls, patience or Patience())
-        self._app = Client(self._door, Caller(credential))
+        self._http = HttpClient(self.urls, retry_policy or RetryPolicy())
+        self._app = ApiClient(self._http, Caller(credential))
         self._tokens = InstallationTokens(self._app)
         self._lanes: dict[int, Lane] = {}
         self.pace = Pace(writes_per_minute)
-        self.requests = self._door.requests
+        self.requests = self._http.requests
         self._identity: Memo[None, Identity] = Memo(Cache(1))
         self._changes = changes_cache()
-        self.people = People(self._door)
+        self.people = UserAuth(self._http)
 
     async def __aenter__(self) -> Self:
         return self
@@ -93,16 +93,16 @@ class GitHub:
         await self.close()
 
     async def close(self) -> None:
-        await self._door.close()
+        await self._http.close()
 
     async def identity(self) -> Identity:
         return await self._identity.get(None, lambda: self._app.get("/app", Identity))
 
     def repo(self, installation_id: int, repo_id: int, full_name: str) -> Repo:
         """Makes no request. A name from before a rename still works."""
-        scope = Scope(installation_id, repo_id)
+        scope = TokenScope(installation_id, repo_id)
         api = self._client(scope).at(f"/repos/{repository_path(full_name)}")
-        context = Context(api, repo_id, full_name, self.identity)
+        context = RepoContext(api, repo_id, full_name, self.identity)
         return Repo(context, InstallationCredential(self._tokens, scope), self._changes)
 
     async def find_repository(self, full_name: str) -> InstalledRepository | None:
@@ -110,8 +110,8 @@ class GitHub:
         try:
             path = f"/repos/{repository_path(full_name)}"
             installation = await self._app.get(f"{path}/installation", Installation)
-            api = self._client(Scope(installation.id, reads="metadata"))
-            repository = await api.get(path, Repository)
+            api = self._client(TokenScope(installation.id, reads="metadata"))
+            repository = await api.get(path, RepositoryInfo)
         except (NotFound, NoAccess):
             return None
         return InstalledRepository(installation_id=installation.id, **dict(repository))
@@ -120,8 +120,8 @@ class GitHub:
         return await self._app.all("/app/installations", Installation)
 
     async def repositories(self, installation_id: int) -> list[InstalledRepository]:
-        api = self._client(Scope(installation_id, reads="metadata"))
-        listing = api.each("/installation/repositories", Repository, key="repositories")
+        api = self._client(TokenScope(installation_id, reads="metadata"))
+        listing = api.each("/installation/repositories", RepositoryInfo, key="repositories")
         return [
             InstalledRepository(installation_id=installation_id, **dict(repository))
             async for repository in listing
@@ -130,16 +130,16 @@ class GitHub:
     async def is_team_member(self, installation_id: int, team: str, login: str) -> bool:
         """`team` is `org/team`. Raises `NoAccess` if the installation may not read members."""
         org, _, slug = team.partition("/")
-        api = self._client(Scope(installation_id, reads="members"))
+        api = self._client(TokenScope(installation_id, reads="members"))
         try:
             path = f"/orgs/{segment(org)}/teams/{segment(slug)}/memberships/{segment(login)}"
             return (await api.get(path, _Membership)).state == "active"
         except NotFound:
             return False
 
-    async def deliveries(self, since: datetime) -> AsyncIterator[Delivery]:
+    async def deliveries(self, since: datetime) -> AsyncIterator[DeliveryAttempt]:
         """The delivery log, newest first, back to `since`."""
-        async for delivery in self._app.each("/app/hook/deliveries", Delivery):
+        async for delivery in self._app.each("/app/hook/deliveries", DeliveryAttempt):
             # The log's times may be cut to whole seconds.
             if delivery.delivered_at < since.replace(microsecond=0):
                 return
@@ -148,9 +148,9 @@ class GitHub:
     async def redeliver(self, delivery_id: int) -> None:
         await self._app.write("POST", f"/app/hook/deliveries/{delivery_id}/attempts")
 
-    def _client(self, scope: Scope) -> Client:
+    def _client(self, scope: TokenScope) -> ApiClient:
         credential = InstallationCredential(self._tokens, scope)
         if (lane := self._lanes.get(scope.installation_id)) is None:
             lane = Lane(partial(self.pace.of, scope.installation_id))
             self._lanes[scope.installation_id] = lane
-        return Client(self._door, Caller(credential, lane, cache_key=scope, mints_tokens=True))
+        return ApiClient(self._http, Caller(credential, lane, cache_key=scope, mints_tokens=True))

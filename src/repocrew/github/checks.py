@@ -5,9 +5,9 @@ from typing import Any, Literal
 from pydantic import AliasPath, Field
 
 from repocrew.github.client import given
-from repocrew.github.family import Family
 from repocrew.github.markers import Intent
-from repocrew.github.models import Model, Text
+from repocrew.github.models import ApiModel, Text
+from repocrew.github.resource import Resource
 from repocrew.github.urls import segment
 
 ANNOTATIONS_PER_REQUEST = 50
@@ -23,7 +23,7 @@ def _clip(text: str, size: int) -> str:
     return text.encode(errors="replace")[:size].decode(errors="ignore")
 
 
-class Annotation(Model):
+class Annotation(ApiModel):
     path: str
     line: int
     message: str
@@ -39,7 +39,7 @@ class Annotation(Model):
         }
 
 
-class Button(Model):
+class Button(ApiModel):
     """GitHub shows it once the run has completed."""
 
     identifier: str = Field(max_length=20)
@@ -47,7 +47,7 @@ class Button(Model):
     description: str = Field(max_length=40)
 
 
-class CheckReport(Model):
+class CheckReport(ApiModel):
     """What a check run is to show. A conclusion completes it."""
 
     title: str
@@ -77,7 +77,7 @@ class CheckReport(Model):
         return given(title=title, summary=summary, annotations=batch)
 
 
-class CheckRun(Model):
+class CheckRun(ApiModel):
     id: int
     name: str
     head_sha: str
@@ -92,7 +92,7 @@ class CheckRun(Model):
     annotation_count: int = Field(0, validation_alias=AliasPath("output", "annotations_count"))
 
 
-class Checks(Family):
+class Checks(Resource):
     async def for_commit(self, sha: str) -> list[CheckRun]:
         """The latest run of each name, from every App."""
         path = f"/commits/{segment(sha)}/check-runs"

@@ -9,10 +9,10 @@ from urllib.parse import quote, urlencode
 from pydantic import BaseModel, Field, create_model
 from yarl import URL
 
-from repocrew.github.answers import Answer
-from repocrew.github.door import Caller, Door, Request
 from repocrew.github.errors import AnswerLost, GitHubError
+from repocrew.github.http import ApiRequest, Caller, HttpClient
 from repocrew.github.markers import Intent
+from repocrew.github.responses import ApiResponse
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | None]
@@ -30,25 +30,25 @@ def given(**fields: Any) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, slots=True)
-class Client:
-    door: Door
+class ApiClient:
+    http: HttpClient
     caller: Caller
     prefix: str = ""
 
     def url(self, path: str, query: Query | None = None) -> URL:
         """`path` is already quoted."""
-        address = f"{self.door.urls.rest}{self.prefix}{path}"
+        address = f"{self.http.urls.rest}{self.prefix}{path}"
         if query and (fields := given(**query)):
             address += "?" + urlencode(fields, errors="replace", quote_via=quote)
         return URL(address, encoded=True)
 
-    async def send(self, request: Request) -> Answer:
-        return await self.door.send(self.caller, request)
+    async def send(self, request: ApiRequest) -> ApiResponse:
+        return await self.http.send(self.caller, request)
 
     async def get(
         self, path: str, shape: type[T], query: Query | None = None, *, conditional: bool = True
     ) -> T:
-        answer = await self.send(Request("GET", self.url(path, query), conditional=conditional))
+        answer = await self.send(ApiRequest("GET", self.url(path, query), conditional=conditional))
         return answer.parse(shape)
 
     async def each(
@@ -57,11 +57,11 @@ class Client:
         """A listing's items, fetched as they are needed. `key` names the list within a page."""
         url = self.url(path, {"per_page": PAGE_SIZE, **(query or {})})
         while True:
-            answer = await self.send(Request("GET", url, conditional=True))
+            answer = await self.send(ApiRequest("GET", url, conditional=True))
             items = _items(answer, item, key)
             if answer.from_cache and len(items) == PAGE_SIZE and not answer.next_query:
                 # A full last page keeps its ETag when it gains a successor.
-                answer = await self.send(Request("GET", url))
+                answer = await self.send(ApiRequest("GET", url))
                 items = _items(answer, item, key)
             for entry in items:
                 yield entry
@@ -74,9 +74,9 @@ class Client:
     ) -> list[T]:
         return [entry async for entry in self.each(path, item, query, key=key)]
 
-    async def write(self, method: str, path: str, body: Any = None) -> Answer:
+    async def write(self, method: str, path: str, body: Any = None) -> ApiResponse:
         """A write that does no harm if it is carried out twice."""
-        return await self.send(Request(method, self.url(path), body, writes=True))
+        return await self.send(ApiRequest(method, self.url(path), body, writes=True))
 
     async def write_once(
         self,
@@ -91,18 +91,18 @@ class Client:
         """A write that is sent again only after `find` has shown that it had no effect."""
         if intent and intent.maybe_sent and (found := await self._find_earlier(find)):
             return found
-        request = Request(method, self.url(path), body, writes=True, repeatable=False)
-        patience = self.door.patience
+        request = ApiRequest(method, self.url(path), body, writes=True, repeatable=False)
+        retry_policy = self.http.retry_policy
         failures = 0
         while True:
             try:
                 return (await self.send(request)).parse(shape)
             except AnswerLost:
                 failures += 1
-                await patience.sleep(max(patience.backoff(failures), SETTLE_SECONDS))
+                await retry_policy.sleep(max(retry_policy.backoff(failures), SETTLE_SECONDS))
                 if found := await _look(find):
                     return found
-                if failures == patience.tries:
+                if failures == retry_policy.tries:
                     raise
 
     async def _find_earlier(self, find: Callable[[], Awaitable[T | None]]) -> T | None:
@@ -112,17 +112,17 @@ class Client:
         """
         if found := await _look(find):
             return found
-        await self.door.patience.sleep(REQUEST_SECONDS)
+        await self.http.retry_policy.sleep(REQUEST_SECONDS)
         return await _look(find)
 
-    async def graphql(self, document: str, **variables: Any) -> Answer:
+    async def graphql(self, document: str, **variables: Any) -> ApiResponse:
         """A query, or a mutation that is safe to repeat."""
         body = {"query": document, "variables": variables}
         writes = document.lstrip().startswith("mutation")
-        url = URL(self.door.urls.graphql, encoded=True)
-        return await self.send(Request("POST", url, body, quota="graphql", writes=writes))
+        url = URL(self.http.urls.graphql, encoded=True)
+        return await self.send(ApiRequest("POST", url, body, quota="graphql", writes=writes))
 
-    def at(self, prefix: str) -> "Client":
+    def at(self, prefix: str) -> "ApiClient":
         return replace(self, prefix=prefix)
 
 
@@ -134,7 +134,7 @@ async def _look(find: Callable[[], Awaitable[T | None]]) -> T | None:
         raise
 
 
-def _items(answer: Answer, item: type[T], key: str | None) -> list[T]:
+def _items(answer: ApiResponse, item: type[T], key: str | None) -> list[T]:
     if key is None:
         return answer.parse(list[item])  # type: ignore[valid-type]
     items: list[T] = answer.parse(_page(item, key)).items  # type: ignore[arg-type, attr-defined]

@@ -12,11 +12,11 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from gidgethub.apps import get_jwt
 from pydantic import Field
 
-from repocrew.github.client import Client
-from repocrew.github.door import Request
+from repocrew.github.client import ApiClient
 from repocrew.github.errors import NoAccess, NotFound, Refused
+from repocrew.github.http import ApiRequest
 from repocrew.github.memo import Memo
-from repocrew.github.models import Model
+from repocrew.github.models import ApiModel
 
 JWT_REUSE_SECONDS = 300
 TOKEN_MARGIN_SECONDS = 300
@@ -64,7 +64,7 @@ class UserCredential:
         """Only signing in again gives a new one."""
 
 
-class Scope(NamedTuple):
+class TokenScope(NamedTuple):
     """What a token is narrowed to: one repository, or one permission to read."""
 
     installation_id: int
@@ -77,15 +77,15 @@ class Scope(NamedTuple):
         return {"repository_ids": [self.repository_id]}
 
 
-class _Token(Model):
+class _Token(ApiModel):
     token: str = Field(repr=False)
     expires_at: datetime
 
 
 class InstallationTokens:
-    def __init__(self, app: Client) -> None:
+    def __init__(self, app: ApiClient) -> None:
         self._app = app
-        self._tokens: Memo[Scope, _Token] = Memo(
+        self._tokens: Memo[TokenScope, _Token] = Memo(
             TLRUCache(
                 MOST_TOKENS,
                 ttu=lambda _scope, token, _now: token.expires_at.timestamp() - TOKEN_MARGIN_SECONDS,
@@ -93,19 +93,19 @@ class InstallationTokens:
             )
         )
 
-    async def get(self, scope: Scope) -> str:
+    async def get(self, scope: TokenScope) -> str:
         return (await self._tokens.get(scope, lambda: self._mint(scope))).token
 
-    def discard(self, scope: Scope, token: str) -> None:
+    def discard(self, scope: TokenScope, token: str) -> None:
         # Of many requests that fail together, the late ones must not discard the replacement.
         held = self._tokens.cache.get(scope)
         if held and held.token == token:
             self._tokens.cache.pop(scope, None)
 
-    async def _mint(self, scope: Scope) -> _Token:
+    async def _mint(self, scope: TokenScope) -> _Token:
         url = self._app.url(f"/app/installations/{scope.installation_id}/access_tokens")
         try:
-            return (await self._app.send(Request("POST", url, scope.narrowing()))).parse(_Token)
+            return (await self._app.send(ApiRequest("POST", url, scope.narrowing()))).parse(_Token)
         except (NotFound, Refused) as error:
             if error.status == 401:
                 raise
@@ -116,7 +116,7 @@ class InstallationTokens:
 @dataclass(frozen=True, slots=True)
 class InstallationCredential:
     tokens: InstallationTokens
-    scope: Scope
+    scope: TokenScope
 
     async def token(self) -> str:
         return await self.tokens.get(self.scope)

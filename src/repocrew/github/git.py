@@ -9,10 +9,10 @@ from typing import Annotated, Literal
 from pydantic import AliasPath, BeforeValidator, Field
 
 from repocrew.github.client import given
-from repocrew.github.door import Request
 from repocrew.github.errors import BranchExists, NotFastForward, NotFound, Refused
-from repocrew.github.family import Family
-from repocrew.github.models import Model, Text
+from repocrew.github.http import ApiRequest
+from repocrew.github.models import ApiModel, Text
+from repocrew.github.resource import Resource
 from repocrew.github.urls import segment, segments
 
 SHA_MEDIA_TYPE = "application/vnd.github.sha"
@@ -22,13 +22,13 @@ Sha = Annotated[str, BeforeValidator(lambda link: link["sha"] if isinstance(link
 """GitHub links to an object as `{"sha": …, "url": …}`."""
 
 
-class Branch(Model):
+class Branch(ApiModel):
     name: str
     sha: Sha = Field(validation_alias="commit")
     protected: bool
 
 
-class TreeEntry(Model):
+class GitTreeEntry(ApiModel):
     path: str
     mode: str
     type: Literal["blob", "tree", "commit"]
@@ -36,13 +36,13 @@ class TreeEntry(Model):
     size: int | None = None
 
 
-class Tree(Model):
+class GitTree(ApiModel):
     sha: str
-    entries: tuple[TreeEntry, ...] = Field(validation_alias="tree")
+    entries: tuple[GitTreeEntry, ...] = Field(validation_alias="tree")
     truncated: bool
 
 
-class TreeEdit(Model):
+class TreeEdit(ApiModel):
     """Puts a blob (`sha`) or UTF-8 text (`content`) at a path. With neither, deletes the file."""
 
     path: str
@@ -56,7 +56,7 @@ class TreeEdit(Model):
         return {"path": self.path, "mode": self.mode, "type": kind, **source}
 
 
-class Commit(Model):
+class Commit(ApiModel):
     sha: str
     tree: Sha
     parents: tuple[Sha, ...]
@@ -64,14 +64,14 @@ class Commit(Model):
     verified: bool = Field(False, validation_alias=AliasPath("verification", "verified"))
 
 
-class CommitSummary(Model):
+class CommitSummary(ApiModel):
     sha: str
     message: str = Field(validation_alias=AliasPath("commit", "message"))
     author_name: Text = Field("", validation_alias=AliasPath("commit", "author", "name"))
     date: datetime | None = Field(None, validation_alias=AliasPath("commit", "author", "date"))
 
 
-class ChangedFile(Model):
+class DiffEntry(ApiModel):
     filename: str
     status: str
     additions: int
@@ -83,31 +83,31 @@ class ChangedFile(Model):
     """Missing for a binary or very large file, and for a plain rename."""
 
 
-class Comparison(Model):
+class Comparison(ApiModel):
     status: Literal["identical", "ahead", "behind", "diverged"]
     """Of the head, as seen from the base."""
     merge_base: Sha = Field(validation_alias="merge_base_commit")
     ahead_by: int
     behind_by: int
-    files: tuple[ChangedFile, ...] = ()
+    files: tuple[DiffEntry, ...] = ()
     """From the merge base to the head; the first 300."""
 
 
-class _Blob(Model):
+class _Blob(ApiModel):
     content: str
 
 
-class _Created(Model):
+class _Created(ApiModel):
     sha: str
 
 
-class Git(Family):
+class GitData(Resource):
     async def head(self, branch: str) -> str | None:
         """The branch's commit, or None if there is none. While unchanged it costs no quota."""
         try:
             # Without `heads/`, a tag of the same name would win.
             url = self._api.url(f"/commits/heads/{segments(branch)}")
-            request = Request("GET", url, accept=SHA_MEDIA_TYPE, conditional=True)
+            request = ApiRequest("GET", url, accept=SHA_MEDIA_TYPE, conditional=True)
             answer = await self._api.send(request)
         except (NotFound, Refused) as error:
             if error.status in (404, EMPTY_REPOSITORY, 422):
@@ -119,10 +119,10 @@ class Git(Family):
     async def branch(self, name: str) -> Branch:
         return await self._api.get(f"/branches/{segments(name)}", Branch)
 
-    async def tree(self, sha: str, *, recursive: bool = False) -> Tree:
+    async def tree(self, sha: str, *, recursive: bool = False) -> GitTree:
         """`sha` is a tree's or a commit's."""
         query = {"recursive": 1 if recursive else None}
-        return await self._api.get(f"/git/trees/{segment(sha)}", Tree, query, conditional=False)
+        return await self._api.get(f"/git/trees/{segment(sha)}", GitTree, query, conditional=False)
 
     async def blob(self, sha: str) -> bytes:
         blob = await self._api.get(f"/git/blobs/{segment(sha)}", _Blob, conditional=False)

@@ -9,11 +9,11 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from repocrew.github.client import given
-from repocrew.github.door import Request
 from repocrew.github.errors import NotFound
-from repocrew.github.family import Family
+from repocrew.github.http import ApiRequest
 from repocrew.github.markers import Intent, with_marker
-from repocrew.github.models import Account, LabelName, Model, Post
+from repocrew.github.models import Account, ApiModel, AuthoredText, LabelName
+from repocrew.github.resource import Resource
 from repocrew.github.urls import segment
 
 State = Literal["open", "closed"]
@@ -31,7 +31,7 @@ mutation($id: ID!, $reason: ReportedContentClassifiers!) {
 }"""
 
 
-class Item(Post):
+class IssueOrPull(AuthoredText):
     """An issue or a pull request."""
 
     number: int
@@ -43,21 +43,21 @@ class Item(Post):
     updated_at: datetime
 
 
-class Issue(Item):
+class Issue(IssueOrPull):
     is_pull: Annotated[bool, BeforeValidator(bool)] = Field(False, validation_alias="pull_request")
     repository_url: str
 
 
-class Comment(Post):
+class Comment(AuthoredText):
     created_at: datetime
     updated_at: datetime
 
 
-class _Matches(Model):
+class _Matches(ApiModel):
     items: list[Issue]
 
 
-class Issues(Family):
+class Issues(Resource):
     async def get(self, number: int) -> Issue:
         return await self._api.get(f"/issues/{number}", Issue)
 
@@ -130,7 +130,7 @@ class Issues(Family):
         name = await self._current_name()
         terms = " ".join([f"repo:{name}", *_SCOPE_QUALIFIER.sub(" ", query).split()])
         url = self._api.at("").url("/search/issues", {"q": terms, "per_page": limit})
-        matches = (await self._api.send(Request("GET", url, quota="search"))).parse(_Matches)
+        matches = (await self._api.send(ApiRequest("GET", url, quota="search"))).parse(_Matches)
         # `OR` can still widen a query to public repositories.
         here = f"/repos/{name}".lower()
         return [issue for issue in matches.items if issue.repository_url.lower().endswith(here)]

@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from repocrew.github.client import Client
-from repocrew.github.door import Caller, Door, Request
-from repocrew.github.models import Model, Text
-from repocrew.github.pacing import Patience
+from repocrew.github.client import ApiClient
+from repocrew.github.http import ApiRequest, Caller, HttpClient
+from repocrew.github.models import ApiModel, Text
+from repocrew.github.pacing import RetryPolicy
 from repocrew.github.urls import Urls, segment
 
 
-class Registration(Model):
+class Registration(ApiModel):
     id: int
     slug: str
     html_url: str
@@ -21,10 +21,10 @@ class Registration(Model):
 
 async def convert_manifest(api_url: str, code: str) -> Registration:
     """Trades the code that GitHub redirected with for the new App's credentials. It works once."""
-    door = Door(Urls.from_api_url(api_url), Patience())
+    http = HttpClient(Urls.from_api_url(api_url), RetryPolicy())
     try:
-        api = Client(door, Caller())
+        api = ApiClient(http, Caller())
         url = api.url(f"/app-manifests/{segment(code)}/conversions")
-        return (await api.send(Request("POST", url, repeatable=False))).parse(Registration)
+        return (await api.send(ApiRequest("POST", url, repeatable=False))).parse(Registration)
     finally:
-        await door.close()
+        await http.close()

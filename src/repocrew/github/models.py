@@ -7,11 +7,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from repocrew.github.markers import marker_of
 
 
-class Model(BaseModel):
+class ApiModel(BaseModel):
     model_config = ConfigDict(frozen=True, validate_by_name=True, defer_build=True)
 
 
-class User(Model):
+class User(ApiModel):
     login: str
     type: str = "User"
 
@@ -33,7 +33,7 @@ Account = Annotated[User, BeforeValidator(lambda user: user or GHOST)]
 LabelName = Annotated[str, BeforeValidator(_label_name)]
 
 
-class Post(Model):
+class AuthoredText(ApiModel):
     """Anything with an author and a body."""
 
     id: int
@@ -47,7 +47,7 @@ class Post(Model):
         return marker_of(self.body) if self.author.login == bot_login else None
 
 
-class Repository(Model):
+class RepositoryInfo(ApiModel):
     id: int
     full_name: str
     default_branch: str
@@ -56,7 +56,7 @@ class Repository(Model):
     html_url: str
 
 
-class Identity(Model):
+class Identity(ApiModel):
     """The App as it is registered."""
 
     id: int

@@ -13,7 +13,7 @@ FIRST_BACKOFF_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     tries: int = 8
     timeout: float = 30
     """Seconds of silence after which a connection is given up."""
@@ -60,8 +60,8 @@ class Lane:
         until = time.monotonic() + seconds
         self._held_until[quota] = max(until, self._held_until.get(quota, 0))
 
-    async def wait_out_hold(self, quota: str, patience: Patience) -> None:
+    async def wait_out_hold(self, quota: str, retry_policy: RetryPolicy) -> None:
         while (until := self._held_until.get(quota)) is not None:
-            await patience.sleep(max(until - time.monotonic(), 0))
+            await retry_policy.sleep(max(until - time.monotonic(), 0))
             if self._held_until.get(quota) == until:
                 del self._held_until[quota]

@@ -13,12 +13,12 @@ from pydantic import AliasPath, Field
 
 from repocrew.github.client import PAGE_SIZE, given
 from repocrew.github.errors import HeadMoved, Refused
-from repocrew.github.family import Context, Family
-from repocrew.github.git import ChangedFile, CommitSummary, Git
-from repocrew.github.issues import Item, State
+from repocrew.github.git import CommitSummary, DiffEntry, GitData
+from repocrew.github.issues import IssueOrPull, State
 from repocrew.github.markers import Intent, with_marker
 from repocrew.github.memo import Memo
-from repocrew.github.models import Model
+from repocrew.github.models import ApiModel
+from repocrew.github.resource import RepoContext, Resource
 
 MOST_COMPARED_FILES = 300
 MOST_LISTED_FILES = 3000
@@ -26,7 +26,7 @@ CHANGES_CACHE_BYTES = 64 * 2**20
 FILE_OVERHEAD_BYTES = 1024
 
 
-class Tip(Model):
+class Tip(ApiModel):
     """One end of a pull request."""
 
     ref: str
@@ -35,7 +35,7 @@ class Tip(Model):
     """None if the fork was deleted."""
 
 
-class Pull(Item):
+class PullRequest(IssueOrPull):
     head: Tip
     base: Tip
     draft: bool = False
@@ -50,7 +50,7 @@ class Pull(Item):
 
 @dataclass(frozen=True)
 class Changes:
-    files: tuple[ChangedFile, ...]
+    files: tuple[DiffEntry, ...]
     incomplete: bool
     """There are more files than GitHub lists."""
     merge_base: str | None
@@ -68,28 +68,36 @@ def changes_cache() -> ChangesCache:
     return Memo(LRUCache(CHANGES_CACHE_BYTES, getsizeof=Changes.size))
 
 
-class Pulls(Family):
-    def __init__(self, context: Context, changes: ChangesCache) -> None:
+class Pulls(Resource):
+    def __init__(self, context: RepoContext, changes: ChangesCache) -> None:
         super().__init__(context)
         self._changes = changes
 
-    async def get(self, number: int) -> Pull:
-        return await self._api.get(f"/pulls/{number}", Pull)
+    async def get(self, number: int) -> PullRequest:
+        return await self._api.get(f"/pulls/{number}", PullRequest)
 
     async def open_numbers(self) -> set[int]:
-        return {pull.number async for pull in self._api.each("/pulls", Pull, {"state": "open"})}
+        return {
+            pull.number async for pull in self._api.each("/pulls", PullRequest, {"state": "open"})
+        }
 
-    async def for_branch(self, branch: str, state: State | Literal["all"] = "open") -> list[Pull]:
+    async def for_branch(
+        self, branch: str, state: State | Literal["all"] = "open"
+    ) -> list[PullRequest]:
         """Those whose head is this branch of this repository, newest first."""
         owner = (await self._current_name()).partition("/")[0]
-        pulls = await self._api.all("/pulls", Pull, {"head": f"{owner}:{branch}", "state": state})
+        pulls = await self._api.all(
+            "/pulls", PullRequest, {"head": f"{owner}:{branch}", "state": state}
+        )
         wanted = (branch, self._context.repository_id)
         return [pull for pull in pulls if (pull.head.ref, pull.head.repository_id) == wanted]
 
-    async def create(self, title: str, body: str, intent: Intent, *, head: str, base: str) -> Pull:
+    async def create(
+        self, title: str, body: str, intent: Intent, *, head: str, base: str
+    ) -> PullRequest:
         """If the App already has one open from `head` into `base`, that is the result."""
 
-        async def find() -> Pull | None:
+        async def find() -> PullRequest | None:
             bot = (await self._context.identity()).bot_login
             for pull in await self.for_branch(head, "all"):
                 in_its_place = (pull.author.login, pull.state, pull.base.ref) == (bot, "open", base)
@@ -101,7 +109,7 @@ class Pulls(Family):
         fields = {"title": title, "body": body, "head": head, "base": base}
         try:
             return await self._api.write_once(
-                "POST", "/pulls", fields, Pull, find=find, intent=intent
+                "POST", "/pulls", fields, PullRequest, find=find, intent=intent
             )
         except Refused as error:
             if error.status == 422 and (existing := await find()):
@@ -115,10 +123,10 @@ class Pulls(Family):
         title: str | None = None,
         body: str | None = None,
         state: State | None = None,
-    ) -> Pull:
+    ) -> PullRequest:
         """Changes only what is given. To keep a marker, pass the body through `with_marker`."""
         fields = given(title=title, body=body, state=state)
-        return (await self._api.write("PATCH", f"/pulls/{number}", fields)).parse(Pull)
+        return (await self._api.write("PATCH", f"/pulls/{number}", fields)).parse(PullRequest)
 
     async def commits(self, number: int) -> list[CommitSummary]:
         """Oldest first; GitHub lists 250 at most."""
@@ -146,7 +154,7 @@ class Pulls(Family):
 
     async def _fetch_changes(self, number: int, base: str, head: str, count: int) -> Changes:
         if count <= MOST_COMPARED_FILES:
-            comparison = await Git(self._context).compare(base, head)
+            comparison = await GitData(self._context).compare(base, head)
             if len(comparison.files) < MOST_COMPARED_FILES or count == MOST_COMPARED_FILES:
                 return Changes(comparison.files, incomplete=False, merge_base=comparison.merge_base)
             count = await self._file_count_at(number, head)
@@ -156,10 +164,10 @@ class Pulls(Family):
         incomplete = len(files) < await self._file_count_at(number, head)
         return Changes(files, incomplete, merge_base=None)
 
-    async def _files(self, number: int, page: int) -> list[ChangedFile]:
+    async def _files(self, number: int, page: int) -> list[DiffEntry]:
         query = {"per_page": PAGE_SIZE, "page": page}
         path = f"/pulls/{number}/files"
-        return await self._api.get(path, list[ChangedFile], query, conditional=False)
+        return await self._api.get(path, list[DiffEntry], query, conditional=False)
 
     async def _file_count_at(self, number: int, head: str) -> int:
         pull = await self.get(number)

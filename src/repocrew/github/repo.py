@@ -6,13 +6,13 @@ from typing import Literal, get_args
 
 from repocrew.github.actions import Actions
 from repocrew.github.checks import Checks
-from repocrew.github.door import Credential, Guard
 from repocrew.github.errors import NotFound
-from repocrew.github.family import Context
-from repocrew.github.git import Git
+from repocrew.github.git import GitData
+from repocrew.github.http import Credential, Guard
 from repocrew.github.issues import Issues
-from repocrew.github.models import Model, Repository, Text
+from repocrew.github.models import ApiModel, RepositoryInfo, Text
 from repocrew.github.pulls import ChangesCache, Pulls
+from repocrew.github.resource import RepoContext
 from repocrew.github.reviews import Reviews
 from repocrew.github.urls import segment
 
@@ -21,12 +21,12 @@ ROLES: tuple[Role, ...] = get_args(Role)
 """From least to most."""
 
 
-class Label(Model):
+class Label(ApiModel):
     name: str
     description: Text = ""
 
 
-class _Permission(Model):
+class _Permission(ApiModel):
     permission: Role
     role_name: Text = ""
 
@@ -39,7 +39,7 @@ class GitRemote:
 
 
 class Repo:
-    def __init__(self, context: Context, credential: Credential, changes: ChangesCache) -> None:
+    def __init__(self, context: RepoContext, credential: Credential, changes: ChangesCache) -> None:
         self._context = context
         self._api = context.api
         self._credential = credential
@@ -50,7 +50,7 @@ class Repo:
         self.pulls = Pulls(context, changes)
         self.reviews = Reviews(context)
         self.checks = Checks(context)
-        self.git = Git(context)
+        self.git = GitData(context)
         self.actions = Actions(context)
 
     def guarded(self, check: Guard) -> "Repo":
@@ -61,8 +61,8 @@ class Repo:
         api = replace(self._api, caller=replace(self._api.caller, guard=check))
         return Repo(replace(self._context, api=api), self._credential, self._changes)
 
-    async def info(self) -> Repository:
-        return await self._api.get("", Repository)
+    async def info(self) -> RepositoryInfo:
+        return await self._api.get("", RepositoryInfo)
 
     async def languages(self) -> dict[str, int]:
         """Bytes of code in each."""
@@ -83,7 +83,7 @@ class Repo:
         """`renew` is for after a failure: git cannot tell us that the token had lapsed."""
         if renew:
             self._credential.discard(await self._credential.token())
-        urls = self._api.door.urls
+        urls = self._api.http.urls
         secret = base64.b64encode(f"x-access-token:{await self._credential.token()}".encode())
         env = {
             "GIT_CONFIG_COUNT": "1",

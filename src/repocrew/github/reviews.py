@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, AliasPath, BeforeValidator, Field
 
 from repocrew.github.errors import Refused
-from repocrew.github.family import Family
 from repocrew.github.issues import Comment
 from repocrew.github.markers import Intent, with_marker
-from repocrew.github.models import GHOST, Model, Post, Text, User
+from repocrew.github.models import GHOST, ApiModel, AuthoredText, Text, User
+from repocrew.github.resource import Resource
 
 ReviewEvent = Literal["COMMENT", "REQUEST_CHANGES", "APPROVE"]
 Side = Literal["LEFT", "RIGHT"]
@@ -32,7 +32,7 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
 _RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
 
 
-class Review(Post):
+class Review(AuthoredText):
     state: Annotated[str, AfterValidator(str.upper)]
     """APPROVED, CHANGES_REQUESTED, COMMENTED, DISMISSED or PENDING."""
     commit_id: str | None
@@ -51,7 +51,7 @@ class ReviewComment(Comment):
     review_id: int | None = Field(None, validation_alias="pull_request_review_id")
 
 
-class InlineComment(Model):
+class InlineComment(ApiModel):
     """A comment to be made as part of a review."""
 
     path: str
@@ -76,7 +76,7 @@ def _of_first_comment(name: str) -> AliasPath:
     return AliasPath("comments", "nodes", 0, name)
 
 
-class Thread(Model):
+class Thread(ApiModel):
     """`comment_id`, `body` and `author` are those of its first comment."""
 
     id: str
@@ -95,13 +95,13 @@ def _of_threads(*path: str) -> AliasPath:
     return AliasPath("data", "repository", "pullRequest", "reviewThreads", *path)
 
 
-class _ThreadPage(Model):
+class _ThreadPage(ApiModel):
     threads: list[Thread] = Field(validation_alias=_of_threads("nodes"))
     more: bool = Field(validation_alias=_of_threads("pageInfo", "hasNextPage"))
     cursor: str | None = Field(validation_alias=_of_threads("pageInfo", "endCursor"))
 
 
-class Reviews(Family):
+class Reviews(Resource):
     async def all(self, number: int) -> list[Review]:
         """Oldest first."""
         return await self._api.all(f"/pulls/{number}/reviews", Review)

@@ -13,7 +13,7 @@ class ContextTooLong(ModelError):
         self.window = window
 
 
-class Refused(ModelError):
+class ModelRefused(ModelError):
     """The endpoint will not take the request as it is."""
 
     def __init__(self, message: str, status: int, reason: str) -> None:
@@ -22,7 +22,7 @@ class Refused(ModelError):
         self.reason = reason
 
 
-class Unavailable(ModelError):
+class ModelUnavailable(ModelError):
     """The same request may work a little later."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:

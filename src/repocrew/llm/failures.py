@@ -7,7 +7,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from repocrew.llm.connector import Connector
-from repocrew.llm.errors import ContextTooLong, ModelError, Refused, Unavailable
+from repocrew.llm.errors import ContextTooLong, ModelError, ModelRefused, ModelUnavailable
 from repocrew.text.redaction import REDACTED, Redactor
 
 _TOO_LONG = re.compile(
@@ -40,10 +40,10 @@ def failure(connector: Connector, status: int, body: Any, headers: Mapping[str, 
         return ContextTooLong(message, size)
     # An account without credit answers 429 too, but waiting does not help.
     if (status in (408, 429) or status >= 500) and "insufficient_quota" not in reason:
-        return Unavailable(message, _retry_after(headers))
+        return ModelUnavailable(message, _retry_after(headers))
     if status in _ADVICE:
         message = f"{message.rstrip('.')}. {_ADVICE[status]}"
-    return Refused(message, status, reason)
+    return ModelRefused(message, status, reason)
 
 
 def without_secrets(connector: Connector, text: str) -> str:

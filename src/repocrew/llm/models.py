@@ -16,7 +16,7 @@ from repocrew.llm.answer import Answer, read_answer
 from repocrew.llm.connector import Connector
 from repocrew.llm.context import Json
 from repocrew.llm.encoding import encode
-from repocrew.llm.errors import ModelError, Refused, Unavailable
+from repocrew.llm.errors import ModelError, ModelRefused, ModelUnavailable
 from repocrew.llm.quirks import Quirks
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Models:
         for failures in range(ATTEMPTS - 1):
             try:
                 return await self._ask(connector, request, allow_private, ids_in_use)
-            except Unavailable as error:
+            except ModelUnavailable as error:
                 if (error.retry_after or 0) > MAX_RETRY_AFTER_SECONDS:
                     raise
                 backoff = self._backoff_seconds * 2.0**failures * random.uniform(0.7, 1)
@@ -151,7 +151,7 @@ class Models:
                 completion = await transport.send(
                     connector, url, content, connector.timeout_seconds
                 )
-            except Refused as refusal:
+            except ModelRefused as refusal:
                 adaptations += 1
                 is_adaptable = refusal.status in (400, 422) and adaptations <= _MAX_ADAPTATIONS
                 if not (is_adaptable and quirks.learn(body, refusal.reason)):

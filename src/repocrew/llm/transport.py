@@ -15,7 +15,7 @@ from pydantic_core import from_json
 from repocrew import network
 from repocrew.llm.connector import Connector
 from repocrew.llm.context import Json
-from repocrew.llm.errors import ModelError, Unavailable
+from repocrew.llm.errors import ModelError, ModelUnavailable
 from repocrew.llm.failures import failure, without_secrets
 
 MAX_RESPONSE_BYTES = 16 * 2**20
@@ -63,7 +63,9 @@ class Transport:
             headers = error.response.headers
             raise failure(connector, error.status_code, error.body, headers) from None
         except TimeoutError:
-            raise Unavailable(f"{endpoint} did not answer within {timeout:g} seconds.") from None
+            raise ModelUnavailable(
+                f"{endpoint} did not answer within {timeout:g} seconds."
+            ) from None
         except (openai.APIConnectionError, aiohttp.ClientError, httpx2.InvalidURL) as error:
             raise _connection_failure(connector, error) from None
         except _Oversized:
@@ -143,5 +145,5 @@ def _connection_failure(connector: Connector, error: BaseException) -> ModelErro
         reason = os.strerror(error.errno)
     else:
         reason = without_secrets(connector, str(error)) or type(error).__name__
-    kind = ModelError if isinstance(error, ssl.SSLCertVerificationError) else Unavailable
+    kind = ModelError if isinstance(error, ssl.SSLCertVerificationError) else ModelUnavailable
     return kind(f"{endpoint} could not be reached: {reason}")

@@ -7,6 +7,7 @@ from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.toolset import COMMITTING
 from repocrew.agents.working_copy import load_agents
 from repocrew.catalog.connectors import environment_connector
+from repocrew.github.snapshots import item_of
 from repocrew.playground import PlaygroundError, snapshot
 from repocrew.playground.screen import AGENT, BAD, GOOD, QUIET, Screen
 from repocrew.playground.snapshot import CHANGES_BRANCH, Snapshot
@@ -19,7 +20,6 @@ from repocrew.store.approvals import Approval
 from repocrew.store.database import now
 from repocrew.store.models import Origin, Session, Standing
 from repocrew.text.incoming import visible_code
-from repocrew.tools.rendering import item_of
 from repocrew.triggers.events import Event, Item, Repository
 from repocrew.triggers.matching import Trigger, names_of
 

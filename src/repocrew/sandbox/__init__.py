@@ -4,10 +4,10 @@ from repocrew.sandbox.egress import Egress
 from repocrew.sandbox.folders import Folder
 from repocrew.sandbox.layout import HOME, WORK
 from repocrew.sandbox.limits import Limits
-from repocrew.sandbox.process import Outcome, Process, SandboxUnavailable
+from repocrew.sandbox.process import Process, ProcessResult, SandboxUnavailable
 from repocrew.sandbox.sandbox import Sandbox
 from repocrew.sandbox.secrets import BoundSecret
-from repocrew.sandbox.upstream import EgressError, EgressRefused, Page
+from repocrew.sandbox.upstream import EgressError, EgressRefused, FetchedPage
 
 __all__ = [
     "HOME",
@@ -16,11 +16,11 @@ __all__ = [
     "Egress",
     "EgressError",
     "EgressRefused",
+    "FetchedPage",
     "Folder",
     "Limits",
-    "Outcome",
-    "Page",
     "Process",
+    "ProcessResult",
     "Sandbox",
     "SandboxUnavailable",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from repocrew.sandbox.layout import UID, WORK, Argument, Source
+from repocrew.sandbox.layout import UID, WORK, Argument, HostPath
 
 # The kernel lets root ignore the cap on processes, so a root server runs sandboxes as this user
 # id, which distributions leave unassigned.
@@ -20,7 +20,7 @@ _SEAL = ("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK)
 
 
 @dataclass(frozen=True)
-class Command:
+class BwrapCommand:
     argv: list[str]
     descriptors: list[int]
 
@@ -35,7 +35,7 @@ class Bubblewrap:
 
     def command(
         self, arguments: Sequence[Argument], argv: Sequence[str | bytes], cleanup: ExitStack
-    ) -> Command:
+    ) -> BwrapCommand:
         descriptors: list[int] = []
         staging: list[str] = []
 
@@ -43,15 +43,15 @@ class Bubblewrap:
             if isinstance(argument, bytes):
                 descriptors.append(_memory_file(argument, cleanup))
                 return str(descriptors[-1])
-            if isinstance(argument, Source) and self.staged:
+            if isinstance(argument, HostPath) and self.staged:
                 staging.extend(["--bind", str(argument.path), f"/tmp/{len(staging)}"])
                 return staging[-1]
-            return str(argument.path) if isinstance(argument, Source) else argument
+            return str(argument.path) if isinstance(argument, HostPath) else argument
 
         # A command line can be read from inside; arguments sent through a descriptor cannot.
         words = [os.fsencode(spell(word)) for word in (*_ISOLATION, *arguments, *_SEAL)]
         inner = [self.program, "--args", spell(b"\0".join(words) + b"\0"), *map(spell, argv)]
-        return Command([*self._leave_root(staging), *inner], descriptors)
+        return BwrapCommand([*self._leave_root(staging), *inner], descriptors)
 
     def _leave_root(self, staging: Sequence[str]) -> list[str]:
         if not self.setpriv:

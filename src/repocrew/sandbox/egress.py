@@ -8,7 +8,7 @@ from yarl import URL
 
 from repocrew.sandbox.limits import MIB
 from repocrew.sandbox.secrets import BoundSecret, Scrubber, swap_in
-from repocrew.sandbox.upstream import Client, EgressError, EgressRefused, Headers, Page
+from repocrew.sandbox.upstream import EgressClient, EgressError, EgressRefused, FetchedPage, Headers
 
 _LOOPBACK = {"localhost", "127.0.0.1"}
 
@@ -81,12 +81,12 @@ class Egress:
         self._trust = self._trust or await asyncio.to_thread(ssl.create_default_context)
         return self._trust
 
-    def client(self, *, plain_loopback: bool = False) -> Client:
+    def client(self, *, plain_loopback: bool = False) -> EgressClient:
         """An HTTP client that applies this policy. Use it with `async with`.
 
         With `plain_loopback`, a listed host that is this machine needs no TLS.
         """
-        return Client(self, plain_loopback=plain_loopback)
+        return EgressClient(self, plain_loopback=plain_loopback)
 
     async def fetch(
         self,
@@ -95,7 +95,7 @@ class Egress:
         *,
         max_bytes: int = 2 * MIB,
         timeout: float = 30,
-    ) -> Page:
+    ) -> FetchedPage:
         """GETs a page, following redirects only to allowed hosts. Raises `EgressError`."""
         try:
             async with asyncio.timeout(timeout), self.client() as client:

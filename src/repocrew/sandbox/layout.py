@@ -30,18 +30,18 @@ _SETTINGS_IN_USR = (Path("/usr/etc"), Path("/usr/local/etc"))
 
 
 @dataclass(frozen=True)
-class Source:
+class HostPath:
     """A path of the host among bwrap's arguments."""
 
     path: Path
 
 
 # Bytes stand for a file descriptor from which bwrap reads them.
-Argument = str | bytes | Source
+Argument = str | bytes | HostPath
 
 
 @dataclass(frozen=True)
-class Layout:
+class FilesystemLayout:
     """The part that all sandboxes share."""
 
     python: str
@@ -49,7 +49,7 @@ class Layout:
     environment: dict[str, str]
 
 
-def survey(toolchains: Sequence[Path], hidden: Sequence[Path]) -> Layout:
+def survey(toolchains: Sequence[Path], hidden: Sequence[Path]) -> FilesystemLayout:
     python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     links = [Path(name) for name in _SYSTEM if Path(name).is_symlink()]
     system = [path for path in map(Path, _SYSTEM) if path.is_dir() and path not in links]
@@ -69,7 +69,7 @@ def survey(toolchains: Sequence[Path], hidden: Sequence[Path]) -> Layout:
     for path in [*system, *filter(Path.exists, etc)]:
         arguments += ["--ro-bind", str(path), str(path)]
     for path in [*interpreter, *toolchains]:
-        arguments += ["--ro-bind", Source(path), str(path)]
+        arguments += ["--ro-bind", HostPath(path), str(path)]
     arguments += _covers([*hidden, *_SETTINGS_IN_USR], trees, python)
     for name in ("python", "python3"):
         arguments += ["--symlink", str(python), f"{_BIN}/{name}"]
@@ -79,7 +79,7 @@ def survey(toolchains: Sequence[Path], hidden: Sequence[Path]) -> Layout:
 
     programs = [tree / "bin" for tree in toolchains if (tree / "bin").is_dir()]
     search = [f"{HOME}/.local/bin", _BIN, *programs, python.parent, "/usr/local/bin", "/usr/bin"]
-    return Layout(str(python), arguments, _environment([*map(str, search), "/bin"]))
+    return FilesystemLayout(str(python), arguments, _environment([*map(str, search), "/bin"]))
 
 
 def _within(path: Path, trees: Iterable[Path]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from repocrew.sandbox.folders import Folder
-from repocrew.sandbox.layout import HOME, WORK, Argument, Source
+from repocrew.sandbox.layout import HOME, WORK, Argument, HostPath
 
 Mounts = Mapping[str, Folder | Path]
 
@@ -17,8 +17,8 @@ COPY_FIRST = (
 )
 
 
-def _parts(folder: Folder) -> list[tuple[Source, str]]:
-    return [(Source(folder.work), WORK), (Source(folder.home), HOME)]
+def _parts(folder: Folder) -> list[tuple[HostPath, str]]:
+    return [(HostPath(folder.work), WORK), (HostPath(folder.home), HOME)]
 
 
 def kept(folder: Folder) -> list[Argument]:
@@ -50,5 +50,5 @@ def beside(mounts: Mounts, *, writable: bool = False) -> list[Argument]:
         if {WORK, HOME} & set(map(str, PurePosixPath(place).parents)):
             raise ValueError(f"{place} lies where a command could have planted a link")
         path = source.work if isinstance(source, Folder) else source.absolute()
-        arguments += ["--bind" if writable else "--ro-bind", Source(path), place]
+        arguments += ["--bind" if writable else "--ro-bind", HostPath(path), place]
     return arguments

@@ -7,7 +7,7 @@ from http.client import responses
 
 import h11
 
-from repocrew.sandbox.upstream import Reply
+from repocrew.sandbox.upstream import UpstreamResponse
 
 _IDLE_SECONDS = 120
 
@@ -38,7 +38,7 @@ class Peer:
         await self._writer.start_tls(context)
         self._http = h11.Connection(h11.SERVER)
 
-    async def relay(self, reply: Reply) -> None:
+    async def relay(self, reply: UpstreamResponse) -> None:
         headers = [
             (name.encode("latin-1"), text.encode("latin-1")) for name, text in reply.headers.items()
         ]

@@ -20,7 +20,7 @@ class SandboxUnavailable(Exception):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProcessResult:
     exit_code: int
     output: str
     """The start and end of what was printed; only stderr, when stdout was asked for apart."""
@@ -69,7 +69,7 @@ class Process:
     def ended(self) -> bool:
         return self._supervision.done()
 
-    async def wait(self) -> Outcome:
+    async def wait(self) -> ProcessResult:
         """Returns when nothing inside runs any more."""
         return await asyncio.shield(self._supervision)
 
@@ -78,7 +78,7 @@ class Process:
         with suppress(ProcessLookupError):
             signal.pidfd_send_signal(self._watched.init, signal.SIGKILL)
 
-    async def _supervise(self, printed: asyncio.StreamReader) -> Outcome:
+    async def _supervise(self, printed: asyncio.StreamReader) -> ProcessResult:
         watched, limits = self._watched, self._watched.limits
         late = exceeded("time", f"{limits.seconds:g} seconds")
         timer = asyncio.get_running_loop().call_later(limits.seconds, self.kill, late)
@@ -93,7 +93,7 @@ class Process:
             timer.cancel()
             self.kill()
         output = self._output.text()
-        return Outcome(ended.result(), output, self._stopped, refusals=tuple(self._refusals))
+        return ProcessResult(ended.result(), output, self._stopped, refusals=tuple(self._refusals))
 
     async def _end(self, timer: asyncio.TimerHandle) -> int:
         code = await self._watched.bwrap.wait()

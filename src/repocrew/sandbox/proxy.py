@@ -13,7 +13,7 @@ from repocrew.sandbox.authority import Authority
 from repocrew.sandbox.egress import Egress, endpoint
 from repocrew.sandbox.layout import Argument
 from repocrew.sandbox.peer import Peer
-from repocrew.sandbox.upstream import Client, EgressError, EgressRefused
+from repocrew.sandbox.upstream import EgressClient, EgressError, EgressRefused
 
 _MAX_CONNECTIONS = 128
 _MAX_REFUSALS = 10
@@ -77,7 +77,7 @@ class Proxy:
                 if connections:
                     await asyncio.wait(connections)
 
-    async def _serve(self, peer: Peer, client: Client) -> None:
+    async def _serve(self, peer: Peer, client: EgressClient) -> None:
         # A program that hangs up, or does not speak HTTP, is owed nothing more.
         with suppress(OSError, h11.ProtocolError):
             try:
@@ -107,7 +107,7 @@ class Proxy:
         return origin
 
 
-async def _forward(peer: Peer, request: h11.Request, origin: URL, client: Client) -> None:
+async def _forward(peer: Peer, request: h11.Request, origin: URL, client: EgressClient) -> None:
     headers = [
         (name.decode(), value.decode(errors="replace"))
         for name, value in request.headers.raw_items()

@@ -18,9 +18,9 @@ from repocrew.sandbox import mounts
 from repocrew.sandbox.bwrap import Bubblewrap
 from repocrew.sandbox.egress import Egress
 from repocrew.sandbox.folders import Folder, stale_folders
-from repocrew.sandbox.layout import HOME, WORK, Argument, Layout, survey
+from repocrew.sandbox.layout import HOME, WORK, Argument, FilesystemLayout, survey
 from repocrew.sandbox.limits import MIB, Limits, exceeded, size
-from repocrew.sandbox.process import CHUNK, Outcome, Process, SandboxUnavailable
+from repocrew.sandbox.process import CHUNK, Process, ProcessResult, SandboxUnavailable
 from repocrew.sandbox.spawn import Plan, Streams, spawn
 from repocrew.sandbox.usage import DiskMeter
 
@@ -50,7 +50,7 @@ class Options(TypedDict, total=False):
 @dataclass(frozen=True)
 class _Host:
     bubblewrap: Bubblewrap
-    layout: Layout
+    layout: FilesystemLayout
     overlays: bool
 
 
@@ -110,7 +110,7 @@ class Sandbox:
         max_output: int = KEPT_OUTPUT,
         max_stdout: int | None = None,
         **options: Unpack[Options],
-    ) -> Outcome:
+    ) -> ProcessResult:
         """Runs a program to its end. Cancelling kills everything inside.
 
         With `max_stdout`, stdout comes apart and exact, and a longer one stops the program.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from repocrew.sandbox.bwrap import Bubblewrap
-from repocrew.sandbox.layout import LAUNCHER, Argument, Layout
+from repocrew.sandbox.layout import LAUNCHER, Argument, FilesystemLayout
 from repocrew.sandbox.limits import MIB, Limits
 from repocrew.sandbox.output import pipe_in, pipe_out
 from repocrew.sandbox.process import CHUNK, Process, SandboxUnavailable, Watched, abandon
@@ -46,7 +46,9 @@ class Plan:
 
 
 @asynccontextmanager
-async def spawn(bubblewrap: Bubblewrap, layout: Layout, plan: Plan) -> AsyncIterator[Process]:
+async def spawn(
+    bubblewrap: Bubblewrap, layout: FilesystemLayout, plan: Plan
+) -> AsyncIterator[Process]:
     async with AsyncExitStack() as stack:
         ours = stack.enter_context(ExitStack())
         with ExitStack() as theirs:
@@ -102,7 +104,7 @@ async def _despite_cancellation(process: Process) -> None:
         raise cancelled
 
 
-def _arguments(plan: Plan, layout: Layout) -> list[Argument]:
+def _arguments(plan: Plan, layout: FilesystemLayout) -> list[Argument]:
     return [
         *(["--as-pid-1"] if plan.streams.exclusive else []),
         *("--size", str(plan.limits.tmp_bytes), "--tmpfs", "/tmp"),
@@ -113,7 +115,7 @@ def _arguments(plan: Plan, layout: Layout) -> list[Argument]:
     ]
 
 
-def _order(plan: Plan, layout: Layout, channel: int) -> bytes:
+def _order(plan: Plan, layout: FilesystemLayout, channel: int) -> bytes:
     import resource  # Missing on Windows, where the rest of the package must still import.
 
     limits, proxy = plan.limits, plan.proxy

@@ -38,14 +38,14 @@ class EgressRefused(EgressError):
 
 
 @dataclass(frozen=True)
-class Reply:
+class UpstreamResponse:
     status: int
     headers: CIMultiDict[str]
     body: AsyncIterator[bytes]
 
 
 @dataclass(frozen=True)
-class Page:
+class FetchedPage:
     url: str
     status: int
     headers: Mapping[str, str]
@@ -53,7 +53,7 @@ class Page:
     truncated: bool
 
 
-class Client:
+class EgressClient:
     def __init__(self, egress: "Egress", *, plain_loopback: bool = False) -> None:
         self._egress = egress
         self._plain_loopback = plain_loopback
@@ -79,7 +79,7 @@ class Client:
         url: str | URL,
         headers: Headers = (),
         body: bytes | AsyncIterable[bytes] | None = None,
-    ) -> AsyncIterator[Reply]:
+    ) -> AsyncIterator[UpstreamResponse]:
         """Sends one request, and follows no redirect. It and the body raise `EgressError`."""
         target = _parse(url)
         self._egress.check(target, method, plain_loopback=self._plain_loopback)
@@ -96,16 +96,16 @@ class Client:
             raise _failure(target, error) from None
         async with response:
             chunks = self._egress.scrubber.stream(_body(response))
-            yield Reply(response.status, self._incoming(response), chunks)
+            yield UpstreamResponse(response.status, self._incoming(response), chunks)
 
-    async def page(self, url: str, headers: Mapping[str, str], max_bytes: int) -> Page:
+    async def page(self, url: str, headers: Mapping[str, str], max_bytes: int) -> FetchedPage:
         target = _parse(url)
         for _ in range(_MAX_REDIRECTS + 1):
             async with self.request("GET", target, {"Accept": "*/*", **headers}) as reply:
                 if reply.status not in _REDIRECTS or "Location" not in reply.headers:
                     body = await _at_most(max_bytes + 1, reply.body)
                     truncated = len(body) > max_bytes
-                    return Page(
+                    return FetchedPage(
                         str(target), reply.status, reply.headers, body[:max_bytes], truncated
                     )
             following = target.join(_parse(reply.headers["Location"]))

@@ -2,13 +2,13 @@
 
 import asyncio
 
+from repocrew.context.rendering import prose, show_comment, show_comments, show_review
+from repocrew.context.session import SessionContext
 from repocrew.github import NotFound
+from repocrew.review.history import history_of, resolved_ids
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
-from repocrew.tools.context import Context
 from repocrew.tools.lookups import failed_logs
-from repocrew.tools.rendering import prose, show_comment, show_comments, show_review
-from repocrew.tools.review_history import history_of, resolved_ids
 
 MAX_FAILED_RUNS = 3
 BACKGROUND_BYTES = 60_000
@@ -33,13 +33,13 @@ TASKS = {
 }
 
 
-async def briefing(ctx: Context) -> tuple[list[str], str]:
+async def briefing(ctx: SessionContext) -> tuple[list[str], str]:
     sections = await asyncio.gather(_discussion(ctx), _earlier_reviews(ctx), _failures(ctx))
     background = [clip_middle("\n".join(section), BACKGROUND_BYTES) for section in sections]
     return background, "\n".join([await _task(ctx), *await _review_comments(ctx)])
 
 
-async def _task(ctx: Context) -> str:
+async def _task(ctx: SessionContext) -> str:
     origin = ctx.session.origin
     event = origin.event
     noun = event.item.noun if event.item else "repository"
@@ -49,7 +49,7 @@ async def _task(ctx: Context) -> str:
     return f"{task}\n{as_data('request', await prose(origin.task), author=event.actor)}"
 
 
-async def _discussion(ctx: Context) -> list[str]:
+async def _discussion(ctx: SessionContext) -> list[str]:
     origin = ctx.session.origin
     post = origin.event.post
     if ctx.session.number is None or origin.event.kind == "opened":
@@ -60,7 +60,7 @@ async def _discussion(ctx: Context) -> list[str]:
     return await show_comments(ctx, [each for each in comments if not post or each.id != post.id])
 
 
-async def _review_comments(ctx: Context) -> list[str]:
+async def _review_comments(ctx: SessionContext) -> list[str]:
     """The thread in which the session was asked, and all of the review that asked."""
     event = ctx.session.origin.event
     post = event.post
@@ -80,7 +80,7 @@ async def _review_comments(ctx: Context) -> list[str]:
     return [clip_middle("\n".join(shown), BACKGROUND_BYTES)]
 
 
-async def _earlier_reviews(ctx: Context) -> list[str]:
+async def _earlier_reviews(ctx: SessionContext) -> list[str]:
     if ctx.progress.pull is None or not (history := await history_of(ctx)).last:
         return []
     last, head = history.last.head, ctx.pull.head_sha
@@ -97,7 +97,7 @@ async def _earlier_reviews(ctx: Context) -> list[str]:
     ]
 
 
-async def _changed(ctx: Context, old: str, new: str) -> str:
+async def _changed(ctx: SessionContext, old: str, new: str) -> str:
     if old == new:
         return "Nothing has been pushed since."
     try:
@@ -110,7 +110,7 @@ async def _changed(ctx: Context, old: str, new: str) -> str:
     return as_data("files changed since", visible_code("\n".join(lines)))
 
 
-async def _failures(ctx: Context) -> list[str]:
+async def _failures(ctx: SessionContext) -> list[str]:
     if (run := ctx.session.origin.event.run) is None:
         return []
     others = [each.id for each in await ctx.repo.actions.runs(run.head_sha) if each.failed]
@@ -118,7 +118,7 @@ async def _failures(ctx: Context) -> list[str]:
     return await asyncio.gather(*(_logs(ctx, run_id) for run_id in run_ids))
 
 
-async def _logs(ctx: Context, run_id: int) -> str:
+async def _logs(ctx: SessionContext, run_id: int) -> str:
     try:
         return await failed_logs(ctx, run_id)
     except NotFound:

@@ -1,5 +1,6 @@
 """What a session does for its model at the end: open the pull request, and post the answer."""
 
+from repocrew.context.session import SessionContext
 from repocrew.llm.answer import Call
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.receipt import receipt
@@ -8,11 +9,10 @@ from repocrew.sessions.transcript import Transcript
 from repocrew.store import sessions
 from repocrew.store.models import Session
 from repocrew.tools.builtin import BUILT_IN
-from repocrew.tools.context import Context
 from repocrew.tools.tool import Json
 
 
-async def as_ended(ctx: Context, stop: Stop) -> Session:
+async def as_ended(ctx: SessionContext, stop: Stop) -> Session:
     """The session as it will be stored."""
     stored = await ctx.services.db.read(sessions.with_totals, ctx.session)
     return stored.model_copy(
@@ -25,7 +25,7 @@ async def as_ended(ctx: Context, stop: Stop) -> Session:
     )
 
 
-async def close(ctx: Context, gate: Gate, transcript: Transcript, stop: Stop) -> None:
+async def close(ctx: SessionContext, gate: Gate, transcript: Transcript, stop: Stop) -> None:
     """Both pass the gate like any call. What a person has rejected is not asked again."""
     if stop.conclusion in {"cancelled", "timed_out"}:
         return
@@ -47,14 +47,14 @@ async def close(ctx: Context, gate: Gate, transcript: Transcript, stop: Stop) ->
         await _make(ctx, gate, "post_comment", {"body": stop.answer})
 
 
-async def _propose(ctx: Context, gate: Gate, stop: Stop) -> None:
+async def _propose(ctx: SessionContext, gate: Gate, stop: Stop) -> None:
     if "open_pull_request" in ctx.agent.disallowed_tools:
         ctx.progress.note(f"Its commits are on `{ctx.progress.branch}`, without a pull request.")
     else:
         await _make(ctx, gate, "open_pull_request", _pull_request(ctx, stop))
 
 
-async def _make(ctx: Context, gate: Gate, name: str, arguments: Json) -> None:
+async def _make(ctx: SessionContext, gate: Gate, name: str, arguments: Json) -> None:
     call = Call(id=f"closing-{ctx.progress.instruction}-{name}", name=name, arguments=arguments)
     result = await gate.make(call, BUILT_IN[name])
     if result.outcome != "done":
@@ -62,7 +62,7 @@ async def _make(ctx: Context, gate: Gate, name: str, arguments: Json) -> None:
         ctx.progress.incomplete = True
 
 
-def _pull_request(ctx: Context, stop: Stop) -> Json:
+def _pull_request(ctx: SessionContext, stop: Stop) -> Json:
     item = ctx.session.origin.event.item
     title = item.title if item else ctx.session.origin.task.strip().partition("\n")[0]
     unfinished = f"The session stopped early, so this may be unfinished. {stop.reason}"

@@ -3,9 +3,9 @@
 import re
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.context.errors import ToolError
+from repocrew.context.session import SessionContext
 from repocrew.sessions.permission import is_allowed_caller
-from repocrew.tools.context import Context
-from repocrew.tools.tool import ToolError
 from repocrew.triggers.access import access_objection
 
 MAX_DESCRIPTION = 1_500
@@ -14,13 +14,13 @@ MAX_LISTING = 30_000
 _WHEN_TO_USE = re.compile(r"^#{1,6} *When to use\b.*\n((?:(?!#{1,6} ).*\n?)*)", re.I | re.M)
 
 
-def _candidates(ctx: Context) -> list[AgentDefinition]:
+def _candidates(ctx: SessionContext) -> list[AgentDefinition]:
     startable = (member.definition for member in ctx.crew.members if member.can_start)
     others = (agent for agent in startable if agent.handle != ctx.agent.handle)
     return [agent for agent in others if not agent.disable_model_invocation]
 
 
-def listing(ctx: Context) -> str:
+def listing(ctx: SessionContext) -> str:
     agents = _candidates(ctx)
     if not agents:
         return ""
@@ -40,7 +40,7 @@ def _purpose(agent: AgentDefinition) -> str:
     return " ".join(" ".join(parts).split())
 
 
-async def choose(ctx: Context, name: str) -> AgentDefinition:
+async def choose(ctx: SessionContext, name: str) -> AgentDefinition:
     """The agent of that name, if the person behind the session could have started it."""
     member, agents = ctx.crew.find(name.strip().lstrip("@")), _candidates(ctx)
     if member is None or member.definition not in agents:
@@ -54,7 +54,7 @@ async def choose(ctx: Context, name: str) -> AgentDefinition:
     return member.definition
 
 
-async def _objection(ctx: Context, agent: AgentDefinition) -> str | None:
+async def _objection(ctx: SessionContext, agent: AgentDefinition) -> str | None:
     origin = ctx.session.origin
     person, by_operator = origin.standing.person, origin.standing.by_operator
     role = "admin" if by_operator else await ctx.repo.role(person)

@@ -12,6 +12,9 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.context.arguments import Prose
+from repocrew.context.errors import ToolError
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.sessions import delegates
 from repocrew.sessions.gate import Waits
@@ -22,9 +25,7 @@ from repocrew.store import repositories, sessions, transcripts
 from repocrew.store.models import Origin, Progress, Session
 from repocrew.store.transcripts import StoredEdit
 from repocrew.text.incoming import as_data
-from repocrew.tools.arguments import Prose
-from repocrew.tools.context import Context
-from repocrew.tools.tool import Tool, ToolError, tool
+from repocrew.tools.tool import Tool, tool
 from repocrew.workspace import Edit
 from repocrew.workspace.paths import some
 
@@ -38,12 +39,12 @@ _PLACE = ("pull", "base", "branch", "cut_from", "needs_pull", "opened_pull")
 
 @dataclass
 class Delegation(Extension):
-    ctx: Context
+    ctx: SessionContext
     lifecycle: Lifecycle
 
     async def tools(self) -> list[Tool]:
         @tool("edit")
-        async def delegate(ctx: Context, agent: str, task: Task) -> str:
+        async def delegate(ctx: SessionContext, agent: str, task: Task) -> str:
             """Hand a task to another agent, and get its answer.
 
             It sees none of this conversation, so put all that it needs into `task`.

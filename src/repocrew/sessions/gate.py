@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 from repocrew.agents import toolset
+from repocrew.context.errors import ToolError
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.github import NoAccess, NotFound, Refused
 from repocrew.llm.answer import Call
@@ -13,10 +15,9 @@ from repocrew.sessions.journal import Journal
 from repocrew.sessions.steps import Asked, Decided, OwnCall, Result, Started
 from repocrew.store import approvals
 from repocrew.store.approvals import Approval
+from repocrew.text.digest import digest
 from repocrew.text.outgoing import clip_middle
-from repocrew.tools.context import Context
-from repocrew.tools.outbox import digest
-from repocrew.tools.tool import Json, Tool, ToolError
+from repocrew.tools.tool import Json, Tool
 from repocrew.workspace.errors import WorkspaceError
 
 MAX_RESULT_BYTES = 30_000
@@ -46,7 +47,7 @@ class _Rejected(Exception):
 class Gate:
     def __init__(
         self,
-        ctx: Context,
+        ctx: SessionContext,
         journal: Journal,
         tools: Mapping[str, Tool],
         extensions: Sequence[Extension],

@@ -8,18 +8,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from repocrew.context.session import SessionContext
 from repocrew.sessions.lifecycle import Superseded
-from repocrew.sessions.steps import STEP, Aside, Result, Step, Turn
+from repocrew.sessions.steps import STEP, Result, SideCall, Step, Turn
 from repocrew.sessions.transcript import Transcript
 from repocrew.store import sessions, transcripts, usage
 from repocrew.store.database import when_available
 from repocrew.store.transcripts import StoredEdit
 from repocrew.store.usage import Spent
-from repocrew.tools.context import Context
 
 
 class Journal:
-    def __init__(self, ctx: Context, transcript: Transcript, winding_down: asyncio.Event) -> None:
+    def __init__(
+        self, ctx: SessionContext, transcript: Transcript, winding_down: asyncio.Event
+    ) -> None:
         self.transcript = transcript
         self._ctx = ctx
         self._winding_down = winding_down
@@ -45,7 +47,7 @@ class Journal:
                 return
             transcripts.append(db, session.id, self.transcript.length, content)
             transcripts.change_edits(db, session.id, changed, saved.keys() - edits.keys())
-            if isinstance(step, Turn | Aside):
+            if isinstance(step, Turn | SideCall):
                 self._charge(db, step)
             if also:
                 also(db)
@@ -63,7 +65,7 @@ class Journal:
         self._clock += elapsed
         self._ctx.progress.seconds += elapsed
 
-    def _charge(self, db: sa.Connection, step: Turn | Aside) -> None:
+    def _charge(self, db: sa.Connection, step: Turn | SideCall) -> None:
         session, answer = self._ctx.session, step.answer
         tokens = answer.prompt_tokens + answer.completion_tokens
         sessions.charge(db, [*session.origin.callers, session.id], tokens, answer.cost_cents)

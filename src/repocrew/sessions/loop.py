@@ -3,31 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, Stopped
 from repocrew.llm.answer import Answer
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.journal import Journal
+from repocrew.sessions.model_caller import ModelCaller
 from repocrew.sessions.prompt import first_prompt
 from repocrew.sessions.steps import Message, Stop
-from repocrew.sessions.thinking import Thinker
-from repocrew.tools.context import Context
 
 EMPTY_ANSWER = "Your answer was empty. Call a tool, or give your final answer."
 
 
 @dataclass
 class ModelLoop:
-    ctx: Context
+    ctx: SessionContext
     journal: Journal
     gate: Gate
-    thinker: Thinker
+    model: ModelCaller
     extensions: Sequence[Extension]
 
     async def advance(self) -> None:
         transcript = self.journal.transcript
         answer = transcript.last_answer
         if transcript.prompt is None:
-            window = await self.thinker.window()
+            window = await self.model.window()
             prompt = await first_prompt(self.ctx, self.gate.tools, self.extensions, window)
             await self.journal.record(prompt)
         elif answer and (call := transcript.next_call):
@@ -35,7 +35,7 @@ class ModelLoop:
         elif answer and (not answer.calls or self._review_is_in()):
             await self._conclude(answer)
         else:
-            await self.thinker.take_turn([tool.declaration for tool in self.gate.tools.values()])
+            await self.model.take_turn([tool.declaration for tool in self.gate.tools.values()])
 
     def _review_is_in(self) -> bool:
         return self.ctx.agent.kind == "review" and self.ctx.progress.reviewed

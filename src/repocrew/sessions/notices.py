@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from repocrew.github import NotFound, Refused, Repo
+from repocrew.posting.outbox import Outbox
+from repocrew.posting.sanitizer import heading
 from repocrew.services import Services
 from repocrew.sessions.requests import decided_text
 from repocrew.store import approvals, writes
 from repocrew.store.approvals import Approval
 from repocrew.store.models import Reply, Session
 from repocrew.store.writes import Write
-from repocrew.tools.outbox import Outbox
-from repocrew.tools.voice import heading
 
 log = logging.getLogger(__name__)
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 
+from repocrew.context.participants import Participants
+from repocrew.context.session import SessionContext
 from repocrew.github import Repo
+from repocrew.github.snapshots import pull_of
+from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
 from repocrew.store.models import Progress, Session
 from repocrew.store.transcripts import StoredEdit
-from repocrew.tools.context import Context
-from repocrew.tools.outbox import Outbox, digest
-from repocrew.tools.people import People
-from repocrew.tools.rendering import pull_of
+from repocrew.text.digest import digest
 from repocrew.workspace.edits import Edit
 from repocrew.workspace.workspace import Workspace
 
@@ -20,7 +21,7 @@ async def open_context(
     repo: Repo,
     outbox: Outbox,
     edits: Mapping[str, StoredEdit],
-) -> Context:
+) -> SessionContext:
     crew = await services.catalog.at(session.repository, session.origin.commit)
     bot_login = (await services.github.identity()).bot_login
     progress = session.progress.model_copy(deep=True)
@@ -37,8 +38,8 @@ async def open_context(
         {path: Edit(*edit) for path, edit in edits.items()},
         crew.policy.protected_paths,
     )
-    people = People(repo, session, bot_login, services.db)
-    return Context(
+    people = Participants(repo, session, bot_login, services.db)
+    return SessionContext(
         services, session, progress, workspace, crew, crew.policy, repo, outbox, people, bot_login
     )
 

@@ -5,18 +5,18 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from importlib.resources import files
 
+from repocrew.context.rendering import prose, show_item
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.llm.context import BYTES_PER_TOKEN
+from repocrew.review.diff import mark_read, pull_diff
 from repocrew.sessions.briefing import briefing
 from repocrew.sessions.steps import Prompt
 from repocrew.settings import tighter_limit
 from repocrew.store.database import now
 from repocrew.text.incoming import DATA_TAG, as_data, visible_code
 from repocrew.text.outgoing import clip_middle
-from repocrew.tools.context import Context
-from repocrew.tools.diffs import mark_read, pull_diff
 from repocrew.tools.items import labels_allowed
-from repocrew.tools.rendering import prose, show_item
 
 # Where the window is not known: about 30,000 tokens, which nearly every model takes.
 DIFF_BYTES = 120_000
@@ -30,7 +30,7 @@ def _guidance(name: str) -> str:
 
 
 async def first_prompt(
-    ctx: Context, tools: Collection[str], extensions: Sequence[Extension], window: int | None
+    ctx: SessionContext, tools: Collection[str], extensions: Sequence[Extension], window: int | None
 ) -> Prompt:
     supplied = [await each.instructions() for each in extensions]
     system = _joined(*await _system(ctx, tools), *supplied)
@@ -48,7 +48,7 @@ def _joined(*parts: str) -> str:
     return "\n\n".join(part.strip() for part in parts if part.strip())
 
 
-async def _system(ctx: Context, tools: Collection[str]) -> list[str]:
+async def _system(ctx: SessionContext, tools: Collection[str]) -> list[str]:
     agent, repository = ctx.agent, ctx.session.repository.full_name
     parts = [
         _guidance("common").format(name=agent.handle, repository=repository, tag=DATA_TAG),
@@ -63,7 +63,7 @@ async def _system(ctx: Context, tools: Collection[str]) -> list[str]:
     return parts
 
 
-def _limits(ctx: Context, tools: Collection[str]) -> list[str]:
+def _limits(ctx: SessionContext, tools: Collection[str]) -> list[str]:
     """The gate enforces these. Saying them saves the model a wasted call."""
     limits = []
     if ctx.restricted:
@@ -79,7 +79,7 @@ def _limits(ctx: Context, tools: Collection[str]) -> list[str]:
     return limits
 
 
-async def _diff(ctx: Context, tools: Collection[str], window: int | None) -> str:
+async def _diff(ctx: SessionContext, tools: Collection[str], window: int | None) -> str:
     if ctx.progress.pull is None:
         return ""
     diff = await pull_diff(ctx)
@@ -99,7 +99,7 @@ async def _diff(ctx: Context, tools: Collection[str], window: int | None) -> str
     )
 
 
-def _room_for_diff(ctx: Context, window: int | None) -> int:
+def _room_for_diff(ctx: SessionContext, window: int | None) -> int:
     room = min(window * BYTES_PER_TOKEN // 2, MAX_DIFF_BYTES) if window else DIFF_BYTES
     tokens = tighter_limit(ctx.agent.max_tokens, ctx.policy.token_budget_per_session)
     return int(tighter_limit(room, tokens * BYTES_PER_TOKEN // 2))

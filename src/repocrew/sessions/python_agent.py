@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 from repocrew.agents.files.layout import FACTORY
 from repocrew.agents.files.results import Problem
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, Stopped
 from repocrew.extensions.python.process import AgentProcess, agent_process
 from repocrew.extensions.python.protocol import ModelRequest, Raised, Returned, Said, ToolRequest
@@ -13,21 +14,20 @@ from repocrew.llm.errors import ModelError
 from repocrew.sandbox import SandboxUnavailable
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.journal import Journal
+from repocrew.sessions.model_caller import ModelCaller
 from repocrew.sessions.python_calls import PythonCalls
 from repocrew.sessions.python_prompt import opening_message, python_prompt
 from repocrew.sessions.steps import Stop
-from repocrew.sessions.thinking import Thinker
 from repocrew.text.incoming import visible_code
-from repocrew.tools.context import Context
 
 
 class PythonAgent:
     def __init__(
         self,
-        ctx: Context,
+        ctx: SessionContext,
         journal: Journal,
         gate: Gate,
-        thinker: Thinker,
+        model: ModelCaller,
         extensions: Sequence[Extension],
         stack: AsyncExitStack,
     ) -> None:
@@ -37,7 +37,7 @@ class PythonAgent:
         self._gate = gate
         self._extensions = extensions
         self._stack = stack
-        self._calls = PythonCalls(ctx, journal.transcript, gate, thinker)
+        self._calls = PythonCalls(ctx, journal.transcript, gate, model)
         self._process: AgentProcess | None = None
         self._is_opened = False
         # Kept until it is dealt with, since `advance` is tried again after an outage.

@@ -3,15 +3,15 @@
 import json
 from typing import Any
 
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.extensions.python.protocol import ModelRequest, Request, ToolRequest
 from repocrew.llm.answer import Call
 from repocrew.sessions import budget
 from repocrew.sessions.gate import Gate
-from repocrew.sessions.thinking import Thinker
+from repocrew.sessions.model_caller import ModelCaller
 from repocrew.sessions.transcript import Transcript
-from repocrew.tools.context import Context
-from repocrew.tools.outbox import digest
+from repocrew.text.digest import digest
 from repocrew.tools.tool import Json
 
 MAX_CALLS = 1_000
@@ -25,13 +25,15 @@ _KEEP_TO_ONE_PATH = (
 class PythonCalls:
     """A call's id holds its position in the run, and a digest of what it asks."""
 
-    def __init__(self, ctx: Context, transcript: Transcript, gate: Gate, thinker: Thinker) -> None:
+    def __init__(
+        self, ctx: SessionContext, transcript: Transcript, gate: Gate, model: ModelCaller
+    ) -> None:
         self._ctx = ctx
         self._transcript = transcript
         self._gate = gate
-        self._thinker = thinker
+        self._thinker = model
         self._prefix = f"python-{ctx.progress.instruction}-"
-        stored = (*transcript.own_calls, *transcript.asides)
+        stored = (*transcript.own_calls, *transcript.side_calls)
         self._earlier = {
             int(each.split("-")[2]): each for each in stored if each.startswith(self._prefix)
         }
@@ -82,7 +84,7 @@ class PythonCalls:
             raise Stopped("budget_exceeded", f"The budget of {limit} turns is spent.")
         # Many endpoints call no tool while they are held to a schema.
         schema = None if tools else request.output_schema
-        answer = await self._thinker.ask_aside(key, self._messages(request), tools, schema)
+        answer = await self._thinker.side_call(key, self._messages(request), tools, schema)
         self._turns += 1
         if answer.cut_short or answer.prompt_was_cut:
             progress.note("The model endpoint cut a prompt or an answer short.")

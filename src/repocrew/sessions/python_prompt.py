@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from repocrew.context.rendering import prose, show_item
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.sessions.briefing import briefing
 from repocrew.sessions.steps import Prompt
 from repocrew.sessions.transcript import Transcript
 from repocrew.text.incoming import DATA_TAG
-from repocrew.tools.context import Context
-from repocrew.tools.rendering import prose, show_item
 from repocrew.tools.tool import Json
 
 _SYSTEM = (
@@ -18,7 +18,7 @@ _SYSTEM = (
 )
 
 
-async def python_prompt(ctx: Context, extensions: Sequence[Extension]) -> Prompt:
+async def python_prompt(ctx: SessionContext, extensions: Sequence[Extension]) -> Prompt:
     """`system` heads each of the code's conversations, and `user` becomes `ctx.messages`."""
     agent, origin = ctx.agent, ctx.session.origin
     repository = ctx.session.repository.full_name
@@ -35,8 +35,8 @@ async def python_prompt(ctx: Context, extensions: Sequence[Extension]) -> Prompt
     return Prompt(system="\n\n".join(filter(None, system)), user="\n\n".join(filter(None, user)))
 
 
-def opening_message(ctx: Context, transcript: Transcript, tools: Iterable[str]) -> Json:
-    """What the SDK builds its `Context` from."""
+def opening_message(ctx: SessionContext, transcript: Transcript, tools: Iterable[str]) -> Json:
+    """What the SDK builds its `SessionContext` from."""
     agent, item, pull = ctx.agent, ctx.session.origin.event.item, ctx.progress.pull
     return {
         "entry_point": agent.entry_point,

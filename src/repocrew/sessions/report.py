@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Sequence
 
 from repocrew.github import CheckReport, CheckRun, Intent, Repo
+from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
 from repocrew.sessions.notices import Notices, refusal_logged
 from repocrew.sessions.receipt import as_text, check_conclusion, headline, receipt
@@ -12,7 +13,7 @@ from repocrew.sessions.transcript import Transcript
 from repocrew.store import approvals
 from repocrew.store.approvals import Approval
 from repocrew.store.models import Session
-from repocrew.tools.outbox import Outbox, digest
+from repocrew.text.digest import digest
 
 STATUS_INTERVAL_SECONDS = 20
 

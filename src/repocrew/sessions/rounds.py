@@ -11,8 +11,10 @@ import sqlalchemy as sa
 
 from repocrew import logs
 from repocrew.catalog.policies import policy_of
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.github import Unavailable
+from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
 from repocrew.sessions.budget import PAUSED
 from repocrew.sessions.closing import as_ended
@@ -30,8 +32,6 @@ from repocrew.store.database import DatabaseUnavailable
 from repocrew.store.models import Conclusion, Session
 from repocrew.store.transcripts import StoredEdit
 from repocrew.tools.commands import remove_folder
-from repocrew.tools.context import Context
-from repocrew.tools.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
@@ -142,7 +142,7 @@ class Round:
         else:
             await self._finish(ctx, await as_ended(ctx, outcome))
 
-    async def _pause(self, ctx: Context, for_session: int | None) -> None:
+    async def _pause(self, ctx: SessionContext, for_session: int | None) -> None:
         paused = self._session.model_copy(update={"progress": ctx.progress})
         if for_session:
             await self._db.write(self._lifecycle.wait_for_session, paused, for_session)
@@ -150,7 +150,7 @@ class Round:
             await self._report.ask()
             await self._db.write(self._lifecycle.wait_for_approval, paused)
 
-    async def _finish(self, ctx: Context, ended: Session) -> None:
+    async def _finish(self, ctx: SessionContext, ended: Session) -> None:
         try:
             await self._report.end(ended, ctx.workspace.edits)
         except Unavailable:

@@ -21,7 +21,7 @@ class Turn(BaseModel, frozen=True):
     answer: Answer
 
 
-class Aside(BaseModel, frozen=True):
+class SideCall(BaseModel, frozen=True):
     """What the model answered to a hook, or to a Python agent."""
 
     kind: Literal["aside"] = "aside"
@@ -94,6 +94,16 @@ class Stop(BaseModel, frozen=True):
 
 
 Step = (
-    Prompt | Turn | Aside | Message | OwnCall | Started | Result | Asked | Decided | Window | Stop
+    Prompt
+    | Turn
+    | SideCall
+    | Message
+    | OwnCall
+    | Started
+    | Result
+    | Asked
+    | Decided
+    | Window
+    | Stop
 )
 STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])

@@ -7,12 +7,12 @@ from repocrew.llm.answer import Answer, Call
 from repocrew.llm.context import Json, estimate_tokens
 from repocrew.llm.encoding import Repeated
 from repocrew.sessions.steps import (
-    Aside,
     Decided,
     Message,
     OwnCall,
     Prompt,
     Result,
+    SideCall,
     Started,
     Step,
     Stop,
@@ -32,7 +32,7 @@ class Transcript:
         self.window: int | None = None
         self.results: dict[str, Result] = {}
         self.own_calls: dict[str, Call] = {}
-        self.asides: dict[str, Aside] = {}
+        self.side_calls: dict[str, SideCall] = {}
         self.started: set[str] = set()
         self.decided: set[str] = set()
         # The model's answer, if nothing has been said to it since.
@@ -70,8 +70,8 @@ class Transcript:
     def _note(self, step: Step) -> None:
         """Of these, the model sees nothing."""
         match step:
-            case Aside():
-                self.asides[step.key] = step
+            case SideCall():
+                self.side_calls[step.key] = step
             case OwnCall():
                 self.own_calls[step.call.id] = step.call
             case Started():

@@ -5,39 +5,39 @@ import importlib
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, Stopped
 from repocrew.github import GitHubError, Unavailable
 from repocrew.llm.errors import ModelError
 from repocrew.sessions.budget import PAUSED
 from repocrew.sessions.closing import close
-from repocrew.sessions.equipment import equip
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.journal import Journal
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.loop import ModelLoop
+from repocrew.sessions.model_caller import ModelCaller
 from repocrew.sessions.steps import Stop
-from repocrew.sessions.thinking import Thinker
+from repocrew.sessions.tool_setup import set_up_tools
 from repocrew.settings import SettingsError
-from repocrew.tools.context import Context
 from repocrew.workspace.errors import WorkspaceError
 
 # Failures whose message tells a person what to mend.
 EXPLAINED = (ModelError, GitHubError, WorkspaceError, SettingsError)
 
 
-async def work(ctx: Context, journal: Journal, lifecycle: Lifecycle) -> Stop:
+async def work(ctx: SessionContext, journal: Journal, lifecycle: Lifecycle) -> Stop:
     """Raises if the session has to wait."""
     if not ctx.policy.enabled:
         raise Stopped("cancelled", PAUSED)
-    transcript, thinker = journal.transcript, Thinker(ctx, journal)
+    transcript, model = journal.transcript, ModelCaller(ctx, journal)
     async with AsyncExitStack() as stack:
-        tools, extensions = await equip(ctx, thinker, lifecycle, stack)
+        tools, extensions = await set_up_tools(ctx, model, lifecycle, stack)
         gate = Gate(ctx, journal, tools, extensions)
         try:
             if ctx.agent.entry_point:
-                await _run_python(ctx, journal, gate, thinker, extensions)
+                await _run_python(ctx, journal, gate, model, extensions)
             else:
-                loop = ModelLoop(ctx, journal, gate, thinker, extensions)
+                loop = ModelLoop(ctx, journal, gate, model, extensions)
                 await _until_stop(ctx, journal, loop.advance)
         except Stopped as stopped:
             await journal.record(Stop(conclusion=stopped.conclusion, reason=stopped.reason))
@@ -50,14 +50,18 @@ async def work(ctx: Context, journal: Journal, lifecycle: Lifecycle) -> Stop:
 
 
 async def _run_python(
-    ctx: Context, journal: Journal, gate: Gate, thinker: Thinker, extensions: Sequence[Extension]
+    ctx: SessionContext,
+    journal: Journal,
+    gate: Gate,
+    model: ModelCaller,
+    extensions: Sequence[Extension],
 ) -> None:
     # Most servers never need it, and loading it must stall no request.
     await asyncio.to_thread(importlib.import_module, "repocrew.sessions.python_agent")
     from repocrew.sessions.python_agent import PythonAgent
 
     async with AsyncExitStack() as stack:
-        agent = PythonAgent(ctx, journal, gate, thinker, extensions, stack)
+        agent = PythonAgent(ctx, journal, gate, model, extensions, stack)
         try:
             await _until_stop(ctx, journal, agent.advance)
         except OutOfTime as error:
@@ -65,7 +69,7 @@ async def _run_python(
 
 
 async def _until_stop(
-    ctx: Context, journal: Journal, advance: Callable[[], Awaitable[None]]
+    ctx: SessionContext, journal: Journal, advance: Callable[[], Awaitable[None]]
 ) -> None:
     minutes = ctx.policy.max_session_minutes
     clock = asyncio.timeout(60 * minutes - ctx.progress.seconds if minutes else None)

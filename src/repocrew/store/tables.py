@@ -253,7 +253,7 @@ nodes = sa.Table(
 )
 
 # Moments to remember, such as how far the App's delivery log has been checked.
-marks = sa.Table(
+checkpoints = sa.Table(
     "marks",
     metadata,
     key("name", Text),

@@ -1,8 +1,8 @@
 """The tools that need no extension, and which of them a session is offered."""
 
 from repocrew.agents.toolset import COMMITTING, READING
+from repocrew.context.session import SessionContext
 from repocrew.tools import commands, comments, commits, diffs, files, items, lookups, reviews
-from repocrew.tools.context import Context
 from repocrew.tools.tool import Tool
 
 FAMILIES = (files, diffs, lookups, comments, reviews, items, commits, commands)
@@ -20,7 +20,7 @@ FOR_OUTSIDERS = READING | {
 }
 
 
-def offered_names(ctx: Context) -> frozenset[str]:
+def offered_names(ctx: SessionContext) -> frozenset[str]:
     """What the agent is granted, less what its standing and its place rule out."""
     pull = ctx.progress.pull
     names = ctx.agent.offered_tools(on_pull_request=pull is not None)

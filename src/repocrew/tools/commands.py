@@ -1,13 +1,13 @@
 """Running a command in the sandbox."""
 
 from repocrew.agents.toolset import EDITING
+from repocrew.context.arguments import Prose
+from repocrew.context.session import SessionContext
+from repocrew.review.diff import fork_point
 from repocrew.sandbox import Egress, Sandbox
 from repocrew.store.models import Session
 from repocrew.text.incoming import as_data
 from repocrew.text.outgoing import code_span
-from repocrew.tools.arguments import Prose
-from repocrew.tools.context import Context
-from repocrew.tools.diffs import fork_point
 from repocrew.tools.tool import tool
 from repocrew.workspace.commands import CommandFolder
 from repocrew.workspace.mirror import Mirror
@@ -22,12 +22,12 @@ async def remove_folder(sandbox: Sandbox, session: Session) -> None:
         await Mirror(sandbox, _folder_name(session)).remove()
 
 
-async def _preview(ctx: Context, command: str) -> str:
+async def _preview(ctx: SessionContext, command: str) -> str:
     return command
 
 
 @tool("run", pauses_from="commits", preview=_preview)
-async def run_command(ctx: Context, command: Prose) -> str:
+async def run_command(ctx: SessionContext, command: Prose) -> str:
     """Run a bash command in a sandboxed copy of the repository, with your pending edits.
 
     Files that it changes become pending edits. `git diff base` shows the whole change.

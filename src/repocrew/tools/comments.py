@@ -1,17 +1,18 @@
 """New comments and issues."""
 
+from repocrew.context.arguments import Number, Prose, Title
+from repocrew.context.errors import ToolError
+from repocrew.context.outgoing import mention_details, sanitize, sanitize_title, signed
+from repocrew.context.session import SessionContext
 from repocrew.store import writes
 from repocrew.store.models import Reply
 from repocrew.store.writes import Write
-from repocrew.tools.arguments import Number, Prose, Title
-from repocrew.tools.context import Context
-from repocrew.tools.tool import ToolError, tool
-from repocrew.tools.voice import inert, inert_title, mention_details, signed
+from repocrew.tools.tool import tool
 
 CAPS = {"comment": 10, "issue": 5}
 
 
-async def _is_new(ctx: Context, write: Write) -> bool:
+async def _is_new(ctx: SessionContext, write: Write) -> bool:
     """Refuses a write past the session's cap. The closing reply is always let through."""
     made = await ctx.services.db.read(writes.keys_of, ctx.session.id, write.kind)
     if write.key not in made and len(made) >= CAPS[write.kind] and not ctx.receipt:
@@ -19,13 +20,13 @@ async def _is_new(ctx: Context, write: Write) -> bool:
     return write.key not in made
 
 
-async def _comment(ctx: Context, body: str, number: int | None) -> Write:
+async def _comment(ctx: SessionContext, body: str, number: int | None) -> Write:
     identity = ctx.progress.instruction, body.strip()
     target = ctx.writable_item(number)
     return ctx.outbox.intent("comment", target, *identity, details=await mention_details(body))
 
 
-async def _preview_comment(ctx: Context, body: str, number: int | None) -> str:
+async def _preview_comment(ctx: SessionContext, body: str, number: int | None) -> str:
     write = await _comment(ctx, body, number)
     if not await _is_new(ctx, write):
         raise ToolError("You have posted exactly this already.")
@@ -33,14 +34,14 @@ async def _preview_comment(ctx: Context, body: str, number: int | None) -> str:
 
 
 @tool("write", pauses_from="all_writes", preview=_preview_comment)
-async def post_comment(ctx: Context, body: Prose, number: Number | None = None) -> str:
+async def post_comment(ctx: SessionContext, body: Prose, number: Number | None = None) -> str:
     """Post a Markdown comment where you were asked, or on the item with that `number`."""
     write = await _comment(ctx, body, number)
     is_new = await _is_new(ctx, write)
     own_item = write.number == ctx.session.number
     post = ctx.session.origin.event.post
     thread_id = post.thread_id if post and own_item else None
-    text = signed(ctx, await inert(ctx, body, write.number))
+    text = signed(ctx, await sanitize(ctx, body, write.number))
     posted = await ctx.outbox.comment(write, text, thread_id)
     if own_item:
         ctx.progress.last_reply = Reply(
@@ -49,23 +50,23 @@ async def post_comment(ctx: Context, body: Prose, number: Number | None = None) 
     return f"Posted: {posted.url}" if is_new else f"This is posted, once: {posted.url}"
 
 
-async def _issue(ctx: Context, title: str, body: str) -> Write:
+async def _issue(ctx: SessionContext, title: str, body: str) -> Write:
     named = await mention_details(body)
     return ctx.outbox.intent("issue", None, title, body.strip(), details=named)
 
 
-async def _preview_issue(ctx: Context, title: str, body: str) -> str:
+async def _preview_issue(ctx: SessionContext, title: str, body: str) -> str:
     if not await _is_new(ctx, await _issue(ctx, title, body)):
         raise ToolError("You have opened exactly this issue already.")
     return f"# {title}\n\n{body}"
 
 
 @tool("write", pauses_from="all_writes", preview=_preview_issue)
-async def create_issue(ctx: Context, title: Title, body: str = "") -> str:
+async def create_issue(ctx: SessionContext, title: Title, body: str = "") -> str:
     """Open a new issue."""
     write = await _issue(ctx, title, body)
     await _is_new(ctx, write)
-    title, text = inert_title(ctx, title), signed(ctx, await inert(ctx, body))
+    title, text = sanitize_title(ctx, title), signed(ctx, await sanitize(ctx, body))
     posted = await ctx.outbox.once(
         write, lambda intent: ctx.repo.issues.create(title, text, intent)
     )

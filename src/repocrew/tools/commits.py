@@ -3,13 +3,14 @@
 from collections.abc import Awaitable, Callable
 from typing import TypedDict
 
+from repocrew.context.arguments import Prose, Title
+from repocrew.context.errors import ToolError
+from repocrew.context.outgoing import mention_details, sanitize, sanitize_title, signed
+from repocrew.context.session import SessionContext
 from repocrew.github import NotFound
 from repocrew.store import sessions, writes
 from repocrew.text.outgoing import code_span
-from repocrew.tools.arguments import Prose, Title
-from repocrew.tools.context import Context
-from repocrew.tools.tool import ToolError, tool
-from repocrew.tools.voice import inert, inert_title, mention_details, signed
+from repocrew.tools.tool import tool
 from repocrew.workspace import commits
 
 MAX_MESSAGE = 10_000
@@ -21,7 +22,7 @@ class _Memory(TypedDict):
     remember: Callable[[str], Awaitable[None]]
 
 
-async def _memory(ctx: Context) -> _Memory:
+async def _memory(ctx: SessionContext) -> _Memory:
     """A commit's SHA is stored before the branch moves, so a repeated call can look for it."""
     write = ctx.outbox.intent("commit", None, ctx.call_id)
     earlier = await ctx.services.db.read(writes.find, write.key)
@@ -32,23 +33,25 @@ async def _memory(ctx: Context) -> _Memory:
     return {"remembered": earlier.subject if earlier else None, "remember": remember}
 
 
-async def _message(ctx: Context, text: str) -> str:
-    return f"{(await inert(ctx, text, limit=MAX_MESSAGE)).strip()}\n\nAgent: {ctx.agent.handle}\n"
+async def _message(ctx: SessionContext, text: str) -> str:
+    return (
+        f"{(await sanitize(ctx, text, limit=MAX_MESSAGE)).strip()}\n\nAgent: {ctx.agent.handle}\n"
+    )
 
 
-async def _commit_to(ctx: Context, branch: str, message: str) -> str:
+async def _commit_to(ctx: SessionContext, branch: str, message: str) -> str:
     message = await _message(ctx, message)
     sha = await commits.commit(ctx.repo, ctx.workspace, branch, message, **await _memory(ctx))
     ctx.progress.commits.append(sha)
     return f"Committed {sha[:12]} to {branch}."
 
 
-async def _edits_for(ctx: Context, branch: str, message: str) -> str:
+async def _edits_for(ctx: SessionContext, branch: str, message: str) -> str:
     await commits.check_committable(ctx.workspace)
     return f"To {branch}: {message.strip()}\n\n{await ctx.workspace.diff()}"
 
 
-async def _head_branch(ctx: Context) -> str:
+async def _head_branch(ctx: SessionContext) -> str:
     """The pull request's own branch, if an agent may write there."""
     branch = ctx.pull.head_ref
     if ctx.progress.needs_pull or ctx.progress.opened_pull:
@@ -64,40 +67,40 @@ async def _head_branch(ctx: Context) -> str:
     return branch
 
 
-async def _working_branch(ctx: Context) -> str:
+async def _working_branch(ctx: SessionContext) -> str:
     return await _head_branch(ctx) if ctx.session.origin.own_pull else ctx.progress.branch
 
 
-async def _preview_commit(ctx: Context, message: str) -> str:
+async def _preview_commit(ctx: SessionContext, message: str) -> str:
     return await _edits_for(ctx, await _working_branch(ctx), message)
 
 
 @tool("write", pauses_from="diffs", preview=_preview_commit)
-async def commit(ctx: Context, message: Prose) -> str:
+async def commit(ctx: SessionContext, message: Prose) -> str:
     """Commit all pending edits to your working branch."""
     outcome = await _commit_to(ctx, await _working_branch(ctx), message)
     ctx.progress.needs_pull = not (ctx.session.origin.own_pull or ctx.progress.opened_pull)
     return outcome
 
 
-async def _preview_fix(ctx: Context, message: str) -> str:
+async def _preview_fix(ctx: SessionContext, message: str) -> str:
     return await _edits_for(ctx, await _head_branch(ctx), message)
 
 
 @tool("write", pauses_from="diffs", preview=_preview_fix)
-async def push_fix(ctx: Context, message: Prose) -> str:
+async def push_fix(ctx: SessionContext, message: Prose) -> str:
     """Commit all pending edits onto this pull request's own branch."""
     return await _commit_to(ctx, await _head_branch(ctx), message)
 
 
-async def _preview_merge(ctx: Context) -> str:
+async def _preview_merge(ctx: SessionContext) -> str:
     branch, base = await _head_branch(ctx), ctx.pull.base_ref
     diff = await commits.preview_merge(ctx.repo, ctx.workspace, branch, base)
     return f"Merge {base} into {branch}\n\n{diff}"
 
 
 @tool("write", pauses_from="diffs", preview=_preview_merge)
-async def merge_base(ctx: Context) -> str:
+async def merge_base(ctx: SessionContext) -> str:
     """Merge the base branch into this pull request's own branch."""
     branch, base = await _head_branch(ctx), ctx.pull.base_ref
     message = await _message(ctx, f"Merge {base} into {branch}")
@@ -109,7 +112,7 @@ async def merge_base(ctx: Context) -> str:
     return f"Merged {base} into {branch} as {sha[:12]}."
 
 
-async def _preview_pull(ctx: Context, title: str, body: str) -> str:
+async def _preview_pull(ctx: SessionContext, title: str, body: str) -> str:
     progress = ctx.progress
     if number := ctx.session.number if ctx.session.origin.own_pull else progress.opened_pull:
         raise ToolError(f"Pull request #{number} is open already, and your commits go to it.")
@@ -119,14 +122,14 @@ async def _preview_pull(ctx: Context, title: str, body: str) -> str:
 
 
 @tool("write", pauses_from="commits", preview=_preview_pull)
-async def open_pull_request(ctx: Context, title: Title, body: str = "") -> str:
+async def open_pull_request(ctx: SessionContext, title: Title, body: str = "") -> str:
     """Open a pull request for your commits. The closing reference to the issue is added for you."""
     await _preview_pull(ctx, title, body)
     head, base = ctx.progress.branch, ctx.progress.cut_from
     details = await mention_details(body)
     write = ctx.outbox.intent("pull_request", None, subject=head, details=details)
-    title = inert_title(ctx, title)
-    parts = [await inert(ctx, body, limit=40_000), _reference(ctx), _commands_run(ctx)]
+    title = sanitize_title(ctx, title)
+    parts = [await sanitize(ctx, body, limit=40_000), _reference(ctx), _commands_run(ctx)]
     text = signed(ctx, "\n\n".join(filter(None, parts)))
     posted = await ctx.outbox.once(
         write, lambda intent: ctx.repo.pulls.create(title, text, intent, head=head, base=base)
@@ -136,13 +139,13 @@ async def open_pull_request(ctx: Context, title: Title, body: str = "") -> str:
     return f"Opened pull request #{posted.number}: {posted.url}"
 
 
-def _reference(ctx: Context) -> str:
+def _reference(ctx: SessionContext) -> str:
     if (item := ctx.session.origin.event.item) is None:
         return ""
     return f"For #{item.number}." if item.is_pull else f"Closes #{item.number}"
 
 
-def _commands_run(ctx: Context) -> str:
+def _commands_run(ctx: SessionContext) -> str:
     if commands := ctx.progress.commands[-MAX_LISTED_COMMANDS:]:
         return "Commands run:\n\n" + "\n".join(f"- {line}" for line in commands)
     why = "" if ctx.commands_off is None else f" ({code_span(ctx.commands_off)})"

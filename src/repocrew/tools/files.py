@@ -2,10 +2,10 @@
 
 import re
 
+from repocrew.context.arguments import Number
+from repocrew.context.session import SessionContext
+from repocrew.review.diff import mark_read
 from repocrew.text.incoming import as_data
-from repocrew.tools.arguments import Number
-from repocrew.tools.context import Context
-from repocrew.tools.diffs import mark_read
 from repocrew.tools.tool import tool
 from repocrew.workspace.paths import clean
 
@@ -13,13 +13,13 @@ _GOES_ON = re.compile(r"^\[Lines \d+-\d+ of \d+\.", re.MULTILINE)
 
 
 @tool("read")
-async def list_files(ctx: Context, path: str = "") -> str:
+async def list_files(ctx: SessionContext, path: str = "") -> str:
     """List one folder, or the files that match a glob such as `src/**/*.py`."""
     return as_data("files", await ctx.workspace.list(path))
 
 
 @tool("read")
-async def read_file(ctx: Context, path: str, start_line: Number = 1) -> str:
+async def read_file(ctx: SessionContext, path: str, start_line: Number = 1) -> str:
     """Read up to 1,000 numbered lines of a file, with your pending edits applied."""
     text = await ctx.workspace.read(path, start_line)
     if not _GOES_ON.search(text[-100:]):
@@ -28,31 +28,31 @@ async def read_file(ctx: Context, path: str, start_line: Number = 1) -> str:
 
 
 @tool("read")
-async def search_code(ctx: Context, pattern: str, path: str = "") -> str:
+async def search_code(ctx: SessionContext, pattern: str, path: str = "") -> str:
     """Search files for a regular expression. `path` narrows it to a folder, file or glob."""
     return as_data("matches", await ctx.workspace.search(pattern, path))
 
 
 @tool("edit")
-async def write_file(ctx: Context, path: str, content: str) -> str:
+async def write_file(ctx: SessionContext, path: str, content: str) -> str:
     """Create a file, or replace all of it. The edit is pending until you commit."""
     return await ctx.workspace.write(path, content)
 
 
 @tool("edit")
-async def edit_file(ctx: Context, path: str, old: str, new: str) -> str:
+async def edit_file(ctx: SessionContext, path: str, old: str, new: str) -> str:
     """Replace `old`, which must occur exactly once in the file, with `new`."""
     return await ctx.workspace.edit(path, old, new)
 
 
 @tool("edit")
-async def delete_file(ctx: Context, path: str) -> str:
+async def delete_file(ctx: SessionContext, path: str) -> str:
     """Delete a file."""
     return await ctx.workspace.delete(path)
 
 
 @tool("edit")
-async def rename_file(ctx: Context, path: str, new_path: str) -> str:
+async def rename_file(ctx: SessionContext, path: str, new_path: str) -> str:
     """Move or rename a file."""
     return await ctx.workspace.rename(path, new_path)
 

@@ -5,22 +5,23 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
-from repocrew.tools.arguments import Names, Number, Title
-from repocrew.tools.context import Context
-from repocrew.tools.tool import ToolError, tool
-from repocrew.tools.voice import inert_title
+from repocrew.context.arguments import Names, Number, Title
+from repocrew.context.errors import ToolError
+from repocrew.context.outgoing import sanitize_title
+from repocrew.context.session import SessionContext
+from repocrew.tools.tool import tool
 from repocrew.triggers.matching import starts_an_agent
 
 Verdict = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,64}$")]
 
 
-def labels_allowed(ctx: Context) -> list[str]:
+def labels_allowed(ctx: SessionContext) -> list[str]:
     """What a restricted session may apply."""
     agents = [each.definition for each in ctx.crew.members]
     return [label for label in ctx.agent.allowed_labels if not starts_an_agent(label, agents)]
 
 
-def _check_restriction(ctx: Context, add: Sequence[str], *, other_changes: bool) -> None:
+def _check_restriction(ctx: SessionContext, add: Sequence[str], *, other_changes: bool) -> None:
     if not ctx.restricted:
         return
     allowed = labels_allowed(ctx)
@@ -31,9 +32,11 @@ def _check_restriction(ctx: Context, add: Sequence[str], *, other_changes: bool)
         )
 
 
-async def _relabel(ctx: Context, number: int, add: Sequence[str], remove: Sequence[str]) -> None:
+async def _relabel(
+    ctx: SessionContext, number: int, add: Sequence[str], remove: Sequence[str]
+) -> None:
     for name in add:
-        await ctx.outbox.own_up("labeled", number, name)
+        await ctx.outbox.record_author("labeled", number, name)
     await ctx.repo.issues.add_labels(number, add)
     for name in remove:
         await ctx.repo.issues.remove_label(number, name)
@@ -41,7 +44,7 @@ async def _relabel(ctx: Context, number: int, add: Sequence[str], remove: Sequen
 
 @tool("write", pauses_from="all_writes")
 async def update_issue(
-    ctx: Context,
+    ctx: SessionContext,
     number: Number | None = None,
     title: Title | None = None,
     state: Literal["open", "closed"] | None = None,
@@ -58,27 +61,27 @@ async def update_issue(
     await _relabel(ctx, number, add_labels, remove_labels)
     skipped = await _assign(ctx, number, assignees)
     if state == "closed":
-        await ctx.outbox.own_up("closed", number, "")
+        await ctx.outbox.record_author("closed", number, "")
     if title or state:
-        title = title and inert_title(ctx, title)
+        title = title and sanitize_title(ctx, title)
         await ctx.repo.issues.update(number, title=title, state=state)
     refusal = f" GitHub would not assign {', '.join(skipped)}." if skipped else ""
     return f"Updated #{number}.{refusal}"
 
 
-async def _assign(ctx: Context, number: int, logins: Sequence[str]) -> list[str]:
+async def _assign(ctx: SessionContext, number: int, logins: Sequence[str]) -> list[str]:
     """Gives those whom GitHub skipped."""
     if not logins:
         return []
     for login in logins:
-        await ctx.outbox.own_up("assigned", number, login)
+        await ctx.outbox.record_author("assigned", number, login)
     issue = await ctx.repo.issues.add_assignees(number, logins)
     assigned = {user.login.lower() for user in issue.assignees}
     return [login for login in logins if login.lower() not in assigned]
 
 
 @tool("write", pauses_from="all_writes")
-async def label(ctx: Context, add: Names = (), remove: Names = ()) -> str:
+async def label(ctx: SessionContext, add: Names = (), remove: Names = ()) -> str:
     """Add or remove labels on your issue or pull request."""
     if not (add or remove):
         raise ToolError("Give labels to `add` or to `remove`.")
@@ -88,15 +91,15 @@ async def label(ctx: Context, add: Names = (), remove: Names = ()) -> str:
 
 
 @tool("write", pauses_from="all_writes")
-async def close(ctx: Context) -> str:
+async def close(ctx: SessionContext) -> str:
     """Close your issue or pull request."""
-    await ctx.outbox.own_up("closed", ctx.item.number, "")
+    await ctx.outbox.record_author("closed", ctx.item.number, "")
     await ctx.repo.issues.update(ctx.item.number, state="closed")
     return f"Closed #{ctx.item.number}."
 
 
 @tool("write", pauses_from="all_writes")
-async def request_review(ctx: Context, reviewers: Names) -> str:
+async def request_review(ctx: SessionContext, reviewers: Names) -> str:
     """Ask people or `org/team`s to review the pull request you opened or are on."""
     if not reviewers:
         raise ToolError("Name at least one reviewer.")
@@ -105,13 +108,13 @@ async def request_review(ctx: Context, reviewers: Names) -> str:
     number = ctx.progress.opened_pull or ctx.item.number
     names = [name.lstrip("@") for name in reviewers]
     for name in names:
-        await ctx.outbox.own_up("review_requested", number, name)
+        await ctx.outbox.record_author("review_requested", number, name)
     await ctx.repo.pulls.request_reviewers(number, names)
     return f"Asked {', '.join(names)} to review #{number}."
 
 
 @tool("edit")
-async def record_verdict(ctx: Context, verdict: Verdict) -> str:
+async def record_verdict(ctx: SessionContext, verdict: Verdict) -> str:
     """Record your conclusion as one word of lower-case letters, digits and dashes."""
     ctx.progress.verdict = verdict
     return "Recorded. It counts if the session succeeds."

@@ -5,14 +5,16 @@ from typing import Annotated
 
 from pydantic import Field
 
+from repocrew.context.arguments import Number, Prose
+from repocrew.context.errors import ToolError
+from repocrew.context.rendering import prose, show_comments, show_item, show_review
+from repocrew.context.session import SessionContext
 from repocrew.github import Job
+from repocrew.github.snapshots import item_of
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.offload import offloaded
 from repocrew.text.outgoing import clip_middle
-from repocrew.tools.arguments import Number, Prose
-from repocrew.tools.context import Context
-from repocrew.tools.rendering import item_of, prose, show_comments, show_item, show_review
-from repocrew.tools.tool import ToolError, tool
+from repocrew.tools.tool import tool
 from repocrew.workspace.paths import clean
 
 MAX_FAILED_JOBS = 5
@@ -21,7 +23,7 @@ WITHHELD = "[left out: an outsider may have changed it since this session began]
 
 
 @tool("read")
-async def get_repository_info(ctx: Context) -> str:
+async def get_repository_info(ctx: SessionContext) -> str:
     """The repository's branches, languages, labels and instruction files."""
     repository = ctx.session.repository
     languages, labels = await asyncio.gather(ctx.repo.languages(), ctx.repo.labels())
@@ -38,7 +40,7 @@ async def get_repository_info(ctx: Context) -> str:
 
 
 @tool("read")
-async def get_issue(ctx: Context, number: Number | None = None) -> str:
+async def get_issue(ctx: SessionContext, number: Number | None = None) -> str:
     """An issue and its comments."""
     number = number or ctx.item.number
     item, comments = await asyncio.gather(_item(ctx, number), ctx.repo.issues.comments(number))
@@ -46,7 +48,7 @@ async def get_issue(ctx: Context, number: Number | None = None) -> str:
 
 
 @tool("read")
-async def get_pull_request(ctx: Context, number: Number | None = None) -> str:
+async def get_pull_request(ctx: SessionContext, number: Number | None = None) -> str:
     """A pull request with its comments, reviews and review comments."""
     number = number or ctx.progress.opened_pull or ctx.item.number
     if number == ctx.session.number and not ctx.item.is_pull:
@@ -62,7 +64,7 @@ async def get_pull_request(ctx: Context, number: Number | None = None) -> str:
     return "\n".join([item, *verdicts, *talk])
 
 
-async def _item(ctx: Context, number: int, *, is_pull: bool = False) -> str:
+async def _item(ctx: SessionContext, number: int, *, is_pull: bool = False) -> str:
     if number == ctx.session.number:
         return await show_item(ctx.item, ctx.progress.pull)
     fetched = await (ctx.repo.pulls.get(number) if is_pull else ctx.repo.issues.get(number))
@@ -73,7 +75,7 @@ async def _item(ctx: Context, number: int, *, is_pull: bool = False) -> str:
 
 
 @tool("read")
-async def search_issues(ctx: Context, query: Prose) -> str:
+async def search_issues(ctx: SessionContext, query: Prose) -> str:
     """Search this repository's issues and pull requests, in GitHub's search syntax."""
     lines = []
     for found in await ctx.repo.issues.search(query):
@@ -87,7 +89,7 @@ async def search_issues(ctx: Context, query: Prose) -> str:
 
 
 @tool("read")
-async def list_commits(ctx: Context, path: str = "") -> str:
+async def list_commits(ctx: SessionContext, path: str = "") -> str:
     """The newest commits of the code you see; with `path`, those that touch it."""
     if ctx.workspace.base is None:
         return "The repository is empty."
@@ -99,7 +101,7 @@ async def list_commits(ctx: Context, path: str = "") -> str:
 
 
 @tool("read")
-async def get_checks(ctx: Context) -> str:
+async def get_checks(ctx: SessionContext) -> str:
     """The check runs and workflow runs of the commit you see."""
     if (commit := ctx.workspace.base) is None:
         return "The repository is empty."
@@ -112,12 +114,12 @@ async def get_checks(ctx: Context) -> str:
 
 
 @tool("read")
-async def get_workflow_run_log(ctx: Context, run_id: Annotated[int, Field(gt=0)]) -> str:
+async def get_workflow_run_log(ctx: SessionContext, run_id: Annotated[int, Field(gt=0)]) -> str:
     """The end of the log of each failed job in a workflow run."""
     return await failed_logs(ctx, run_id)
 
 
-async def failed_logs(ctx: Context, run_id: int) -> str:
+async def failed_logs(ctx: SessionContext, run_id: int) -> str:
     jobs = (await ctx.repo.actions.failed_jobs(run_id))[:MAX_FAILED_JOBS]
 
     async def log_of(job: Job) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from repocrew.agents.toolset import Approval
+from repocrew.context.errors import ToolError
 from repocrew.llm.encoding import Repeated
 
 Json = dict[str, Any]
@@ -16,10 +17,6 @@ Json = dict[str, Any]
 Action = Callable[..., Awaitable[str]]
 # `edit` changes only what the session holds, `run` is unsafe to repeat, `write` changes GitHub.
 Effect = Literal["read", "edit", "run", "write"]
-
-
-class ToolError(Exception):
-    """A failure that the model can act on. The message is for it."""
 
 
 @dataclass(frozen=True)

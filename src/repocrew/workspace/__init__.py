@@ -14,7 +14,7 @@ from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.mirror import lay_out_commit
 from repocrew.workspace.objects import Objects, ObjectStores, Remote
 from repocrew.workspace.patches import ChangedFile, Side
-from repocrew.workspace.pull_diff import Anchor, Page, PullDiff
+from repocrew.workspace.pull_diff import Anchor, DiffPage, PullDiff
 from repocrew.workspace.workspace import Workspace
 
 __all__ = [
@@ -22,10 +22,10 @@ __all__ = [
     "ChangedFile",
     "CommandFolder",
     "CommandResult",
+    "DiffPage",
     "Edit",
     "ObjectStores",
     "Objects",
-    "Page",
     "PullDiff",
     "Remember",
     "Remote",

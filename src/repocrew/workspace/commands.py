@@ -4,7 +4,7 @@ import codecs
 from dataclasses import dataclass, field
 
 from repocrew.agents.files import SETUP_SCRIPT
-from repocrew.sandbox import Egress, Outcome, Sandbox
+from repocrew.sandbox import Egress, ProcessResult, Sandbox
 from repocrew.workspace import scripts
 from repocrew.workspace.display import shown
 from repocrew.workspace.edits import EXECUTABLE, Edit
@@ -26,7 +26,7 @@ _LOST = (
 
 @dataclass(frozen=True)
 class CommandResult:
-    outcome: Outcome
+    outcome: ProcessResult
     changed: tuple[str, ...]
     """The paths whose changes became pending edits."""
     notes: tuple[str, ...]
@@ -112,7 +112,7 @@ class CommandFolder:
 
     async def _bash(
         self, arguments: list[str], timeout: float, egress: Egress | None, kept_output: int
-    ) -> Outcome:
+    ) -> ProcessResult:
         return await self.sandbox.run(
             ["/bin/bash", *arguments],
             folder=self._mirror.folder,
@@ -133,7 +133,7 @@ class CommandFolder:
         return result.kept, result.reasons
 
 
-def _report(outcome: Outcome) -> str:
+def _report(outcome: ProcessResult) -> str:
     end = f"Stopped: {outcome.stopped}." if outcome.stopped else f"Exit code {outcome.exit_code}."
     refusals = [f"Network: {refusal}." for refusal in list(dict.fromkeys(outcome.refusals))[:5]]
     return "\n".join(filter(None, [end, outcome.output.rstrip("\n"), *refusals]))

@@ -24,7 +24,7 @@ class Anchor:
 
 
 @dataclass(frozen=True)
-class Page:
+class DiffPage:
     text: str
     number: int
     pages: int
@@ -61,7 +61,7 @@ class PullDiff:
         spellings = (path, bare, bare.removeprefix("b/"), bare.removeprefix("a/"))
         return next((self._by_path[name] for name in spellings if name in self._by_path), None)
 
-    def page(self, max_bytes: int, page: int = 1, path: str | None = None) -> Page:
+    def page(self, max_bytes: int, page: int = 1, path: str | None = None) -> DiffPage:
         """One page of the whole diff, or of the file or folder at `path`."""
         files = self._select(path) if path else self.files
         sheets = _paginate(files, max(max_bytes, MIN_PAGE_BYTES) - _size(LEGEND))
@@ -69,7 +69,7 @@ class PullDiff:
             raise WorkspaceError(f"There is no page {page}: the pages are 1 to {len(sheets)}.")
         sheet = sheets[page - 1]
         done = sum(earlier.files_done for earlier in sheets[:page])
-        return Page(
+        return DiffPage(
             text=LEGEND + "".join(sheet.parts) if files else "No file is changed.",
             number=page,
             pages=len(sheets),

@@ -312,6 +312,6 @@ async def test_an_agent_without_extensions_loads_and_starts_nothing(own_site):
 
     assert "Done." in await ask(site, repo, "@helper go")
 
-    assert "repocrew.sessions.equipment" in site.server.log
+    assert "repocrew.sessions.tool_setup" in site.server.log
     assert not re.search(r"\| +mcp\b", site.server.log)
     assert not list(Path(site.env["REPOCREW_DATA_DIR"]).glob("**/home"))

@@ -50,11 +50,15 @@ async def main(home):
 
 
 @pytest.fixture
-async def github(simulator, patience):
+async def github(simulator, retry_policy):
     env = simulator.env
     key = Path(env["GITHUB_PRIVATE_KEY_PATH"]).read_text()
     async with GitHub(
-        env["GITHUB_API_URL"], env["GITHUB_APP_ID"], key, writes_per_minute=0, patience=patience
+        env["GITHUB_API_URL"],
+        env["GITHUB_APP_ID"],
+        key,
+        writes_per_minute=0,
+        retry_policy=retry_policy,
     ) as github:
         yield github
 

@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 
 from repocrew.github import NotFound, Refused
+from repocrew.posting.outbox import Outbox
 from repocrew.store import writes
 from repocrew.store.database import Database
 from repocrew.store.migrations import migrate
-from repocrew.tools.outbox import Outbox
 
 
 @pytest.fixture

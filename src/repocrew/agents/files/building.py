@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from repocrew.agents import toolset
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import keys
-from repocrew.agents.files.dialects import TRANSLATIONS, Draft
+from repocrew.agents.files.dialects import TRANSLATIONS, DefinitionDraft
 from repocrew.agents.files.header import MAX_PROBLEMS, Findings, Setting
 from repocrew.agents.files.results import AgentFile
 from repocrew.agents.files.tool_lists import ToolLists
@@ -53,7 +53,7 @@ def build(source: Source, written: Sequence[Setting], body: str, findings: Findi
     if findings.errors:
         # The part of the header that could not be read may have been its tools.
         source = replace(source, default_tools="none")
-    draft = Draft(strict, findings)
+    draft = DefinitionDraft(strict, findings)
     settings = _by_key(written, draft)
     for key, setting in settings.items():
         if key not in (*keys.TRANSLATED, *keys.INERT) and setting.value is not None:
@@ -85,7 +85,7 @@ def refused(path: str, name: str, message: str, line: int = 1) -> AgentFile:
     return build(Source(name, "none"), (), "", findings)
 
 
-def _by_key(written: Iterable[Setting], draft: Draft) -> dict[str, Setting]:
+def _by_key(written: Iterable[Setting], draft: DefinitionDraft) -> dict[str, Setting]:
     settings: dict[str, Setting] = {}
     unknown = []
     for setting in written:
@@ -111,7 +111,7 @@ def _by_key(written: Iterable[Setting], draft: Draft) -> dict[str, Setting]:
     return settings
 
 
-def _identify(draft: Draft, source: Source, body: str) -> None:
+def _identify(draft: DefinitionDraft, source: Source, body: str) -> None:
     values = draft.values
     handle = slug(source.name) or source.name
     if values.get("handle", handle) != handle:
@@ -130,7 +130,7 @@ def _identify(draft: Draft, source: Source, body: str) -> None:
     values["model_is_hint"] = not draft.strict or values.get("model") == "inherit"
 
 
-def _choose_tools(draft: Draft, source: Source, settings: dict[str, Setting]) -> None:
+def _choose_tools(draft: DefinitionDraft, source: Source, settings: dict[str, Setting]) -> None:
     servers = draft.values.get("mcpServers")
     lists = ToolLists(servers if isinstance(servers, dict) else (), draft.strict, draft.findings)
     if grants := settings.get("tools"):
@@ -162,7 +162,7 @@ def _choose_tools(draft: Draft, source: Source, settings: dict[str, Setting]) ->
     }
 
 
-def _validate(draft: Draft) -> AgentDefinition:
+def _validate(draft: DefinitionDraft) -> AgentDefinition:
     """Validate, reporting and dropping each field that fails, until the rest stands."""
     while True:
         unknown_keys: list[tuple[str, str]] = []
@@ -192,7 +192,7 @@ def _drop(values: dict[str, Any], places: Iterable[tuple[str | int, ...]]) -> No
             values.pop(str(key), None)
 
 
-def _report(draft: Draft, failure: ErrorDetails) -> None:
+def _report(draft: DefinitionDraft, failure: ErrorDetails) -> None:
     key, *inner = failure["loc"]
     # Pydantic also names the members of unions that it tried.
     words = [part for part in inner if isinstance(part, str) and "[" not in part and part != "bool"]

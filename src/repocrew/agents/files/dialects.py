@@ -33,7 +33,7 @@ _HOOK_EVENTS = {fold(event) for event in (*get_args(HookEvent), "SubagentStop")}
 
 
 @dataclass
-class Draft:
+class DefinitionDraft:
     """A definition's fields while they are gathered, each with the setting that it came from."""
 
     strict: bool
@@ -75,12 +75,12 @@ class Draft:
         return entries
 
 
-def _budget(draft: Draft, setting: Setting) -> None:
+def _budget(draft: DefinitionDraft, setting: Setting) -> None:
     for key, value in draft.entries(setting, "max_tokens", "max_cost_cents", "max_turns").items():
         draft.put_once(key, value, setting)
 
 
-def _dollar_budget(draft: Draft, setting: Setting) -> None:
+def _dollar_budget(draft: DefinitionDraft, setting: Setting) -> None:
     if isinstance(setting.value, str) and re.fullmatch(r"\d{0,7}\.?\d{1,7}", setting.value):
         # 0 would mean no limit of its own.
         draft.put_once("max_cost_cents", max(round(float(setting.value) * 100), 1), setting)
@@ -88,14 +88,14 @@ def _dollar_budget(draft: Draft, setting: Setting) -> None:
         draft.findings.error(setting, f"{setting.key}: give a number of dollars.")
 
 
-def _infer(draft: Draft, setting: Setting) -> None:
+def _infer(draft: DefinitionDraft, setting: Setting) -> None:
     if (allowed := as_flag(setting.value)) is None:
         draft.findings.error(setting, f"{setting.key}: give true or false.")
     elif not allowed:
         draft.put("disableModelInvocation", True, setting)
 
 
-def _model(draft: Draft, setting: Setting) -> None:
+def _model(draft: DefinitionDraft, setting: Setting) -> None:
     models = setting.value
     if isinstance(models, dict):
         entries = draft.entries(setting, "provider", "model")
@@ -107,13 +107,13 @@ def _model(draft: Draft, setting: Setting) -> None:
     draft.put("model_fallbacks", others, setting)
 
 
-def _readonly(draft: Draft, setting: Setting) -> None:
+def _readonly(draft: DefinitionDraft, setting: Setting) -> None:
     # No other key may undo it.
     if as_flag(draft.values.get("readonly", False)) is not None:
         draft.put("readonly", True, setting)
 
 
-def _permission_mode(draft: Draft, setting: Setting) -> None:
+def _permission_mode(draft: DefinitionDraft, setting: Setting) -> None:
     if (mode := draft.choice(setting, PERMISSION_MODES)) is None:
         return
     if mode == "plan":
@@ -130,19 +130,19 @@ def _permission_mode(draft: Draft, setting: Setting) -> None:
     draft.put("approval", approval, setting)
 
 
-def _sandbox_mode(draft: Draft, setting: Setting) -> None:
+def _sandbox_mode(draft: DefinitionDraft, setting: Setting) -> None:
     if draft.choice(setting, SANDBOX_MODES) == "read-only":
         _readonly(draft, setting)
 
 
-def _target(draft: Draft, setting: Setting) -> None:
+def _target(draft: DefinitionDraft, setting: Setting) -> None:
     draft.put("target", setting.value, setting)
     if fold(str(setting.value)) == "vscode":
         draft.put("enabled", False, setting)
         draft.findings.warn(setting, "With `target: vscode` it is listed, and not started here.")
 
 
-def _on(draft: Draft, setting: Setting) -> None:
+def _on(draft: DefinitionDraft, setting: Setting) -> None:
     """Dotted events become triggers; our own names for triggers pass through."""
     draft.may_change_branches = False
     written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
@@ -167,20 +167,20 @@ def _on(draft: Draft, setting: Setting) -> None:
     draft.put("triggers", triggers + (others if isinstance(others, list) else [others]), setting)
 
 
-def _required_label(draft: Draft) -> Any:
+def _required_label(draft: DefinitionDraft) -> Any:
     access = draft.values.get("trigger")
     entries = access.items() if isinstance(access, dict) else ()
     return next((value for key, value in entries if fold(key) == "label"), None)
 
 
-def _permissions(draft: Draft, setting: Setting) -> None:
+def _permissions(draft: DefinitionDraft, setting: Setting) -> None:
     level = str(draft.entries(setting, "contents").get("contents", "read")).lower()
     if level not in ("read", "write"):
         draft.findings.error(setting, "permissions.contents: use read or write.", "contents")
     draft.may_change_branches = level == "write"
 
 
-def _hooks(draft: Draft, setting: Setting) -> None:
+def _hooks(draft: DefinitionDraft, setting: Setting) -> None:
     events = setting.value or {}
     if not isinstance(events, dict):
         return
@@ -199,7 +199,7 @@ def _hooks(draft: Draft, setting: Setting) -> None:
     draft.put("hooks", kept, setting)
 
 
-def _servers(draft: Draft, setting: Setting) -> None:
+def _servers(draft: DefinitionDraft, setting: Setting) -> None:
     written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
     if isinstance(written, list):
         # Claude Code can name a server that is set up on the user's own machine.
@@ -219,7 +219,7 @@ def _servers(draft: Draft, setting: Setting) -> None:
         draft.put("mcpServers", copy(servers), setting)
 
 
-def _description(draft: Draft, setting: Setting) -> None:
+def _description(draft: DefinitionDraft, setting: Setting) -> None:
     if isinstance(setting.value, str):
         spans = re.findall(r"<example>((?:(?!<example>).)*?)</example>", setting.value, re.DOTALL)
         draft.put("description", setting.value.strip(), setting)
@@ -227,7 +227,7 @@ def _description(draft: Draft, setting: Setting) -> None:
 
 
 # In the order that they apply: `permissions` has the last word after `on`.
-TRANSLATIONS: Mapping[str, Callable[[Draft, Setting], None]] = {
+TRANSLATIONS: Mapping[str, Callable[[DefinitionDraft, Setting], None]] = {
     "budget": _budget,
     "max_budget_per_run": _dollar_budget,
     "infer": _infer,

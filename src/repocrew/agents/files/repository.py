@@ -9,7 +9,7 @@ from repocrew.agents.files.header import MAX_PROBLEMS, UnreadableError, decode
 from repocrew.agents.files.layout import MAX_AGENTS
 from repocrew.agents.files.parsing import parse_agent, parse_file
 from repocrew.agents.files.results import AgentFile, AgentFiles, Problem
-from repocrew.agents.files.survey import TOO_MANY, Candidate, Survey, survey
+from repocrew.agents.files.survey import TOO_MANY, CandidateFile, Survey, survey
 from repocrew.agents.files.tree import Tree
 from repocrew.agents.spelling import quoted
 
@@ -52,7 +52,7 @@ def read_agents(
     )
 
 
-def _agents_of(file: Candidate, contents: Mapping[str, bytes], parse: Parse) -> list[AgentFile]:
+def _agents_of(file: CandidateFile, contents: Mapping[str, bytes], parse: Parse) -> list[AgentFile]:
     if file.refusal:
         return [refused(file.path, file.name, file.refusal, file.line)]
     data = contents[file.real_path] if file.real_path else b""

@@ -17,7 +17,7 @@ _MAX_FILES = 4 * layout.MAX_AGENTS
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateFile:
     """A file to read as an agent, or to list with its `refusal`."""
 
     path: str
@@ -31,7 +31,7 @@ class Candidate:
 
 @dataclass
 class Survey:
-    candidates: list[Candidate] = field(default_factory=list)
+    candidates: list[CandidateFile] = field(default_factory=list)
     instruction_files: list[Found] = field(default_factory=list)
     skills: dict[str, str] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
@@ -63,7 +63,7 @@ def survey(tree: Tree, contents: Mapping[str, bytes], *, shared: bool) -> Survey
     return result
 
 
-def _in_folder(explorer: Explorer, folder: str, warnings: list[Problem]) -> Iterator[Candidate]:
+def _in_folder(explorer: Explorer, folder: str, warnings: list[Problem]) -> Iterator[CandidateFile]:
     # In one folder, `NAME.md` comes before `NAME.agent.md`, and Python agents come last.
     files = sorted(
         explorer.walk(folder),
@@ -76,37 +76,39 @@ def _in_folder(explorer: Explorer, folder: str, warnings: list[Problem]) -> Iter
     )
     for found in files:
         if found.path == layout.FACTORY:
-            yield Candidate(found.path, layout.FACTORY_NAME, found.real_path, found.refusal)
+            yield CandidateFile(found.path, layout.FACTORY_NAME, found.real_path, found.refusal)
         elif layout.names_an_agent(found.path):
             name = layout.call_name(found.path)
-            yield Candidate(found.path, name, found.real_path, found.refusal)
+            yield CandidateFile(found.path, name, found.real_path, found.refusal)
         elif found.problem:
             warnings.append(Problem(found.path, 1, found.problem))
 
 
-def _codex_roles(explorer: Explorer) -> Iterator[Candidate]:
+def _codex_roles(explorer: Explorer) -> Iterator[CandidateFile]:
     config = layout.CODEX_CONFIG
     if (found := explorer.find(config)) is None:
         return
     if found.refusal:
-        yield Candidate(config, "codex-config", refusal=found.refusal)
+        yield CandidateFile(config, "codex-config", refusal=found.refusal)
         return
     try:
         roles = read_roles(explorer.read(found.real_path) or b"")
     except UnreadableError as error:
-        yield Candidate(config, "codex-config", refusal=str(error), line=error.line)
+        yield CandidateFile(config, "codex-config", refusal=str(error), line=error.line)
         return
     for role in roles:
         if role.file is None:
-            yield Candidate(config, role.name, table=role.settings)
+            yield CandidateFile(config, role.name, table=role.settings)
         elif (file := explorer.find(role.file)) is None or file.problem:
             refusal = f"`config_file` names {quoted(role.file)}, which is not in the repository."
-            yield Candidate(config, role.name, refusal=refusal, line=role.line)
+            yield CandidateFile(config, role.name, refusal=refusal, line=role.line)
         else:
-            yield Candidate(file.path, role.name, file.real_path, file.refusal, table=role.settings)
+            yield CandidateFile(
+                file.path, role.name, file.real_path, file.refusal, table=role.settings
+            )
 
 
-def _within_limits(candidates: list[Candidate]) -> Iterator[Candidate]:
+def _within_limits(candidates: list[CandidateFile]) -> Iterator[CandidateFile]:
     handles: set[str] = set()
     files: set[tuple[str, str]] = set()
     for candidate in candidates:

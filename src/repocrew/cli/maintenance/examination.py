@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 
 from repocrew.app import probed_sandbox, redactor_for
 from repocrew.cli.maintenance.database import has_schema, opened, sqlite_file, vault_of
-from repocrew.cli.maintenance.finding import Finding, fault, note, ok
+from repocrew.cli.maintenance.diagnostic import Diagnostic, fault, note, ok
 from repocrew.cli.maintenance.github_check import check_github
 from repocrew.cli.maintenance.model_check import check_models
 from repocrew.cli.terminal import say
@@ -14,7 +14,7 @@ from repocrew.settings import Settings, SettingsError, load_settings
 from repocrew.store import records
 from repocrew.text.redaction import Redactor
 
-Check = Callable[[Settings], AsyncIterator[Finding]]
+Check = Callable[[Settings], AsyncIterator[Diagnostic]]
 
 
 async def examine() -> bool:
@@ -23,7 +23,7 @@ async def examine() -> bool:
     redact = redactor_for(settings) if settings else Redactor()
     faults = 0
 
-    def tell(part: str, finding: Finding) -> None:
+    def tell(part: str, finding: Diagnostic) -> None:
         nonlocal faults
         faults += finding.level == "FAULT"
         say(f"{finding.level:<5}  {part:<10}  {redact(finding.text)}")
@@ -63,7 +63,7 @@ def _read_settings() -> tuple[Settings | None, list[str]]:
         return None, lines
 
 
-async def _check_operation(settings: Settings) -> AsyncIterator[Finding]:
+async def _check_operation(settings: Settings) -> AsyncIterator[Diagnostic]:
     folder = settings.data_dir.absolute()
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if nearest.is_dir() and os.access(nearest, os.W_OK):
@@ -76,7 +76,7 @@ async def _check_operation(settings: Settings) -> AsyncIterator[Finding]:
         yield note("REPOCREW_ENABLED is false, so nothing starts.")
 
 
-async def _check_database(settings: Settings) -> AsyncIterator[Finding]:
+async def _check_database(settings: Settings) -> AsyncIterator[Diagnostic]:
     if (file := sqlite_file(settings)) and not file.exists():
         yield note(f"`repocrew serve` will create {file}.")
         return
@@ -92,7 +92,7 @@ async def _check_database(settings: Settings) -> AsyncIterator[Finding]:
             yield ok("The stored keys and secrets can be read.")
 
 
-async def _check_sandbox(settings: Settings) -> AsyncIterator[Finding]:
+async def _check_sandbox(settings: Settings) -> AsyncIterator[Diagnostic]:
     if not (reason := (await probed_sandbox(settings)).unavailable):
         yield ok("It starts.")
     elif settings.allow_commands:

@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncIterator, Mapping
 
-from repocrew.cli.maintenance.finding import Finding, fault, note, ok
+from repocrew.cli.maintenance.diagnostic import Diagnostic, fault, note, ok
 from repocrew.github import GitHub, GitHubError
-from repocrew.github.pacing import Patience
+from repocrew.github.pacing import RetryPolicy
 from repocrew.settings import Settings
 from repocrew.web.registration import manifest
 
@@ -12,13 +12,13 @@ _LEVELS = (None, "read", "write", "admin")
 _APP_PAGE = '"Permissions & events" in the App\'s settings on GitHub'
 
 
-async def check_github(settings: Settings) -> AsyncIterator[Finding]:
+async def check_github(settings: Settings) -> AsyncIterator[Diagnostic]:
     credentials = settings.credentials()
     key = "GITHUB_PRIVATE_KEY" if settings.github_private_key else "GITHUB_PRIVATE_KEY_PATH"
-    url, patience = settings.github_api_url, Patience(tries=1, timeout=10)
+    url, retry_policy = settings.github_api_url, RetryPolicy(tries=1, timeout=10)
     try:
         async with GitHub(
-            url, credentials.app_id, credentials.private_key, patience=patience
+            url, credentials.app_id, credentials.private_key, retry_policy=retry_policy
         ) as gh:
             app, installations = await gh.identity(), await gh.installations()
     except GitHubError as error:

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from repocrew.catalog.connectors import environment_connector, may_reach_private
 from repocrew.catalog.policies import policies_at
 from repocrew.cli.maintenance.database import has_schema, opened, vault_of
-from repocrew.cli.maintenance.finding import Finding, fault, ok
+from repocrew.cli.maintenance.diagnostic import Diagnostic, fault, ok
 from repocrew.llm.connector import Connector
-from repocrew.llm.errors import ModelError, Refused
+from repocrew.llm.errors import ModelError, ModelRefused
 from repocrew.llm.models import Models
 from repocrew.settings import Settings, SettingsError
 from repocrew.store import records, scopes
@@ -38,7 +38,7 @@ class Subject(NamedTuple):
     allow_private: bool
 
 
-async def check_models(settings: Settings) -> AsyncIterator[Finding]:
+async def check_models(settings: Settings) -> AsyncIterator[Diagnostic]:
     subjects = []
     if connector := environment_connector(settings):
         names = Names("OPENAI_BASE_URL", "OPENAI_API_KEY", "REPOCREW_MODEL")
@@ -65,7 +65,7 @@ def _stored(db: sa.Connection, settings: Settings) -> list[Subject]:
     return subjects
 
 
-async def _probe(connector: Connector, names: Names, allow_private: bool) -> Finding:
+async def _probe(connector: Connector, names: Names, allow_private: bool) -> Diagnostic:
     setting, tools = f"{names.model} and {names.url}", [{"type": "function", "function": _TOOL}]
     try:
         async with asyncio.timeout(PATIENCE_SECONDS), Models(backoff_seconds=0.1) as models:
@@ -74,7 +74,7 @@ async def _probe(connector: Connector, names: Names, allow_private: bool) -> Fin
             answer = await models.complete(
                 connector, model, _MESSAGES, tools, allow_private=allow_private
             )
-    except Refused as refusal:
+    except ModelRefused as refusal:
         unwelcome = refusal.status in (401, 403)
         return fault(refusal, names.key if unwelcome else f"{names.model} and {names.url}")
     except ModelError as error:

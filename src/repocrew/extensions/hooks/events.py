@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from repocrew.agents.hooks import Hook, HookEvent, HookRule
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, Objection, Stopped
 from repocrew.extensions.hooks.protocol import Response, tool_events
 from repocrew.extensions.hooks.running import HookRunner
@@ -11,14 +12,15 @@ from repocrew.github import Unavailable
 from repocrew.llm.answer import Call
 from repocrew.sandbox import WORK
 from repocrew.store.models import Conclusion
-from repocrew.tools.context import Context
 from repocrew.tools.tool import Json
 
 MAX_SENT_ON = 8
 
 
 class Hooks(Extension):
-    def __init__(self, ctx: Context, runner: HookRunner, declared_names: Mapping[str, str]) -> None:
+    def __init__(
+        self, ctx: SessionContext, runner: HookRunner, declared_names: Mapping[str, str]
+    ) -> None:
         """`declared_names` has the tools that the model knows by another name than matchers do."""
         self._ctx = ctx
         self._runner = runner

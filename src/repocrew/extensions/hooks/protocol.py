@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from repocrew.agents.hooks import HookRule
 from repocrew.agents.toolset import dialect_names
-from repocrew.sandbox import Outcome
+from repocrew.sandbox import ProcessResult
 from repocrew.tools.tool import Json
 
 MAX_TEXT = 10_000
@@ -64,7 +64,7 @@ def tool_events(rule: HookRule, tool: str, arguments: Json, root: str) -> list[J
     return [{"tool_name": name, "tool_input": each} for each in inputs]
 
 
-def of_command(outcome: Outcome) -> Response:
+def of_command(outcome: ProcessResult) -> Response:
     code, complaint = outcome.exit_code, outcome.output.strip()[-MAX_TEXT:]
     if outcome.stopped:
         return not_run(outcome.stopped)

@@ -4,15 +4,15 @@ import json
 from dataclasses import dataclass
 
 from repocrew.agents.hooks import Hook
-from repocrew.extensions.base import Model, Stopped
+from repocrew.context.session import SessionContext
+from repocrew.extensions.base import SideCaller, Stopped
 from repocrew.extensions.hooks import protocol
 from repocrew.extensions.hooks.protocol import Response
 from repocrew.extensions.programs import PROJECT_VARIABLES, SESSION_FILES, Programs
 from repocrew.llm.errors import ModelError
 from repocrew.sandbox import SandboxUnavailable
+from repocrew.text.digest import digest
 from repocrew.text.incoming import DATA_TAG, as_data
-from repocrew.tools.context import Context
-from repocrew.tools.outbox import digest
 from repocrew.tools.tool import Json
 
 MAX_STDOUT = 1024 * 1024
@@ -34,8 +34,8 @@ _JUDGEMENT = {
 
 @dataclass(frozen=True)
 class HookRunner:
-    ctx: Context
-    model: Model
+    ctx: SessionContext
+    model: SideCaller
     programs: Programs
 
     async def run(self, hook: Hook, event: Json, occasion: object) -> Response:
@@ -64,7 +64,7 @@ class HookRunner:
         question = template.replace("$ARGUMENTS", as_data("step", _as_json(event).decode()))
         messages = [{"role": "system", "content": _JUDGE}, {"role": "user", "content": question}]
         try:
-            answer = await self.model.ask_aside(key, messages, (), _JUDGEMENT, seconds)
+            answer = await self.model.side_call(key, messages, (), _JUDGEMENT, seconds)
         except TimeoutError:
             return protocol.not_run(f"the model did not answer within {seconds:g} seconds")
         except (ModelError, Stopped) as error:

@@ -9,8 +9,9 @@ from mcp import Client, types
 from mcp.client import Transport
 from mcp.shared.exceptions import MCPError
 
+from repocrew.context.errors import ToolError
 from repocrew.extensions.mcp.transports import Watch
-from repocrew.tools.tool import Json, ToolError
+from repocrew.tools.tool import Json
 
 T = TypeVar("T")
 

@@ -6,15 +6,15 @@ from functools import partial
 from mcp.client import Transport
 
 from repocrew.agents.servers import McpServer, expand_variables
+from repocrew.context.session import A_DAY, SessionContext
 from repocrew.extensions.mcp import transports
 from repocrew.extensions.mcp.connection import Connection, ServerFailed
 from repocrew.extensions.mcp.transports import Watch
 from repocrew.extensions.programs import PROJECT_VARIABLES, Programs
 from repocrew.sandbox import WORK, SandboxUnavailable
-from repocrew.tools.context import A_DAY, Context
 
 
-def connect(ctx: Context, name: str, server: McpServer, programs: Programs) -> Connection:
+def connect(ctx: SessionContext, name: str, server: McpServer, programs: Programs) -> Connection:
     placeholders = ctx.egress.placeholders if ctx.egress else {}
     variables = {**PROJECT_VARIABLES, "workspaceFolder": WORK, **placeholders}
     expand = partial(expand_variables, values=variables)
@@ -45,6 +45,6 @@ def connect(ctx: Context, name: str, server: McpServer, programs: Programs) -> C
     return Connection(in_sandbox if server.type == "stdio" else over_http)
 
 
-def sees_session(ctx: Context, server: McpServer) -> bool:
+def sees_session(ctx: SessionContext, server: McpServer) -> bool:
     """A program with a network or a secret is shown nothing that it might be led to run."""
     return server.type == "stdio" and ctx.egress is None

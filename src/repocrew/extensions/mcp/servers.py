@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 from repocrew.agents import toolset
 from repocrew.agents.servers import McpServer
+from repocrew.context.errors import ToolError
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.extensions.programs import Programs
+from repocrew.text.digest import digest
 from repocrew.text.incoming import as_data, visible_code
-from repocrew.tools.context import Context
-from repocrew.tools.outbox import digest
-from repocrew.tools.tool import Action, Json, Tool, ToolError
+from repocrew.tools.tool import Action, Json, Tool
 
 if TYPE_CHECKING:
     from mcp import types
@@ -30,7 +31,7 @@ MAX_SCHEMA_BYTES = 30_000
 
 
 class Servers(Extension):
-    def __init__(self, ctx: Context, programs: Programs, stack: AsyncExitStack) -> None:
+    def __init__(self, ctx: SessionContext, programs: Programs, stack: AsyncExitStack) -> None:
         self._ctx = ctx
         self._programs = programs
         self._stack = stack
@@ -87,7 +88,7 @@ class Servers(Extension):
     def _action(
         self, connection: "Connection", server: str, tool: str, fresh_files: bool
     ) -> Action:
-        async def call(ctx: Context, /, **arguments: object) -> str:
+        async def call(ctx: SessionContext, /, **arguments: object) -> str:
             if fresh_files:
                 await self._programs.options(with_session_files=True)
             seconds = min(CALL_SECONDS, ctx.command_seconds)

@@ -14,7 +14,7 @@ from mcp.types import jsonrpc_message_adapter
 from pydantic import ValidationError
 
 from repocrew.sandbox import Egress, EgressError, Process
-from repocrew.sandbox.upstream import Client, Reply
+from repocrew.sandbox.upstream import EgressClient, UpstreamResponse
 
 if TYPE_CHECKING:
     from mcp.client._transport import TransportStreams
@@ -107,7 +107,7 @@ async def remote(
 
 
 class _ThroughEgress(httpx2.AsyncBaseTransport):
-    def __init__(self, client: Client, watch: Watch) -> None:
+    def __init__(self, client: EgressClient, watch: Watch) -> None:
         self._client = client
         self._watch = watch
 
@@ -132,7 +132,7 @@ class _ThroughEgress(httpx2.AsyncBaseTransport):
 
 
 class _Body(httpx2.AsyncByteStream):
-    def __init__(self, reply: Reply, stack: AsyncExitStack, watch: Watch) -> None:
+    def __init__(self, reply: UpstreamResponse, stack: AsyncExitStack, watch: Watch) -> None:
         self._reply = reply
         self._stack = stack
         self._watch = watch

@@ -12,14 +12,14 @@ from pathlib import Path
 from posixpath import dirname
 
 from repocrew.agents.files.layout import FACTORY
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.extensions.python.lock import from_lock
 from repocrew.extensions.python.requirements import WHEELS_ONLY, Needs, from_requirements
 from repocrew.extensions.secrets import stored_secrets
-from repocrew.sandbox import WORK, BoundSecret, Egress, Folder, Outcome
+from repocrew.sandbox import WORK, BoundSecret, Egress, Folder, ProcessResult
 from repocrew.sandbox.egress import endpoint
-from repocrew.tools.context import Context
-from repocrew.tools.outbox import digest
+from repocrew.text.digest import digest
 from repocrew.workspace import Workspace
 
 INSTALL_SECONDS = 240
@@ -47,7 +47,7 @@ _INSTALL = (
 )
 
 
-async def installed_packages(ctx: Context) -> Folder | None:
+async def installed_packages(ctx: SessionContext) -> Folder | None:
     """The folder to mount read-only; None if the repository lists no packages."""
     sandbox, repository = ctx.services.sandbox, ctx.session.repository.id
     # Remembers a commit's packages, so that a warm run reads no file to learn them.
@@ -80,7 +80,7 @@ async def _needs(default_branch: Workspace) -> tuple[str, Needs]:
     return "", Needs()
 
 
-async def _install(ctx: Context, path: str, needs: Needs, folder: Folder) -> None:
+async def _install(ctx: SessionContext, path: str, needs: Needs, folder: Folder) -> None:
     sandbox, policy = ctx.services.sandbox, ctx.policy
     secrets = await stored_secrets(ctx, policy.install_secrets)
     # An index sends pip to other hosts for its files. The token goes only to those it is bound to.
@@ -120,7 +120,7 @@ def _logins(secrets: Sequence[BoundSecret]) -> list[str]:
     ]
 
 
-def _explain(outcome: Outcome) -> str:
+def _explain(outcome: ProcessResult) -> str:
     if outcome.stopped:
         return f"The packages were not installed: {outcome.stopped}."
     if outcome.refusals:

@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from repocrew.agents.files.layout import FACTORY
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.extensions.python.packages import installed_packages
 from repocrew.extensions.python.protocol import PLACE, SAID, Said
@@ -20,7 +21,6 @@ from repocrew.sandbox import WORK, Folder, Process
 from repocrew.sdk import _runner
 from repocrew.sdk._channel import MAX_REQUEST_BYTES
 from repocrew.text.outgoing import clip_middle
-from repocrew.tools.context import Context
 from repocrew.workspace import lay_out_commit
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ class AgentProcess:
 
 
 @asynccontextmanager
-async def agent_process(ctx: Context) -> AsyncIterator[AgentProcess]:
+async def agent_process(ctx: SessionContext) -> AsyncIterator[AgentProcess]:
     """Leaving the block kills it."""
     sandbox = ctx.services.sandbox
     tree = await lay_out_commit(sandbox, ctx.workspace.objects, ctx.session.origin.commit)

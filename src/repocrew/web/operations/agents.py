@@ -14,7 +14,7 @@ from repocrew.store.records import Avatar
 from repocrew.store.scopes import Record
 from repocrew.web.operations.errors import Forbidden, Invalid
 from repocrew.web.operations.models import View
-from repocrew.web.operations.records import Draft, Records, RecordView, Saving
+from repocrew.web.operations.records import RecordDraft, Records, RecordView, Saving
 from repocrew.web.operations.viewer import Scope, Viewer
 
 MAX_AVATAR_BYTES = 1_000_000
@@ -80,7 +80,7 @@ class StoredAgents(Records[AgentView]):
     async def _app_slug(self) -> str:
         return (await self._viewer.services.github.identity()).slug
 
-    def _draft(self, spec: dict[str, Any], saving: Saving) -> Draft:
+    def _draft(self, spec: dict[str, Any], saving: Saving) -> RecordDraft:
         if saving.scope.level == "repo" and not saving.policy.allow_repo_agents:
             raise Forbidden("allow_repo_agents is off here.")
         agent = AgentDefinition.from_spec(spec, saving.app_slug)
@@ -90,7 +90,7 @@ class StoredAgents(Records[AgentView]):
             raise Invalid.at("provider", problem)
         if problem := connectors.model_problem(agent, visible):
             raise Invalid.at("model", problem)
-        return Draft(agent.handle, agent.to_spec())
+        return RecordDraft(agent.handle, agent.to_spec())
 
     def _view(self, db: sa.Connection, record: Record, common: dict[str, Any]) -> AgentView:
         avatar_url = records.avatar_paths(db, [record.id]).get(record.id, record.spec.get("avatar"))

@@ -12,7 +12,7 @@ from repocrew.settings import SettingsError
 from repocrew.store import records, scopes
 from repocrew.store.scopes import Record
 from repocrew.web.operations.errors import Forbidden, Invalid
-from repocrew.web.operations.records import Draft, Records, RecordView, Saving
+from repocrew.web.operations.records import RecordDraft, Records, RecordView, Saving
 
 HIDDEN = {"api_key", "headers"}
 _KEY_PARAMETERS = {"key", "api_key", "api-key", "apikey", "token", "access_token"}
@@ -26,7 +26,7 @@ class ConnectorView(RecordView, frozen=True):
 class StoredConnectors(Records[ConnectorView]):
     kind = "connector"
 
-    def _draft(self, spec: dict[str, Any], saving: Saving) -> Draft:
+    def _draft(self, spec: dict[str, Any], saving: Saving) -> RecordDraft:
         if saving.scope.level == "repo" and not saving.policy.allow_repo_connectors:
             raise Forbidden("allow_repo_connectors is off here.")
         connector = Connector.model_validate(spec)
@@ -38,7 +38,7 @@ class StoredConnectors(Records[ConnectorView]):
             "headers": {name: v.get_secret_value() for name, v in connector.headers.items()},
         }
         public = connector.model_dump(mode="json", exclude=HIDDEN)
-        return Draft(connector.name, public, hidden | _kept(connector, saving))
+        return RecordDraft(connector.name, public, hidden | _kept(connector, saving))
 
     def _view(self, db: sa.Connection, record: Record, common: dict[str, Any]) -> ConnectorView:
         hidden = {}

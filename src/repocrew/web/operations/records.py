@@ -44,7 +44,7 @@ class RecordView(View, frozen=True):
 
 
 @dataclass(frozen=True)
-class Draft:
+class RecordDraft:
     name: str
     spec: dict[str, Any]
     # What is encrypted.
@@ -84,7 +84,7 @@ class Records(ABC, Generic[V]):
         self._db = viewer.db
 
     @abstractmethod
-    def _draft(self, spec: dict[str, Any], saving: Saving) -> Draft:
+    def _draft(self, spec: dict[str, Any], saving: Saving) -> RecordDraft:
         """Raises a `Refusal` or a `ValidationError` for a spec that cannot be stored."""
 
     @abstractmethod

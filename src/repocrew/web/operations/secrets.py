@@ -10,7 +10,7 @@ from repocrew.agents.fields import CommaSeparated, Globs
 from repocrew.store.scopes import Record
 from repocrew.web.operations.errors import Invalid
 from repocrew.web.operations.models import Request
-from repocrew.web.operations.records import Draft, Records, RecordView, Saving
+from repocrew.web.operations.records import RecordDraft, Records, RecordView, Saving
 
 
 class Secret(Request, frozen=True):
@@ -44,7 +44,7 @@ class Secret(Request, frozen=True):
 class StoredSecrets(Records[RecordView]):
     kind = "secret"
 
-    def _draft(self, spec: dict[str, Any], saving: Saving) -> Draft:
+    def _draft(self, spec: dict[str, Any], saving: Saving) -> RecordDraft:
         secret, old = Secret.model_validate(spec), saving.old
         bare = [each for each in secret.repositories if "/" not in each and each != "**"]
         if bare and saving.scope.level == "system":
@@ -55,7 +55,7 @@ class StoredSecrets(Records[RecordView]):
             hidden = saving.opened(old.sealed, "value")
         else:
             raise Invalid.at("value", "A new secret, or one that gains a host, needs its value.")
-        return Draft(secret.name, secret.model_dump(mode="json", exclude={"value"}), hidden)
+        return RecordDraft(secret.name, secret.model_dump(mode="json", exclude={"value"}), hidden)
 
     def _view(self, db: sa.Connection, record: Record, common: dict[str, Any]) -> RecordView:
         return RecordView(**common)

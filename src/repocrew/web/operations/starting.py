@@ -10,6 +10,7 @@ from repocrew.catalog import Crew, Member
 from repocrew.catalog.policies import policy_of
 from repocrew.dispatch.provenance import trace
 from repocrew.github import NotFound
+from repocrew.github.snapshots import item_of
 from repocrew.sessions.budget import PAUSED
 from repocrew.sessions.lifecycle import spent_quota
 from repocrew.sessions.permission import is_allowed_caller
@@ -17,7 +18,6 @@ from repocrew.settings import Policy
 from repocrew.store import repositories
 from repocrew.store.database import now
 from repocrew.store.models import Origin, Session, Standing
-from repocrew.tools.rendering import item_of
 from repocrew.triggers.access import access_objection, is_writer
 from repocrew.triggers.events import Event, Item, Repository
 from repocrew.web.operations.errors import Conflict, Forbidden, Invalid

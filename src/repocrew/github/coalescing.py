@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 
-from repocrew.github.answers import Answer
+from repocrew.github.responses import ApiResponse
 
 
-class Sharing:
+class RequestCoalescer:
     """A request can be joined only before it leaves, so no answer is older than its question."""
 
     def __init__(self) -> None:
-        self._leaving: dict[Hashable, asyncio.Future[Answer | None]] = {}
+        self._leaving: dict[Hashable, asyncio.Future[ApiResponse | None]] = {}
 
-    async def ask(self, key: Hashable, send: Callable[[], Awaitable[Answer]]) -> Answer:
+    async def ask(self, key: Hashable, send: Callable[[], Awaitable[ApiResponse]]) -> ApiResponse:
         if key in self._leaving:
             # If the first fails or is cancelled, each of the others asks for itself.
             return await asyncio.shield(self._leaving[key]) or await send()

@@ -1,22 +1,17 @@
 """Makes each write to GitHub happen once, through crashes, retries and cancellation."""
 
 import asyncio
-import hashlib
-import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from repocrew.github import CheckRun, Comment, Intent, NotFound, Post, Refused, Repo
+from repocrew.github import AuthoredText, CheckRun, Comment, Intent, NotFound, Refused, Repo
 from repocrew.store import writes
 from repocrew.store.database import Database
 from repocrew.store.models import Posted
 from repocrew.store.writes import Write
+from repocrew.text.digest import digest
 
-Send = Callable[[Intent], Awaitable[Post | CheckRun]]
-
-
-def digest(*identity: object) -> str:
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:20]
+Send = Callable[[Intent], Awaitable[AuthoredText | CheckRun]]
 
 
 class Outbox:
@@ -57,7 +52,7 @@ class Outbox:
 
         return await self.once(write, send)
 
-    async def own_up(self, kind: str, number: int | None, subject: str) -> None:
+    async def record_author(self, kind: str, number: int | None, subject: str) -> None:
         """Records who is about to make a write that can carry no marker, such as a label."""
         write = self.intent(kind, number, subject, subject=f"{number}:{subject.casefold()}")
         await self._db.write(writes.replace, write)

@@ -1,11 +1,11 @@
+from repocrew.posting.sanitizer import MAX_TEXT, Sanitizer
+from repocrew.review.draft import MAX_INLINE, draft
+from repocrew.review.findings import Finding
 from repocrew.text.redaction import Redactor
-from repocrew.tools.findings import Finding
-from repocrew.tools.review_draft import MAX_INLINE, draft
-from repocrew.tools.voice import MAX_TEXT, Voice
 from repocrew.workspace.patches import ChangedFile
 from repocrew.workspace.pull_diff import PullDiff
 
-VOICE = Voice(Redactor(), known={"maintainer"}, github_host="github.com")
+SANITIZER = Sanitizer(Redactor(), known={"maintainer"}, github_host="github.com")
 DIFF = PullDiff([ChangedFile("a.py", patch="@@ -0,0 +1 @@\n+x = 1")])
 
 
@@ -13,7 +13,7 @@ def drafted(summary, *bodies, line=1, **more):
     findings = {
         f"m{n}": Finding(path="a.py", line=line, body=body, **more) for n, body in enumerate(bodies)
     }
-    return draft(VOICE, summary, findings, DIFF)
+    return draft(SANITIZER, summary, findings, DIFF)
 
 
 def test_many_findings_overflow_into_the_body_where_only_long_ones_are_clipped():

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from repocrew.context.session import SessionContext
 from repocrew.github import ReviewEvent, Thread, marker_of
+from repocrew.review.findings import Remembered
 from repocrew.store import writes
-from repocrew.tools.context import Context
-from repocrew.tools.findings import Remembered
 
 
 class PastReview(BaseModel, frozen=True):
@@ -39,7 +39,7 @@ class History:
         return [finding for review in self.reviews.values() for finding in review.findings]
 
 
-async def history_of(ctx: Context, *, leaving_out: str = "") -> History:
+async def history_of(ctx: SessionContext, *, leaving_out: str = "") -> History:
     number = ctx.item.number
     made = await ctx.services.db.read(writes.reviews_by, ctx.repo.id, number, ctx.agent.handle)
     reviews = {w.key: PastReview.model_validate(w.details) for w in made if w.key != leaving_out}
@@ -50,18 +50,18 @@ async def history_of(ctx: Context, *, leaving_out: str = "") -> History:
     return History({key: review for key, review in reviews.items() if key not in doubtful})
 
 
-def marker(ctx: Context, finding: Remembered) -> str:
+def marker(ctx: SessionContext, finding: Remembered) -> str:
     return f"{ctx.agent.handle}/{finding.id}"
 
 
-async def resolved_ids(ctx: Context, history: History) -> set[str]:
+async def resolved_ids(ctx: SessionContext, history: History) -> set[str]:
     """A thread has the last word on its finding, since people resolve and reopen them too."""
     threads = await _threads(ctx, history)
     called_fixed = {name for review in history.reviews.values() for name in review.resolved}
     return (called_fixed - threads.keys()) | {name for name, t in threads.items() if t.is_resolved}
 
 
-async def resolve(ctx: Context, history: History, names: Collection[str]) -> None:
+async def resolve(ctx: SessionContext, history: History, names: Collection[str]) -> None:
     for name, thread in (await _threads(ctx, history)).items():
         if not thread.is_resolved and not {name, thread.id, str(thread.comment_id)}.isdisjoint(
             names
@@ -69,7 +69,9 @@ async def resolve(ctx: Context, history: History, names: Collection[str]) -> Non
             await ctx.repo.reviews.resolve(thread.id)
 
 
-async def dismiss_requests(ctx: Context, history: History, *, also_of_this_head: bool) -> None:
+async def dismiss_requests(
+    ctx: SessionContext, history: History, *, also_of_this_head: bool
+) -> None:
     """Dismisses the agent's earlier requests for changes."""
     head, number = ctx.pull.head_sha, ctx.item.number
     stale = {
@@ -83,7 +85,7 @@ async def dismiss_requests(ctx: Context, history: History, *, also_of_this_head:
             await ctx.repo.reviews.dismiss(number, each.id, message)
 
 
-async def _threads(ctx: Context, history: History) -> dict[str, Thread]:
+async def _threads(ctx: SessionContext, history: History) -> dict[str, Thread]:
     """The review threads that the agent's findings began, by the findings' ids."""
     ids = {marker(ctx, finding): finding.id for finding in history.findings}
     return {

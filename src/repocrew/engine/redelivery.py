@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from repocrew.github import GitHub, NotFound, Refused, Unavailable
-from repocrew.github.app import Delivery as Attempt
-from repocrew.store import deliveries, marks
+from repocrew.github.app import DeliveryAttempt
+from repocrew.store import checkpoints, deliveries
 from repocrew.store.database import Database, DatabaseUnavailable, now
 from repocrew.store.expiry import BATCH
 
@@ -33,7 +33,7 @@ INTERVAL_SECONDS = 300
 FIRST_START, OPENED, CHECKED = "first start", "delivery log opened", "delivery log checked"
 
 
-class Recovery:
+class Redelivery:
     """Several nodes may do this at once: a delivery that comes twice is stored once."""
 
     def __init__(self, db: Database, github: GitHub) -> None:
@@ -87,9 +87,9 @@ class Recovery:
                 # The next look has to reach back to it.
                 checked = min(checked, attempts[0].delivered_at)
         self._is_starting = False
-        await self._db.write(marks.put, CHECKED, max(since, checked))
+        await self._db.write(checkpoints.put, CHECKED, max(since, checked))
 
-    async def _ask_again(self, attempt: Attempt) -> bool:
+    async def _ask_again(self, attempt: DeliveryAttempt) -> bool:
         try:
             await self._github.redeliver(attempt.id)
         except (Refused, NotFound) as error:
@@ -99,10 +99,10 @@ class Recovery:
         self._pause = FOLLOW_UP_SECONDS
         return True
 
-    async def _not_stored(self, since: datetime) -> list[list[Attempt]]:
+    async def _not_stored(self, since: datetime) -> list[list[DeliveryAttempt]]:
         """The attempts at each such delivery. Both are in the order of time."""
-        missing: dict[str, list[Attempt]] = defaultdict(list)
-        batch: list[Attempt] = []
+        missing: dict[str, list[DeliveryAttempt]] = defaultdict(list)
+        batch: list[DeliveryAttempt] = []
 
         async def sift() -> None:
             stored = await self._db.read(deliveries.known, [each.guid for each in batch])
@@ -119,7 +119,7 @@ class Recovery:
         return sorted(missing.values(), key=lambda each: (each[0].delivered_at, each[0].id))
 
 
-def is_recoverable(attempts: Sequence[Attempt], first_start: datetime) -> bool:
+def is_recoverable(attempts: Sequence[DeliveryAttempt], first_start: datetime) -> bool:
     """Of a delivery that is not in our table."""
     first, *again = attempts
     if first.redelivery or any(each.succeeded for each in again):
@@ -131,14 +131,14 @@ def is_recoverable(attempts: Sequence[Attempt], first_start: datetime) -> bool:
     return not any(each.status_code in REFUSALS for each in again)
 
 
-def is_due(attempts: Sequence[Attempt], at: datetime) -> bool:
+def is_due(attempts: Sequence[DeliveryAttempt], at: datetime) -> bool:
     """The wait trebles with each failure, so the window holds a dozen tries."""
     failures = min(len(attempts) - 1, 20)
     return not failures or at - attempts[-1].delivered_at >= FIRST_WAIT * 3**failures
 
 
 def _open_log(db: sa.Connection) -> tuple[datetime, datetime]:
-    first_start = marks.setdefault(db, FIRST_START, now())
-    since = marks.setdefault(db, CHECKED, first_start - FIRST_LOOK_BACK)
-    marks.put(db, OPENED, now())
+    first_start = checkpoints.setdefault(db, FIRST_START, now())
+    since = checkpoints.setdefault(db, CHECKED, first_start - FIRST_LOOK_BACK)
+    checkpoints.put(db, OPENED, now())
     return first_start, since

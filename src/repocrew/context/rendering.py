@@ -3,40 +3,13 @@
 from collections.abc import Sequence
 
 from repocrew import github
+from repocrew.context.session import SessionContext
 from repocrew.text.incoming import as_data, visible_code, visible_prose
 from repocrew.text.offload import offloaded
-from repocrew.tools.context import Context
 from repocrew.triggers.events import Item, Pull
 
 MAX_COMMENTS = 30
 MAX_COMMENT_CHARACTERS = 6_000
-
-
-def pull_of(fetched: github.Pull) -> Pull:
-    return Pull(
-        head_ref=fetched.head.ref,
-        head_sha=fetched.head.sha,
-        base_ref=fetched.base.ref,
-        base_sha=fetched.base.sha,
-        draft=fetched.draft,
-        from_fork=fetched.from_fork,
-        changed_files=fetched.changed_files or 0,
-    )
-
-
-def item_of(fetched: github.Issue | github.Pull) -> Item:
-    is_pull = isinstance(fetched, github.Pull)
-    return Item(
-        number=fetched.number,
-        is_pull=is_pull or getattr(fetched, "is_pull", False),
-        title=fetched.title,
-        body=fetched.body,
-        author=fetched.author.login,
-        open=fetched.state == "open",
-        labels=fetched.labels,
-        assignees=tuple(user.login for user in fetched.assignees),
-        pull=pull_of(fetched) if isinstance(fetched, github.Pull) else None,
-    )
 
 
 async def prose(text: str) -> str:
@@ -76,7 +49,7 @@ async def show_comment(comment: github.Comment, *, with_hunk: bool = False) -> s
     )
 
 
-async def show_comments(ctx: Context, comments: Sequence[github.Comment]) -> list[str]:
+async def show_comments(ctx: SessionContext, comments: Sequence[github.Comment]) -> list[str]:
     """The newest that the session may read, and a line for any that it may not."""
     readable = await ctx.people.readable(comments[-MAX_COMMENTS:])
     shown = [await show_comment(each) for each in readable]

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from repocrew.context.arguments import Prose, Upper
+from repocrew.text.digest import digest
 from repocrew.text.outgoing import code_span, fenced
-from repocrew.tools.arguments import Prose, Upper
-from repocrew.tools.outbox import digest
 from repocrew.workspace.patches import Side, parse
 from repocrew.workspace.pull_diff import Anchor, PullDiff
 

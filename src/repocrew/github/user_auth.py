@@ -3,25 +3,25 @@
 from pydantic import Field
 from yarl import URL
 
-from repocrew.github.client import Client, given
+from repocrew.github.client import ApiClient, given
 from repocrew.github.credentials import UserCredential
-from repocrew.github.door import Caller, Door, Request
 from repocrew.github.errors import Refused
-from repocrew.github.models import Model, Repository, User
+from repocrew.github.http import ApiRequest, Caller, HttpClient
+from repocrew.github.models import ApiModel, RepositoryInfo, User
 from repocrew.github.repo import Role
 
 
-class _Grant(Model):
+class _Grant(ApiModel):
     access_token: str = Field("", repr=False)
     error: str = "no token"
     error_description: str = ""
 
 
-class _Installation(Model):
+class _Installation(ApiModel):
     id: int
 
 
-class Reachable(Repository):
+class Reachable(RepositoryInfo):
     permissions: dict[str, bool]
 
     @property
@@ -32,21 +32,21 @@ class Reachable(Repository):
         return "write" if self.permissions.get("push") else "read"
 
 
-class People:
-    def __init__(self, door: Door) -> None:
-        self._door = door
+class UserAuth:
+    def __init__(self, http: HttpClient) -> None:
+        self._http = http
 
     def authorize_url(self, client_id: str, state: str, redirect_uri: str | None = None) -> str:
         """Where to send a browser to sign in."""
         query = given(client_id=client_id, state=state, redirect_uri=redirect_uri)
-        return str(URL(f"{self._door.urls.web}/login/oauth/authorize").with_query(query))
+        return str(URL(f"{self._http.urls.web}/login/oauth/authorize").with_query(query))
 
     async def exchange_code(self, client_id: str, client_secret: str, code: str) -> str:
         """The person's token. A code works once."""
-        url = URL(f"{self._door.urls.web}/login/oauth/access_token")
+        url = URL(f"{self._http.urls.web}/login/oauth/access_token")
         fields = {"client_id": client_id, "client_secret": client_secret, "code": code}
-        request = Request("POST", url, fields, accept="application/json", repeatable=False)
-        grant = (await self._door.send(Caller(), request)).parse(_Grant)
+        request = ApiRequest("POST", url, fields, accept="application/json", repeatable=False)
+        grant = (await self._http.send(Caller(), request)).parse(_Grant)
         if not grant.access_token:  # A refusal comes with status 200.
             reason = grant.error_description or grant.error
             raise Refused(401, f"GitHub refused the sign-in: {reason}")
@@ -66,5 +66,5 @@ class People:
             )
         ]
 
-    def _client(self, token: str) -> Client:
-        return Client(self._door, Caller(UserCredential(token)))
+    def _client(self, token: str) -> ApiClient:
+        return ApiClient(self._http, Caller(UserCredential(token)))

@@ -106,9 +106,9 @@ async def test_a_read_outlasts_errors_and_dropped_connections(repo, stub):
     assert (await repo.info()).id == 7
 
 
-async def test_a_silent_connection_is_given_up_and_tried_again(connect, stub, patience):
+async def test_a_silent_connection_is_given_up_and_tried_again(connect, stub, retry_policy):
     stub.on("GET", REPO, never_answer, reply(INFO))
-    github = connect(patience=replace(patience, timeout=0.5))
+    github = connect(retry_policy=replace(retry_policy, timeout=0.5))
     assert (await github.repo(5, 7, "acme/widgets").info()).id == 7
 
 
@@ -142,14 +142,14 @@ async def test_a_rate_limit_is_waited_out(repo, stub, waits, limit, seconds):
     assert waits == [pytest.approx(seconds, abs=2)]
 
 
-async def test_a_rate_limit_holds_its_own_installation_only(connect, stub, patience):
+async def test_a_rate_limit_holds_its_own_installation_only(connect, stub, retry_policy):
     held, released = asyncio.Event(), asyncio.Event()
 
     async def sleep(seconds):
         held.set()
         await released.wait()
 
-    github = connect(patience=replace(patience, sleep=sleep))
+    github = connect(retry_policy=replace(retry_policy, sleep=sleep))
     limited, free = (github.repo(installation, 7, "acme/widgets") for installation in (5, 6))
     stub.on("GET", REPO, reply({}, 429), reply(INFO))
     first = asyncio.create_task(limited.info())

@@ -3,24 +3,24 @@
 from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack
 
-from repocrew.extensions.base import Extension, Model
+from repocrew.context.session import SessionContext
+from repocrew.extensions.base import Extension, SideCaller
 from repocrew.extensions.fetching import fetch_url
 from repocrew.extensions.hooks.events import Hooks
 from repocrew.extensions.hooks.running import HookRunner
 from repocrew.extensions.mcp.servers import Servers
-from repocrew.extensions.memory import Memory, remember
+from repocrew.extensions.memory import MemoryExtension, remember
 from repocrew.extensions.programs import Programs
 from repocrew.extensions.secrets import egress_of
 from repocrew.extensions.skills import Skills, load_skill
 from repocrew.sessions.delegation import MAX_DEPTH, Delegation
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.tools.builtin import BUILT_IN, offered_names
-from repocrew.tools.context import Context
 from repocrew.tools.tool import Tool
 
 
-async def equip(
-    ctx: Context, model: Model, lifecycle: Lifecycle, stack: AsyncExitStack
+async def set_up_tools(
+    ctx: SessionContext, model: SideCaller, lifecycle: Lifecycle, stack: AsyncExitStack
 ) -> tuple[dict[str, Tool], Sequence[Extension]]:
     ctx.egress = await egress_of(ctx)
     names = offered_names(ctx)
@@ -32,18 +32,22 @@ async def equip(
     return {tool.name: tool for tool in tools}, extensions
 
 
-def _in_process(ctx: Context, names: Collection[str], lifecycle: Lifecycle) -> list[Extension]:
+def _in_process(
+    ctx: SessionContext, names: Collection[str], lifecycle: Lifecycle
+) -> list[Extension]:
     extensions: list[Extension] = []
     if ctx.agent.skills or "load_skill" in names:
         extensions.append(Skills(ctx, on_demand="load_skill" in names))
     if ctx.agent.memory:
-        extensions.append(Memory(ctx))
+        extensions.append(MemoryExtension(ctx))
     if "delegate" in names and len(ctx.session.origin.callers) < MAX_DEPTH:
         extensions.append(Delegation(ctx, lifecycle))
     return extensions
 
 
-def _with_programs(ctx: Context, model: Model, stack: AsyncExitStack) -> list[Extension]:
+def _with_programs(
+    ctx: SessionContext, model: SideCaller, stack: AsyncExitStack
+) -> list[Extension]:
     agent = ctx.agent
     if not (agent.hooks or agent.granted_servers):
         return []

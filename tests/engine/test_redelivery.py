@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from repocrew.engine.recovery import REDELIVERY_WINDOW, is_due, is_recoverable
-from repocrew.github.app import Delivery
+from repocrew.engine.redelivery import REDELIVERY_WINDOW, is_due, is_recoverable
+from repocrew.github.app import DeliveryAttempt
 
 FIRST_START = datetime(2026, 1, 1, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
@@ -11,7 +11,9 @@ MINUTE = timedelta(minutes=1)
 
 def attempts(*statuses, at=FIRST_START + MINUTE):
     return [
-        Delivery(id=n, guid="g", event="issues", delivered_at=at, status_code=s, redelivery=n > 0)
+        DeliveryAttempt(
+            id=n, guid="g", event="issues", delivered_at=at, status_code=s, redelivery=n > 0
+        )
         for n, s in enumerate(statuses)
     ]
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog import Crew
+from repocrew.context.errors import ToolError
+from repocrew.context.participants import Participants
 from repocrew.github import Repo
+from repocrew.posting.outbox import Outbox
 from repocrew.sandbox import Egress
 from repocrew.services import Services
 from repocrew.settings import Policy
 from repocrew.store.models import Progress, Session
-from repocrew.tools.outbox import Outbox
-from repocrew.tools.people import People
-from repocrew.tools.tool import ToolError
 from repocrew.triggers.events import Item, Pull
 from repocrew.workspace.pull_diff import PullDiff
 from repocrew.workspace.workspace import Workspace
@@ -20,7 +20,7 @@ A_DAY = 24 * 60
 
 
 @dataclass
-class Context:
+class SessionContext:
     services: Services
     # As it was claimed. What changes while it runs is in `progress` and `workspace`.
     session: Session
@@ -32,7 +32,7 @@ class Context:
     # Its writes stop once the session is cancelled or taken over.
     repo: Repo
     outbox: Outbox
-    people: People
+    people: Participants
     bot_login: str
     # What commands may reach; None is no network.
     egress: Egress | None = None

@@ -47,7 +47,7 @@ def _adapter(shape: Any) -> TypeAdapter[Any]:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class ApiResponse:
     asked: str
     """Method and path, for messages."""
     status: int

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Sequence
 
 from repocrew.catalog.connectors import Choice, visible_connectors
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.llm.answer import Answer
 from repocrew.llm.context import Json, compact, estimate_tokens
 from repocrew.llm.errors import ContextTooLong, ModelError
 from repocrew.sessions import budget
 from repocrew.sessions.journal import Journal
-from repocrew.sessions.steps import Aside, Message, Turn, Window
+from repocrew.sessions.steps import Message, SideCall, Turn, Window
 from repocrew.store.scopes import scopes_of
-from repocrew.tools.context import Context
-from repocrew.tools.outbox import digest
+from repocrew.text.digest import digest
 
 LAST_TURN = (
     "This is your last turn: the budget allows no other. Finish now with what you have, and say "
@@ -24,8 +24,8 @@ USABLE_WINDOW = 0.75
 SMALLEST_WINDOW = 500
 
 
-class Thinker:
-    def __init__(self, ctx: Context, journal: Journal) -> None:
+class ModelCaller:
+    def __init__(self, ctx: SessionContext, journal: Journal) -> None:
         self._ctx = ctx
         self._journal = journal
         self._choice: Choice | None = None
@@ -54,7 +54,7 @@ class Thinker:
             self._fell_short("The first prompt was shortened to fit the context window.")
         await self._journal.record(Turn(answer=answer))
 
-    async def ask_aside(
+    async def side_call(
         self,
         key: str,
         messages: Sequence[Json],
@@ -62,14 +62,14 @@ class Thinker:
         output_schema: Json | None = None,
         seconds: float | None = None,
     ) -> Answer:
-        asides = self._journal.transcript.asides
-        if key not in asides:
+        side_calls = self._journal.transcript.side_calls
+        if key not in side_calls:
             await self._allowance()
             async with asyncio.timeout(seconds):
                 answer = await self._complete(messages, tools, output_schema)
             request = digest(messages, tools, output_schema)
-            await self._journal.record(Aside(key=key, digest=request, answer=answer))
-        return asides[key].answer
+            await self._journal.record(SideCall(key=key, digest=request, answer=answer))
+        return side_calls[key].answer
 
     async def _allowance(self) -> budget.Allowance:
         services, session = self._ctx.services, self._ctx.session

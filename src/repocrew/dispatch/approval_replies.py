@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from repocrew.dispatch.inquiry import Inquiry
+from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.permission import may_decide
 from repocrew.sessions.lifecycle import Lifecycle, spent_quota
 from repocrew.sessions.report import check_identity
@@ -28,12 +28,14 @@ class TooEarly(Exception):
     """A delivery has overtaken what it speaks of. A moment later it can be judged."""
 
 
-async def decide_by_comment(lifecycle: Lifecycle, inquiry: Inquiry, command: Command) -> str | None:
+async def decide_by_comment(
+    lifecycle: Lifecycle, ctx: EventContext, command: Command
+) -> str | None:
     """Gives a reply, if one is called for."""
-    event, word = inquiry.event, command.argument
-    here = await inquiry.db.read(sessions.on_item, event.repository.id, inquiry.item.number)
+    event, word = ctx.event, command.argument
+    here = await ctx.db.read(sessions.on_item, event.repository.id, ctx.item.number)
     owners = {each.id: each for each in here}
-    known = await inquiry.db.read(approvals.of_sessions, list(owners))
+    known = await ctx.db.read(approvals.of_sessions, list(owners))
     if not known:
         return "Nothing here is waiting for approval."
     named = [each for each in known if each.short_id == word]
@@ -42,7 +44,7 @@ async def decide_by_comment(lifecycle: Lifecycle, inquiry: Inquiry, command: Com
     waiting = [
         each
         for each in named or known
-        if each.state == "pending" and _answers(inquiry, each, owners[each.session_id])
+        if each.state == "pending" and _answers(ctx, each, owners[each.session_id])
     ]
     if len(waiting) > 1:
         choices = (f"`{each.short_id}` ({owners[each.session_id].agent})" for each in waiting)
@@ -53,7 +55,7 @@ async def decide_by_comment(lifecycle: Lifecycle, inquiry: Inquiry, command: Com
     approved = command.verb == "approve"
     decided = await _decide(
         lifecycle,
-        inquiry,
+        ctx,
         owners[waiting[0].session_id],
         waiting[0],
         approved=approved,
@@ -76,10 +78,10 @@ def _note(first_line: str, post: Post | None) -> str:
     return visible_prose("".join([first_line, *following])).strip()
 
 
-def _answers(inquiry: Inquiry, approval: Approval, session: Session) -> bool:
+def _answers(ctx: EventContext, approval: Approval, session: Session) -> bool:
     """Whether the comment is newer than the request, by GitHub's own ids or clock."""
-    event, request = inquiry.event, approval.comment
-    if inquiry.delivery.received_at < approval.requested_at:
+    event, request = ctx.event, approval.comment
+    if ctx.delivery.received_at < approval.requested_at:
         return False
     if request is None and session.state == "running":
         raise TooEarly
@@ -91,7 +93,7 @@ def _answers(inquiry: Inquiry, approval: Approval, session: Session) -> bool:
 
 async def _decide(
     lifecycle: Lifecycle,
-    inquiry: Inquiry,
+    ctx: EventContext,
     session: Session,
     approval: Approval,
     *,
@@ -100,32 +102,32 @@ async def _decide(
     for_all: bool = False,
 ) -> bool:
     """False if this person may not."""
-    actor = inquiry.event.actor
-    if not await may_decide(inquiry.services.github, session, actor, await inquiry.role(actor)):
+    actor = ctx.event.actor
+    if not await may_decide(ctx.services.github, session, actor, await ctx.role(actor)):
         return False
-    await inquiry.db.write(
+    await ctx.db.write(
         lifecycle.decide, approval, approved=approved, by=actor, note=note, for_all=for_all
     )
     return True
 
 
-async def press(lifecycle: Lifecycle, inquiry: Inquiry) -> str:
+async def press(lifecycle: Lifecycle, ctx: EventContext) -> str:
     """Gives the delivery's outcome."""
-    event = inquiry.event
-    write = await inquiry.db.read(writes.find, event.check_key)
+    event = ctx.event
+    write = await ctx.db.read(writes.find, event.check_key)
     if not (write and write.session_id and write.repository_id == event.repository.id):
         return "That check run is no session's."
-    if not await inquiry.by_writer():
+    if not await ctx.by_writer():
         return "Only people with write access may press that."
-    session = await inquiry.db.read(sessions.get, write.session_id)
+    session = await ctx.db.read(sessions.get, write.session_id)
     if event.kind == "rerun":
-        return await _rerun(lifecycle, inquiry, session)
-    history = await inquiry.db.read(approvals.of_sessions, [session.id])
+        return await _rerun(lifecycle, ctx, session)
+    history = await ctx.db.read(approvals.of_sessions, [session.id])
     is_current = write.subject == check_identity(session, history)
     if not (is_current and _waits(history) and event.subject in {"approve", "reject"}):
         return "That button's request is no longer waiting."
     approved = event.subject == "approve"
-    if await _decide(lifecycle, inquiry, session, history[-1], approved=approved):
+    if await _decide(lifecycle, ctx, session, history[-1], approved=approved):
         return f"{event.actor} pressed {event.subject} for session {session.id}."
     return f"{event.actor} could not have started that agent."
 
@@ -134,14 +136,14 @@ def _waits(history: Sequence[Approval]) -> bool:
     return bool(history) and history[-1].state == "pending"
 
 
-async def _rerun(lifecycle: Lifecycle, inquiry: Inquiry, session: Session) -> str:
-    services, actor, delivery_id = inquiry.services, inquiry.event.actor, inquiry.delivery.id
+async def _rerun(lifecycle: Lifecycle, ctx: EventContext, session: Session) -> str:
+    services, actor, delivery_id = ctx.services, ctx.event.actor, ctx.delivery.id
     crew = await services.catalog.current(session.repository)
     member = crew.find(session.agent)
     if session.is_live or session.parent_id or not (member and member.can_start):
         return "That session cannot be run again now."
     current = session.model_copy(update={"definition": member.definition})
-    if not await may_decide(services.github, current, actor, await inquiry.role(actor)):
+    if not await may_decide(services.github, current, actor, await ctx.role(actor)):
         return f"{actor} may not start that agent."
     origin = session.origin.model_copy(update={"commit": crew.commit, "delivery_id": delivery_id})
 
@@ -155,4 +157,4 @@ async def _rerun(lifecycle: Lifecycle, inquiry: Inquiry, session: Session) -> st
         deliveries.add_decisions(db, delivery_id, [decision])
         return "It was run again."
 
-    return await inquiry.db.write(start)
+    return await ctx.db.write(start)

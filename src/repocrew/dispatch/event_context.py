@@ -7,13 +7,13 @@ from cachetools import LRUCache
 
 from repocrew.github import Changes, CheckReport, NotFound, Refused
 from repocrew.github.memo import Memo
+from repocrew.github.snapshots import item_of
+from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Superseded
 from repocrew.store import approvals, deliveries
 from repocrew.store.deliveries import Delivery
 from repocrew.store.models import Session
-from repocrew.tools.outbox import Outbox
-from repocrew.tools.rendering import item_of
 from repocrew.triggers.access import is_writer
 from repocrew.triggers.events import Event, Item
 
@@ -25,7 +25,7 @@ def paths_of(changes: Changes) -> set[str]:
     return {name for f in changes.files for name in (f.filename, f.previous_filename) if name}
 
 
-class Inquiry:
+class EventContext:
     def __init__(self, services: Services, delivery: Delivery, event: Event, slug: str) -> None:
         self.services = services.within(event.repository)
         self.db = services.db

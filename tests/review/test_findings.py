@@ -1,6 +1,6 @@
 import pytest
 
-from repocrew.tools.findings import Finding, sift
+from repocrew.review.findings import Finding, sift
 from repocrew.workspace.patches import ChangedFile
 from repocrew.workspace.pull_diff import PullDiff
 

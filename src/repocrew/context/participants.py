@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from repocrew.agents.toolset import COMMITTING
-from repocrew.github import Comment, Item, Repo, Review
+from repocrew.github import Comment, IssueOrPull, Repo, Review
 from repocrew.github.memo import Memo
-from repocrew.store import deliveries, heard
+from repocrew.store import deliveries, user_events
 from repocrew.store.database import Database
 from repocrew.store.models import Session
 from repocrew.triggers.access import is_writer
@@ -18,7 +18,7 @@ from repocrew.triggers.access import is_writer
 Written = TypeVar("Written", Comment, Review)
 
 
-class People:
+class Participants:
     def __init__(self, repo: Repo, session: Session, bot_login: str, db: Database) -> None:
         self._repo = repo
         self._db = db
@@ -44,7 +44,7 @@ class People:
         verdicts = await asyncio.gather(*map(self._is_readable, posts))
         return [post for post, is_readable in zip(posts, verdicts, strict=True) if is_readable]
 
-    async def may_read(self, other: Item) -> bool:
+    async def may_read(self, other: IssueOrPull) -> bool:
         """For an item other than the session's own, whose text the delivery fixed."""
         login = other.author.login
         return (
@@ -94,7 +94,9 @@ class People:
         trigger = deliveries.get(db, session.origin.delivery_id or "")
         moment = self._triggered_at, trigger.received_at if trigger else session.created_at
         words = set()
-        for event, arrival in heard.events_by(db, self._repo.id, login, until=session.created_at):
+        for event, arrival in user_events.events_by(
+            db, self._repo.id, login, until=session.created_at
+        ):
             if (event.at.replace(microsecond=0), arrival) > moment:
                 continue
             if event.post:

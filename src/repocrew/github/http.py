@@ -14,10 +14,10 @@ import aiohttp
 from cachetools import LRUCache
 from yarl import URL
 
-from repocrew.github.answers import Answer
+from repocrew.github.coalescing import RequestCoalescer
 from repocrew.github.errors import AnswerLost, Refused, Unavailable
-from repocrew.github.pacing import Lane, Patience
-from repocrew.github.sharing import Sharing
+from repocrew.github.pacing import Lane, RetryPolicy
+from repocrew.github.responses import ApiResponse
 from repocrew.github.urls import Urls
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Caller:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ApiRequest:
     method: str
     url: URL
     body: Any = None
@@ -71,17 +71,17 @@ class _NoAnswer(Exception):
     pass
 
 
-class Door:
-    def __init__(self, urls: Urls, patience: Patience) -> None:
+class HttpClient:
+    def __init__(self, urls: Urls, retry_policy: RetryPolicy) -> None:
         self.urls = urls
-        self.patience = patience
+        self.retry_policy = retry_policy
         self.requests: Counter[tuple[str, int]] = Counter()
         """By method and status, which is 0 for no answer."""
-        self._answers: LRUCache[Hashable, Answer] = LRUCache(
+        self._answers: LRUCache[Hashable, ApiResponse] = LRUCache(
             ETAG_CACHE_BYTES, getsizeof=lambda answer: len(answer.body) + CACHED_HEADERS_BYTES
         )
-        self._sharing = Sharing()
-        silence = patience.timeout
+        self._coalescer = RequestCoalescer()
+        silence = retry_policy.timeout
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -93,9 +93,9 @@ class Door:
     async def close(self) -> None:
         await self._http.close()
 
-    async def send(self, caller: Caller, request: Request) -> Answer:
+    async def send(self, caller: Caller, request: ApiRequest) -> ApiResponse:
         """Returns a successful answer, having tried as often as is safe and useful."""
-        for attempt in range(1, self.patience.tries + 1):
+        for attempt in range(1, self.retry_policy.tries + 1):
             try:
                 answer = await self._shared(caller, request)
             except _NoAnswer as silence:
@@ -111,21 +111,21 @@ class Door:
                 caller.lane.hold(request.quota, wait)
             elif not request.repeatable and status != 401:
                 raise AnswerLost(status, problem)
-            elif attempt < self.patience.tries:
-                await self.patience.sleep(self.patience.backoff(attempt))
+            elif attempt < self.retry_policy.tries:
+                await self.retry_policy.sleep(self.retry_policy.backoff(attempt))
         raise Unavailable(status, f"{problem} (tried {attempt} times)")
 
-    async def _shared(self, caller: Caller, request: Request) -> Answer:
+    async def _shared(self, caller: Caller, request: ApiRequest) -> ApiResponse:
         if (key := _key_of(caller, request)) is None:
             return await self._authenticated(caller, request)
-        return await self._sharing.ask(key, lambda: self._authenticated(caller, request))
+        return await self._coalescer.ask(key, lambda: self._authenticated(caller, request))
 
-    async def _authenticated(self, caller: Caller, request: Request) -> Answer:
+    async def _authenticated(self, caller: Caller, request: ApiRequest) -> ApiResponse:
         """Waits for the request's turn and sends it; after a 401, once more with a new token."""
         for _ in range(2):
             if request.writes:
                 await caller.lane.pace_write()
-            await caller.lane.wait_out_hold(request.quota, self.patience)
+            await caller.lane.wait_out_hold(request.quota, self.retry_policy)
             token = await caller.credential.token() if caller.credential else ""
             async with caller.lane.slots:
                 answer = await self._revalidating(caller, request, token)
@@ -134,7 +134,7 @@ class Door:
             caller.credential.discard(token)
         return answer
 
-    async def _revalidating(self, caller: Caller, request: Request, token: str) -> Answer:
+    async def _revalidating(self, caller: Caller, request: ApiRequest, token: str) -> ApiResponse:
         if (key := _key_of(caller, request)) is None:
             return await self._following(caller, request, token, etag=None)
         known = self._answers.get(key)
@@ -148,8 +148,8 @@ class Door:
         return answer
 
     async def _following(
-        self, caller: Caller, request: Request, token: str, etag: str | None
-    ) -> Answer:
+        self, caller: Caller, request: ApiRequest, token: str, etag: str | None
+    ) -> ApiResponse:
         """Follows redirects by hand, since aiohttp would turn a POST into a GET."""
         url = request.url
         for _ in range(MOST_REDIRECTS):
@@ -169,7 +169,9 @@ class Door:
                 raise Refused(answer.status, problem)
         raise Refused(answer.status, f"{request} was redirected too often")
 
-    async def _exchange(self, request: Request, url: URL, headers: dict[str, str]) -> Answer:
+    async def _exchange(
+        self, request: ApiRequest, url: URL, headers: dict[str, str]
+    ) -> ApiResponse:
         data = None
         if request.body is not None:
             headers["Content-Type"] = "application/json"
@@ -187,10 +189,12 @@ class Door:
             self.requests[request.method, 0] += 1
             raise _NoAnswer(_without_address(error)) from error
         self.requests[request.method, response.status] += 1
-        return Answer(str(request), response.status, response.headers, body, _next_query(response))
+        return ApiResponse(
+            str(request), response.status, response.headers, body, _next_query(response)
+        )
 
 
-def _key_of(caller: Caller, request: Request) -> Hashable:
+def _key_of(caller: Caller, request: ApiRequest) -> Hashable:
     """Requests with the same key may be given each other's answers. None is for no sharing."""
     if not request.conditional or caller.cache_key is None:
         return None
@@ -204,12 +208,12 @@ def _proxy_for(api: URL) -> str | None:
     return getproxies().get("https")
 
 
-def _token_lapsed(caller: Caller, answer: Answer) -> bool:
+def _token_lapsed(caller: Caller, answer: ApiResponse) -> bool:
     """An App that has lost access gets no token at all, so a 401 for one it got will pass."""
     return answer.status == 401 and caller.mints_tokens
 
 
-def _succeeded(request: Request, answer: Answer) -> bool:
+def _succeeded(request: ApiRequest, answer: ApiResponse) -> bool:
     if request.quota == "graphql" and answer.has_graphql_errors():
         return False
     return 200 <= answer.status < 300

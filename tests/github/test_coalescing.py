@@ -1,6 +1,6 @@
 import asyncio
 
-from repocrew.github.sharing import Sharing
+from repocrew.github.coalescing import RequestCoalescer
 
 
 class Sender:
@@ -19,17 +19,17 @@ class Sender:
         return number
 
 
-async def under_way(sharing, send, keys):
+async def under_way(coalescer, send, keys):
     send.has_sent.clear()
-    asking = [asyncio.create_task(sharing.ask(key, send)) for key in keys]
+    asking = [asyncio.create_task(coalescer.ask(key, send)) for key in keys]
     await send.has_sent.wait()
     return asking
 
 
 async def test_equal_questions_share_a_request_unless_it_has_left():
-    sharing, send = Sharing(), Sender()
-    early = await under_way(sharing, send, "aaba")
-    late = await under_way(sharing, send, "a")
+    coalescer, send = RequestCoalescer(), Sender()
+    early = await under_way(coalescer, send, "aaba")
+    late = await under_way(coalescer, send, "a")
     send.may_answer.set()
 
     assert await asyncio.gather(*early, *late) == [1, 1, 2, 1, 3]
@@ -37,7 +37,7 @@ async def test_equal_questions_share_a_request_unless_it_has_left():
 
 async def test_a_failure_is_not_shared():
     send = Sender(failing=[1])
-    asking = await under_way(Sharing(), send, "aaa")
+    asking = await under_way(RequestCoalescer(), send, "aaa")
     send.may_answer.set()
 
     first, *others = await asyncio.gather(*asking, return_exceptions=True)
@@ -47,7 +47,7 @@ async def test_a_failure_is_not_shared():
 async def test_one_that_gives_up_takes_no_other_with_it():
     for quitter, answers in ((0, [2, 3]), (1, [1, 1])):
         send = Sender()
-        asking = await under_way(Sharing(), send, "aaa")
+        asking = await under_way(RequestCoalescer(), send, "aaa")
         asking.pop(quitter).cancel()
         send.may_answer.set()
 

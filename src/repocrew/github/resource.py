@@ -4,30 +4,30 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from repocrew.github.client import Client
+from repocrew.github.client import ApiClient
 from repocrew.github.markers import Intent, with_marker
-from repocrew.github.models import Identity, Post, Repository
+from repocrew.github.models import AuthoredText, Identity, RepositoryInfo
 
-P = TypeVar("P", bound=Post)
+P = TypeVar("P", bound=AuthoredText)
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
-    api: Client
+class RepoContext:
+    api: ApiClient
     """Its paths are relative to the repository."""
     repository_id: int
     full_name: str
     identity: Callable[[], Awaitable[Identity]]
 
 
-class Family:
-    def __init__(self, context: Context) -> None:
+class Resource:
+    def __init__(self, context: RepoContext) -> None:
         self._context = context
         self._api = context.api
 
     async def _current_name(self) -> str:
         """For filters, which unlike paths do not follow a rename."""
-        return (await self._api.get("", Repository)).full_name
+        return (await self._api.get("", RepositoryInfo)).full_name
 
     async def _post_once(
         self,

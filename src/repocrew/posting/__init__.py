@@ -1,0 +1,1 @@
+"""Makes text safe to post on GitHub, and posts it once."""

@@ -1,0 +1,1 @@
+"""Reviews of pull requests: the diff, the findings, and what was said before."""
