@@ -1,43 +1,94 @@
-"""Our tools by name: their groups, each kind's default, and what other dialects call them."""
+"""The table of built-in tools: what each does, who has it, and what other dialects call it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 Kind = Literal["review", "code", "chat", "triage", "custom"]
 Approval = Literal["none", "diffs", "commits", "all_writes"]
+# `edit` changes only what the session holds, `run` is unsafe to repeat, `write` changes GitHub.
+Effect = Literal["read", "edit", "run", "write"]
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+@dataclass(frozen=True)
+class ToolTraits:
+    # The kinds of agent that have it by default, separated by spaces.
+    kinds: str = ""
+    # Dialects grant and deny tools by group.
+    group: Literal["reading", "editing", "committing", "replying", "other"] = "other"
+    effect: Effect = "read"
+    # The loosest approval policy under which a call waits for a person.
+    pauses_from: Approval | None = None
+    # Whether a session that an outsider started, or a `readonly` agent, keeps it.
+    outsiders: bool = False
+    readonly: bool = False
+    # What hooks written for other tools call it. Claude Code's name comes first.
+    hook_names: str = ""
 
 
-READING = _names(
-    "get_repository_info list_files read_file search_code get_diff get_pull_request get_issue"
-    " search_issues list_commits get_checks get_workflow_run_log"
-)
-EDITING = _names("write_file edit_file delete_file rename_file")
-COMMITTING = _names("commit push_fix merge_base")
-BRANCH_CHANGING = EDITING | COMMITTING | {"open_pull_request"}
-REPLYING = _names("post_comment submit_review record_verdict")
-ITEM_CHANGING = _names("update_issue create_issue request_review label close")
-EXTENDING = _names("run_command delegate fetch_url load_skill remember")
-ANY_MCP = "mcp__*"
-ALL_TOOLS = READING | BRANCH_CHANGING | REPLYING | ITEM_CHANGING | EXTENDING
-# What `readonly` leaves of the tools an agent has. A delegate inherits `readonly`.
-KEPT_WHEN_READONLY = READING | REPLYING | {"delegate", "fetch_url", "load_skill"}
+_reads = partial(ToolTraits, group="reading", outsiders=True, readonly=True)
+_edits = partial(ToolTraits, group="editing", effect="edit")
+_commits = partial(ToolTraits, group="committing", effect="write", pauses_from="diffs")
+_writes = partial(ToolTraits, effect="write", pauses_from="all_writes")
+_replies = partial(_writes, group="replying", outsiders=True, readonly=True)
+_ALL = "review code chat triage custom"
 
-_REVIEW = READING - {"get_issue", "search_issues"} | {"post_comment", "submit_review"}
-_CHAT = READING | {"post_comment"}
-_CODE = _names("commit open_pull_request run_command request_review update_issue create_issue")
-KIND_DEFAULTS: dict[Kind, frozenset[str]] = {
-    "review": _REVIEW,
-    "chat": _CHAT,
-    "code": _CHAT | EDITING | _CODE,
-    "triage": _names(
-        "get_repository_info read_file search_code get_issue search_issues list_commits"
-        " update_issue create_issue post_comment"
+# A model is offered its tools in this order.
+TRAITS = {
+    "list_files": _reads("review code chat custom", hook_names="Glob LS"),
+    "read_file": _reads(_ALL, hook_names="Read"),
+    "search_code": _reads(_ALL, hook_names="Grep"),
+    "write_file": _edits("code", hook_names="Write file_editor"),
+    "edit_file": _edits("code", hook_names="Edit MultiEdit file_editor"),
+    "delete_file": _edits("code", hook_names="Edit Write file_editor"),
+    "rename_file": _edits("code", hook_names="Edit Write file_editor"),
+    "get_diff": _reads("review code chat custom"),
+    "get_repository_info": _reads(_ALL),
+    "get_issue": _reads("code chat triage custom"),
+    "get_pull_request": _reads("review code chat custom"),
+    "search_issues": _reads("code chat triage custom"),
+    "list_commits": _reads(_ALL),
+    "get_checks": _reads("review code chat"),
+    "get_workflow_run_log": _reads("review code chat"),
+    "post_comment": _replies(_ALL),
+    "create_issue": _writes("code triage custom"),
+    "submit_review": _replies("review"),
+    # For outsiders, these two keep to `allowed_labels` and to the session's own item.
+    "update_issue": _writes("code triage", outsiders=True),
+    "label": _writes(outsiders=True),
+    "close": _writes(),
+    "request_review": _writes("code"),
+    "record_verdict": _replies(effect="edit", pauses_from=None),
+    "commit": _commits("code"),
+    "push_fix": _commits(),
+    "merge_base": _commits(),
+    "open_pull_request": _writes("code", pauses_from="commits"),
+    "run_command": ToolTraits(
+        "code", effect="run", pauses_from="commits", hook_names="Bash terminal"
     ),
-    "custom": _CHAT - {"get_checks", "get_workflow_run_log"} | {"create_issue"},
+    "fetch_url": ToolTraits(readonly=True, hook_names="WebFetch"),
+    "load_skill": ToolTraits(outsiders=True, readonly=True, hook_names="Skill"),
+    "remember": ToolTraits(effect="edit"),
+    # A delegate inherits its caller's standing and `readonly`.
+    "delegate": ToolTraits(effect="edit", outsiders=True, readonly=True, hook_names="Task Agent"),
+}
+
+
+def _group(name: str) -> frozenset[str]:
+    return frozenset(tool for tool, traits in TRAITS.items() if traits.group == name)
+
+
+ANY_MCP = "mcp__*"
+ALL_TOOLS = frozenset(TRAITS)
+READING, EDITING, COMMITTING = _group("reading"), _group("editing"), _group("committing")
+REPLYING = _group("replying")
+BRANCH_CHANGING = EDITING | COMMITTING | {"open_pull_request"}
+KEPT_WHEN_READONLY = frozenset(tool for tool, traits in TRAITS.items() if traits.readonly)
+KEPT_FOR_OUTSIDERS = frozenset(tool for tool, traits in TRAITS.items() if traits.outsiders)
+KIND_DEFAULTS: dict[Kind, frozenset[str]] = {
+    kind: frozenset(tool for tool, traits in TRAITS.items() if kind in traits.kinds.split())
+    for kind in get_args(Kind)
 }
 
 _ALIAS_ROWS: dict[str, Iterable[str]] = {
@@ -63,24 +114,9 @@ ALIASES = {
     name.lower(): frozenset(tools) for row, tools in _ALIAS_ROWS.items() for name in row.split()
 }
 
-_DIALECT_NAMES = {
-    "read_file": ("Read",),
-    "list_files": ("Glob", "LS"),
-    "search_code": ("Grep",),
-    "write_file": ("Write", "file_editor"),
-    "edit_file": ("Edit", "MultiEdit", "file_editor"),
-    "delete_file": ("Edit", "Write", "file_editor"),
-    "rename_file": ("Edit", "Write", "file_editor"),
-    "run_command": ("Bash", "terminal"),
-    "delegate": ("Task", "Agent"),
-    "fetch_url": ("WebFetch",),
-    "load_skill": ("Skill",),
-}
-
 
 def dialect_names(tool: str) -> tuple[str, ...]:
-    """What hooks written for other tools call one of ours. Claude Code's name comes first."""
-    return _DIALECT_NAMES.get(tool, ())
+    return tuple(TRAITS[tool].hook_names.split()) if tool in TRAITS else ()
 
 
 def is_mcp(name: str) -> bool:

@@ -38,7 +38,7 @@ class SessionContext:
     egress: Egress | None = None
     # The call in progress, which keys whatever it must do only once.
     call_id: str = ""
-    # That call is not the model's: it posts the final answer.
+    # True while the session itself posts the agent's final answer.
     is_reply: bool = False
     # Set for the session's last post, which carries it.
     receipt: str = ""

@@ -15,7 +15,7 @@ _UNSEEN = {"script", "style", "template", "svg"}
 _BLOCKS = {"p", "div", "br", "li", "tr", "pre", "title", "dt", "dd", *(f"h{n}" for n in "123456")}
 
 
-@tool("read")
+@tool()
 async def fetch_url(ctx: SessionContext, url: Prose) -> str:
     """GET an https URL on one of the hosts that you may reach."""
     if ctx.egress is None or not ctx.agent.egress:

@@ -30,7 +30,7 @@ def _notebook(ctx: SessionContext) -> Notebook | None:
     return Notebook(session.repository.id, session.agent, scope, subject)
 
 
-@tool("edit")
+@tool()
 async def remember(ctx: SessionContext, text: Note) -> str:
     """Keep one short, lasting fact for your later sessions."""
     if (notebook := _notebook(ctx)) is None:

@@ -18,7 +18,7 @@ MAX_DESCRIPTION = 300
 MAX_BYTES_IN_PROMPT = 100_000
 
 
-@tool("read")
+@tool()
 async def load_skill(ctx: SessionContext, name: str) -> str:
     """Read the instructions of one of this repository's skills."""
     skill = await _read(ctx, name)

@@ -151,7 +151,7 @@ async def _take_back(
 ) -> None:
     """The review is out, so a refusal here goes on the receipt and not back to the model."""
     # The plain answer to a question is posted as a review, but it has judged nothing.
-    only_answers = ctx.session.origin.trigger == "mention" and ctx.call_id.startswith("closing-")
+    only_answers = ctx.session.origin.trigger == "mention" and ctx.is_reply
     try:
         if asked != "REQUEST_CHANGES" and not (ctx.restricted or only_answers):
             await dismiss_requests(ctx, history, also_of_this_head=asked == "APPROVE")

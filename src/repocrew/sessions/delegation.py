@@ -43,7 +43,7 @@ class Delegation(Extension):
     lifecycle: Lifecycle
 
     async def tools(self) -> list[Tool]:
-        @tool("edit")
+        @tool()
         async def delegate(ctx: SessionContext, agent: str, task: Task) -> str:
             """Hand a task to another agent, and get its answer.
 

@@ -80,7 +80,7 @@ class Gate:
         return await (self._pass(call, tool) if tool else self.answer(call))
 
     def _reads(self, call: Call) -> bool:
-        return call.name in self.tools and self.tools[call.name].effect == "read"
+        return call.name in self.tools and self.tools[call.name].traits.effect == "read"
 
     async def _pass(self, call: Call, tool: Tool) -> Result:
         if call.id in self._journal.transcript.started:
@@ -90,7 +90,7 @@ class Gate:
         try:
             arguments = tool.parse(call.arguments)
             await self._clear(call, tool, arguments)
-            if tool.effect == "run":
+            if tool.traits.effect == "run":
                 await self._journal.record(Started(call_id=call.id))
             text = await tool.action(self._ctx, **arguments)
         except _Rejected as rejection:
@@ -131,7 +131,7 @@ class Gate:
         policy = toolset.stricter(policy, ctx.policy.min_approval)
         if ctx.session.origin.standing.outsider_item:
             policy = toolset.stricter(policy, "diffs")
-        return tool.pauses_from in POLICIES[: POLICIES.index(policy) + 1]
+        return tool.traits.pauses_from in POLICIES[: POLICIES.index(policy) + 1]
 
     async def _ask(
         self, call: Call, tool: Tool, arguments: Json, approval_id: str, doubts: Sequence[str]

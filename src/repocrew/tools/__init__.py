@@ -1,1 +1,1 @@
-"""What a model can do: one typed function a tool, one module a family."""
+"""What a model can do: each tool is one thin, typed function."""

@@ -1,23 +1,23 @@
 """The tools that need no extension, and which of them a session is offered."""
 
-from repocrew.agents.toolset import COMMITTING, READING
+from importlib import import_module
+from pkgutil import iter_modules
+
+from repocrew import tools
+from repocrew.agents.toolset import COMMITTING, KEPT_FOR_OUTSIDERS, TRAITS
 from repocrew.context.session import SessionContext
-from repocrew.tools import commands, comments, commits, diffs, files, items, lookups, reviews
 from repocrew.tools.tool import Tool
 
-FAMILIES = (files, diffs, lookups, comments, reviews, items, commits, commands)
-BUILT_IN: dict[str, Tool] = {each.name: each for family in FAMILIES for each in family.TOOLS}
 
-# The label tools keep to `allowed_labels`, and the others to the session's own item.
-FOR_OUTSIDERS = READING | {
-    "post_comment",
-    "submit_review",
-    "label",
-    "update_issue",
-    "record_verdict",
-    "load_skill",
-    "delegate",
-}
+def _declared() -> dict[str, Tool]:
+    """Finds the tools of every module in this package, so that none has to be listed."""
+    names = (each.name for each in iter_modules(tools.__path__, f"{tools.__name__}."))
+    values = (value for name in names for value in vars(import_module(name)).values())
+    found = {value.name: value for value in values if isinstance(value, Tool)}
+    return {name: found[name] for name in TRAITS if name in found}
+
+
+BUILT_IN = _declared()
 
 
 def offered_names(ctx: SessionContext) -> frozenset[str]:
@@ -25,7 +25,7 @@ def offered_names(ctx: SessionContext) -> frozenset[str]:
     pull = ctx.progress.pull
     names = ctx.agent.offered_tools(on_pull_request=pull is not None)
     if ctx.restricted:
-        names &= FOR_OUTSIDERS
+        names &= KEPT_FOR_OUTSIDERS
     if ctx.session.origin.standing.outsider_item:
         names -= {"remember"}
     if ctx.commands_off:

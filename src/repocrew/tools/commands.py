@@ -26,7 +26,7 @@ async def _preview(ctx: SessionContext, command: str) -> str:
     return command
 
 
-@tool("run", pauses_from="commits", preview=_preview)
+@tool(preview=_preview)
 async def run_command(ctx: SessionContext, command: Prose) -> str:
     """Run a bash command in a sandboxed copy of the repository, with your pending edits.
 
@@ -46,6 +46,3 @@ async def run_command(ctx: SessionContext, command: Prose) -> str:
     ending = "stopped" if result.outcome.stopped else f"exit code {result.outcome.exit_code}"
     ctx.progress.commands.append(f"{code_span(ctx.services.redact(command)[:300])} ({ending})")
     return as_data("command output", result.text)
-
-
-TOOLS = (run_command,)

@@ -33,7 +33,7 @@ async def _preview_comment(ctx: SessionContext, body: str, number: int | None) -
     return f"On #{write.number}:\n\n{body}"
 
 
-@tool("write", pauses_from="all_writes", preview=_preview_comment)
+@tool(preview=_preview_comment)
 async def post_comment(ctx: SessionContext, body: Prose, number: Number | None = None) -> str:
     """Post a Markdown comment where you were asked, or on the item with that `number`."""
     write = await _comment(ctx, body, number)
@@ -61,7 +61,7 @@ async def _preview_issue(ctx: SessionContext, title: str, body: str) -> str:
     return f"# {title}\n\n{body}"
 
 
-@tool("write", pauses_from="all_writes", preview=_preview_issue)
+@tool(preview=_preview_issue)
 async def create_issue(ctx: SessionContext, title: Title, body: str = "") -> str:
     """Open a new issue."""
     write = await _issue(ctx, title, body)
@@ -71,6 +71,3 @@ async def create_issue(ctx: SessionContext, title: Title, body: str = "") -> str
         write, lambda intent: ctx.repo.issues.create(title, text, intent)
     )
     return f"Opened issue #{posted.number}."
-
-
-TOOLS = (post_comment, create_issue)

@@ -75,7 +75,7 @@ async def _preview_commit(ctx: SessionContext, message: str) -> str:
     return await _edits_for(ctx, await _working_branch(ctx), message)
 
 
-@tool("write", pauses_from="diffs", preview=_preview_commit)
+@tool(preview=_preview_commit)
 async def commit(ctx: SessionContext, message: Prose) -> str:
     """Commit all pending edits to your working branch."""
     outcome = await _commit_to(ctx, await _working_branch(ctx), message)
@@ -87,7 +87,7 @@ async def _preview_fix(ctx: SessionContext, message: str) -> str:
     return await _edits_for(ctx, await _head_branch(ctx), message)
 
 
-@tool("write", pauses_from="diffs", preview=_preview_fix)
+@tool(preview=_preview_fix)
 async def push_fix(ctx: SessionContext, message: Prose) -> str:
     """Commit all pending edits onto this pull request's own branch."""
     return await _commit_to(ctx, await _head_branch(ctx), message)
@@ -99,7 +99,7 @@ async def _preview_merge(ctx: SessionContext) -> str:
     return f"Merge {base} into {branch}\n\n{diff}"
 
 
-@tool("write", pauses_from="diffs", preview=_preview_merge)
+@tool(preview=_preview_merge)
 async def merge_base(ctx: SessionContext) -> str:
     """Merge the base branch into this pull request's own branch."""
     branch, base = await _head_branch(ctx), ctx.pull.base_ref
@@ -121,7 +121,7 @@ async def _preview_pull(ctx: SessionContext, title: str, body: str) -> str:
     return f"From {progress.branch} into {progress.cut_from}\n\n# {title}\n\n{body}"
 
 
-@tool("write", pauses_from="commits", preview=_preview_pull)
+@tool(preview=_preview_pull)
 async def open_pull_request(ctx: SessionContext, title: Title, body: str = "") -> str:
     """Open a pull request for your commits. The closing reference to the issue is added for you."""
     await _preview_pull(ctx, title, body)
@@ -150,6 +150,3 @@ def _commands_run(ctx: SessionContext) -> str:
         return "Commands run:\n\n" + "\n".join(f"- {line}" for line in commands)
     why = "" if ctx.commands_off is None else f" ({code_span(ctx.commands_off)})"
     return f"No commands were run{why}, so nothing here has been tested."
-
-
-TOOLS = (commit, push_fix, merge_base, open_pull_request)

@@ -13,7 +13,7 @@ from repocrew.workspace.pull_diff import PullDiff
 PAGE_BYTES = 28_000
 
 
-@tool("read")
+@tool()
 async def get_diff(ctx: SessionContext, path: str = "", page: Number = 1) -> str:
     """The pull request's diff, in pages; `path` narrows it. Elsewhere, your pending edits."""
     if not ctx.progress.pull:
@@ -25,6 +25,3 @@ async def get_diff(ctx: SessionContext, path: str = "", page: Number = 1) -> str
     found = await asyncio.to_thread(diff.page, PAGE_BYTES, page, path)
     mark_read(ctx, found.shown + found.ended)
     return f"{as_data('diff', found.text)}\nPage {found.number} of {found.pages}."
-
-
-TOOLS = (get_diff,)

@@ -12,13 +12,13 @@ from repocrew.workspace.paths import clean
 _GOES_ON = re.compile(r"^\[Lines \d+-\d+ of \d+\.", re.MULTILINE)
 
 
-@tool("read")
+@tool()
 async def list_files(ctx: SessionContext, path: str = "") -> str:
     """List one folder, or the files that match a glob such as `src/**/*.py`."""
     return as_data("files", await ctx.workspace.list(path))
 
 
-@tool("read")
+@tool()
 async def read_file(ctx: SessionContext, path: str, start_line: Number = 1) -> str:
     """Read up to 1,000 numbered lines of a file, with your pending edits applied."""
     text = await ctx.workspace.read(path, start_line)
@@ -27,34 +27,31 @@ async def read_file(ctx: SessionContext, path: str, start_line: Number = 1) -> s
     return as_data("file", text, path=path)
 
 
-@tool("read")
+@tool()
 async def search_code(ctx: SessionContext, pattern: str, path: str = "") -> str:
     """Search files for a regular expression. `path` narrows it to a folder, file or glob."""
     return as_data("matches", await ctx.workspace.search(pattern, path))
 
 
-@tool("edit")
+@tool()
 async def write_file(ctx: SessionContext, path: str, content: str) -> str:
     """Create a file, or replace all of it. The edit is pending until you commit."""
     return await ctx.workspace.write(path, content)
 
 
-@tool("edit")
+@tool()
 async def edit_file(ctx: SessionContext, path: str, old: str, new: str) -> str:
     """Replace `old`, which must occur exactly once in the file, with `new`."""
     return await ctx.workspace.edit(path, old, new)
 
 
-@tool("edit")
+@tool()
 async def delete_file(ctx: SessionContext, path: str) -> str:
     """Delete a file."""
     return await ctx.workspace.delete(path)
 
 
-@tool("edit")
+@tool()
 async def rename_file(ctx: SessionContext, path: str, new_path: str) -> str:
     """Move or rename a file."""
     return await ctx.workspace.rename(path, new_path)
-
-
-TOOLS = (list_files, read_file, search_code, write_file, edit_file, delete_file, rename_file)

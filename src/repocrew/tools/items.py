@@ -42,7 +42,7 @@ async def _relabel(
         await ctx.repo.issues.remove_label(number, name)
 
 
-@tool("write", pauses_from="all_writes")
+@tool()
 async def update_issue(
     ctx: SessionContext,
     number: Number | None = None,
@@ -80,7 +80,7 @@ async def _assign(ctx: SessionContext, number: int, logins: Sequence[str]) -> li
     return [login for login in logins if login.lower() not in assigned]
 
 
-@tool("write", pauses_from="all_writes")
+@tool()
 async def label(ctx: SessionContext, add: Names = (), remove: Names = ()) -> str:
     """Add or remove labels on your issue or pull request."""
     if not (add or remove):
@@ -90,7 +90,7 @@ async def label(ctx: SessionContext, add: Names = (), remove: Names = ()) -> str
     return f"Updated the labels of #{ctx.item.number}."
 
 
-@tool("write", pauses_from="all_writes")
+@tool()
 async def close(ctx: SessionContext) -> str:
     """Close your issue or pull request."""
     await ctx.outbox.record_author("closed", ctx.item.number, "")
@@ -98,7 +98,7 @@ async def close(ctx: SessionContext) -> str:
     return f"Closed #{ctx.item.number}."
 
 
-@tool("write", pauses_from="all_writes")
+@tool()
 async def request_review(ctx: SessionContext, reviewers: Names) -> str:
     """Ask people or `org/team`s to review the pull request you opened or are on."""
     if not reviewers:
@@ -113,11 +113,8 @@ async def request_review(ctx: SessionContext, reviewers: Names) -> str:
     return f"Asked {', '.join(names)} to review #{number}."
 
 
-@tool("edit")
+@tool()
 async def record_verdict(ctx: SessionContext, verdict: Verdict) -> str:
     """Record your conclusion as one word of lower-case letters, digits and dashes."""
     ctx.progress.verdict = verdict
     return "Recorded. It counts if the session succeeds."
-
-
-TOOLS = (update_issue, label, close, request_review, record_verdict)

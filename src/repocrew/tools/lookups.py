@@ -22,7 +22,7 @@ LOG_BYTES = 26_000
 WITHHELD = "[left out: an outsider may have changed it since this session began]"
 
 
-@tool("read")
+@tool()
 async def get_repository_info(ctx: SessionContext) -> str:
     """The repository's branches, languages, labels and instruction files."""
     repository = ctx.session.repository
@@ -39,7 +39,7 @@ async def get_repository_info(ctx: SessionContext) -> str:
     return as_data("repository", visible_code("\n".join(facts)))
 
 
-@tool("read")
+@tool()
 async def get_issue(ctx: SessionContext, number: Number | None = None) -> str:
     """An issue and its comments."""
     number = number or ctx.item.number
@@ -47,7 +47,7 @@ async def get_issue(ctx: SessionContext, number: Number | None = None) -> str:
     return "\n".join([item, *await show_comments(ctx, comments)])
 
 
-@tool("read")
+@tool()
 async def get_pull_request(ctx: SessionContext, number: Number | None = None) -> str:
     """A pull request with its comments, reviews and review comments."""
     number = number or ctx.progress.opened_pull or ctx.item.number
@@ -74,7 +74,7 @@ async def _item(ctx: SessionContext, number: int, *, is_pull: bool = False) -> s
     return await show_item(item, item.pull)
 
 
-@tool("read")
+@tool()
 async def search_issues(ctx: SessionContext, query: Prose) -> str:
     """Search this repository's issues and pull requests, in GitHub's search syntax."""
     lines = []
@@ -88,7 +88,7 @@ async def search_issues(ctx: SessionContext, query: Prose) -> str:
     return as_data("search results", "\n".join(lines)) if lines else "Nothing matches."
 
 
-@tool("read")
+@tool()
 async def list_commits(ctx: SessionContext, path: str = "") -> str:
     """The newest commits of the code you see; with `path`, those that touch it."""
     if ctx.workspace.base is None:
@@ -100,7 +100,7 @@ async def list_commits(ctx: SessionContext, path: str = "") -> str:
     return as_data("commits", visible_code("\n".join(lines))) if lines else "No commit touches it."
 
 
-@tool("read")
+@tool()
 async def get_checks(ctx: SessionContext) -> str:
     """The check runs and workflow runs of the commit you see."""
     if (commit := ctx.workspace.base) is None:
@@ -113,7 +113,7 @@ async def get_checks(ctx: SessionContext) -> str:
     return as_data("checks", visible_code("\n".join(lines))) if lines else "There are no checks."
 
 
-@tool("read")
+@tool()
 async def get_workflow_run_log(ctx: SessionContext, run_id: Annotated[int, Field(gt=0)]) -> str:
     """The end of the log of each failed job in a workflow run."""
     return await failed_logs(ctx, run_id)
@@ -130,14 +130,3 @@ async def failed_logs(ctx: SessionContext, run_id: int) -> str:
         return as_data("log", shown, job=job.name, run_id=run_id)
 
     return "\n".join(await asyncio.gather(*map(log_of, jobs))) or "No job of that run failed."
-
-
-TOOLS = (
-    get_repository_info,
-    get_issue,
-    get_pull_request,
-    search_issues,
-    list_commits,
-    get_checks,
-    get_workflow_run_log,
-)

@@ -14,7 +14,7 @@ from repocrew.tools.tool import tool
 Findings = Annotated[tuple[Finding, ...], Listed, Field(max_length=1000)]
 
 
-@tool("write", pauses_from="all_writes", preview=submission.preview)
+@tool(preview=submission.preview)
 async def submit_review(
     ctx: SessionContext,
     body: str = "",
@@ -24,6 +24,3 @@ async def submit_review(
 ) -> str:
     """Submit your one review: a short summary in `body`, and each finding in `comments`."""
     return await submission.submit(ctx, body, event, comments, resolved)
-
-
-TOOLS = (submit_review,)

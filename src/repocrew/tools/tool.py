@@ -4,19 +4,17 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from repocrew.agents.toolset import Approval
+from repocrew.agents.toolset import TRAITS, ToolTraits
 from repocrew.context.errors import ToolError
 from repocrew.llm.encoding import Repeated
 
 Json = dict[str, Any]
 # Takes the session's `Context`, then the call's arguments by name.
 Action = Callable[..., Awaitable[str]]
-# `edit` changes only what the session holds, `run` is unsafe to repeat, `write` changes GitHub.
-Effect = Literal["read", "edit", "run", "write"]
 
 
 @dataclass(frozen=True)
@@ -24,9 +22,7 @@ class Tool:
     name: str
     description: str
     action: Action
-    effect: Effect
-    # The loosest approval policy under which it waits for a person.
-    pauses_from: Approval | None = None
+    traits: ToolTraits
     # Called like `action`. It refuses a call that could not work, or shows what it would do.
     preview: Action | None = None
     # Given for a tool that checks its own arguments; else read from the signature of `action`.
@@ -34,7 +30,7 @@ class Tool:
 
     @property
     def writes(self) -> bool:
-        return self.effect == "write"
+        return self.traits.effect == "write"
 
     @cached_property
     def declaration(self) -> Json:
@@ -63,12 +59,12 @@ class Tool:
         return create_model(self.name, __config__=config, **fields)
 
 
-def tool(
-    effect: Effect, *, pauses_from: Approval | None = None, preview: Action | None = None
-) -> Callable[[Action], Tool]:
+def tool(*, preview: Action | None = None) -> Callable[[Action], Tool]:
+    """Declares a built-in tool. Its traits are its row in `agents.toolset.TRAITS`."""
+
     def declare(action: Action) -> Tool:
         description = " ".join((action.__doc__ or "").split())
-        return Tool(action.__name__, description, action, effect, pauses_from, preview)
+        return Tool(action.__name__, description, action, TRAITS[action.__name__], preview)
 
     return declare
 

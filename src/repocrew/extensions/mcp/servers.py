@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 CALL_SECONDS = 120
 # Endpoints take 128 tools in all, with names of 64 plain characters.
 MAX_TOOLS = 96
+# Nothing is known of what a server's tool does, so it is treated like a command.
+_TRAITS = toolset.ToolTraits(effect="run", pauses_from="commits")
 MAX_NAME = 64
 MAX_DESCRIPTION = 1_024
 MAX_SCHEMA_BYTES = 30_000
@@ -83,7 +85,7 @@ class Servers(Extension):
             return None
         self.declared_names[name] = declared
         description = visible_code(listed.description or "")[:MAX_DESCRIPTION]
-        return Tool(name, description, action, "run", pauses_from="commits", schema=schema)
+        return Tool(name, description, action, _TRAITS, schema=schema)
 
     def _action(
         self, connection: "Connection", server: str, tool: str, fresh_files: bool
