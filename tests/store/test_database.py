@@ -76,7 +76,7 @@ async def test_large_numbers_fractions_of_a_cent_and_odd_text_come_back_exactly(
     assert await db.read(sessions.on_item, *place.values()) == [session]
     assert await db.read(sessions.spending, large) == (1, 3 * large, 2 * cents)
     assert await db.read(sessions.leases, [large]) == {large: 1}
-    assert await db.read(usage.today, f"repo:{large}") == (3, 3 * large, 2 * cents)
+    assert await db.read(usage.today, f"repo:{large}") == usage.Spent(3, 3 * large, 2 * cents)
     assert await db.read(repositories.bot_streak, *place.values()) == 2
     assert await db.read(deliveries.get, "1") == delivery
     assert await db.read(writes.keys_of, large, "check") == {"k"}

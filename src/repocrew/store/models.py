@@ -95,6 +95,8 @@ class Progress(BaseModel):
     verdict: str | None = None
     # Lines for the receipt.
     notes: list[str] = []
+    # Why a running session makes no progress, such as a model's rate limit. Empty if it does.
+    waiting_for: str = ""
     approved_all: bool = False
     seconds: float = 0
     # Rises when the session is continued, so that it may post the same text again.
@@ -109,6 +111,11 @@ class Progress(BaseModel):
         work = {"pull", "base", "branch", "cut_from", "commits", "needs_pull", "opened_pull"}
         kept = self.model_dump(include=work | {"commands", "unread_files"})
         return Progress(**kept, instruction=self.instruction + 1)
+
+
+def budgeted_tokens(tokens: int, cached_tokens: int) -> int:
+    """What tokens count against a budget. A cached one counts a tenth, as it costs about that."""
+    return tokens - cached_tokens + cached_tokens // 10
 
 
 class Session(BaseModel, frozen=True):
@@ -131,6 +138,7 @@ class Session(BaseModel, frozen=True):
     round: int
     lease: int
     tokens: int
+    cached_tokens: int = 0
     cost_cents: float
     cost_known: bool
     tokens_before: int

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.store.database import now
-from repocrew.store.models import LIVE, Origin, Progress, Session, State
+from repocrew.store.models import LIVE, Origin, Progress, Session, State, budgeted_tokens
 from repocrew.store.prepared import Prepared, Row, given
 from repocrew.store.scopes import repositories_in
 from repocrew.store.tables import repositories, sessions
@@ -41,11 +41,14 @@ _SPENDING = Prepared(
     sa.select(
         sessions.c.lease,
         sessions.c.tokens - sessions.c.tokens_before,
+        sessions.c.cached_tokens,
         sessions.c.cost_cents - sessions.c.cost_cents_before,
     ).where(_ONE)
 )
 _LEASE = Prepared(sa.select(sessions.c.lease).where(_ONE))
-_TOTALS = Prepared(sa.select(*sessions.c["tokens", "cost_cents", "cost_known"]).where(_ONE))
+_TOTALS = Prepared(
+    sa.select(*sessions.c["tokens", "cached_tokens", "cost_cents", "cost_known"]).where(_ONE)
+)
 _ADD = Prepared(sessions.insert().returning(sessions.c.id))
 _UPDATE = Prepared(sessions.update().where(_ONE))
 _UPDATE_IF_HELD = Prepared(sessions.update().where(_ONE, sessions.c.lease == given("held")))
@@ -59,6 +62,7 @@ _CHARGE = Prepared(
     .where(_ONE)
     .values(
         tokens=sessions.c.tokens + given("more_tokens"),
+        cached_tokens=sessions.c.cached_tokens + given("more_cached"),
         cost_cents=sessions.c.cost_cents + given("more_cents"),
         cost_known=sa.and_(sessions.c.cost_known, sa.bindparam("priced", type_=sa.Boolean)),
     )
@@ -157,7 +161,8 @@ class Spending(NamedTuple):
 
 
 def spending(db: sa.Connection, session_id: int) -> Spending:
-    return Spending(*_SPENDING.one(db, session=session_id))
+    lease, tokens, cached_tokens, cents = _SPENDING.one(db, session=session_id)
+    return Spending(lease, budgeted_tokens(tokens, cached_tokens), cents)
 
 
 def with_totals(db: sa.Connection, session: Session) -> Session:
@@ -195,7 +200,13 @@ def restricted_since(db: sa.Connection, person: str, since: datetime) -> int:
     return db.scalar(query) or 0
 
 
-def charge(db: sa.Connection, session_ids: Sequence[int], tokens: int, cents: float | None) -> None:
+def charge(
+    db: sa.Connection,
+    session_ids: Sequence[int],
+    tokens: int,
+    cents: float | None,
+    cached_tokens: int = 0,
+) -> None:
     cost = {"more_tokens": tokens, "more_cents": cents or 0, "priced": cents is not None}
     for each in session_ids:
-        _CHARGE.run(db, session=each, **cost)
+        _CHARGE.run(db, session=each, more_cached=cached_tokens, **cost)

@@ -113,6 +113,8 @@ sessions = sa.Table(
     required("progress", sa.JSON),
     required("origin", sa.JSON),
     required("definition", sa.JSON),
+    # The part of `tokens` that the model read from its prompt cache.
+    sa.Column("cached_tokens", sa.BigInteger, nullable=False, server_default="0"),
     sa.Index("ix_sessions_state", "state", "repository_id"),
     sa.Index("ix_sessions_item", "repository_id", "number"),
     sa.Index("ix_sessions_opened_pull", "repository_id", "opened_pull"),
@@ -183,6 +185,9 @@ usage = sa.Table(
     required("sessions", sa.Integer),
     required("tokens", sa.BigInteger),
     required("cost_cents", sa.Float),
+    # Parts of `tokens`: those read from a prompt cache, and those of models without a price.
+    sa.Column("cached_tokens", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("unpriced_tokens", sa.BigInteger, nullable=False, server_default="0"),
 )
 
 # Stored agents, connectors and secrets: a named spec at a scope.

@@ -18,6 +18,15 @@ class Spent(NamedTuple):
     sessions: int
     tokens: int
     cost_cents: float
+    # Parts of `tokens`: those read from a prompt cache, and those of models without a price.
+    cached_tokens: int = 0
+    unpriced_tokens: int = 0
+
+
+def _spent(sums: Sequence[Any]) -> Spent:
+    """Postgres returns sums as decimals."""
+    count, tokens, cents, cached, unpriced = sums
+    return Spent(int(count), int(tokens), float(cents), int(cached), int(unpriced))
 
 
 def _summing(new: Upsert) -> Upsert:
@@ -41,8 +50,7 @@ def _on_a_day(scope: str) -> Prepared:
 
 @once_a_batch
 def today(db: sa.Connection, scope: str) -> Spent:
-    count, tokens, cents = _on_a_day(scope).one(db, day=now().date())
-    return Spent(int(count), int(tokens), float(cents))
+    return _spent(_on_a_day(scope).one(db, day=now().date()))
 
 
 def totals(
@@ -56,7 +64,4 @@ def totals(
         .where(usage.c.day >= since, repositories_in_any(scopes, usage.c.repository_id))
         .group_by(usage.c[by])
     )
-    return {
-        key: Spent(int(count), int(tokens), float(cents))
-        for key, count, tokens, cents in db.execute(query)
-    }
+    return {key: _spent(sums) for key, *sums in db.execute(query)}
