@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from repocrew.sandbox import BoundSecret, Egress, EgressError, EgressRefused
+from repocrew.sandbox import BoundSecret, Egress, EgressError, EgressRefused, fetch_page
 
 
 def redirect_to(url):
@@ -20,7 +20,7 @@ async def test_a_secret_is_swapped_and_its_echo_scrubbed(serve):
     server = await serve(echo)
     secret = BoundSecret("TOKEN", "real-value", [server.host])
     egress = Egress([server.host], allow_private=True, secrets=[secret])
-    page = await egress.fetch(server.url, {"X-Key": secret.placeholder})
+    page = await fetch_page(egress, server.url, {"X-Key": secret.placeholder})
     assert (page.status, page.body, page.truncated) == (200, secret.placeholder.encode(), False)
     assert server.requests[0].headers["X-Key"] == "real-value"
 
@@ -29,11 +29,11 @@ async def test_redirects_are_followed_within_the_list_only(serve):
     last = await serve()
     first = await serve(redirect_to(last.url + "/end"))
     with pytest.raises(EgressRefused, match="egress list"):
-        await Egress([first.host], allow_private=True).fetch(first.url)
+        await fetch_page(Egress([first.host], allow_private=True), first.url)
     assert last.connections == 0
 
     egress = Egress([first.host, last.host], allow_private=True)
-    page = await egress.fetch(first.url, {"Authorization": "for the first"})
+    page = await fetch_page(egress, first.url, {"Authorization": "for the first"})
     assert (page.url, page.body) == (last.url + "/end", b"hello")
     assert "Authorization" not in last.requests[0].headers
     assert last.connections == 1
@@ -42,7 +42,7 @@ async def test_redirects_are_followed_within_the_list_only(serve):
 async def test_a_redirect_loop_ends(serve):
     server = await serve(redirect_to("/again"))
     with pytest.raises(EgressError, match="redirects more than"):
-        await Egress([server.host], allow_private=True).fetch(server.url)
+        await fetch_page(Egress([server.host], allow_private=True), server.url)
 
 
 async def test_size_and_time_are_bounded(serve):
@@ -54,16 +54,16 @@ async def test_size_and_time_are_bounded(serve):
 
     server = await serve(endless)
     egress = Egress([server.host], allow_private=True)
-    page = await egress.fetch(server.url, max_bytes=10)
+    page = await fetch_page(egress, server.url, max_bytes=10)
     assert (page.body, page.truncated) == (b"x" * 10, True)
     with pytest.raises(EgressError, match=r"within 0\.2 seconds"):
-        await egress.fetch(server.url, timeout=0.2)
+        await fetch_page(egress, server.url, timeout=0.2)
 
 
 async def test_a_private_address_is_refused(serve):
     server = await serve()
     with pytest.raises(EgressRefused, match="allow_private_networks"):
-        await Egress([server.host]).fetch(server.url)
+        await fetch_page(Egress([server.host]), server.url)
     assert server.connections == 0
 
 
@@ -71,7 +71,7 @@ async def test_a_private_address_is_refused(serve):
 async def test_only_https_urls_are_fetched(serve, url):
     server = await serve()
     with pytest.raises(EgressRefused, match=r"not HTTPS|not a URL"):
-        await Egress([server.host], allow_private=True).fetch(url.format(server.host))
+        await fetch_page(Egress([server.host], allow_private=True), url.format(server.host))
 
 
 async def test_a_secret_that_fits_no_header_is_not_quoted(serve):
@@ -79,5 +79,5 @@ async def test_a_secret_that_fits_no_header_is_not_quoted(serve):
     secret = BoundSecret("KEY", "first line\nsecond line", [server.host])
     egress = Egress([server.host], allow_private=True, secrets=[secret])
     with pytest.raises(EgressRefused, match=r"has an invalid address or header$"):
-        await egress.fetch(server.url, {"X-Key": secret.placeholder})
+        await fetch_page(egress, server.url, {"X-Key": secret.placeholder})
     assert not server.requests

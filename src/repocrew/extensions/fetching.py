@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 from repocrew.context.arguments import Prose
 from repocrew.context.errors import ToolError
 from repocrew.context.session import SessionContext
-from repocrew.sandbox import EgressError, FetchedPage
+from repocrew.sandbox import EgressError, FetchedPage, fetch_page
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.tools.tool import tool
 
@@ -21,7 +21,7 @@ async def fetch_url(ctx: SessionContext, url: Prose) -> str:
     if ctx.egress is None or not ctx.agent.egress:
         raise ToolError("This agent lists no hosts under `egress`, so it can fetch nothing.")
     try:
-        page = await ctx.egress.fetch(url.strip())
+        page = await fetch_page(ctx.egress, url.strip())
     except EgressError as error:
         hosts = ", ".join(ctx.agent.egress)
         raise ToolError(f"Not fetched: {error}. You may reach: {hosts}.") from None

@@ -6,11 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from yarl import URL
 
-from repocrew.sandbox.limits import MIB
 from repocrew.sandbox.secrets import BoundSecret, Scrubber, swap_in
-from repocrew.sandbox.upstream import EgressClient, EgressError, EgressRefused, FetchedPage, Headers
+
+Headers = Mapping[str, str] | Iterable[tuple[str, str]]
 
 _LOOPBACK = {"localhost", "127.0.0.1"}
+
+
+class EgressError(Exception):
+    """A request failed. The message holds no secret, so the model may read it."""
+
+
+class EgressRefused(EgressError):
+    """The policy does not allow the request."""
 
 
 def endpoint(authority: str) -> tuple[str, int] | None:
@@ -77,28 +85,6 @@ class Egress:
         return self.scrubber.scrub(data)
 
     async def trust(self) -> ssl.SSLContext:
-        """The host's authorities, and so those of SSL_CERT_FILE."""
+        """The certificate authorities that the host trusts, which include SSL_CERT_FILE."""
         self._trust = self._trust or await asyncio.to_thread(ssl.create_default_context)
         return self._trust
-
-    def client(self, *, plain_loopback: bool = False) -> EgressClient:
-        """An HTTP client that applies this policy. Use it with `async with`.
-
-        With `plain_loopback`, a listed host that is this machine needs no TLS.
-        """
-        return EgressClient(self, plain_loopback=plain_loopback)
-
-    async def fetch(
-        self,
-        url: str,
-        headers: Mapping[str, str] | None = None,
-        *,
-        max_bytes: int = 2 * MIB,
-        timeout: float = 30,
-    ) -> FetchedPage:
-        """GETs a page, following redirects only to allowed hosts. Raises `EgressError`."""
-        try:
-            async with asyncio.timeout(timeout), self.client() as client:
-                return await client.page(url, headers or {}, max_bytes)
-        except TimeoutError:
-            raise EgressError(f"the page did not arrive within {timeout:g} seconds") from None

@@ -10,10 +10,10 @@ import h11
 from yarl import URL
 
 from repocrew.sandbox.authority import Authority
-from repocrew.sandbox.egress import Egress, endpoint
+from repocrew.sandbox.egress import Egress, EgressError, EgressRefused, endpoint
 from repocrew.sandbox.layout import Argument
 from repocrew.sandbox.peer import Peer
-from repocrew.sandbox.upstream import EgressClient, EgressError, EgressRefused
+from repocrew.sandbox.upstream import EgressClient
 
 _MAX_CONNECTIONS = 128
 _MAX_REFUSALS = 10
@@ -64,7 +64,7 @@ class Proxy:
             task.add_done_callback(connections.discard)
             return task.add_done_callback(lambda _: writer.close())
 
-        async with self._egress.client() as client:
+        async with EgressClient(self._egress) as client:
             inside = socket.socket(fileno=os.dup(listener))
             server = await asyncio.start_server(accept, sock=inside, start_serving=False)
             try:

@@ -1,20 +1,18 @@
-"""The one way out: every request of a sandbox or a tool is checked, swapped and scrubbed here."""
+"""The HTTP client for sandboxes and tools: it checks hosts, and inserts and scrubs secrets."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
 from repocrew import network
-
-if TYPE_CHECKING:
-    from repocrew.sandbox.egress import Egress
-
-Headers = Mapping[str, str] | Iterable[tuple[str, str]]
+from repocrew.sandbox.egress import Egress, EgressError, EgressRefused, Headers
+from repocrew.sandbox.limits import MIB
 
 _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer"),
@@ -27,14 +25,6 @@ _CHANGED_BY_SCRUBBING = {"content-length", "content-encoding", "accept-ranges"}
 _READABLE_CODINGS = {"identity", "gzip", "deflate"}
 _REDIRECTS = {301, 302, 303, 307, 308}
 _MAX_REDIRECTS = 10
-
-
-class EgressError(Exception):
-    """A request failed. The message holds no secret, and is fit for the model."""
-
-
-class EgressRefused(EgressError):
-    """The policy does not allow the request."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +44,10 @@ class FetchedPage:
 
 
 class EgressClient:
-    def __init__(self, egress: "Egress", *, plain_loopback: bool = False) -> None:
+    """An HTTP client that applies an egress policy. Use it with `async with`."""
+
+    def __init__(self, egress: Egress, *, plain_loopback: bool = False) -> None:
+        """With `plain_loopback`, a listed host that is this machine needs no TLS."""
         self._egress = egress
         self._plain_loopback = plain_loopback
         self._session = aiohttp.ClientSession(
@@ -138,6 +131,22 @@ class EgressClient:
             for name, value in response.raw_headers
         )
         return CIMultiDict((name, value) for name, value in pairs if name.lower() not in dropped)
+
+
+async def fetch_page(
+    egress: Egress,
+    url: str,
+    headers: Mapping[str, str] | None = None,
+    *,
+    max_bytes: int = 2 * MIB,
+    timeout: float = 30,
+) -> FetchedPage:
+    """GETs a page, following redirects only to allowed hosts. Raises `EgressError`."""
+    try:
+        async with asyncio.timeout(timeout), EgressClient(egress) as client:
+            return await client.page(url, headers or {}, max_bytes)
+    except TimeoutError:
+        raise EgressError(f"the page did not arrive within {timeout:g} seconds") from None
 
 
 def _parse(url: str | URL) -> URL:

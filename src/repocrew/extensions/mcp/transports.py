@@ -92,7 +92,7 @@ async def remote(
     kind: str, url: str, headers: Mapping[str, str], egress: Egress, watch: Watch
 ) -> AsyncIterator["TransportStreams"]:
     async with AsyncExitStack() as stack:
-        client = await stack.enter_async_context(egress.client(plain_loopback=True))
+        client = await stack.enter_async_context(EgressClient(egress, plain_loopback=True))
         http = httpx2.AsyncClient(
             transport=_ThroughEgress(client, watch), headers=headers, trust_env=False
         )
