@@ -55,6 +55,12 @@ AGENTS = {
         {kind: {"type": kind, "url": "${URL}", "headers": {"": ""}} for kind in ("http", "sse")},
     ],
     "memory": ["project", "user", "local"],
+    "review": [
+        *({"effort": effort} for effort in ("quick", "standard", "thorough")),
+        *({"min_severity": severity} for severity in ("critical", "major", "minor", "nit")),
+        {"max_findings": 1, "ignore": GLOBS, "learn": False},
+        {"max_findings": 1000},
+    ],
     "isolation": ["worktree"],
     "secrets": [["_" * 128] * 32],
     "egress": [["a", "a:1", "10.0.0.1:65535", *["h" * 253] * 29]],

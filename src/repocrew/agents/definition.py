@@ -19,6 +19,7 @@ from repocrew.agents.fields import (
     key_error,
 )
 from repocrew.agents.hooks import Hook, HookEvent, Hooks
+from repocrew.agents.review_options import ReviewOptions
 from repocrew.agents.servers import McpServer, McpServers
 from repocrew.agents.spelling import fold, quoted, suggestion
 from repocrew.agents.starts import Access, Triggers
@@ -143,6 +144,8 @@ class AgentDefinition(Part):
     """Logins and `org/team` names that stand in for it as assignee or reviewer."""
     allowed_labels: Names = ()
     """The labels it may apply in a session that an outsider started."""
+    review: ReviewOptions = Field(default_factory=ReviewOptions)
+    """How it reviews a pull request."""
 
     max_turns: Count = 0
     """Model calls in one session. 0 inherits the setting."""
@@ -251,7 +254,10 @@ class AgentDefinition(Part):
             granted.add("load_skill")
         if self.readonly:
             granted &= toolset.KEPT_WHEN_READONLY
-        return frozenset(granted.difference(self.disallowed_tools))
+        denied = set(self.disallowed_tools)
+        return frozenset(
+            tool for tool in granted if denied.isdisjoint(toolset.covering_tools(tool))
+        )
 
     def offered_tools(self, *, on_pull_request: bool) -> frozenset[str]:
         """`granted_tools`, and the review by which an imported agent answers on a pull request."""

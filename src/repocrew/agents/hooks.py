@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from repocrew.agents.fields import Part, any_spelling
-from repocrew.agents.toolset import dialect_names
+from repocrew.agents.toolset import covering_tools, dialect_names
 
 HookEvent = Literal[
     "PreToolUse", "PostToolUse", "Stop", "SessionStart", "SessionEnd", "UserPromptSubmit"
@@ -76,7 +76,7 @@ class HookRule(_HookPart):
 
     def matches(self, tool: str) -> bool:
         """Whether the rule applies to a tool, by our name or by a dialect's."""
-        names = (tool, *dialect_names(tool))
+        names = [name for each in covering_tools(tool) for name in (each, *dialect_names(each))]
         if self.matcher.strip() in ("", "*"):
             return True
         if _PLAIN_NAMES.fullmatch(self.matcher):

@@ -25,6 +25,8 @@ class ToolTraits:
     readonly: bool = False
     # What hooks written for other tools call it. Claude Code's name comes first.
     hook_names: str = ""
+    # It shows what these tools show, so a denial or a hook that covers one of them covers it too.
+    covered_by: str = ""
 
 
 _reads = partial(ToolTraits, group="reading", outsiders=True, readonly=True)
@@ -39,13 +41,15 @@ TRAITS = {
     "list_files": _reads("review code chat custom", hook_names="Glob LS"),
     "read_file": _reads(_ALL, hook_names="Read"),
     "search_code": _reads(_ALL, hook_names="Grep"),
+    "find_definition": _reads(_ALL, covered_by="search_code read_file"),
+    "find_references": _reads(_ALL, covered_by="search_code read_file"),
     "write_file": _edits("code", hook_names="Write file_editor"),
     "edit_file": _edits("code", hook_names="Edit MultiEdit file_editor"),
     "delete_file": _edits("code", hook_names="Edit Write file_editor"),
     "rename_file": _edits("code", hook_names="Edit Write file_editor"),
     "get_diff": _reads("review code chat custom"),
     "get_repository_info": _reads(_ALL),
-    "get_issue": _reads("code chat triage custom"),
+    "get_issue": _reads(_ALL),
     "get_pull_request": _reads("review code chat custom"),
     "search_issues": _reads("code chat triage custom"),
     "list_commits": _reads(_ALL),
@@ -91,8 +95,9 @@ KIND_DEFAULTS: dict[Kind, frozenset[str]] = {
     for kind in get_args(Kind)
 }
 
+_SEARCHING = {"search_code", "find_definition", "find_references"}
 _ALIAS_ROWS: dict[str, Iterable[str]] = {
-    "Read NotebookRead LS readFile changes githubRepo": READING - {"search_code"},
+    "Read NotebookRead LS readFile changes githubRepo": READING - _SEARCHING,
     "Grep Glob search codebase usages": ["search_code", "list_files"],
     "Edit MultiEdit Write NotebookEdit editFiles createFile file_editor": (
         EDITING | {"read_file", "commit", "open_pull_request"}
@@ -117,6 +122,11 @@ ALIASES = {
 
 def dialect_names(tool: str) -> tuple[str, ...]:
     return tuple(TRAITS[tool].hook_names.split()) if tool in TRAITS else ()
+
+
+def covering_tools(tool: str) -> tuple[str, ...]:
+    """The tool itself, then those whose denials and hooks also cover it."""
+    return (tool, *(TRAITS[tool].covered_by.split() if tool in TRAITS else ()))
 
 
 def is_mcp(name: str) -> bool:

@@ -19,9 +19,11 @@ async def list_files(ctx: SessionContext, path: str = "") -> str:
 
 
 @tool()
-async def read_file(ctx: SessionContext, path: str, start_line: Number = 1) -> str:
+async def read_file(
+    ctx: SessionContext, path: str, start_line: Number = 1, end_line: Number | None = None
+) -> str:
     """Read up to 1,000 numbered lines of a file, with your pending edits applied."""
-    text = await ctx.workspace.read(path, start_line)
+    text = await ctx.workspace.read(path, start_line, end_line)
     if not _GOES_ON.search(text[-100:]):
         mark_read(ctx, [clean(path)])
     return as_data("file", text, path=path)

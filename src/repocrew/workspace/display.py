@@ -19,7 +19,7 @@ def shown(text: str | bytes) -> str:
     return visible_code(raw.decode(errors="backslashreplace"))
 
 
-def numbered(path: str, content: bytes, start_line: int) -> str:
+def numbered(path: str, content: bytes, start_line: int, end_line: int | None = None) -> str:
     if is_binary(content):
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return f"{path} is a {'UTF-16 ' if wide else ''}binary file of {len(content):,} bytes."
@@ -30,7 +30,10 @@ def numbered(path: str, content: bytes, start_line: int) -> str:
     first = max(start_line, 1)
     if first > total:
         raise WorkspaceError(f"start_line is {start_line}, but {path} ends at line {total}.")
-    window = body.split(b"\n", first - 1 + LINES_A_CALL)[first - 1 :][:LINES_A_CALL]
+    count = LINES_A_CALL if end_line is None else min(end_line - first + 1, LINES_A_CALL)
+    if count < 1:
+        raise WorkspaceError(f"end_line is {end_line}, which is before start_line.")
+    window = body.split(b"\n", first - 1 + count)[first - 1 :][:count]
     lines: list[str] = []
     room = BYTES_A_CALL
     for number, raw in enumerate(window, first):

@@ -49,7 +49,7 @@ class Workspace:
     def fingerprint(self) -> str:
         return fingerprint(self.edits)
 
-    async def read(self, path: str, start_line: int = 1) -> str:
+    async def read(self, path: str, start_line: int = 1, end_line: int | None = None) -> str:
         path = clean_file(path)
         async with self.tree() as tree:
             entry = await _follow(tree, path)
@@ -61,7 +61,7 @@ class Workspace:
                 return f"{path} is a submodule at {entry.sha}. Its files are not available."
             content = await _content(tree, entry)
         link = "" if entry.path == path else f"[{path} links to {shown(entry.path)}]\n"
-        return link + await asyncio.to_thread(numbered, path, content, start_line)
+        return link + await asyncio.to_thread(numbered, path, content, start_line, end_line)
 
     async def read_bytes(self, path: str) -> bytes | None:
         """A file's exact content, through links inside the repository. None if there is none."""

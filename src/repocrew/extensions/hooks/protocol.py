@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 
 from repocrew.agents.hooks import HookRule
-from repocrew.agents.toolset import dialect_names
+from repocrew.agents.toolset import covering_tools, dialect_names
 from repocrew.sandbox import ProcessResult
 from repocrew.tools.tool import Json
 
@@ -25,6 +25,8 @@ _NOT_THERE = re.compile(
 _CLAUDES_ARGUMENTS = {
     "read_file": {"start_line": "offset"},
     "list_files": {"path": "pattern"},
+    "find_definition": {"name": "pattern"},
+    "find_references": {"name": "pattern"},
     "edit_file": {"old": "old_string", "new": "new_string"},
     "delegate": {"agent": "subagent_type", "task": "prompt"},
     "load_skill": {"name": "skill"},
@@ -53,11 +55,12 @@ def not_run(reason: str) -> Response:
 
 def tool_events(rule: HookRule, tool: str, arguments: Json, root: str) -> list[Json]:
     """A call as Claude Code would report it. A rename is two edits, one for each path."""
-    names = dialect_names(tool)
+    covering = covering_tools(tool)
+    names = [name for each in covering for name in dialect_names(each)]
     name = next(filter(rule.matches, names), names[0] if names else tool)
     renamed = _CLAUDES_ARGUMENTS.get(tool, {})
     given = arguments | {renamed[key]: value for key, value in arguments.items() if key in renamed}
-    if tool not in _FILE_TOOLS:
+    if _FILE_TOOLS.isdisjoint(covering) or "path" not in arguments:
         return [{"tool_name": name, "tool_input": given}]
     paths = [arguments[key] for key in ("path", "new_path") if key in arguments]
     inputs = [given | {"file_path": posixpath.normpath(f"{root}/{path}")} for path in paths]

@@ -1,0 +1,1 @@
+"""Parses source files with tree-sitter, to find their definitions and the uses of a name."""

@@ -1,0 +1,78 @@
+"""Asks the parser's process for a file's outline. The process starts when it is first needed."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from repocrew.syntax.languages import grammar_of
+
+MAX_SOURCE_BYTES = 1 << 20
+
+
+class Definition(NamedTuple):
+    """Lines count from 1, and `end` is included."""
+
+    # Empty for an anonymous function.
+    name: str
+    kind: Literal["function", "type", "value"]
+    start: int
+    end: int
+    name_line: int
+
+
+@dataclass(frozen=True)
+class Outline:
+    # In the order of the file, so an outer definition comes before those inside it.
+    definitions: list[Definition]
+    # A line for each time that the code holds the name that was asked for.
+    uses: list[int]
+    has_errors: bool
+
+    def around(self, line: int) -> list[Definition]:
+        """The definitions that enclose a line, outermost first."""
+        return [each for each in self.definitions if each.start <= line <= each.end]
+
+
+class _ParserProcess:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[str] | None = None
+
+    def outline(self, request: list[str]) -> Outline | None:
+        if self._process is None or self._process.poll() is not None:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "repocrew.syntax.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                # It needs none of the server's secrets, and ends when its input does.
+                env={"PYTHONPATH": ":".join(filter(None, sys.path))},
+                text=True,
+            )
+        process = self._process
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError):
+            print(json.dumps(request), file=process.stdin, flush=True)
+        if not (line := process.stdout.readline()).endswith("\n"):
+            process.communicate()
+            return None
+        answer = json.loads(line)
+        definitions = [Definition(*fields) for fields in answer["definitions"]]
+        return Outline(definitions, answer["uses"], answer["has_errors"])
+
+
+_parser = _ParserProcess()
+# One thread talks to the process, so files take turns and no other work waits for them.
+_thread = ThreadPoolExecutor(1, "parser")
+
+
+async def outline_of(path: str, source: str, name: str = "") -> Outline | None:
+    """None if the language is unknown, the file is too large, or the parser gives up on it."""
+    if (grammar := grammar_of(path)) is None or len(source) > MAX_SOURCE_BYTES:
+        return None
+    request = [grammar.module, grammar.function, source, name]
+    return await asyncio.get_running_loop().run_in_executor(_thread, _parser.outline, request)
