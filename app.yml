@@ -9,13 +9,16 @@ default_permissions:
   contents: write # agent files and code; commits to agents' branches
   issues: write
   members: read # teams in `allowed_callers`
+  merge_queues: read # to answer a merge queue that requires an agent's check
   metadata: read
   pull_requests: write
 
 default_events:
   - check_run
+  - check_suite # "Re-run all checks"
   - issue_comment
   - issues
+  - merge_group
   - pull_request
   - pull_request_review
   - pull_request_review_comment

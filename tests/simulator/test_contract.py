@@ -51,6 +51,7 @@ async def tour_git(repo, bot):
         "/contents/c", message="Add", content=base64.b64encode(b"c").decode(), branch="work"
     )
     await repo.put("/branches/main/protection", **UNCONDITIONAL)
+    await repo.add_ruleset("deletion", branches="~DEFAULT_BRANCH")
     reads = """/branches /branches/main /commits /commits/topic /compare/main...work /languages
         /contents /contents/docs /contents/calc.py /contents/link /git/trees/main
         /git/matching-refs/heads"""
@@ -77,6 +78,7 @@ async def tour_item(repo, bot, number):
         path,
         comment,
         f"{path}/labels",
+        f"{path}/events",
         f"{path}/comments",
         "/issues/comments",
         "/issues",
@@ -101,6 +103,8 @@ async def tour_reviews(repo, bot, number):
     (first,) = await bot.get(f"{review_path}/comments")
     await bot.put(review_path, body="Not yet")
     await bot.put(f"{review_path}/dismissals", message="Stale")
+    abandoned = await repo.post(f"{path}/reviews", body="Draft", comments=[finding])
+    await repo.delete(f"{path}/reviews/{abandoned['id']}")
     pending = await repo.post(f"{path}/reviews", body="Draft")
     await repo.post(f"{path}/reviews/{pending['id']}/events", event="COMMENT")
     await repo.post(
@@ -146,6 +150,7 @@ async def tour_checks(stage, repo, bot):
     )
     await repo.person.click(run["id"], "approve")
     await repo.post(f"{path}/rerequest")
+    await repo.post(f"/check-suites/{run['check_suite']['id']}/rerequest")
     workflow = f"/actions/runs/{(await repo.finish_workflow('topic', log='boom'))['id']}"
     job = f"/actions/jobs/{(await bot.get(f'{workflow}/jobs'))['jobs'][0]['id']}"
     for read in (
@@ -172,7 +177,7 @@ async def tour_app(stage, repo, bot):
     await stage.simulator.settle()
     installation = (await app.get("/app/installations"))[-1]["id"]
     delivery = f"/app/hook/deliveries/{(await app.get('/app/hook/deliveries'))[0]['id']}"
-    for path in ("/app", f"/app/installations/{installation}", delivery):
+    for path in ("/app", "/app/hook/config", f"/app/installations/{installation}", delivery):
         await app.get(path)
     await app.post(f"{delivery}/attempts")
     await repo.person.get("/user/installations")
@@ -205,6 +210,7 @@ async def test_every_route_and_every_kind_of_delivery_is_as_github_describes_it(
         await tour_item(repo, bot, item["number"])
     await tour_reviews(repo, bot, pull["number"])
     await tour_checks(stage, repo, bot)
+    await repo.enqueue(pull["number"])
     await repo.merge(pull["number"])
     await (await repo.as_("outsider").fork()).push("tidy", {"d": "d"})
     await repo.as_("outsider").open_pull("outsider:tidy")

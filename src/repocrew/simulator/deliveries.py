@@ -20,10 +20,12 @@ _OF_ITEMS = "opened edited closed reopened labeled unlabeled assigned unassigned
 # Every event that is ever sent, with its actions.
 KINDS = {
     "check_run": "created completed rerequested requested_action",
+    "check_suite": "rerequested",
     "installation": "created deleted",
     "installation_repositories": "added removed",
     "issue_comment": "created edited deleted",
     "issues": _OF_ITEMS,
+    "merge_group": "checks_requested",
     "pull_request": f"{_OF_ITEMS} synchronize ready_for_review "
     "review_requested review_request_removed",
     "pull_request_review": "submitted edited dismissed",

@@ -35,7 +35,7 @@ class Events:
     sender: Account
 
     def send(self, event: str, repo: Repo, **payload: Any) -> None:
-        if installation := repo.installation:
+        if (installation := repo.installation) and event in self.hub.app.events:
             payload["repository"] = repos.repository(repo)
             payload["installation"] = accounts.identity(installation)
             if repo.owner.type == "Organization":
@@ -43,7 +43,7 @@ class Events:
             self.hub.courier.send(event, payload | {"sender": accounts.user(self.sender)})
 
     def installation(self, event: str, installation: Installation, **payload: Any) -> None:
-        payload["installation"] = accounts.installation(installation)
+        payload["installation"] = accounts.installation(self.hub, installation)
         self.hub.courier.send(event, payload | {"sender": accounts.user(self.sender)})
 
     def item(self, action: str, issue: Issue, **more: Any) -> None:

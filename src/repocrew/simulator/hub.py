@@ -21,7 +21,7 @@ APP_ID = 1001
 APP_SLUG = "repocrew"
 APP_PERMISSIONS = {
     **dict.fromkeys(["contents", "issues", "pull_requests", "checks"], "write"),
-    **dict.fromkeys(["metadata", "actions", "members"], "read"),
+    **dict.fromkeys(["metadata", "actions", "members", "merge_queues"], "read"),
 }
 APP_EVENTS = [event for event in KINDS if not event.startswith("installation")]
 DEFAULT_LABELS = ["bug", "documentation", "duplicate", "enhancement", "question"]
@@ -44,6 +44,21 @@ class Credentials:
         ).decode()
 
 
+@dataclass
+class AppSettings:
+    """What the App's owner has chosen on its settings page."""
+
+    owner: Account
+    public: bool = True
+    permissions: dict[str, str] = field(default_factory=APP_PERMISSIONS.copy)
+    events: list[str] = field(default_factory=APP_EVENTS.copy)
+    # GitHub documents this for people's tokens, and others report it for installations too.
+    search_needs_kind: bool = False
+
+    def may_sign_in(self, person: Account) -> bool:
+        return self.public or person is self.owner or person in self.owner.members
+
+
 class Hub:
     def __init__(self, site: str, folder: Path, credentials: Credentials, courier: Courier) -> None:
         self.site = site
@@ -62,6 +77,7 @@ class Hub:
         # Past 32 bits, as GitHub's are.
         self._ids = itertools.count(3_000_000_001)
         self.bot = self.account(f"{APP_SLUG}[bot]")
+        self.app = AppSettings(owner=self.account("simulator"))
 
     def next_id(self) -> int:
         return next(self._ids)

@@ -237,6 +237,23 @@ class Repository:
     async def mark_ready(self, number: int) -> None:
         await self.person.post(f"/_sim{self.path}/pulls/{number}/ready")
 
+    async def enqueue(self, number: int) -> Json:
+        """Adds a pull request to the merge queue, and returns its merge group."""
+        return dict(await self.person.post(f"/_sim{self.path}/pulls/{number}/enqueue"))
+
+    async def open_issue_from_template(self, title: str, *labels: str, body: str = "") -> Json:
+        path = f"/_sim{self.path}/issues"
+        return dict(await self.person.post(path, title=title, body=body, labels=labels))
+
+    async def add_ruleset(self, *rules: str, branches: str = "~ALL") -> None:
+        await self.post(
+            "/rulesets",
+            name="Rules",
+            enforcement="active",
+            conditions={"ref_name": {"include": [branches], "exclude": []}},
+            rules=[{"type": rule} for rule in rules],
+        )
+
     async def finish_workflow(
         self, head_branch: str, conclusion: str = "failure", log: str = "", **more: Any
     ) -> Json:

@@ -34,10 +34,26 @@ async def update(call: Call, ref: str, sha: str | None) -> None:
         raise Refusal(422, "refs/pull/* is read-only.")
     if ref.removeprefix("refs/heads/") in repo.closed_branches(call.user):
         raise Refusal(422, f"Protected branch update failed for {ref}.")
-    if sha and call.caller.token and await _changes_workflows(repo, repo.refs.get(ref), sha):
+    _check_rules(repo, ref, sha)
+    token = call.caller.token
+    is_restricted = token is not None and token.permissions.get("workflows") != "write"
+    if sha and is_restricted and await _changes_workflows(repo, repo.refs.get(ref), sha):
         raise Refusal(403, WORKFLOW_REFUSAL)
     await write(repo, ref, sha)
     await moved(Events(call.hub, call.user), repo, ref, sha)
+
+
+def _check_rules(repo: Repo, ref: str, sha: str | None) -> None:
+    if sha is None:
+        broken = {"deletion"}
+    elif ref in repo.refs:
+        broken = {"update", "pull_request"}
+    else:
+        broken = {"creation"}
+    if sha and sha not in repo.git.signed and sha not in repo.refs.values():
+        broken.add("required_signatures")
+    if broken := broken & repo.rules_for(ref):
+        raise Refusal(422, f"Repository rule violations found: {', '.join(sorted(broken))}")
 
 
 async def write(repo: Repo, ref: str, sha: str | None) -> None:
@@ -50,7 +66,16 @@ async def write(repo: Repo, ref: str, sha: str | None) -> None:
 async def _changes_workflows(repo: Repo, before: str | None, after: str) -> bool:
     if before:
         return bool(await repo.git.ask("diff-tree", "-r", before, after, "--", WORKFLOWS))
-    return bool(await repo.git.run("rev-list", "-1", after, "--not", "--branches", "--", WORKFLOWS))
+    # A new branch may hold only workflow files that some branch has now, with the same content.
+    unknown = await _workflow_files(repo, after)
+    for ref, tip in list(repo.refs.items()):
+        if unknown and ref.startswith("refs/heads/"):
+            unknown -= await _workflow_files(repo, tip)
+    return bool(unknown)
+
+
+async def _workflow_files(repo: Repo, commit: str) -> set[bytes]:
+    return set((await repo.git.ask("ls-tree", "-r", commit, "--", WORKFLOWS)).splitlines())
 
 
 async def moved(events: Events, repo: Repo, ref: str, after: str | None) -> None:

@@ -6,6 +6,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 from enum import IntEnum
+from fnmatch import fnmatchcase
 
 from repocrew.simulator.diffs import Diff
 from repocrew.simulator.errors import Json
@@ -83,6 +84,21 @@ class Token:
 
 
 @dataclass(eq=False, kw_only=True)
+class Ruleset(Record):
+    include: list[str]
+    exclude: list[str]
+    rules: set[str]
+
+    def covers(self, ref: str, default_branch: str) -> bool:
+        special = {"~ALL": "refs/heads/*", "~DEFAULT_BRANCH": f"refs/heads/{default_branch}"}
+
+        def matches(patterns: list[str]) -> bool:
+            return any(fnmatchcase(ref, special.get(each, each)) for each in patterns)
+
+        return matches(self.include) and not matches(self.exclude)
+
+
+@dataclass(eq=False, kw_only=True)
 class Repo(Record):
     owner: Account
     name: str
@@ -99,6 +115,7 @@ class Repo(Record):
     pushers: dict[str, Account] = field(default_factory=dict)
     # Protected branches, and whether each binds admins too.
     protected: dict[str, bool] = field(default_factory=dict)
+    rulesets: list[Ruleset] = field(default_factory=list)
     labels: dict[str, Label] = field(default_factory=dict)
     issues: dict[int, Issue] = field(default_factory=dict)
     # Pull requests by the branch of this repository that is their head, or their base.
@@ -141,6 +158,13 @@ class Repo(Record):
         granted = self.granted_role(person) if person else Role.NONE
         return max(granted, Role.NONE if self.private else Role.READ)
 
+    def rules_for(self, ref: str) -> set[str]:
+        covering = (each for each in self.rulesets if each.covers(ref, self.default_branch))
+        return {rule for ruleset in covering for rule in ruleset.rules}
+
+    def is_protected(self, branch: str) -> bool:
+        return branch in self.protected or bool(self.rules_for(f"refs/heads/{branch}"))
+
     def closed_branches(self, person: Account) -> list[str]:
         admin = self.role(person) is Role.ADMIN
         return [name for name, binds_admins in self.protected.items() if binds_admins or not admin]
@@ -172,6 +196,13 @@ class Label(Record):
 
 
 @dataclass(eq=False, kw_only=True)
+class LabelEvent(Record):
+    action: str
+    actor: Account
+    label: Label
+
+
+@dataclass(eq=False, kw_only=True)
 class Reaction(Record):
     user: Account
     content: str
@@ -194,6 +225,7 @@ class Issue(Post):
     state_reason: str | None = None
     closed_at: str | None = None
     labels: list[Label] = field(default_factory=list)
+    label_events: list[LabelEvent] = field(default_factory=list)
     assignees: list[Account] = field(default_factory=list)
     comments: list[IssueComment] = field(default_factory=list)
 

@@ -4,14 +4,14 @@ import asyncio
 import re
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, model_validator
 
 from repocrew.simulator.auth import credential, is_apps
-from repocrew.simulator.errors import Json
+from repocrew.simulator.errors import Json, Refusal
 from repocrew.simulator.gateway import API
 from repocrew.simulator.routing import reply
 
@@ -22,6 +22,8 @@ class Fault(BaseModel):
     method: str | None = None
     path: re.Pattern[str] = re.compile("")
     status: Annotated[int, Field(ge=0, le=599)] | None = None
+    message: str | None = None
+    errors: list[Any] | None = None
     count: Annotated[int, Field(ge=1)] = 1
     after_write: bool = False
     hold_ms: Annotated[int, Field(ge=0)] = 0
@@ -87,6 +89,8 @@ async def _suffer(fault: Fault, request: web.Request, handler: Handler) -> web.S
         if request.transport:
             request.transport.abort()
         return web.Response()
+    if fault.message:
+        return reply(Refusal(fault.status, fault.message, fault.errors).body, fault.status)
     if fault.status in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
         limited = reply({"message": "You have exceeded a secondary rate limit."}, fault.status)
         limited.headers["Retry-After"] = "1"

@@ -17,6 +17,7 @@ from repocrew.simulator.routes import (
     repositories,
     review_comments,
     reviews,
+    rulesets,
     search,
     transport,
 )
@@ -35,6 +36,7 @@ REST = [
     *repositories.route,
     *review_comments.route,
     *reviews.route,
+    *rulesets.route,
     *search.route,
 ]
 WEB = [*actions.pages, *browser.pages, *controls.pages, *graph.pages, *transport.pages]

@@ -3,6 +3,7 @@
 import json
 import secrets
 import time
+from functools import partial
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -15,7 +16,7 @@ from repocrew.simulator.deliveries import Attempt
 from repocrew.simulator.errors import Json, Refusal, not_found
 from repocrew.simulator.events import Events
 from repocrew.simulator.git import timestamp
-from repocrew.simulator.hub import APP_ID, APP_PERMISSIONS
+from repocrew.simulator.hub import APP_ID
 from repocrew.simulator.routing import Call, Form, Routes, no_content, reply
 from repocrew.simulator.shapes import accounts, repos
 from repocrew.simulator.state import Installation, Repo, Token
@@ -54,19 +55,19 @@ async def convert_manifest(call: Call) -> web.Response:
 
 @route("apps/list-installations", "GET /app/installations", audience="app")
 async def list_installations(call: Call) -> web.Response:
-    return call.page(_all_installations(call), accounts.installation)
+    return call.page(_all_installations(call), partial(accounts.installation, call.hub))
 
 
 @route("apps/get-installation", "GET /app/installations/{installation_id}", audience="app")
 async def get_installation(call: Call) -> web.Response:
-    return reply(accounts.installation(_installation(call)))
+    return reply(accounts.installation(call.hub, _installation(call)))
 
 
 @route("apps/get-repo-installation", "GET ~/installation", audience="app or people")
 async def get_repo_installation(call: Call) -> web.Response:
     if call.repo.installation is None or not (call.caller.signed or call.caller.sees(call.repo)):
         raise not_found()
-    return reply(accounts.installation(call.repo.installation))
+    return reply(accounts.installation(call.hub, call.repo.installation))
 
 
 @route(
@@ -98,11 +99,12 @@ async def create_token(call: Call) -> web.Response:
             "There is at least one repository that does not exist "
             "or is not accessible to the parent installation.",
         )
-    if any(APP_PERMISSIONS.get(name) not in (v, "write") for name, v in form.permissions.items()):
+    granted = call.hub.app.permissions
+    if any(granted.get(name) not in (v, "write") for name, v in form.permissions.items()):
         raise Refusal(422, "The permissions requested are not granted to this installation.")
     token = Token(
         installation=installation,
-        permissions=(form.permissions or APP_PERMISSIONS) | {"metadata": "read"},
+        permissions=(form.permissions or granted) | {"metadata": "read"},
         repo_ids=ids or None,
         expires=time.time() + TOKEN_SECONDS,
     )
@@ -148,7 +150,7 @@ def _granted(call: Call, installation: Installation) -> list[Repo]:
 )
 async def list_user_installations(call: Call) -> web.Response:
     reachable = [each for each in _all_installations(call) if _granted(call, each)]
-    return call.page(reachable, accounts.installation, "installations")
+    return call.page(reachable, partial(accounts.installation, call.hub), "installations")
 
 
 @route(
@@ -187,6 +189,11 @@ def _attempt(call: Call) -> Attempt:
     if not 0 < number <= len(attempts) or attempts[number - 1].status is None:
         raise not_found()
     return attempts[number - 1]
+
+
+@route("apps/get-webhook-config-for-app", "GET /app/hook/config", audience="app")
+async def get_webhook_config(call: Call) -> web.Response:
+    return reply({"url": call.hub.courier.url, "content_type": "json", "secret": "********"})
 
 
 @route("apps/list-webhook-deliveries", "GET /app/hook/deliveries", audience="app")

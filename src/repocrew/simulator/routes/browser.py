@@ -89,7 +89,10 @@ async def ask_login(request: web.Request) -> web.Response:
 async def sign_in(request: web.Request) -> web.Response:
     _check_client(request)
     hub, fields, code = request.app[HUB], await _fields(request), secrets.token_hex(10)
-    hub.sign_in_codes[code] = hub.account(str(fields.get("login", "")).strip())
+    person = hub.account(str(fields.get("login", "")).strip())
+    if not hub.app.may_sign_in(person):
+        raise not_found()
+    hub.sign_in_codes[code] = person
     return _send_back(request.query["redirect_uri"], code, fields)
 
 

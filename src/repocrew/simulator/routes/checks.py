@@ -5,13 +5,13 @@ from typing import Annotated, Literal, Self
 from aiohttp import web
 from pydantic import AwareDatetime, Field, model_validator
 
-from repocrew.simulator.errors import Json, Refusal, invalid
+from repocrew.simulator.errors import Json, Refusal, invalid, not_found
 from repocrew.simulator.events import Events
 from repocrew.simulator.git import timestamp
 from repocrew.simulator.hub import APP_ID, Hub
 from repocrew.simulator.routes.commits import commit_named
 from repocrew.simulator.routing import Call, Filled, Form, Routes, reply
-from repocrew.simulator.shapes import accounts, checks
+from repocrew.simulator.shapes import accounts, checks, repos
 from repocrew.simulator.state import CheckRun, Repo, Role, now
 
 route = Routes()
@@ -161,6 +161,22 @@ async def rerequest_run(call: Call) -> web.Response:
     if run.status != "completed" or run.app["id"] != APP_ID:
         raise Refusal(422, "This check run is not rerequestable")
     Events(call.hub, call.user).check_run("rerequested", run)
+    return reply({}, 201)
+
+
+@route(
+    "checks/rerequest-suite", "POST ~/check-suites/{check_suite_id}/rerequest", WRITE, Role.WRITE
+)
+async def rerequest_suite(call: Call) -> web.Response:
+    repo, suite_id = call.repo, int(call.params["check_suite_id"])
+    runs = (run for runs in repo.check_runs.values() for run in runs if run.suite_id == suite_id)
+    if (run := next(runs, None)) is None:
+        raise not_found()
+    if run.app["id"] == APP_ID:
+        suite = checks.check_suite(run, repos.simple_commit(await repo.git.commit(run.head_sha)))
+        Events(call.hub, call.user).send(
+            "check_suite", repo, action="rerequested", check_suite=suite
+        )
     return reply({}, 201)
 
 

@@ -3,12 +3,14 @@
 from typing import Literal
 
 from aiohttp import web
+from pydantic import Field
 
+from repocrew.simulator import refs
 from repocrew.simulator.deliveries import Attempt
 from repocrew.simulator.errors import Json, Refusal, not_found
 from repocrew.simulator.events import Events
 from repocrew.simulator.gateway import begin
-from repocrew.simulator.routes import checks
+from repocrew.simulator.routes import checks, issues
 from repocrew.simulator.routing import HUB, REPO, Form, no_content, parse, reply
 from repocrew.simulator.shapes import accounts, pulls, repos
 from repocrew.simulator.shapes import checks as shapes
@@ -30,6 +32,14 @@ class FinishedRun(Form):
 
 class Click(Form):
     identifier: str
+
+
+class AppEdit(Form):
+    owner: str = ""
+    public: bool = True
+    permissions: dict[str, Literal["read", "write"]] = Field(default_factory=dict)
+    events: list[str] = Field(default_factory=list)
+    search_needs_kind: bool = False
 
 
 def _home_of(repo: Repo, branch: str) -> Repo:
@@ -83,6 +93,45 @@ async def mark_ready(request: web.Request) -> web.Response:
         pull.draft = False
         Events(call.hub, call.caller.account or pull.user).item("ready_for_review", pull)
     return reply(pulls.pull(pull))
+
+
+@pages.post(f"/_sim{REPO}/pulls/{{pull_number:[0-9]+}}/enqueue")
+async def add_to_merge_queue(request: web.Request) -> web.Response:
+    call = await begin(request)
+    repo, pull = call.repo, call.pull
+    events = Events(call.hub, call.hub.account("github-merge-queue[bot]"))
+    async with repo.refs_lock:
+        base_ref, head = f"refs/heads/{pull.base_ref}", pull.proposal.head_sha
+        base = repo.refs[base_ref]
+        if (tree := await repo.git.merged_tree(base, head)) is None:
+            raise Refusal(422, "Pull Request is not mergeable")
+        message = f"Merge pull request #{pull.number}"
+        sha = await refs.signed_commit(repo, pull.user, tree, [base, head], message)
+        ref = f"refs/heads/gh-readonly-queue/{pull.base_ref}/pr-{pull.number}-{base}"
+        await refs.write(repo, ref, sha)
+        await refs.moved(events, repo, ref, sha)
+    group: Json = {"head_sha": sha, "head_ref": ref, "base_sha": base, "base_ref": base_ref}
+    group["head_commit"] = repos.simple_commit(await repo.git.commit(sha))
+    events.send("merge_group", repo, action="checks_requested", merge_group=group)
+    return reply(group, 201)
+
+
+@pages.post(f"/_sim{REPO}/issues")
+async def open_issue_from_template(request: web.Request) -> web.Response:
+    call = await begin(request)
+    return issues.open_issue(call, call.form(issues.NewIssue), from_template=True)
+
+
+@pages.patch("/_sim/app")
+async def edit_app(request: web.Request) -> web.Response:
+    hub, form = request.app[HUB], parse(AppEdit, await request.read())
+    vars(hub.app).update(form.given("public", "permissions", "events", "search_needs_kind"))
+    if form.owner:
+        hub.app.owner = hub.account(form.owner)
+    if form.given("permissions"):
+        # A token keeps the permissions that it was made with.
+        hub.tokens.clear()
+    return reply(accounts.app(hub))
 
 
 @pages.post("/_sim/check-runs/{id:[0-9]+}/click")

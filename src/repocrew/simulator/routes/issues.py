@@ -11,7 +11,7 @@ from repocrew.simulator.errors import Refusal, invalid
 from repocrew.simulator.events import Events, changes
 from repocrew.simulator.routing import Body, Call, Filled, Form, Routes, reply
 from repocrew.simulator.shapes import accounts, issues
-from repocrew.simulator.state import Account, Issue, Label, Role
+from repocrew.simulator.state import Account, Issue, Label, LabelEvent, Role
 
 Item = TypeVar("Item", bound=Issue)
 
@@ -102,6 +102,9 @@ def _announce(call: Call, issue: Issue, labels: list[Label], assignees: list[Acc
     for label in (*labels, *issue.labels):
         if (label in labels) != (label in issue.labels):
             action = "unlabeled" if label in labels else "labeled"
+            issue.label_events.append(
+                LabelEvent(id=call.hub.next_id(), action=action, actor=call.user, label=label)
+            )
             events.item(action, issue, label=issues.label(issue.repo, label))
     for person in (*assignees, *issue.assignees):
         if (person in assignees) != (person in issue.assignees):
@@ -124,7 +127,12 @@ async def list_issues(call: Call) -> web.Response:
 
 @route("issues/create", "POST ~/issues", "issues:write")
 async def create_issue(call: Call) -> web.Response:
-    repo, form = call.repo, call.form(NewIssue)
+    return open_issue(call, call.form(NewIssue))
+
+
+def open_issue(call: Call, form: NewIssue, *, from_template: bool = False) -> web.Response:
+    """A template's labels are added in the author's name, whatever the author's role."""
+    repo = call.repo
     issue = Issue(
         id=call.hub.next_id(),
         repo=repo,
@@ -134,6 +142,7 @@ async def create_issue(call: Call) -> web.Response:
         body=form.body or None,
     )
     labels, assignees = _wanted(call, issue, form)
+    labels = form.find(call) if from_template else labels
     issue.labels, issue.assignees = list(dict.fromkeys(labels)), list(dict.fromkeys(assignees))
     repo.issues[issue.number] = call.hub.add(issue)
     Events(call.hub, call.user).item("opened", issue)
@@ -144,6 +153,11 @@ async def create_issue(call: Call) -> web.Response:
 @route("issues/get", f"GET {ISSUE}", READ)
 async def get_issue(call: Call) -> web.Response:
     return reply(issues.issue(call.issue))
+
+
+@route("issues/list-events", f"GET {ISSUE}/events", READ)
+async def list_events(call: Call) -> web.Response:
+    return call.page(call.issue.label_events, lambda event: issues.label_event(call.repo, event))
 
 
 @route("issues/update", f"PATCH {ISSUE}", WRITE)

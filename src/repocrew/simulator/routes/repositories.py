@@ -193,7 +193,7 @@ def _branch(repo: Repo, name: str) -> Json:
     return {
         "name": name,
         "commit": {"sha": sha, "url": f"{repo.url}/commits/{sha}"},
-        "protected": name in repo.protected,
+        "protected": repo.is_protected(name),
         "protection": {"enabled": name in repo.protected},
         "protection_url": f"{repo.url}/branches/{quote(name)}/protection",
     }
@@ -204,7 +204,7 @@ async def list_branches(call: Call) -> web.Response:
     repo = call.repo
     names = [ref.removeprefix("refs/heads/") for ref in repo.refs if ref.startswith("refs/heads/")]
     if "protected" in call.query:
-        names = [n for n in names if (n in repo.protected) == (call.query["protected"] == "true")]
+        names = [n for n in names if repo.is_protected(n) == (call.query["protected"] == "true")]
     return call.page(sorted(names), lambda name: _branch(repo, name))
 
 

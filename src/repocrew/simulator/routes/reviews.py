@@ -156,6 +156,19 @@ async def update_review(call: Call) -> web.Response:
     return reply(pulls.review(review))
 
 
+@route("pulls/delete-pending-review", f"DELETE {REVIEW}", WRITE)
+async def delete_pending_review(call: Call) -> web.Response:
+    review = _review(call)
+    if review.state != "PENDING":
+        raise unprocessable("Can not delete a non-pending pull request review")
+    for comment in _comments(review):
+        review.pull.review_comments.remove(comment)
+        del call.hub.records[comment.id]
+    review.pull.reviews.remove(review)
+    del call.hub.records[review.id]
+    return reply(pulls.review(review))
+
+
 @route("pulls/list-comments-for-review", f"GET {REVIEW}/comments", READ)
 async def list_comments_of_review(call: Call) -> web.Response:
     return call.page(_comments(_review(call)), pulls.review_comment)

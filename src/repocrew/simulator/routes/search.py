@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from aiohttp import web
 
-from repocrew.simulator.errors import invalid
+from repocrew.simulator.errors import Refusal, invalid
 from repocrew.simulator.routing import Call, Routes
 from repocrew.simulator.shapes import issues
 from repocrew.simulator.state import Issue, Pull, Repo
@@ -73,6 +73,9 @@ async def search_issues(call: Call) -> web.Response:
             terms.append((bool(minus), "", f"{name}:{value}" if name else value))
     if not terms and not scopes:
         raise invalid("Search", "q")
+    names_kind = {"is:issue", "is:pull-request"} & {f"{n}:{v}" for no, n, v in terms if not no}
+    if call.hub.app.search_needs_kind and call.caller.token and not names_kind:
+        raise Refusal(422, "Query must include 'is:issue' or 'is:pull-request'")
     if len(" ".join(value for _, name, value in terms if not name)) > MAX_QUERY_CHARACTERS:
         raise invalid("Search", "q", "The search is longer than 256 characters.")
     found = [

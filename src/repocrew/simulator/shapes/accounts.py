@@ -1,5 +1,5 @@
 from repocrew.simulator.errors import Json
-from repocrew.simulator.hub import APP_EVENTS, APP_ID, APP_PERMISSIONS, APP_SLUG, Hub
+from repocrew.simulator.hub import APP_ID, APP_SLUG, Hub
 from repocrew.simulator.state import Account, Installation, Record, Team
 
 USER_LINKS = ["events", "followers", "following", "gists", "organizations", "received_events"]
@@ -78,18 +78,18 @@ def app(hub: Hub, slug: str = APP_SLUG, app_id: int = APP_ID) -> Json:
         "node_id": f"App_{app_id}",
         "slug": slug,
         "name": slug,
-        "owner": user(hub.account("simulator")),
+        "owner": user(hub.app.owner),
         "description": None,
         "external_url": hub.site,
         "html_url": f"{hub.site}/github-apps/{slug}",
         "created_at": hub.bot.created_at,
         "updated_at": hub.bot.created_at,
-        "permissions": APP_PERMISSIONS,
-        "events": APP_EVENTS,
+        "permissions": hub.app.permissions,
+        "events": hub.app.events,
     }
 
 
-def installation(installation: Installation) -> Json:
+def installation(hub: Hub, installation: Installation) -> Json:
     account, api = installation.account, f"{installation.account.site}/api/v3"
     return {
         **dated(installation),
@@ -99,8 +99,8 @@ def installation(installation: Installation) -> Json:
         "target_id": account.id,
         "target_type": account.type,
         "repository_selection": "selected",
-        "permissions": APP_PERMISSIONS,
-        "events": APP_EVENTS,
+        "permissions": hub.app.permissions,
+        "events": hub.app.events,
         "access_tokens_url": f"{api}/app/installations/{installation.id}/access_tokens",
         "repositories_url": f"{api}/installation/repositories",
         "html_url": f"{account.site}/settings/installations/{installation.id}",

@@ -32,6 +32,26 @@ def check_run(run: CheckRun) -> Json:
     }
 
 
+def check_suite(run: CheckRun, head_commit: Json) -> Json:
+    """The suite that holds this run, as it is right after a request to run it again."""
+    url = f"{run.repo.url}/check-suites/{run.suite_id}"
+    return dated(run) | {
+        **check_run(run)["check_suite"],
+        "node_id": f"CheckSuite_{run.suite_id}",
+        "status": "queued",
+        "conclusion": None,
+        "head_branch": run.pulls[0].head_ref if run.pulls else None,
+        "head_commit": head_commit,
+        "before": None,
+        "after": run.head_sha,
+        # The description of this delivery lists only some of the events that an App can have.
+        "app": {name: value for name, value in run.app.items() if name != "events"},
+        "latest_check_runs_count": len(run.repo.check_runs[run.head_sha]),
+        "url": url,
+        "check_runs_url": f"{url}/check-runs",
+    }
+
+
 def annotation(run: CheckRun, given: Json) -> Json:
     return {
         **dict.fromkeys(["start_column", "end_column", "title", "raw_details"]),

@@ -2,7 +2,16 @@ from urllib.parse import quote
 
 from repocrew.simulator.errors import Json
 from repocrew.simulator.shapes.accounts import dated, identity, links, user
-from repocrew.simulator.state import Issue, IssueComment, Label, Post, Pull, Reaction, Repo
+from repocrew.simulator.state import (
+    Issue,
+    IssueComment,
+    Label,
+    LabelEvent,
+    Post,
+    Pull,
+    Reaction,
+    Repo,
+)
 
 REACTIONS = ["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
 
@@ -46,6 +55,17 @@ def label(repo: Repo, label: Label) -> Json:
         "description": label.description,
         "default": False,
         **dict.fromkeys(["archived_at", "archived_by"]),
+    }
+
+
+def label_event(repo: Repo, event: LabelEvent) -> Json:
+    return identity(event) | {
+        "url": f"{repo.url}/issues/events/{event.id}",
+        "event": event.action,
+        "actor": user(event.actor),
+        "label": {"name": event.label.name, "color": event.label.color},
+        "created_at": event.created_at,
+        **dict.fromkeys(["commit_id", "commit_url", "performed_via_github_app"]),
     }
 
 
