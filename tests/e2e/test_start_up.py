@@ -5,13 +5,13 @@ import html
 import json
 import re
 import stat
-import sys
 
 import aiohttp
 import pytest
 from dotenv import dotenv_values
 
 from repocrew.simulator import Simulator
+from tests.support.processes import start_repocrew
 from tests.support.site import Server, eventually
 
 
@@ -34,12 +34,7 @@ async def github(tmp_path_factory):
 )
 async def test_a_bad_setting_stops_start_up_and_is_named(github, tmp_path, name, value):
     env = {**github.env, "PORT": "0", "OPENAI_BASE_URL": "http://127.0.0.1:9/v1", name: value}
-    server = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "repocrew", "serve", "--host", "127.0.0.1"),
-        cwd=tmp_path,
-        env=env,
-        stderr=asyncio.subprocess.PIPE,
-    )
+    server = await start_repocrew("serve", "--host", "127.0.0.1", cwd=tmp_path, env=env)
     try:
         _, message = await asyncio.wait_for(server.communicate(), 90)
     finally:

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-import sys
 
+from tests.support.processes import start_repocrew
 from tests.support.site import ADMIN_TOKEN, PATIENCE_SECONDS, eventually
 
 AUTHORIZED = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
@@ -69,12 +69,10 @@ def fields(error):
 async def repocrew(site, *arguments, stdin="", code=0, cwd=None, **env):
     """Runs the command with the server's settings. None in `env` removes one."""
     env = {**site.server.env, "REPOCREW_URL": site.server.url, **env}
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "repocrew", *map(str, arguments)),
+    process = await start_repocrew(
+        *arguments,
         cwd=cwd or site.folder,
         env={name: value for name, value in env.items() if value is not None},
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,
     )
     output, _ = await asyncio.wait_for(process.communicate(stdin.encode()), PATIENCE_SECONDS)

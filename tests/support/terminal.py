@@ -2,10 +2,9 @@
 
 import asyncio
 import os
-import subprocess
-import sys
 from dataclasses import dataclass
 
+from tests.support.processes import start_repocrew
 from tests.support.site import PATIENCE_SECONDS
 
 
@@ -17,14 +16,7 @@ class Finished:
 
 
 async def start(folder, *arguments, **env):
-    return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "repocrew", *arguments),
-        cwd=folder,
-        env={"PATH": os.environ["PATH"], **env},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    )
+    return await start_repocrew(*arguments, cwd=folder, env={"PATH": os.environ["PATH"], **env})
 
 
 async def finish(process, typed=""):

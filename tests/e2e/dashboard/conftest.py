@@ -20,8 +20,14 @@ async def maintainer(site, visitor):
     return person
 
 
+@pytest.fixture(scope="module")
+async def browser():
+    async with chromium() as browser:
+        yield browser
+
+
 @pytest.fixture
-async def page(site):
+async def page(site, browser):
     """A tab in Chromium. An error in its console, or a request to another host, fails the test."""
     faults = []
 
@@ -35,8 +41,7 @@ async def page(site):
         if not request.url.startswith((site.server.url, site.simulator.url)):
             faults.append(request.url)
 
-    async with chromium() as browser:
-        tab = await browser.new_page(base_url=site.server.url)
+    async with await browser.new_page(base_url=site.server.url) as tab:
         tab.set_default_timeout(PATIENCE_SECONDS * 1000)
         tab.on("console", hear)
         tab.on("pageerror", faults.append)
