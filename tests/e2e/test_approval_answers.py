@@ -175,6 +175,7 @@ async def test_closing_the_item_withdraws_the_request(site, repo):
     assert await branch_names(repo) == {"main"}
 
 
+@pytest.mark.slow
 async def test_a_waiting_session_holds_no_slot_and_outlives_its_server_for_a_week(own_site):
     site = await own_site(REPOCREW_MAX_CONCURRENT_SESSIONS="1")
     site.script(FIX, COMMIT, say("Fixed."))

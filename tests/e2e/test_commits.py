@@ -1,5 +1,7 @@
 """What lands on a branch, as real git sees it."""
 
+import pytest
+
 from repocrew.simulator.model import call, say
 from tests.support.coding import (
     BROKEN,
@@ -156,6 +158,7 @@ async def test_commits_of_a_session_that_ran_out_of_turns_are_proposed_as_unfini
     assert await states(site, repo) == ["budget_exceeded"]
 
 
+@pytest.mark.slow
 async def test_a_crash_after_the_branch_moved_leaves_one_commit(own_site):
     site = await own_site()
     site.script(FIX, COMMIT, say("Done."))

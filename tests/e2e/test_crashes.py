@@ -7,12 +7,16 @@ from collections import Counter
 from datetime import timedelta
 from functools import partial
 
+import pytest
+
 from repocrew.simulator.model import call, say
 from repocrew.store import tables, transcripts
 from repocrew.store.database import now
 from tests.support.relay import relaying
 from tests.support.site import agent, bot_comments, eventually
 from tests.support.stories import Fix, Review, Stories
+
+pytestmark = pytest.mark.slow
 
 FOR_EVER_MS = 600_000
 

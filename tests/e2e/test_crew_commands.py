@@ -1,5 +1,7 @@
 """The `/crew` commands, approvals aside."""
 
+import pytest
+
 from repocrew.simulator.model import say
 from tests.support.site import Held, agent, bot_comments, eventually
 from tests.support.starts import ON_PULLS, Starts, conclusions, pull_request
@@ -98,6 +100,7 @@ async def test_cancel_ends_one_agents_sessions_or_all(site):
     assert await conclusions(site, repo) == ["cancelled"] * 3
 
 
+@pytest.mark.slow
 async def test_a_dispatch_that_is_played_again_does_nothing_twice(own_site):
     site = await own_site()
     first, second = Held(say("First.")), Held(say("Second."))

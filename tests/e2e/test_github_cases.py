@@ -6,6 +6,8 @@ import uuid
 from dataclasses import replace
 from urllib.parse import urlencode
 
+import pytest
+
 from repocrew.simulator.model import call, say
 from tests.support.site import Held, agent, bot_comments
 from tests.support.starts import Starts, conclusions, deliver, pull_request, signature, undelivered
@@ -56,6 +58,7 @@ async def test_bad_deliveries_are_refused_and_start_nothing(site):
     assert await Starts(site, repo)() == []
 
 
+@pytest.mark.slow
 async def test_a_rotated_secret_and_a_bare_host_as_api_url(own_site):
     site = await own_site()
     old, host = site.simulator.env["GITHUB_WEBHOOK_SECRET"], site.simulator.url

@@ -3,6 +3,7 @@
 import os
 from datetime import timedelta
 
+import pytest
 import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -47,6 +48,7 @@ def kept(db, repo):
     return {name for name, number in found.items() if number}
 
 
+@pytest.mark.slow
 async def test_old_data_goes_by_scope_and_unanswered_approvals_expire(own_site):
     site = await own_site()
     stories = Stories(site)

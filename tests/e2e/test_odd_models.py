@@ -71,6 +71,7 @@ async def test_refused_parameters_are_dropped_and_that_is_remembered(site):
     assert ["Answered." in each for each in await bot_comments(repo, 1)] == [True, True]
 
 
+@pytest.mark.slow
 async def test_an_unknown_field_is_sent_back_also_after_a_restart(own_site):
     site = await own_site()
     signed = tool_call(id="one", extra_content={"google": {"thought_signature": "c2ln"}})

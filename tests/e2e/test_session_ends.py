@@ -111,6 +111,7 @@ async def test_a_session_queues_for_a_slot_which_cancelling_frees(site, of_agent
     assert ("**Cancelled.**" in first, "Answered." in first) == (True, False)
 
 
+@pytest.mark.slow
 async def test_long_work_has_one_status_comment_and_an_automatic_review_only_its_check(site):
     site.script(reviewer=[thinking := Held(review())], helper=[answering := Held(say("Because."))])
     pull_repo, head = await open_change(site)

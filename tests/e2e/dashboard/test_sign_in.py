@@ -2,6 +2,7 @@
 
 from http.cookies import SimpleCookie
 
+import pytest
 from yarl import URL
 
 from repocrew.settings import Settings
@@ -79,6 +80,7 @@ async def test_an_expired_altered_or_borrowed_cookie_is_no_cookie(site, visitor)
         assert await status_with(bad) == 303
 
 
+@pytest.mark.slow
 async def test_a_cookie_outlives_a_restart_but_not_the_admin_token(own_site, visitor):
     site = await own_site()
     person = await visitor(site.server)

@@ -252,6 +252,7 @@ async def test_a_caller_goes_on_when_its_delegate_is_cancelled(site):
     assert last_request(site, "boss").last_result.startswith("Error: worker")
 
 
+@pytest.mark.slow
 async def test_a_delegate_survives_kills_and_waits_for_its_callers_approvers(own_site):
     site = await own_site(REPOCREW_MAX_CONCURRENT_SESSIONS="1")
     thinking = Held(COMMIT)

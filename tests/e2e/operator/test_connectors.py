@@ -1,5 +1,6 @@
 """Stored connectors and secrets: where they apply, and that their keys stay in."""
 
+import pytest
 from aiohttp import web
 
 from repocrew.simulator.model import call, http_error, say
@@ -109,6 +110,7 @@ async def test_a_key_follows_azures_form_and_never_moves_to_another_host(
     assert not {KEY, HEADER} & set(" ".join(site.model.requests[0].headers.values()).split())
 
 
+@pytest.mark.slow
 async def test_no_key_or_secret_is_in_an_answer_a_log_or_a_file(own_site):
     site = await own_site()
     api, repo = Api(site), await site.repo(helper=agent(provider="stored", approval="all_writes"))

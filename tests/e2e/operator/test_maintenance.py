@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
 import sqlalchemy as sa
 
 from repocrew.simulator.model import call, http_error, say
@@ -57,6 +58,7 @@ async def test_doctor_names_the_setting_for_each_fault(own_site, tmp_path):
     assert all(name in line for name, line in zip(broken, faults(output), strict=True))
 
 
+@pytest.mark.slow
 async def test_a_backup_taken_under_load_restores_whole(own_site, tmp_path):
     site = await own_site()
     api, repo = Api(site), await site.repo(helper=agent(provider="stored"))
@@ -94,6 +96,7 @@ async def test_a_backup_taken_under_load_restores_whole(own_site, tmp_path):
     assert site.model.requests[-1].headers["Authorization"] == f"Bearer {KEY}"
 
 
+@pytest.mark.slow
 async def test_after_rekey_the_old_key_opens_nothing_and_is_not_needed(own_site):
     site = await own_site(REPOCREW_SECRET_KEY="the-old-key")
     api, repo = Api(site), await site.repo(helper=agent(provider="stored"))

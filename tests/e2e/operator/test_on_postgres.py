@@ -2,10 +2,14 @@
 
 import asyncio
 
+import pytest
+
 from repocrew.simulator.model import call, say
 from tests.support.api import Api, repocrew, scope_of
 from tests.support.postgres import running_postgres
 from tests.support.site import Held, Server, agent, running_site
+
+pytestmark = pytest.mark.slow
 
 KEY = "key-of-the-connector"
 

@@ -1,5 +1,7 @@
 """Agents, settings and budgets that apply to many repositories."""
 
+import pytest
+
 from repocrew.simulator.model import call, say
 from tests.support.api import Api, fields, scope_of
 from tests.support.site import Held, agent, bot_comments
@@ -153,6 +155,7 @@ async def test_a_pause_holds_what_waits_for_approval(site, api):
     assert (await api.reaches(session))["conclusion"] == "success"
 
 
+@pytest.mark.slow
 async def test_a_stop_in_the_environment_outranks_the_stored_setting(own_site):
     site = await own_site()
     api, repo = Api(site), await site.repo(helper=agent())

@@ -9,6 +9,8 @@ from tests.support.package_index import package_index, source_only, wheel
 from tests.support.site import bot_comments, running_site
 from tests.support.tls import Authority, tls_server
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "token-of-the-private-index"
 ANSWERS, NEWER = wheel("answers"), wheel("answers", "ANSWER = 43\n", "2.0")
 # Reversed, so that redaction would not hide the token.

@@ -14,6 +14,7 @@ async def approve(repo):
     await repo.comment(1, "/crew approve")
 
 
+@pytest.mark.slow
 async def test_a_run_that_pauses_twice_and_is_killed_makes_each_call_once(own_site):
     site = await own_site()
     held = Held(say("late"))

@@ -244,6 +244,7 @@ async def test_an_error_in_the_file_stops_only_python_agents(site):
     assert [(s.agent, s.conclusion) for s in await site.sessions(repo)] == [("helper", "success")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [("COMMAND_TIMEOUT_MINUTES", "without a call"), ("MAX_SESSION_MINUTES", "reached its limit")],
