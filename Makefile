@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# With bytecode, the workers need not each compile every test file and plugin.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist loadfile
 
-.PHONY: demo test test-packages lint benchmarks serve requirements
+.PHONY: demo test test-all test-packages lint benchmarks serve requirements
 
 demo: .venv/.runtime  ## The whole story, against the simulator
 	$(BIN)/repocrew demo
@@ -9,11 +11,14 @@ demo: .venv/.runtime  ## The whole story, against the simulator
 serve: .venv/.runtime
 	$(BIN)/repocrew serve
 
-test: .venv/.development
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+test: .venv/.development test-packages  ## All but the slow tests
+	$(PYTEST) -m "not slow"
 
-test-packages:  ## GitHub's published schemas and other programs that some tests need
-	cd tests && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+test-all: .venv/.development test-packages  ## Also kill tests, Postgres and the browser
+	$(PYTEST)
+
+# Without npm, the tests that need its packages skip and name them.
+test-packages: $(if $(shell command -v npm),tests/node_modules/.installed)
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -39,4 +44,8 @@ PIN := --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 .venv/.development: .venv/.runtime requirements-dev.txt
 	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+tests/node_modules/.installed: tests/package.json
+	cd tests && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
 	touch $@

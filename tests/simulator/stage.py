@@ -7,11 +7,13 @@ import time
 from asyncio import to_thread
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import jwt
 import pytest
 from aiohttp import ClientSession, web
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from repocrew.simulator import Simulator
 from repocrew.simulator.people import Person, Refused
@@ -19,6 +21,8 @@ from repocrew.simulator.people import Person, Refused
 CALC = "".join(f"line {number}\n" for number in range(1, 61))
 # Its two hunks cover lines 7 to 13, and 40 to 46.
 EDITED_CALC = CALC.replace("line 10\n", "ten\n").replace("line 43\n", "forty-three\n")
+
+load_key = cache(load_pem_private_key)
 
 
 class Bearer(Person):
@@ -53,7 +57,7 @@ class Stage:
     def app(self, key=None, **claims):
         env, now = self.simulator.env, int(time.time())
         claims = {"iat": now - 60, "exp": now + 540, "iss": env["GITHUB_APP_ID"]} | claims
-        key = key or Path(env["GITHUB_PRIVATE_KEY_PATH"]).read_text()
+        key = key or load_key(Path(env["GITHUB_PRIVATE_KEY_PATH"]).read_bytes(), None)
         return Bearer(self.http, self.simulator.url, jwt.encode(claims, key, "RS256"))
 
     async def installed(self, repo, **narrowing):

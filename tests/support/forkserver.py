@@ -1,5 +1,6 @@
 """Imports repocrew once, then forks a `repocrew` process for each request. See `processes.py`."""
 
+import atexit
 import contextlib
 import gc
 import importlib
@@ -16,6 +17,8 @@ MAX_REQUEST_BYTES = 2**18
 # Importing these would run them.
 SCRIPTS = ("repocrew.__main__", "repocrew.store.migrations.env")
 LAZY_LIBRARIES = ("alembic.command", "alembic.config", "sqlalchemy.dialects.sqlite")
+
+exit_codes = []
 
 
 def preload():
@@ -69,10 +72,23 @@ def run(arguments, cwd, env):
     os.environ.update(env)
     sys.path[0] = cwd
     sys.argv[1:] = arguments
-    runpy.run_module("repocrew", run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module("repocrew", run_name="__main__", alter_sys=True)
+    except SystemExit as error:
+        exit_codes.append(error.code)
+        raise
+
+
+def skip_teardown():
+    """Exit after all other exit handlers. Freeing every module would take longer than a command."""
+    if exit_codes and isinstance(exit_codes[0], int):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(exit_codes[0])
 
 
 if __name__ == "__main__":
+    atexit.register(skip_teardown)
     gc.disable()
     preload()
     gc.enable()

@@ -4,6 +4,7 @@ import itertools
 import re
 import secrets
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,9 +29,15 @@ DEFAULT_LABELS = ["bug", "documentation", "duplicate", "enhancement", "question"
 LOGIN = re.compile(r"[A-Za-z0-9][\w-]{0,38}(\[bot\])?", re.ASCII)
 
 
+@cache
+def _app_key() -> rsa.RSAPrivateKey:
+    """Generating a key is most of a simulator's start-up, so those in one process share it."""
+    return rsa.generate_private_key(65537, 2048)
+
+
 @dataclass(frozen=True)
 class Credentials:
-    key: rsa.RSAPrivateKey = field(default_factory=lambda: rsa.generate_private_key(65537, 2048))
+    key: rsa.RSAPrivateKey = field(default_factory=_app_key)
     webhook_secret: str = field(default_factory=lambda: secrets.token_hex(20))
     client_id: str = field(default_factory=lambda: f"Iv23li{secrets.token_hex(7)}")
     client_secret: str = field(default_factory=lambda: secrets.token_hex(20))
