@@ -35,14 +35,18 @@ class Node:
 
 
 def redactor_for(settings: Settings) -> Redactor:
-    secrets = [value for _, value in settings if isinstance(value, SecretStr)]
-    return Redactor(key for secret in secrets for key in keys_in(secret))
+    redact = Redactor()
+    for field, value in settings:
+        kind = "the model's key" if field.endswith("api_key") else "the setting"
+        for key in keys_in(value) if isinstance(value, SecretStr) else ():
+            redact.add(key, f"{kind} {field.upper()}")
+    return redact
 
 
 @asynccontextmanager
 async def open_services(settings: Settings, redact: Redactor) -> AsyncIterator[Services]:
     credentials = settings.credentials()
-    redact.add(credentials.private_key)
+    redact.add(credentials.private_key, "the App's private key")
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
         vault = open_vault(settings)

@@ -1,11 +1,13 @@
 import json
+from typing import Annotated
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from pydantic import BaseModel
 
 from repocrew.sessions.steps import STEP, Asked
-from repocrew.text.redaction import Redactor
+from repocrew.text.redaction import Redactor, Verbatim
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +25,8 @@ def pem():
         "ghs_12345_eyJ" + "a" * 30 + "." + "b-_" * 60 + "." + "c" * 80,
         "github_pat_" + "a1_" * 27,
         "sk-proj-" + "a1-_" * 20,
+        "sk-" + "0f" * 16,
+        "sk-x7-Qa_b3k-9zzT_m1c-4d",
     ],
 )
 def test_tokens_are_found_by_their_shape(token):
@@ -35,6 +39,8 @@ def test_tokens_are_found_by_their_shape(token):
         "highs_and_lows_of_a_long_variable_name",
         "task-1234567890-1234567890-abc",
         "sk-folding-cube-container-wide",
+        ".sk-folding-cube-animation-delay2 { }",
+        "sk-circle-fade-dot12-foldCube",
         'START, END = "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----"',
     ],
 )
@@ -82,3 +88,30 @@ def test_a_model_keeps_its_names_and_fixed_words():
     stored = Redactor(["approval"])(step).model_dump(mode="json")
 
     assert STEP.validate_python(stored) == step.model_copy(update={"preview": "Needs [redacted]."})
+
+
+def test_our_secrets_are_told_from_lookalikes_even_in_a_tokens_shape():
+    stored, minted, fixture = "ghp_" + "a1" * 18, "ghs_" + "b2" * 18, "ghs_" + "c3" * 18
+    redact = Redactor()
+    redact.add(stored, "the secret DEPLOY")
+    redact.add_installation_token(minted)
+    here = redact.within("here")
+
+    assert here.secrets_only([stored, minted, fixture]) == ["[redacted]", "[redacted]", fixture]
+    assert [
+        here.secret_in({"content": [f"x = {each};"]}) for each in (stored, minted, fixture)
+    ] == [
+        "the secret DEPLOY",
+        "the App's GitHub token",
+        None,
+    ]
+
+
+def test_a_verbatim_field_is_never_changed():
+    class Reasoning(BaseModel):
+        text: str
+        signature: Annotated[dict, Verbatim]
+
+    redacted = Redactor(["the-secret"])(Reasoning(text="the-secret", signature={"a": "the-secret"}))
+
+    assert redacted == Reasoning(text="[redacted]", signature={"a": "the-secret"})

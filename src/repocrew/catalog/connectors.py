@@ -96,7 +96,13 @@ class Connectors:
 
     def _hide(self, record: Record, value: str) -> None:
         """What a repository's admins chose must not blank out the text of other repositories."""
-        (self._redact.within(record.scope) if record.level == "repo" else self._redact).add(value)
+        redact = self._redact.within(record.scope) if record.level == "repo" else self._redact
+        kind = (
+            "the API key or a header of the connector"
+            if record.kind == "connector"
+            else "the secret"
+        )
+        redact.add(value, f"{kind} {record.name}")
 
     def _record_for(
         self, agent: AgentDefinition, visible: Sequence[Record]

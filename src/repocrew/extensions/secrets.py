@@ -63,5 +63,5 @@ def _is_open_to(repository: Repository, record: Record) -> bool:
 def _opened(ctx: SessionContext, record: Record) -> BoundSecret:
     assert record.sealed
     value = ctx.services.vault.open(record.sealed)["value"]
-    ctx.services.redact.add(value)
+    ctx.services.redact.add(value, f"the secret {record.name}")
     return BoundSecret(record.name, value, record.spec["hosts"])

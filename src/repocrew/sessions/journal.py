@@ -8,14 +8,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from repocrew.agents import toolset
 from repocrew.context.session import SessionContext
+from repocrew.llm.answer import Call
 from repocrew.sessions.lifecycle import Superseded
-from repocrew.sessions.steps import STEP, Result, SideCall, Step, Turn
+from repocrew.sessions.steps import STEP, OwnCall, Result, SideCall, Step, Turn
 from repocrew.sessions.transcript import Transcript
 from repocrew.store import sessions, transcripts, usage
 from repocrew.store.database import when_available
 from repocrew.store.transcripts import StoredEdit
 from repocrew.store.usage import Spent
+from repocrew.text.redaction import Redactor
 
 
 class Journal:
@@ -31,7 +34,7 @@ class Journal:
     async def record(self, step: Step, also: Callable[[sa.Connection], Any] | None = None) -> None:
         """`also` runs in the same transaction."""
         ctx, session = self._ctx, self._ctx.session
-        content = ctx.services.redact(step).model_dump(mode="json")
+        content = _redacted(step, ctx.services.redact).model_dump(mode="json")
         ctx.progress.base = ctx.workspace.base
         self.count_time()
         progress = ctx.services.redact(ctx.progress).model_dump(mode="json")
@@ -55,7 +58,7 @@ class Journal:
         # The step has been paid for, so it is held until it can be stored.
         await when_available(lambda: ctx.services.db.write(save))
         self._saved_edits = edits
-        # What was stored, so that a run goes on just as it would after a restart.
+        # The stored form is used, so that the run goes on just as it would after a restart.
         self.transcript.add(STEP.validate_python(content))
         if self._winding_down.is_set() and isinstance(step, Turn | Result):
             raise Superseded
@@ -72,3 +75,29 @@ class Journal:
         usage.add(
             db, session.repository.id, session.agent, Spent(0, tokens, answer.cost_cents or 0)
         )
+
+
+def _redacted(step: Step, redact: Redactor) -> Step:
+    """Calls are run as they are stored, so in them only our real secrets are replaced."""
+    match step:
+        case Turn() | SideCall():
+            calls = tuple(_refused_if_secret(call, redact) for call in step.answer.calls)
+            answer = step.answer.model_copy(update={"calls": calls})
+            return redact.secrets_only(step.model_copy(update={"answer": answer}))
+        case OwnCall():
+            call = _refused_if_secret(step.call, redact)
+            return redact.secrets_only(step.model_copy(update={"call": call}))
+    return redact(step)
+
+
+def _refused_if_secret(call: Call, redact: Redactor) -> Call:
+    """A post may say `[redacted]`. In a file, a commit or a command it would do damage."""
+    traits = toolset.TRAITS.get(call.name)
+    is_post = traits and traits.effect == "write" and traits.group != "committing"
+    if is_post or not (name := redact.secret_in(call.arguments)):
+        return call
+    problem = (
+        f"Not run: the arguments hold {name}, which must stay secret. If its value is an ordinary "
+        "word, say so in your answer: the server's operator must choose another."
+    )
+    return call.model_copy(update={"problem": problem})

@@ -2,16 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from typing import Any, Literal, TypeVar, cast, get_origin
 from urllib.parse import quote
 
+from cachetools import TTLCache
 from pydantic import BaseModel
 
 REDACTED = "[redacted]"
 # Shorter values, such as the placeholder keys of local models, also occur in ordinary text.
 _MIN_LENGTH = 8
+_MAX_INSTALLATION_TOKENS = 20_000
 
 _KEY_HEADER = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _GITHUB_TOKEN = (
@@ -27,69 +29,113 @@ _PATTERNS = tuple(
         _KEY_HEADER + r"(?:(?:\s|\\[rn])*+[A-Za-z0-9+/=]{20,}+)++",
         _GITHUB_TOKEN,
         r"github_pat_\w{20,}+",
-        r"sk-(?<![\w-]sk-)(?=[\w-]*?[0-9A-Z])[\w-]{20,}+",
+        # A key names its issuer or is a long random run; a CSS class such as `sk-cube-2` is words.
+        r"sk-(?<![\w-]sk-)(?=(?:proj|ant|or|svcacct|admin)-|[\w-]*?[A-Za-z0-9]{20}"
+        r"|(?:[a-z0-9_-]*+[A-Z]){2})(?=[\w-]*?[0-9A-Z])[\w-]{20,}+",
     )
 )
 
 Value = TypeVar("Value")
 
 
+class Verbatim:
+    """Marks a model's field, as `Annotated[T, Verbatim]`, that must be stored byte for byte."""
+
+
 class Redactor:
     """Replaces the secrets it was given, and anything shaped like a token or a private key."""
 
     def __init__(self, values: Iterable[str] = (), outer: "Redactor | None" = None) -> None:
-        self._values: list[str] = []
+        # Each spelling of each secret, longest first, with the name that messages give it.
+        self._secrets: dict[str, str] = {}
+        # There are too many of these to search for one by one, and GitHub ends them after an hour.
+        self._installation_tokens = TTLCache[str, bool](_MAX_INSTALLATION_TOKENS, ttl=3600)
         self._outer = outer
         self._inner: dict[str, Redactor] = {}
         for value in values:
             self.add(value)
 
-    def within(self, place: str) -> "Redactor":
-        """One that knows all that this does, and keeps what it is given to that place."""
-        return self._inner.setdefault(place, Redactor(outer=self))
+    def within(self, scope: str) -> "Redactor":
+        """A redactor that knows this one's secrets, and keeps its own to that scope."""
+        if scope not in self._inner:
+            self._inner[scope] = Redactor(outer=self)
+        return self._inner[scope]
 
-    def add(self, value: str) -> None:
+    def add(self, value: str, name: str = "a secret") -> None:
         value = value.strip()
         spellings = {value, json.dumps(value)[1:-1], quote(value, safe="", errors="replace")}
         if "-----BEGIN " in value:
             spellings |= {line.strip() for line in value.splitlines() if "-----" not in line}
-        # Tokens are renewed all day; those that a pattern finds need no remembering.
-        if len(value) >= _MIN_LENGTH and not re.fullmatch(_GITHUB_TOKEN, value):
-            known = {*self._values, *(s for s in spellings if len(s) >= _MIN_LENGTH)}
-            self._values = sorted(known, key=lambda secret: (-len(secret), secret))
+        if len(value) >= _MIN_LENGTH:
+            known = {each: name for each in spellings if len(each) >= _MIN_LENGTH} | self._secrets
+            self._secrets = dict(sorted(known.items(), key=lambda item: (-len(item[0]), item[0])))
+
+    def add_installation_token(self, token: str) -> None:
+        self._installation_tokens[token] = True
 
     def __call__(self, value: Value) -> Value:
         """Redacts a string, or every string in a JSON value or a model."""
-        return cast(Value, self._redacted(value))
+        return cast(Value, _map_strings(self._without_any_token, value))
 
-    def _redacted(self, value: Any) -> Any:
-        match value:
-            case str():
-                return self._text(value) if len(value) >= _MIN_LENGTH else value
-            case dict():
-                return {self._redacted(key): self._redacted(item) for key, item in value.items()}
-            case list():
-                return list(map(self._redacted, value))
-            case tuple():
-                return tuple(map(self._redacted, value))
-            case BaseModel():
-                given = ((name, getattr(value, name)) for name in _free_fields(type(value)))
-                return value.model_copy(update={n: self._redacted(v) for n, v in given if v})
-        return value
+    def secrets_only(self, value: Value) -> Value:
+        """Redacts our own secrets, and keeps what merely looks like one, such as a fixture."""
+        return cast(Value, _map_strings(self._without_secrets, value))
 
-    def _text(self, text: str) -> str:
+    def secret_in(self, value: object) -> str | None:
+        """The name of a secret of ours that the value holds."""
+        names: list[str] = []
+
+        def look(text: str) -> str:
+            names.extend(name for _, name in self._secrets_in(text))
+            return text
+
+        _map_strings(look, value)
+        return next(iter(names), None)
+
+    def _secrets_in(self, text: str) -> Iterator[tuple[str, str]]:
         # The outer first: replacing a part of one of its secrets would let the rest through.
         if self._outer:
-            text = self._outer._text(text)
-        for secret in self._values:
+            yield from self._outer._secrets_in(text)
+        elif "ghs_" in text:
+            for token in re.findall(_GITHUB_TOKEN, text, re.ASCII):
+                if token in self._installation_tokens:
+                    yield token, "the App's GitHub token"
+        yield from ((secret, name) for secret, name in self._secrets.items() if secret in text)
+
+    def _without_secrets(self, text: str) -> str:
+        for secret, _ in self._secrets_in(text):
             text = text.replace(secret, REDACTED)
-        for pattern in () if self._outer else _PATTERNS:
+        return text
+
+    def _without_any_token(self, text: str) -> str:
+        text = self._without_secrets(text)
+        for pattern in _PATTERNS:
             text = pattern.sub(REDACTED, text)
         return text
 
 
+def _map_strings(change: Callable[[str], str], value: Any) -> Any:
+    inner = partial(_map_strings, change)
+    match value:
+        case str():
+            return change(value) if len(value) >= _MIN_LENGTH else value
+        case dict():
+            return {inner(key): inner(item) for key, item in value.items()}
+        case list():
+            return list(map(inner, value))
+        case tuple():
+            return tuple(map(inner, value))
+        case BaseModel():
+            given = ((name, getattr(value, name)) for name in _redactable_fields(type(value)))
+            return value.model_copy(update={name: inner(item) for name, item in given if item})
+    return value
+
+
 @cache
-def _free_fields(model: type[BaseModel]) -> list[str]:
-    """Its names and fixed words stay, so that it can be read back whatever a secret is."""
-    fields = model.model_fields
-    return [name for name in fields if get_origin(fields[name].annotation) is not Literal]
+def _redactable_fields(model: type[BaseModel]) -> list[str]:
+    """`Literal` fields are kept too, so that the model can be read back whatever a secret is."""
+    return [
+        name
+        for name, field in model.model_fields.items()
+        if get_origin(field.annotation) is not Literal and Verbatim not in field.metadata
+    ]
