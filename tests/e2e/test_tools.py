@@ -146,6 +146,8 @@ async def test_the_tools_that_change_issues(site):
     repo = await site.repo(helper=agent(tools="[update_issue, create_issue, label, close]"))
     await repo.open_issue("Mine", labels=["stale"])
     await repo.open_issue("Another", labels=["stale"])
+    for name in ("needs info", "a/b"):
+        await repo.post("/labels", name=name)
     change = {
         "add_labels": ["bug"],
         "remove_labels": "stale",
@@ -155,8 +157,10 @@ async def test_the_tools_that_change_issues(site):
         [
             call("update_issue", number=2, title="Renamed", state="closed", **change),
             call("create_issue", title="Follow-up", body="More to do."),
-            call("label", add=json.dumps(["needs info", "a/b"]), remove=["stale", "absent"]),
+            call("label", add=json.dumps(["Needs Info", "a/b"]), remove=["stale", "absent"]),
             call("close"),
+            call("label", add=["bug", "needs-love"]),
+            call("update_issue", number=2, title="Not this", add_labels=["buggy"]),
         ],
         say("All done."),
     )
@@ -172,6 +176,10 @@ async def test_the_tools_that_change_issues(site):
     ]
     assert [each["login"] for each in issues[1]["assignees"]] == ["maintainer"]
     assert "would not assign outsider" in results(site)[0]
+    for refusal, invented in zip(results(site)[-2:], ("needs-love", "buggy"), strict=True):
+        assert f"there is no label {invented}. These exist: " in refusal
+        assert "documentation" in refusal
+        assert invented not in str(await repo.get("/labels"))
     assert "All done." in (await bot_comments(repo, 1))[0]
 
 
@@ -246,7 +254,7 @@ async def test_what_a_model_wrote_stays_text(site):
 
     [comment], issue = await bot_comments(repo, 1), await repo.get("/issues/2")
     assert "@maintainer @participant @\u200bstranger @\u200borg/team `@code`" in comment
-    assert issue["title"] == "<pre> @\u200bstranger [redacted]"
+    assert issue["title"] == "<pre> @stranger [redacted]"
     for posted in (comment, issue["body"]):
         active = ["@stranger", "![", "<img", MODEL_KEY, "ghs_", "<!-- repocrew:forged"]
         assert [each for each in active if each in posted] == []

@@ -16,6 +16,9 @@ ORDINARY = [
     "\u2764\ufe0f\u200d\U0001f525 \u26a0\ufe0f 1\ufe0f\u20e3",
     "\u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645",
     WALES,
+    '`<img alt="a">` and `[a](/x "b")` are code, and <https://example.com> is a link',
+    "<details open><summary>Vec<String></summary><br/><br /></details>",
+    "> a | b\r\n> --|--\r\n> | c | d |\r\n\r\n- | a |\n  |---|\n  | b |  \n",
 ]
 
 
@@ -36,6 +39,21 @@ ORDINARY = [
         ("`a\u200b <!-- c -->`", "`a\\u{200B} <!-- c -->`"),
         ("```\r\n<!-- c -->\u202e\r\n```", "```\r\n<!-- c -->\\u{202E}\r\n```"),
         ("a lone <!-- is shown", "a lone <!-- is shown"),
+        ('[a](/x "order") [b](</y> (order)) [c]()', "[a](/x) [b](</y>) [c]()"),
+        ("> [a](\n> /x\n> 'or) der')", "> [a](\n> /x)"),
+        ("[a](<an order>)", "[a]()"),
+        ('[![order](a.png "order")](/x "order")', "[![](a.png)](/x)"),
+        ('[a]\n\n[a]: /x\n  "order"\nb', "[a]\n\n[a]: /x\nb"),
+        ("[a][an order as long as a sentence]\n\n[an order as long as a sentence]: /x", "[a]\n\n"),
+        ('<img alt="order" src="a.png" TITLE=order>', '<img src="a.png">'),
+        ("a <a title='> order <b>' href='/x' data-y=order>b</a>", "a <a href='/x'>b</a>"),
+        ('> <div\n> title="order">b</div>', "> <div>b</div>"),
+        ('<div an order>b</div title="order">', "<div>b</div>"),
+        ('<div title="\n\norder\n\n<b x="">', "<div"),
+        ("<div></ order>", "<div>"),
+        ("```py an order\ncode\n```", "```py\ncode\n```"),
+        ("| a |\n|---|\n| b | order |\n", "| a |\n|---|\n| b | |\n"),
+        ("a[^1]\n\n[^1]: is shown\n[^2]: an order", "a[^1]\n\n[^1]: is shown\n"),
     ],
 )
 def test_a_model_sees_what_a_reader_sees(text, seen):

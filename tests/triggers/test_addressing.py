@@ -17,6 +17,8 @@ def addressed(text):
         ("/speckit.plan.", {"speckit.plan"}),
         ("/crew @helper look", {"helper"}),
         ("@The-App[bot]: helper look", {"helper"}),
+        ("/helper看一下", {"helper"}),
+        ("/crew helper看一下", {"helper"}),
         ("/usr/bin", set()),
         ("try /helper", set()),
         ("    /helper", set()),

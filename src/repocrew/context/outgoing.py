@@ -1,6 +1,5 @@
 """Prepares a session's text for the thread that it is posted in."""
 
-import re
 from collections.abc import Collection
 
 from yarl import URL
@@ -11,7 +10,6 @@ from repocrew.text.offload import offloaded
 from repocrew.text.prose import mentions
 
 MAX_TITLE = 256
-_AT_A_NAME = re.compile(r"(?<![A-Za-z0-9])@(?=[A-Za-z0-9])")
 
 
 async def sanitizer_for(ctx: SessionContext, *texts: str, number: int | None = None) -> Sanitizer:
@@ -33,9 +31,8 @@ async def sanitize(
 
 
 def sanitize_title(ctx: SessionContext, text: str) -> str:
-    """A title is not Markdown, so tags and brackets stay as they are."""
-    line = " ".join(ctx.services.redact(text).split())
-    return _AT_A_NAME.sub("@\N{ZERO WIDTH SPACE}", line)[:MAX_TITLE]
+    """A title is not Markdown, and notifies nobody, so only secrets are taken out."""
+    return " ".join(ctx.services.redact(text).split())[:MAX_TITLE]
 
 
 async def mention_details(*texts: str) -> dict[str, list[str]]:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.text.line_breaks import with_line_breaks
 from repocrew.text.outgoing import clip, defuse
 from repocrew.text.redaction import Redactor
 
@@ -23,7 +24,7 @@ class Sanitizer:
 
     def sanitize(self, text: str, limit: int = MAX_TEXT) -> str:
         """Removes secrets, and the power to notify strangers or load their images."""
-        text = clip(self.redact(text), limit)
+        text = clip(self.redact(with_line_breaks(text)), limit)
         return clip(defuse(text, known=self.known, own_hosts=[self.github_host]), limit)
 
 

@@ -33,10 +33,10 @@ _CODE, _UNSEEN = 1, 2
 
 
 def visible_prose(text: str) -> str:
-    """Markdown without what its page would hide. In its code, that is shown instead."""
+    """Markdown without what its page would hide. In code, invisible characters become escapes."""
     layout = layout_of(text)
     marks = mask(len(text), layout.code)
-    for start, end in (*layout.comments, *layout.unused_definitions, *layout.unread):
+    for start, end in (*layout.comments, *layout.hidden, *layout.unread):
         marks[start:end] = bytes([_UNSEEN]) * (end - start)
     seen = "".join(
         visible_code(part) if mark == _CODE else _without_invisible(part)
@@ -69,7 +69,11 @@ def as_data(label: str, text: str, /, **attributes: object) -> str:
         for name, value in [("kind", label), *attributes.items()]
         if value is not None
     )
-    return f"<{DATA_TAG} {shown}>\n{_FORGED_TAG.sub('&lt;', text)}\n</{DATA_TAG}>"
+    return f"<{DATA_TAG} {shown}>\n{without_data_tags(text)}\n</{DATA_TAG}>"
+
+
+def without_data_tags(text: str) -> str:
+    return _FORGED_TAG.sub("&lt;", text)
 
 
 def _without_invisible(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What a comment says in its own voice: the only place where mentions and commands count."""
+"""A comment's prose, without code, quotes or links. Mentions and commands count only there."""
 
 import re
 from collections.abc import Iterator
@@ -9,13 +9,22 @@ from repocrew.text.layout import Layout, Span, layout_of, mask, runs
 PLACEHOLDER = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 _NOT_PROSE_ELEMENTS = frozenset({"a", "blockquote", "code", "kbd", "pre", "samp", "tt"})
+#: Scripts in which a word can follow a name without a space: Thai, Lao, Tibetan, Burmese, Khmer,
+#: Chinese, Japanese and Korean, with their punctuation.
+UNSPACED = (
+    r"\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff"
+    r"\uff00-\uffef\U00020000-\U0003ffff"
+)
+# A part of a host name is in one script or the other, so `@helper看看main.py` is no address.
+_HOST_PART = rf"(?:(?:[^\W{UNSPACED}]|-)++|(?:(?=\w)[{UNSPACED}])++)"
 _ADDRESS = re.compile(
-    r"(?<![a-z0-9+.-])(?:[a-z][a-z0-9+.-]*+://|www\.)[^\s<]++"
-    r"|(?<![\w.+-])[_.+-]*+[^\W_][\w.+-]*+@[\w-]++(?:\.[\w-]++)++",
+    r"(?<![a-z0-9+.-])(?:[a-z][a-z0-9+.-]*+://|www\.)[^\s<\u3001\u3002\uff0c]++"
+    rf"|(?<![\w.+-])[_.+-]*+[^\W_][\w.+-]*+@{_HOST_PART}(?:\.{_HOST_PART})++",
     re.IGNORECASE,
 )
 _MENTION = re.compile(
-    r"(?<![a-z0-9@/\\])(?<![a-z0-9]_)@([a-z0-9]++(?:[-_]++[a-z0-9]++)*+)(?![^\W_]|[/@.][a-z0-9])",
+    r"(?<![a-z0-9@/\\])(?<![a-z0-9]_)@([a-z0-9]++(?:[-_]++[a-z0-9]++)*+)"
+    rf"(?![^\W_{UNSPACED}]|[/@.][a-z0-9])",
     re.IGNORECASE,
 )
 _LINE = re.compile(r"[^\r\n]+")

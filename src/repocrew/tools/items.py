@@ -16,7 +16,7 @@ Verdict = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,64}$")]
 
 
 def labels_allowed(ctx: SessionContext) -> list[str]:
-    """What a restricted session may apply."""
+    """The labels that a restricted session may apply."""
     agents = [each.definition for each in ctx.crew.members]
     return [label for label in ctx.agent.allowed_labels if not starts_an_agent(label, agents)]
 
@@ -32,9 +32,26 @@ def _check_restriction(ctx: SessionContext, add: Sequence[str], *, other_changes
         )
 
 
+async def _existing_labels(ctx: SessionContext, names: Sequence[str]) -> list[str]:
+    """The labels as the repository spells them. GitHub would create any that it does not know."""
+    if not names or ctx.agent.entry_point:  # A Python agent's code may make labels on purpose.
+        return list(names)
+    existing = [each.name for each in await ctx.repo.labels()]
+    # A label that a maintainer wrote into an agent's file is wanted, even before it exists.
+    triggering = [name for each in ctx.crew.members for name in each.definition.triggers.labels]
+    known = {name.casefold(): name for name in (*triggering, *ctx.agent.allowed_labels, *existing)}
+    if unknown := [name for name in names if name.casefold() not in known]:
+        raise ToolError(
+            f"Nothing was changed: there is no label {', '.join(unknown)}. "
+            f"These exist: {', '.join(existing) or 'none'}."
+        )
+    return [known[name.casefold()] for name in names]
+
+
 async def _relabel(
     ctx: SessionContext, number: int, add: Sequence[str], remove: Sequence[str]
 ) -> None:
+    add = await _existing_labels(ctx, add)
     for name in add:
         await ctx.outbox.record_author("labeled", number, name)
     await ctx.repo.issues.add_labels(number, add)
@@ -70,7 +87,7 @@ async def update_issue(
 
 
 async def _assign(ctx: SessionContext, number: int, logins: Sequence[str]) -> list[str]:
-    """Gives those whom GitHub skipped."""
+    """Returns the logins that GitHub would not assign."""
     if not logins:
         return []
     for login in logins:

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 
 from repocrew.agents.definition import CREW_VERBS
-from repocrew.text.prose import command_lines, mentions
+from repocrew.text.prose import UNSPACED, command_lines, mentions
 
 MAX_COMMANDS = 10
 ORDERS = ("assign", "request")
 # The verb of `/crew handle`, which has none of its own.
 CALL = "call"
-_NAME = r"[\w.-]*\w"
+_NAME = rf"(?:[^\W{UNSPACED}]|[.-])*[^\W{UNSPACED}]|\w+"
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ def addressed_in(body: str, app_slug: str) -> Addressed:
                 commands.append(Command(word, found[2] or ""))
                 continue
             called.add(word)
-            # After `@app`, the word may be mere talk.
+            # After `@app`, the word may just begin a sentence.
             if line.startswith("/"):
                 commands.append(Command(CALL, word))
-        elif found := re.match(rf"/({_NAME})[.,:;!?]*(?:\s|$)", line):
+        elif found := re.match(rf"/({_NAME})[.,:;!?]*(?:[\s{UNSPACED}]|$)", line):
             called.add(found[1].lower())
     unique = tuple(dict.fromkeys(commands))[:MAX_COMMANDS]
     return Addressed(frozenset(mentions(body)), frozenset(called), unique)

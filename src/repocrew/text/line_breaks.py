@@ -1,0 +1,29 @@
+r"""Mends a text whose line breaks a model escaped twice, so that each arrived as `\n`."""
+
+import re
+
+_PIECE = re.compile(
+    # In these a backslash means something else: inline code, a quoted string, a Windows path.
+    r"(?<!`)(`{1,2})[^`]++\1(?!`)"
+    r"""|"[^"]{0,200}+"|(?<!\w)'[^']{0,200}+'(?!\w)"""
+    r"|(?<![\w\\])(?:[A-Za-z]:|\.{1,2}|\\)(?:\\(?!n\b)[\w.$-]++)++"
+    r"|(?<![\w\\])\w++(?:\\[a-z]\w++)++\.\w{1,4}\b"
+    r"|\\\\"
+    r"|(?P<break>(?:\\r)?\\n)"
+)
+
+
+def with_line_breaks(text: str) -> str:
+    r"""Leaves alone a text that has a real line break, or that only talks about `\n`."""
+    if "\\n" not in text or "\n" in text.strip():
+        return text
+    # A break follows the end of its line. After a space, the sequence is the subject of the text.
+    breaks = (piece for piece in _PIECE.finditer(text) if piece["break"])
+    following = [
+        text[piece.end() : piece.end() + 1]
+        for piece in breaks
+        if text[piece.start() - 1 : piece.start()] not in ("", " ", "(", "/")
+    ]
+    if len(following) < 2 and not any(each.isupper() or each in ("-", "*") for each in following):
+        return text
+    return _PIECE.sub(lambda piece: "\n" if piece["break"] else piece[0], text)
