@@ -1,5 +1,6 @@
 """The base of every part of a definition, and the field types that they share."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from itertools import islice
@@ -49,6 +50,19 @@ def _usable_paths(patterns: tuple[str, ...]) -> tuple[str, ...]:
 # Checked when they are read, so that a bad pattern is its author's error and not an event's.
 Globs = Annotated[Names, AfterValidator(_usable_globs)]
 PathGlobs = Annotated[Globs, AfterValidator(_usable_paths)]
+
+
+def usable_regex(pattern: str, noun: str = "pattern") -> str:
+    """These run in the server, so one that could backtrack for long is refused."""
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"The {noun} is not a regular expression: {error}.") from error
+    branches = [pattern] if "(" in pattern else pattern.split("|")
+    repeats = max(len(re.findall(r"[*+{]|(?<!\()\?", branch)) for branch in branches)
+    if repeats > 3 or pattern.count("(") > 3 or re.search(r"\)\s*[*+{]|\(\?[a-z]*x", pattern):
+        raise ValueError(f"A {noun} takes at most 3 groups and 3 repeats, and no repeated group.")
+    return pattern
 
 
 def any_spelling(literal: Any, **synonyms: str) -> BeforeValidator:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from repocrew.agents.fields import Part, any_spelling
+from repocrew.agents.fields import Part, any_spelling, usable_regex
 from repocrew.agents.toolset import covering_tools, dialect_names
 
 HookEvent = Literal[
@@ -20,16 +20,7 @@ _PLAIN_NAMES = re.compile(r"[\w\-|, ]*")
 def _usable_matcher(matcher: str) -> str:
     if matcher == "*" or _PLAIN_NAMES.fullmatch(matcher):
         return matcher
-    try:
-        re.compile(matcher)
-    except (re.error, OverflowError) as error:
-        raise ValueError(f"The matcher is not a regular expression: {error}.") from error
-    # Matchers run in the server, so those that could backtrack for long are refused.
-    branches = [matcher] if "(" in matcher else matcher.split("|")
-    repeats = max(len(re.findall(r"[*+{]|(?<!\()\?", branch)) for branch in branches)
-    if repeats > 3 or matcher.count("(") > 3 or re.search(r"\)\s*[*+{]|\(\?[a-z]*x", matcher):
-        raise ValueError("A matcher takes at most 3 groups and 3 repeats, and no repeated group.")
-    return matcher
+    return usable_regex(matcher, "matcher")
 
 
 def _one_or_many(value: object) -> object:

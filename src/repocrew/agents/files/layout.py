@@ -31,6 +31,25 @@ INSTRUCTION_FILES = (
     ".github/copilot-instructions.md",
     "CLAUDE.md",
 )
+# These hold for the folder that they are in, at any depth.
+NESTED_RULE_FILES = (
+    ".claude/CLAUDE.md",
+    ".cursor/BUGBOT.md",
+    "AGENTS.md",
+    "CLAUDE.md",
+    "GEMINI.md",
+)
+_ROOT_ONLY_RULE_FILES = ("REVIEW.md", ".coderabbit.yaml", ".coderabbit.yml", ".pr_agent.toml")
+ROOT_RULE_FILES = tuple(
+    dict.fromkeys((*INSTRUCTION_FILES, *NESTED_RULE_FILES, *_ROOT_ONLY_RULE_FILES))
+)
+# Folders of rules, at any depth too, and how the names of their files end.
+RULE_FOLDERS = {
+    ".github/instructions": (".instructions.md",),
+    ".claude/rules": (".md",),
+    ".cursor/rules": (".mdc", ".md"),
+}
+GITATTRIBUTES = ".gitattributes"
 CODEX_CONFIG = ".codex/config.toml"
 FACTORY = ".github/agents/factory.py"
 # What lists call that file when none of its agents can be named.
@@ -46,11 +65,22 @@ ROOTS = frozenset(
 PROTECTED_PATHS = (
     "/.github/workflows",
     *(f"/{folder}" for folder in (*AGENT_FOLDERS, SHARED_FOLDER, *SKILL_FOLDERS)),
-    *(f"/{path}" for path in INSTRUCTION_FILES),
+    *(f"/{path}" for path in ROOT_RULE_FILES if path not in NESTED_RULE_FILES),
+    *(f"**/{path}" for path in (*NESTED_RULE_FILES, *RULE_FOLDERS)),
     "/.codex/**/*.toml",
 )
 
 _INSTRUCTION_NAMES = frozenset(basename(path) for path in INSTRUCTION_FILES)
+
+
+def rule_folder(path: str) -> str | None:
+    """The folder that a rule file at this path would speak for. None if it is no such file."""
+    path = f"/{path}"
+    for name in (*NESTED_RULE_FILES, GITATTRIBUTES):
+        if path.endswith(f"/{name}"):
+            return path.removesuffix(f"/{name}")[1:]
+    inside = (path.partition(f"/{name}/") for name in RULE_FOLDERS)
+    return next((folder[1:] for folder, name, _ in inside if name), None)
 
 
 def agent_folders(*, shared: bool) -> tuple[str, ...]:

@@ -1,15 +1,17 @@
 """A whole repository's agents, from its tree and the contents of the files that matter."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from repocrew.agents.definition import handle_problem
 from repocrew.agents.files.building import refused
-from repocrew.agents.files.header import MAX_PROBLEMS, UnreadableError, decode
+from repocrew.agents.files.header import MAX_PROBLEMS
 from repocrew.agents.files.layout import MAX_AGENTS
 from repocrew.agents.files.parsing import parse_agent, parse_file
-from repocrew.agents.files.results import AgentFile, AgentFiles, Problem
-from repocrew.agents.files.survey import TOO_MANY, CandidateFile, Survey, survey
+from repocrew.agents.files.results import AgentFile, AgentFiles
+from repocrew.agents.files.rule_files import read_rules
+from repocrew.agents.files.rules import RepositoryRules
+from repocrew.agents.files.survey import TOO_MANY, CandidateFile, survey
 from repocrew.agents.files.tree import Tree
 from repocrew.agents.spelling import quoted
 
@@ -18,7 +20,8 @@ Parse = Callable[[str, bytes], tuple[AgentFile, ...]]
 
 def needed_paths(tree: Tree, contents: Mapping[str, bytes], *, shared: bool = False) -> list[str]:
     """The blobs still to fetch. Links and Codex's config name further ones, so ask until none."""
-    return sorted(survey(tree, contents, shared=shared).sources - contents.keys())
+    rules = frozenset() if shared else read_rules(tree, contents)[0].sources
+    return sorted((survey(tree, contents, shared=shared).sources | rules) - contents.keys())
 
 
 def read_agents(
@@ -28,8 +31,12 @@ def read_agents(
     app_slug: str = "",
     shared: bool = False,
     parse: Parse = parse_file,
+    rule_paths: Iterable[str] = (),
 ) -> AgentFiles:
-    """With `shared`, the `shared-agents/` folder alone. `parse` may be a caching `parse_file`."""
+    """With `shared`, the `shared-agents/` folder alone. `parse` may be a caching `parse_file`.
+
+    Rule files below the root are read only if they are among `rule_paths`.
+    """
     found = survey(tree, contents, shared=shared)
     files = [
         agent
@@ -40,15 +47,14 @@ def read_agents(
     agents[MAX_AGENTS:] = [_with_error(agent, TOO_MANY) for agent in agents[MAX_AGENTS:]]
     if not shared:
         agents = [_check_skills(agent, found.skills) for agent in agents]
-    texts = dict(_instructions(found, contents))
+    rules, warnings = (RepositoryRules(), []) if shared else read_rules(tree, contents, rule_paths)
     return AgentFiles(
         agents=tuple(agents),
         shadowed=tuple(shadowed),
-        instruction_files=tuple(texts),
-        instructions="\n\n".join(texts.values()),
+        rules=rules,
         skills=found.skills,
-        warnings=tuple(found.warnings),
-        sources=found.sources,
+        warnings=(*found.warnings, *warnings),
+        sources=found.sources | rules.sources,
     )
 
 
@@ -97,16 +103,3 @@ def _check_skills(agent: AgentFile, skills: Mapping[str, str]) -> AgentFile:
     missing = [name for name in agent.definition.skills if name not in skills][:MAX_PROBLEMS]
     notes = [agent.problem_at("skills", f"There is no skill {quoted(name)}.") for name in missing]
     return replace(agent, warnings=(*agent.warnings, *notes)) if notes else agent
-
-
-def _instructions(found: Survey, contents: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
-    seen = {""}
-    for file in found.instruction_files:
-        try:
-            text = decode(contents[file.real_path]).strip()
-        except UnreadableError as error:
-            found.warnings.append(Problem(file.path, error.line, f"{error} It is left out."))
-            continue
-        if text not in seen:
-            seen.add(text)
-            yield file.path, text

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.agents.files.rules import RepositoryRules
 
 
 @dataclass(frozen=True, order=True)
@@ -48,14 +49,22 @@ class AgentFiles:
     # One for each handle.
     agents: tuple[AgentFile, ...] = ()
     shadowed: tuple[AgentFile, ...] = ()
-    instruction_files: tuple[str, ...] = ()
-    instructions: str = ""
+    rules: RepositoryRules = field(default_factory=RepositoryRules)
     # Each skill's name, and the path of its `SKILL.md` with links resolved.
     skills: Mapping[str, str] = field(default_factory=dict)
     # Problems that belong to no agent.
     warnings: tuple[Problem, ...] = ()
     # Every path that was read, the targets of links included.
     sources: frozenset[str] = frozenset()
+
+    @property
+    def instruction_files(self) -> tuple[str, ...]:
+        return self.rules.files
+
+    @property
+    def instructions(self) -> str:
+        """What every agent but a reviewer is told, whichever paths it works on."""
+        return "\n\n".join(rule.text for rule in self.rules.general(reviewer=False))
 
     @property
     def errors(self) -> tuple[Problem, ...]:

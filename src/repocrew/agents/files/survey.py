@@ -1,4 +1,4 @@
-"""Which files of a tree hold its agents, instructions and skills."""
+"""Which files of a tree hold its agents and skills."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from repocrew.agents.files import layout
 from repocrew.agents.files.codex import read_roles
 from repocrew.agents.files.header import Setting, UnreadableError
 from repocrew.agents.files.results import Problem
-from repocrew.agents.files.tree import Explorer, Found, Tree
+from repocrew.agents.files.tree import Explorer, Tree
 from repocrew.agents.spelling import quoted, slug
 
 TOO_MANY = f"A repository may have {layout.MAX_AGENTS} agents, and this one comes after them."
@@ -32,7 +32,6 @@ class CandidateFile:
 @dataclass
 class Survey:
     candidates: list[CandidateFile] = field(default_factory=list)
-    instruction_files: list[Found] = field(default_factory=list)
     skills: dict[str, str] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
     # The paths whose contents it takes to read all this.
@@ -51,15 +50,9 @@ def survey(tree: Tree, contents: Mapping[str, bytes], *, shared: bool) -> Survey
         named = {role.real_path for role in roles if role.real_path}
         candidates = [own for own in candidates if own.real_path not in named] + roles
         result.skills = _skills(explorer)
-        for found in filter(None, map(explorer.find, layout.INSTRUCTION_FILES)):
-            if found.refusal:
-                result.warnings.append(Problem(found.path, 1, f"{found.refusal} It is left out."))
-            else:
-                result.instruction_files.append(found)
     result.candidates = list(_within_limits(candidates))
     readable = [own.real_path for own in result.candidates if own.real_path and not own.refusal]
-    instructions = [found.real_path for found in result.instruction_files]
-    result.sources = frozenset({*explorer.wanted, *readable, *instructions})
+    result.sources = frozenset({*explorer.wanted, *readable})
     return result
 
 
