@@ -1,4 +1,4 @@
-"""Wiring: builds each part once, and passes it down."""
+"""Builds each part of the application once, and passes it to the parts that need it."""
 
 import logging
 from collections.abc import AsyncIterator

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 
 from repocrew.text.terminal import for_terminal
 
-# Set by the task that works on them; the tasks it starts inherit it.
+# The task that handles a delivery or session sets this, and its child tasks inherit it.
 subject: ContextVar[Mapping[str, object] | None] = ContextVar("subject", default=None)
-# Likewise, one that also knows the secrets of the repository that is worked in.
+# A task sets this to a redactor that also knows its repository's secrets.
 own_redactor: ContextVar[Callable[[str], str] | None] = ContextVar("own_redactor", default=None)
 
 
@@ -33,12 +33,12 @@ class _Formatter(logging.Formatter):
 
 
 def configure(redact: Callable[[str], str]) -> None:
-    """Plain lines for a terminal, and JSON lines for anything else."""
+    """Log plain lines to a terminal, and JSON lines to anything else."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(redact, as_json=not sys.stderr.isatty()))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("repocrew").setLevel(logging.INFO)
-    # It logs a traceback for each bad line of a repository's server; the session reports those.
+    # The library logs a traceback for each bad line from an MCP server. Sessions report those.
     logging.getLogger("mcp").setLevel(logging.CRITICAL)
-    # Finding no handler, DBOS would add its own, with another format and no redaction.
+    # Without a handler, DBOS would add its own, which has another format and no redaction.
     logging.getLogger("dbos").addHandler(logging.NullHandler())

@@ -1,4 +1,4 @@
-"""The guard that keeps addresses chosen by repositories off the operator's own network."""
+"""Stops URLs chosen by repositories from reaching the operator's private network."""
 
 import ipaddress
 import socket
@@ -25,5 +25,5 @@ def _public_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
 
 
 def connector(*, allow_private: bool) -> aiohttp.TCPConnector:
-    """Checks the very address being dialled, so neither a literal nor a changing name slips by."""
+    """Check each address as it is connected to, which covers IP literals and DNS rebinding."""
     return aiohttp.TCPConnector(limit=0, socket_factory=None if allow_private else _public_socket)

@@ -1,4 +1,4 @@
-"""The life of a server process: registration if need be, then serving until told to stop."""
+"""Runs a server process: registers the App if needed, then serves until told to stop."""
 
 import asyncio
 import gc
@@ -13,7 +13,7 @@ from repocrew.settings import ENV_FILE, Settings, load_settings
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 25
-# At Python's default, collecting takes a tenth of a busy server's time.
+# At Python's default threshold, garbage collection takes a tenth of a busy server's time.
 GC_THRESHOLD = 20_000
 
 TUNNELS = """\
@@ -38,14 +38,14 @@ async def serve(host: str) -> None:
         log.info("Listening on http://%s:%d", host, node.port)
         if node.engine.services.connectors.from_environment is None:
             log.warning("OPENAI_BASE_URL is not set: only agents with a stored connector can run.")
-        # What start-up made lives for ever, and each full collection would walk all of it again.
+        # Objects made at start-up are never freed, so spare full collections from scanning them.
         gc.freeze()
         gc.set_threshold(GC_THRESHOLD)
         await stopping.wait()
 
 
 def _stop(stopping: asyncio.Event) -> None:
-    """A thread that waits for a silent database would keep the process alive for ever."""
+    """Stop with a deadline, since a thread stuck on the database would block the exit."""
     stopping.set()
     deadline = threading.Timer(STOP_SECONDS, _give_up)
     deadline.daemon = True

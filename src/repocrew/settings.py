@@ -34,7 +34,7 @@ ENV_FILE = Path(".env")
 
 
 class SettingsError(Exception):
-    """Names the setting that the operator has to mend."""
+    """A setting is missing or invalid. The message names it."""
 
 
 def _split(value: object) -> object:
@@ -57,7 +57,7 @@ Url = Annotated[str, AfterValidator(lambda url: str(HttpUrl(url)).rstrip("/"))]
 
 
 class Policy(BaseModel):
-    """The settings that have a value at each scope. For a limit, 0 is none."""
+    """The settings that can differ by scope. A limit of 0 means no limit."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -88,7 +88,7 @@ class Policy(BaseModel):
     install_secrets: Names = ()
 
     def tightened(self, wishes: Mapping[str, Any]) -> "Policy":
-        """This policy with a lower scope's wishes applied, as far as they tighten it."""
+        """Apply a narrower scope's settings, but only where they are stricter than this policy."""
         if not wishes:
             return self
         wanted = Policy.model_validate(wishes)
@@ -226,13 +226,13 @@ class Credentials:
 
 
 def keys_in(setting: SecretStr | None) -> list[str]:
-    """The keys of a `new,old` setting, newest first."""
+    """Split a `new,old` setting into its keys, newest first."""
     parts = setting.get_secret_value().split(",") if setting else []
     return [part.strip() for part in parts if part.strip()]
 
 
 def load_settings(**given: Any) -> Settings:
-    """`given` wins over the environment."""
+    """Load the settings. Values in `given` override the environment."""
     try:
         return Settings(_env_file=ENV_FILE, **given)
     except ValidationError as error:

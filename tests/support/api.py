@@ -1,4 +1,4 @@
-"""The operator's two ways in: the API, and the `repocrew` command."""
+"""Helpers for acting as the operator, through the API or the `repocrew` command."""
 
 import asyncio
 import json
@@ -11,12 +11,12 @@ AS_JSON = {"Accept": "application/json"}
 
 
 class Api:
-    """Each call asserts its status, and gives the JSON."""
+    """An API client whose calls assert the response's status and return its JSON."""
 
     def __init__(self, site, server=None):
         self.site = site
         self.url = f"{(server or site.server).url}/api/v1"
-        # The text of every answer.
+        # This collects the text of every response.
         self.heard = []
 
     async def send(self, method, path, status=200, headers=AUTHORIZED, **options):

@@ -1,4 +1,4 @@
-"""What the tests of coding agents share."""
+"""Helpers for the tests of coding agents."""
 
 import os
 import re
@@ -30,7 +30,7 @@ def coder(**header):
 
 
 async def assign(site, repo):
-    """Opens an issue for the coder, and waits for what comes of it."""
+    """Open an issue for the coder, and wait until the server is idle."""
     await repo.open_issue("add is wrong", labels=["agent:coder"])
     await site.idle()
 
@@ -41,7 +41,7 @@ async def tell(site, repo, number, text):
 
 
 async def waiting(repo, number):
-    """The tool and id of each open request for approval."""
+    """Return the tool name and id of each open approval request."""
     text = "\n".join(await bot_comments(repo, number))
     return re.findall(r"Waiting for approval to run `(\w+)` \(id `(\w+)`\)", text)
 
@@ -55,7 +55,7 @@ async def branch_names(repo):
 
 
 class Clone:
-    """The repository as real git sees it."""
+    """A bare clone, for checking a repository with real git."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -70,7 +70,7 @@ class Clone:
         return await Git().run(self.folder, *arguments)
 
     async def files(self, ref):
-        """Each path's mode and bytes."""
+        """Return the mode and bytes of each path at `ref`."""
         found = {}
         for entry in (await self.git("ls-tree", "-rz", ref)).split(b"\0")[:-1]:
             about, _, path = entry.partition(b"\t")
@@ -79,6 +79,6 @@ class Clone:
         return found
 
     async def subjects(self, ref):
-        """Of its commits that `main` lacks, oldest first."""
+        """Return the subjects of the commits on `ref` that `main` lacks, oldest first."""
         log = await self.git("log", "--reverse", "--first-parent", "--format=%s", f"main..{ref}")
         return log.decode().splitlines()

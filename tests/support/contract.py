@@ -14,7 +14,7 @@ from jsonschema.exceptions import best_match
 
 from tests.support.programs import node_package
 
-# Paths that GitHub serves under another one's description.
+# GitHub's description lists these paths under another path.
 ALIASES = {
     "/repositories/{repository_id}": "/repos/{owner}/{repo}",
     "/repos/{owner}/{repo}/contents": "/repos/{owner}/{repo}/contents/{path}",
@@ -22,7 +22,7 @@ ALIASES = {
 
 
 def _allow_null(schema):
-    """OpenAPI 3.0's `nullable`, in JSON Schema's words."""
+    """Translate OpenAPI 3.0's `nullable` into JSON Schema."""
     if schema.get("nullable") is not True:
         return schema
     del schema["nullable"]
@@ -39,10 +39,10 @@ def description(package):
 
 
 def _correct(schemas):
-    """The places where the description cannot be followed."""
-    # It asks for an account that is at once a user and an enterprise.
+    """Correct the places where GitHub's description is wrong."""
+    # The description requires an account to be both a user and an enterprise.
     schemas["installation"]["properties"]["account"] = {"$ref": "#/components/schemas/simple-user"}
-    # An issue may have no body, as it says everywhere but in search results.
+    # An issue's body may be null, which the description allows everywhere but here.
     schemas["issue-search-result-item"]["properties"]["body"] = {"type": ["string", "null"]}
     # An outdated comment has no line, as the webhook description agrees.
     for name in ("pull-request-review-comment", "review-comment"):
@@ -72,7 +72,7 @@ def _variants(schema):
 
 
 def _unknown_fields(schemas, value):
-    """The description lets any extra field pass, a misspelt one too."""
+    """Yield undeclared fields, since the schemas would accept even a misspelt one."""
     variants = [variant for schema in schemas for variant in _variants(schema)]
     if isinstance(value, list):
         for item in value:
@@ -131,7 +131,7 @@ def delivery_faults(event, payload):
 
 
 class Contract:
-    """Only takes notes while traffic passes, so that it slows no request."""
+    """Records traffic as it passes and validates it later, so that it slows no request."""
 
     def __init__(self):
         self.exchanges = []
@@ -144,7 +144,7 @@ class Contract:
         self.deliveries.append((event, json.loads(payload)))
 
     def check(self):
-        """Fails on whatever broke the contract since the last check."""
+        """Fail if any traffic since the last check broke GitHub's schemas."""
         exchanges, self.exchanges = self.exchanges, []
         deliveries, self.deliveries = self.deliveries, []
         # A test that polls repeats one exchange many times over.

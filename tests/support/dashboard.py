@@ -1,4 +1,4 @@
-"""Visiting the dashboard: by plain HTTP with a cookie jar, or in headless Chromium."""
+"""Helpers for visiting the dashboard, over plain HTTP or in headless Chromium."""
 
 import contextlib
 import html
@@ -38,7 +38,7 @@ class Answer:
 
 
 class Visitor:
-    """It follows no redirect, so that tests see each one."""
+    """An HTTP client that follows no redirects, so that tests see each one."""
 
     def __init__(self, http, url):
         self.http, self.url, self.csrf = http, url, ""
@@ -55,12 +55,12 @@ class Visitor:
         return await self.send("POST", path, data={"csrf": self.csrf, **fields})
 
     async def visit_github(self, login, page="/sign-in"):
-        """The address to which GitHub sends the browser back."""
+        """Authorize on GitHub, and return the URL that it redirects the browser to."""
         authorize = (await self.get(page)).find(r'href="([^"]+/oauth/authorize[^"]+)"')
         return (await self.send("POST", authorize, data={"login": login})).location
 
     async def sign_in(self, login=None, page="/sign-in"):
-        """Without a login, with the admin token."""
+        """Sign in through GitHub as `login`, or with the admin token if there is no login."""
         if login:
             answer = await self.get(await self.visit_github(login, page))
         else:

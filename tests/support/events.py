@@ -19,7 +19,7 @@ def issue(**facts):
 
 
 def pull(**facts):
-    """Takes the facts of the item and of its branches alike."""
+    """Build a pull request. `facts` may set fields of the item and of its branches."""
     usual = {"head_ref": "change", "head_sha": "b", "base_ref": "main", "base_sha": "a"}
     return issue(is_pull=True, pull=Pull(**usual | facts), **facts)
 

@@ -1,4 +1,4 @@
-"""What the tests of extensions share."""
+"""Helpers for the tests of extensions."""
 
 import json
 import re
@@ -58,7 +58,7 @@ def declared(body="Do your job.", **header):
 
 
 def documented(*names, host="api.example.com"):
-    """The files of the manual's examples whose paths hold one of the names."""
+    """Return the example files from the docs whose paths contain one of the names."""
     blocks = re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)^```", DOCS.read_text(), re.M | re.S)
     chosen = {path: text for path, text in blocks if any(name in path for name in names)}
     assert len(chosen) == len(names)
@@ -66,7 +66,7 @@ def documented(*names, host="api.example.com"):
 
 
 async def ask(site, repo, text, number=None):
-    """Comments on an item, by default a new issue, and gives what the App has said there."""
+    """Comment on an item, by default a new issue, and return the App's comments there."""
     number = number or (await repo.open_issue("A task"))["number"]
     await repo.comment(number, text)
     await site.idle()

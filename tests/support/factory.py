@@ -11,7 +11,7 @@ _REQUIRED = {
 
 
 def factory(body, *, top="", **arguments):
-    """A repository's files: one agent, `coded`, in which `tools` and `chat` are at hand."""
+    """Return the files of a Python agent, `coded`, whose body can use `tools` and `chat`."""
     given = ", ".join(f"{key}={value!r}" for key, value in (_REQUIRED | arguments).items())
     lines = [
         "import asyncio, os",
@@ -26,7 +26,7 @@ def factory(body, *, top="", **arguments):
 
 
 def marked_place(files):
-    """How a message names the line that ends in `# here`."""
+    """Return the `path:line: ` prefix of the line that ends in `# here`."""
     lines = enumerate(files[FACTORY].splitlines(), 1)
     [number] = [number for number, line in lines if line.endswith("# here")]
     return f"{FACTORY}:{number}: "

@@ -1,4 +1,4 @@
-"""A server that answers as a test scripts it, for what the simulator is too well behaved to do."""
+"""A scripted server, for GitHub responses that the simulator never gives."""
 
 import asyncio
 import json
@@ -29,7 +29,7 @@ class Seen:
 
 
 def reply(body=None, status=200, **headers):
-    """A scripted answer. Bytes go as they are; `retry_after=3` is the header `retry-after: 3`."""
+    """Script a response. Bytes are sent as they are; `retry_after=3` sets `retry-after: 3`."""
     raw = body if isinstance(body, bytes) else json.dumps(body).encode()
     headers = {name.replace("_", "-"): str(value) for name, value in headers.items()}
 

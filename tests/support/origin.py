@@ -60,7 +60,7 @@ class Origin:
         return self.sha()
 
     def files(self, revision="HEAD"):
-        """Every path of a commit, with its value as `commit` takes it."""
+        """Return every file of a commit, in the form that `commit` accepts."""
         files = {}
         for record in self.git("ls-tree", "-rz", revision).split(b"\0")[:-1]:
             facts, path = os.fsdecode(record).split("\t", 1)

@@ -26,7 +26,7 @@ def _metadata(name, version):
 
 
 def wheel(name, source="ANSWER = 42\n", version="1.0"):
-    """A package of one module, which has the package's name."""
+    """Build a wheel that holds one module, named after the package."""
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     files = {
@@ -63,7 +63,7 @@ def _credentials(request):
 
 
 def package_index(*distributions, token=None):
-    """A handler whose index is at /simple/. It takes the token as Bearer, user or password."""
+    """Serve an index at /simple/. The token may come as a bearer token, user or password."""
 
     async def handle(request):
         if token and token not in _credentials(request):

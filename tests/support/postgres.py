@@ -1,4 +1,4 @@
-"""A PostgreSQL server of a test's own, on a loopback port."""
+"""Runs a private PostgreSQL server for tests, on a loopback port."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.support.programs import program
 from tests.support.site import free_port
 
-# It refuses to run as root.
+# PostgreSQL refuses to run as root.
 USER = "nobody" if os.geteuid() == 0 else None
 
 
@@ -32,7 +32,7 @@ class Postgres:
         await self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
 
     async def stop(self):
-        """As a crash would."""
+        """Stop the server abruptly, as a crash would."""
         if (self._folder / "data/postmaster.pid").exists():
             await self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
@@ -57,7 +57,7 @@ class Postgres:
 
 @contextlib.asynccontextmanager
 async def running_postgres():
-    # Not under pytest's folder, which other users cannot enter.
+    # The `nobody` user cannot enter pytest's temporary folder, so use another.
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
         if USER:
             shutil.chown(folder, USER)

@@ -1,4 +1,4 @@
-"""What stands between GitHub and the servers: a load balancer, and if wanted a careless one."""
+"""A load balancer between GitHub and the servers, which can also disturb deliveries."""
 
 import asyncio
 import contextlib
@@ -36,7 +36,7 @@ class Relay:
 
 @contextlib.asynccontextmanager
 async def relaying(site, servers, chance=None):
-    """With `chance`, a `random.Random`, deliveries are doubled and overtake each other."""
+    """Relay deliveries. With `chance`, a `random.Random`, also repeat and reorder them."""
     relay = Relay(site.http, servers, chance)
     app = web.Application()
     app.router.add_post("/", relay.handle)

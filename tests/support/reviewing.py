@@ -11,7 +11,7 @@ def reviewer(**header):
 
 
 def calc(*changed, above=""):
-    """Sixty lines. Changing 43 makes the hunk 40-46."""
+    """Return 60 lines with the given ones changed. Changing line 43 makes the hunk 40-46."""
     lines = (f"v{n} = {'wrong' if n in changed else 'right'}({n})\n" for n in range(1, 61))
     return above + "".join(lines)
 
@@ -25,7 +25,7 @@ def review(*findings, body="Summary.", **more):
 
 
 async def open_change(site, files=None, *, branch="change", **agents):
-    """Opens #1, by default with lines 20 and 43 of calc.py changed. Gives repository and head."""
+    """Open pull request #1, by default changing lines 20 and 43. Return repository and head."""
     repo = await site.repo({"calc.py": calc()}, **(agents or {"reviewer": reviewer()}))
     head = await repo.push(branch, files or {"calc.py": calc(20, 43)})
     await repo.open_pull(branch)
@@ -39,13 +39,13 @@ async def reviewed(site, files=None, **options):
 
 
 async def check_of(repo, head):
-    """The conclusion and all the text of a commit's one check run."""
+    """Return the conclusion and the text of a commit's only check run."""
     [check] = await repo.check_runs(head)
     return check["conclusion"], f"{check['output']['title']}\n{check['output']['summary']}"
 
 
 async def asked(site, header=None, *, files=None, question="@helper why?"):
-    """Mentions a chat agent on a new issue, #1, and waits. Gives the repository."""
+    """Mention a chat agent on a new issue, #1, and wait. Return the repository."""
     repo = await site.repo(files, helper=agent(**{"kind": "chat", **(header or {})}))
     await repo.open_issue("A question")
     await repo.comment(1, question)

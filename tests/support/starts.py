@@ -1,4 +1,4 @@
-"""For tests of what starts an agent."""
+"""Helpers for the tests of what starts an agent."""
 
 import contextlib
 import hmac
@@ -15,7 +15,7 @@ ON_PULLS = "{pull_request: true}"
 
 
 class Starts:
-    """Awaiting a call gives the sessions begun since the last one, as sorted `agent:trigger`."""
+    """Each awaited call returns the sessions started since the last, as `agent:trigger`."""
 
     def __init__(self, site, repo):
         self._site = site
@@ -30,14 +30,14 @@ class Starts:
 
 
 async def pull_request(repo, branch="change", files=None, **more):
-    """Pushes a branch and opens a pull request for it. Gives the head."""
+    """Push a branch, open a pull request for it, and return its head."""
     head = await repo.push(branch, files or {"calc.py": f"# {branch}\n"})
     await repo.open_pull(branch, **more)
     return head
 
 
 async def pull_from_fork(repo, files, branch="change", **more):
-    """An outsider's pull request. Gives the fork and the head."""
+    """Open a pull request as an outsider, and return the fork and the head."""
     outsider = repo.as_("outsider")
     fork = await outsider.fork()
     head = await fork.push(branch, files)
@@ -55,7 +55,7 @@ def last_request(site, handle):
 
 @contextlib.asynccontextmanager
 async def undelivered(site):
-    """Deliveries sent meanwhile go elsewhere. Gives their payloads by GUID, for `redeliver`."""
+    """Divert deliveries from the server. Yield their payloads by GUID, for `redeliver`."""
     lost = {}
 
     async def swallow(request):
@@ -69,7 +69,7 @@ async def undelivered(site):
         try:
             yield lost
             await site.simulator.settle()
-            # The server recovers missed deliveries by itself, unless a second try succeeded.
+            # Redeliver them here too, or the server would later recover them as missed.
             for guid in list(lost):
                 await site.maintainer.redeliver(guid)
         finally:
@@ -81,7 +81,7 @@ def signature(body, secret):
 
 
 async def deliver(site, body, **changed):
-    """Gives the status. A header that is changed to None is left out."""
+    """Post a delivery and return the status. A header set to None is left out."""
     headers = {
         "Content-Type": "application/json",
         "X-GitHub-Event": "issue_comment",

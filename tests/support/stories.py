@@ -1,4 +1,4 @@
-"""A review and a coder's session, told so that many can run at once and be disturbed."""
+"""Scripted review and fix scenarios, of which many can run at once while faults occur."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ WRONG = "def add(a, b):\n    return a - b\n"
 
 
 class Stories:
-    """Scripts the site's model. Each story's title names its repository, and so its replies."""
+    """Scripts the site's model, which picks a story's replies by the title in the prompt."""
 
     def __init__(self, site):
         self._site = site
@@ -58,13 +58,13 @@ class Story:
             with contextlib.suppress(DatabaseUnavailable):
                 return any(each.state in states for each in await self.site.sessions(self.repo))
 
-        # Not `eventually`, whose patience is for one step: this spans all that a test does.
+        # This wait spans a whole test, so the timeout of `eventually` is too short.
         async with asyncio.timeout(10 * PATIENCE_SECONDS):
             while not await is_there():
                 await asyncio.sleep(0.25)
 
     async def check(self, *, repeated_calls):
-        """Everything happened exactly once."""
+        """Assert that everything happened exactly once."""
         ended = [(s.conclusion, s.reason) for s in await self.site.sessions(self.repo)]
         assert [conclusion for conclusion, _ in ended] == ["success"], ended
         assert 0 <= self.model_calls - len(self.REPLIES) <= repeated_calls
@@ -90,7 +90,7 @@ class Review(Story):
         await self.reach("completed")
 
     async def first_answer(self):
-        """The status with which the server first answered the pull request's delivery."""
+        """Return the status with which the server first answered the pull request's delivery."""
 
         def answered():
             return [

@@ -35,5 +35,5 @@ async def repocrew(folder, *arguments, typed="", **env):
 
 
 def files_in(folder):
-    """Each file's bytes and time of change, to show that none was touched."""
+    """Return each file's bytes and modification time, to show that none was touched."""
     return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("*") if p.is_file()}

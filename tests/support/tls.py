@@ -11,7 +11,7 @@ from multidict import CIMultiDictProxy
 
 
 class Authority:
-    """Trusted by any process whose SSL_CERT_FILE is `self.file`."""
+    """A certificate authority, trusted by any process whose SSL_CERT_FILE is `self.file`."""
 
     def __init__(self, folder: Path):
         self.ca = trustme.CA()

@@ -1,4 +1,4 @@
-"""The agents of one repository, from every source, with clashes of handles settled."""
+"""Merges a repository's agents from every source, and resolves duplicate handles."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,7 @@ from repocrew.agents.files import AgentFiles
 from repocrew.settings import Policy
 from repocrew.triggers.matching import names_of
 
-# Nearest first.
+# These are in order of precedence, highest first.
 SOURCES = ("repo", "file", "org", "shared", "system")
 
 
@@ -20,10 +20,10 @@ class Member:
     source: str
     path: str | None = None
     errors: tuple[str, ...] = ()
-    # Listed as errors, although the agent starts.
+    # These are listed as errors, but do not stop the agent from starting.
     harmless_errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    # The agents of the same handle that this one hides.
+    # This agent overrides these others, which have the same handle.
     shadows: tuple[str, ...] = ()
 
     @property
@@ -43,7 +43,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Crew:
-    # The default branch's commit; None in an empty repository.
+    # This is the default branch's commit, or None in an empty repository.
     commit: str | None
     members: tuple[Member, ...]
     policy: Policy
@@ -62,7 +62,7 @@ class Crew:
 
 
 def settle(candidates: Iterable[Member]) -> tuple[Member, ...]:
-    """The nearest agent of each handle wins, unless a farther one is locked."""
+    """Keep one agent a handle. The narrowest source wins, unless a wider one is locked."""
     by_handle: dict[str, list[Member]] = defaultdict(list)
     for member in sorted(candidates, key=lambda each: SOURCES.index(each.source)):
         by_handle[member.handle].append(member)

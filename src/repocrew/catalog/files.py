@@ -26,7 +26,7 @@ MIB = 2**20
 class AgentFileCache:
     def __init__(self) -> None:
         self._commits: Memo[tuple[int, str, bool], AgentFiles] = Memo(LRUCache(512))
-        # Keyed by repository too: knowing a SHA must not give its content.
+        # The key includes the repository, so that knowing a SHA gives no access to its content.
         self._trees: Memo[tuple[int, str, bool], github.GitTree] = Memo(
             LRUCache(50_000, getsizeof=lambda tree: len(tree.entries) + 1)
         )
@@ -52,7 +52,7 @@ class AgentFileCache:
         while True:
             try:
                 paths = await asyncio.to_thread(needed_paths, folders, contents, shared=shared)
-            except _Unlisted as missing:  # A link leads elsewhere.
+            except _Unlisted as missing:  # A symlink points into a folder not yet listed.
                 await self._list(repo, folders, missing.folder, folders.sha_of(missing.folder))
                 continue
             if not paths:
@@ -64,7 +64,7 @@ class AgentFileCache:
         )
 
     async def _list(self, repo: Repo, folders: "_Folders", folder: str, sha: str) -> None:
-        # The root is never listed in depth: that would cost as much as the repository is large.
+        # Never list the root recursively, since that cost grows with the whole repository.
         tree = await self._tree(repo, sha, recursive=bool(folder))
         if tree.truncated:
             tree = await self._tree(repo, sha, recursive=False)

@@ -10,12 +10,12 @@ from repocrew.triggers.events import Repository
 
 
 def policies_at(db: sa.Connection, environment: Policy, scopes: Sequence[str]) -> dict[str, Policy]:
-    """For scopes given farthest first. The system's stored values replace the environment's."""
+    """Return the policy of each scope, widest first. System values override the environment."""
     wishes = wishes_at(db, scopes)
     policy, found = environment, {}
     for scope in scopes:
         if scope == SYSTEM and wishes.get(scope):
-            # Only a restart lifts a stop that the environment orders.
+            # A stop set in the environment outranks stored settings, so only a restart lifts it.
             stop = {} if environment.enabled else {"enabled": False}
             policy = Policy.model_validate(policy.model_dump() | wishes[scope] | stop)
         else:

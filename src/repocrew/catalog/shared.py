@@ -1,4 +1,4 @@
-"""An owner's shared agents, from its `.github` repository. Events read them from memory."""
+"""Caches an owner's shared agents, from its `.github` repository, for events to read."""
 
 from cachetools import LRUCache
 

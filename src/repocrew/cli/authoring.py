@@ -94,7 +94,7 @@ def export(
 
 @contextmanager
 def _no_garbage_collection() -> Iterator[None]:
-    """What is made here lives until the command ends, so searching it is wasted, at exit too."""
+    """Turn off garbage collection, which is wasted on objects that live until the exit."""
     gc.disable()
     try:
         yield

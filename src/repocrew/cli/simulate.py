@@ -47,7 +47,7 @@ async def _run(folder: Path, webhook_url: str, env_file: Path, port: int, delay_
 
 
 def _write_settings(path: Path, settings: dict[str, str]) -> None:
-    """All at once, since whoever waits for the file reads it as soon as it exists."""
+    """Write the file atomically, since other programs read it as soon as it exists."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
         draft.writelines(f"{name}={value}\n" for name, value in settings.items())

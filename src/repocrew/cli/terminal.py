@@ -1,4 +1,4 @@
-"""Output in which nobody's text can act as an escape code, or start a line of its own."""
+"""Prints untrusted text so that it cannot act as an escape code or start a new line."""
 
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
@@ -18,7 +18,7 @@ def fail(*lines: str) -> NoReturn:
 
 
 def quoted_lines(text: str) -> list[str]:
-    """Text of several lines, set off so that none can pass for ours."""
+    """Prefix each line of untrusted text, so that none can be mistaken for our output."""
     return [f"  | {line}".expandtabs(4) for line in text.rstrip("\n").split("\n")]
 
 

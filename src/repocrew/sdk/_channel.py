@@ -1,4 +1,4 @@
-"""The agent's end of its line to the server: one JSON object a line."""
+"""The agent's end of its connection to the server, which carries one JSON object a line."""
 
 import ctypes
 import json
@@ -18,11 +18,11 @@ _PR_SET_DUMPABLE = 4
 
 class Channel:
     def __init__(self, current_line: Callable[[int], int | None]) -> None:
-        """Takes over stdin and stdout. `current_line` says where a thread is in factory.py."""
-        # Otherwise a child could open our descriptors under /proc, or trace us.
+        """Take over stdin and stdout. `current_line` returns a thread's line in factory.py."""
+        # Without this, a child process could trace us or open our descriptors under /proc.
         if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0):
             raise OSError("The channel could not be hidden from child processes.")
-        # Copies are not inherited by the programs that this one starts.
+        # Child processes do not inherit these duplicates.
         self._incoming, self._outgoing = os.dup(0), os.dup(1)
         self._nothing = os.open(os.devnull, os.O_RDWR)
         os.dup2(self._nothing, 0)
@@ -63,7 +63,7 @@ class Channel:
         raise (Rejected if reply["outcome"] == "rejected" else ForgeError)(reply["value"])
 
     def _listen(self, main_thread: int) -> None:
-        """On a thread, so that it can say where the code is even while that loops for ever."""
+        """Read on a thread, so that we can report the current line even of an endless loop."""
         for line in os.fdopen(self._incoming, "rb"):
             message = json.loads(line)
             if message == "where":

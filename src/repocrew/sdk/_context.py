@@ -1,4 +1,4 @@
-"""The decorator that declares an agent, and what the agent is given."""
+"""The decorator that declares an agent, and the context that the agent receives."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Forge:
         self.tools = Tools(channel, start["tools"])
 
     def model(self) -> Model:
-        """The model that the agent's `provider` and `model` choose."""
+        """Return the model that the agent's `provider` and `model` keys select."""
         return Model(self._channel)
 
 

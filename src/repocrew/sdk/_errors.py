@@ -1,4 +1,4 @@
-"""What an agent's code can catch."""
+"""The exceptions that an agent's code can catch."""
 
 
 class ForgeError(Exception):

@@ -1,4 +1,4 @@
-"""An agent's own function as a tool: its signature and docstring tell the model how to call it."""
+"""Turns an agent's function into a tool, described by its signature and docstring."""
 
 import inspect
 import json

@@ -112,7 +112,7 @@ async def _result(call: Json, offered: Mapping[str, Tool | Function]) -> Message
 
 
 def _read(text: str, schema: Json) -> tuple[Any, str]:
-    """The JSON in an answer, which weak models wrap in a fence or a sentence, and its faults."""
+    """Extract and check the JSON in an answer. Weak models wrap it in a fence or in prose."""
     wrapped = (r"```(?:json)?(.*)```", r"(\{.*\})", r"(\[.*\])")
     inner = [found[1] for pattern in wrapped if (found := re.search(pattern, text, re.DOTALL))]
     readings = []

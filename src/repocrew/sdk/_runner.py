@@ -1,4 +1,4 @@
-"""The program in the sandbox: imports factory.py, runs one agent, and says how that ended."""
+"""Runs in the sandbox: imports factory.py, runs one agent, and reports the result."""
 
 import asyncio
 import sys
@@ -73,7 +73,7 @@ def _awaiting(coroutine: Any) -> Iterator[FrameType]:
 
 def main(tree: str, factory: str, packages: str = "") -> None:
     run = Run(tree, factory)
-    # After the standard library, which a repository's `types.py` must not replace.
+    # Append these, so that a repository's `types.py` cannot shadow the standard library.
     sys.path += [f"{tree}/{factory.rpartition('/')[0]}", tree, f"{tree}/src"]
     if packages:
         import site

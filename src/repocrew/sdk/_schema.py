@@ -25,7 +25,7 @@ _BOUNDS = {
 
 
 def faults(value: Any, schema: Schema, root: Any = None, path: str = "$") -> Iterator[str]:
-    """Each way in which the value does not fit, in words for a model."""
+    """Yield a message for the model about each way in which the value breaks the schema."""
     root = root or schema
     if isinstance(schema, bool):
         yield from () if schema else [f"{path} is not allowed."]

@@ -1,4 +1,4 @@
-"""The forge's tools, as functions."""
+"""Exposes the server's tools as async functions."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,12 +14,12 @@ class Tool:
         self.name = name
 
     async def __call__(self, /, **arguments: Any) -> str:
-        """The text that a model would get. Raises `ForgeError`."""
+        """Call the tool and return the text that a model would get, or raise `ForgeError`."""
         return str(self._channel.ask("tool", name=self.name, arguments=arguments))
 
 
 class Tools:
-    """`tools.label` and `tools["label"]` are a tool. Iterating gives those this session has."""
+    """The session's tools. Look one up as `tools.label` or `tools["label"]`, or iterate."""
 
     def __init__(self, channel: Channel, names: Sequence[str]) -> None:
         self._channel = channel

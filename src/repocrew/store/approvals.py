@@ -14,7 +14,7 @@ from repocrew.store.tables import approvals
 
 class Approval(BaseModel, frozen=True):
     session_id: int
-    # A digest of the call and the pending edits, so it fits nothing else.
+    # The id is a digest of the call and the pending edits, so it approves nothing else.
     id: str
     tool: str
     preview: str
@@ -44,7 +44,7 @@ def find(db: sa.Connection, session_id: int, approval_id: str) -> Approval | Non
 
 
 def of_sessions(db: sa.Connection, session_ids: Sequence[int]) -> list[Approval]:
-    """Oldest first."""
+    """Return the approval requests of these sessions, oldest first."""
     return _where(db, approvals.c.session_id.in_(session_ids))
 
 
@@ -63,7 +63,7 @@ def announced(db: sa.Connection, approval: Approval, comment: Posted) -> None:
 
 
 def decide(db: sa.Connection, approval: Approval, **answer: Any) -> bool:
-    """False if it had been decided already: of several answers at once, one wins."""
+    """Store the answer. Return False if another answer was stored first."""
     change = approvals.update().where(_one(approval.session_id, approval.id))
     return db.execute(change.where(approvals.c.state == "pending").values(answer)).rowcount == 1
 

@@ -1,4 +1,4 @@
-"""Takes waiting work to a thread in batches, since the trip costs more than most queries do."""
+"""Sends database work to a thread in batches, as the hand-off costs more than most queries."""
 
 import asyncio
 from collections import deque
@@ -60,7 +60,7 @@ class BatchReader(Batches):
 
 def _read_batch(engine: sa.Engine, batch: Sequence[Work]) -> list[Outcome]:
     with engine.connect() as db:
-        # It outlasts this use of the connection, whose next may be a writer's.
+        # `info` stays with the pooled connection, so clear the cache before a writer gets it.
         info = db.info
         info["answers"] = {}
         try:
@@ -72,10 +72,10 @@ def _read_batch(engine: sa.Engine, batch: Sequence[Work]) -> list[Outcome]:
 def tried(db: sa.Connection, work: Work) -> Outcome:
     try:
         return work(db), None
-    except StopIteration as error:  # A future refuses to hold it.
+    except StopIteration as error:  # A future cannot hold this exception.
         return None, RuntimeError(repr(error))
     except Exception as error:
-        if db.invalidated:  # The connection is lost, for the rest of the batch too.
+        if db.invalidated:  # The connection is lost, so the whole batch fails.
             raise
         return None, error
 

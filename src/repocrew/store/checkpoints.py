@@ -1,4 +1,4 @@
-"""Moments that have to outlast a restart."""
+"""Named timestamps that must survive a restart."""
 
 from datetime import datetime
 

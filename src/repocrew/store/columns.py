@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-# SQLite only counts up by itself in a column declared INTEGER.
+# SQLite auto-increments only a column that is declared as INTEGER.
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 class Moment(sa.TypeDecorator[datetime]):
-    """A time in UTC. SQLite would forget the zone."""
+    """Stores a time as UTC and restores its zone on reading, since SQLite keeps no zone."""
 
     impl = sa.DateTime
     cache_ok = True
@@ -22,7 +22,7 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 class Text(sa.TypeDecorator[str]):
-    """Any string. Postgres would refuse NUL, and both drivers a lone surrogate."""
+    """Replaces NUL, which Postgres refuses, and lone surrogates, which both drivers refuse."""
 
     impl = sa.Text
     cache_ok = True

@@ -1,4 +1,4 @@
-"""Finds and removes what is past its time, a batch to a transaction."""
+"""Deletes expired data in batches. A function returns True while more may be left."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -50,7 +50,7 @@ def repositories_with_sessions(db: sa.Connection, scope: str, before: datetime) 
 def remove_sessions(
     db: sa.Connection, repository_id: int, before: datetime, open_pulls: Collection[int]
 ) -> bool:
-    """False once none is left. One that an open pull request needs loses only its transcript."""
+    """Delete ended sessions. One that an open pull request needs loses only its transcript."""
     repositories.lock(db, repository_id)
     needed = sa.or_(
         *(sa.func.coalesce(on, 0).in_(open_pulls) for on in sessions.c["number", "opened_pull"])
@@ -67,7 +67,7 @@ def remove_sessions(
 
 
 def remove_notices(db: sa.Connection, scope: str, before: datetime) -> bool:
-    """The writes that were made for a delivery. A session's go with it."""
+    """Delete old writes that belong to no session. The others are deleted with their session."""
     keys = _batch(
         db,
         writes.c.key,
@@ -98,7 +98,7 @@ def remove_deliveries(db: sa.Connection, scope: str, before: datetime) -> bool:
 
 
 def empty_deliveries(db: sa.Connection, scope: str, before: datetime) -> bool:
-    """Leaves the id, by which a redelivery is known."""
+    """Erase old deliveries' contents, but keep their ids to recognise a redelivery."""
     ids = _batch(db, deliveries.c.id, _settled(scope, before), deliveries.c.content.is_not(None))
     db.execute(decisions.delete().where(decisions.c.delivery_id.in_(ids)))
     blank = {"content": None, "actor": "", "number": None}
@@ -107,7 +107,7 @@ def empty_deliveries(db: sa.Connection, scope: str, before: datetime) -> bool:
 
 
 def unanswered(db: sa.Connection, before: datetime) -> Sequence[int]:
-    """Sessions that have waited for approval since before then."""
+    """Return the ids of sessions whose pending approval was requested before `before`."""
     pending = approvals.c.state == "pending"
     return _batch(db, approvals.c.session_id, pending, approvals.c.requested_at < before)
 

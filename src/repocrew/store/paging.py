@@ -1,4 +1,4 @@
-"""Pages that begin after a row's sort key, so that none shifts as rows come and go."""
+"""Keyset pagination, so that pages do not shift as rows are added and removed."""
 
 import base64
 from collections.abc import Mapping
@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
 
 Row = sa.Row[*tuple[Any, ...]]
-# A whole number that both databases can compare.
+# These bounds keep an id within the integers that both databases can compare.
 Id = Annotated[int, Field(ge=0, lt=2**63)]
-# A time that stays within the calendar in any zone.
+# These bounds keep a time from overflowing when it is converted to another zone.
 Time = Annotated[
     AwareDatetime, Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
 ]
@@ -36,7 +36,7 @@ def page(
     *,
     descending: bool = True,
 ) -> tuple[list[Row], str | None]:
-    """Rows, and the next cursor. `order` gives the sort key's columns, each with its type."""
+    """Return a page of rows and the next cursor. `order` maps each sort column to its type."""
     shape: Any = GenericAlias(tuple, tuple(order.values()))
     key_type: TypeAdapter[Any] = TypeAdapter(shape)
     if paging.cursor:

@@ -14,17 +14,17 @@ from sqlalchemy.dialects import postgresql, sqlite
 from repocrew.store.database import Upsert
 
 Statement = sa.Select[*tuple[Any, ...]] | sa.UpdateBase
-# It has the attributes and `_asdict` of a named tuple.
+# A row has the attributes and the `_asdict` method of a named tuple.
 Row = Any
 
 
 def given(name: str) -> sa.BindParameter[Any]:
-    """A parameter of a statement that is built once."""
+    """Return a named parameter for a prepared statement."""
     return sa.bindparam(name)
 
 
 class Prepared:
-    """It takes the values of parameters and columns by name. No value may be a list for `IN`."""
+    """A compiled statement. Values are passed by name, and none may be a list for `IN`."""
 
     def __init__(self, statement: Statement, on_postgres: Statement | None = None) -> None:
         self._on_sqlite = statement
@@ -36,7 +36,7 @@ class Prepared:
         return cls(finish(sqlite.insert(table)), finish(postgresql.insert(table)))
 
     def run(self, db: sa.Connection, /, **values: Any) -> int:
-        """Gives the number of rows that it changed."""
+        """Execute the statement, and return the number of rows that it changed."""
         if db.dialect.name != "sqlite":
             return db.execute(self._on_postgres, values).rowcount
         return int(self._for_sqlite(db, values).execute(db, values).rowcount)

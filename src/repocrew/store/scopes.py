@@ -31,7 +31,7 @@ class Record(BaseModel, frozen=True):
     scope: str
     name: str
     spec: dict[str, Any]
-    # The part of the spec that is encrypted.
+    # This is the encrypted part of the spec.
     sealed: str | None = None
     updated_at: datetime
 
@@ -41,12 +41,12 @@ class Record(BaseModel, frozen=True):
 
 
 def scopes_of(repository: Repository) -> tuple[str, str, str]:
-    """Farthest first."""
+    """Return the scopes that apply to a repository, widest first."""
     return SYSTEM, f"org:{repository.owner}", f"repo:{repository.id}"
 
 
 def around(db: sa.Connection, scope: str) -> tuple[str, ...]:
-    """The scopes that hold this one, farthest first, and then itself."""
+    """Return the scopes that contain this one, widest first, followed by the scope itself."""
     level, _, name = scope.partition(":")
     if level != "repo":
         return (SYSTEM,) if scope == SYSTEM else (SYSTEM, scope)
@@ -73,13 +73,13 @@ def repositories_in_any(
 
 
 def lock(db: sa.Connection, scope: str) -> None:
-    """Makes changes to what is stored at one scope serial, across nodes."""
+    """Lock a scope, so that only one node at a time changes what is stored there."""
     insert = upsert(db, scope_settings).values(scope=scope, wishes={})
     db.execute(insert.on_conflict_do_update(index_elements=["scope"], set_={"scope": scope}))
 
 
 def set_wishes(db: sa.Connection, scope: str, wishes: dict[str, Any]) -> None:
-    """The caller holds the scope's lock."""
+    """Replace a scope's own settings. The caller must hold the scope's lock."""
     db.execute(scope_settings.update().where(scope_settings.c.scope == scope).values(wishes=wishes))
 
 
@@ -90,7 +90,7 @@ def wishes_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, A
 
 @once_a_batch
 def records_at(db: sa.Connection, scopes: Sequence[str], *kinds: RecordKind) -> list[Record]:
-    """Nearest first, given scopes that are farthest first."""
+    """Return the records, narrowest scope first. `scopes` must be given widest first."""
     rows = db.execute(_RECORDS, {"scopes": scopes, "kinds": kinds})
     found = [Record.model_validate(row._mapping) for row in rows]
     return sorted(found, key=lambda record: (-scopes.index(record.scope), record.name))

@@ -1,4 +1,4 @@
-"""Getting the most out of SQLite's single writer."""
+"""Batches writes, because SQLite allows only one writer at a time."""
 
 import threading
 from collections.abc import Sequence
@@ -31,13 +31,13 @@ class BatchWriter(Batches):
     def __init__(self, engine: sa.Engine) -> None:
         super().__init__(self._write_batch, "database-write")
         self._engine = engine
-        # SQLite's own lock makes a writer sleep and try again, so a busy one starves the others.
+        # SQLite's own lock makes writers sleep and retry, so a busy one would starve the others.
         self._turn = threading.RLock()
         self.neighbour = self._neighbour()
 
     def close(self) -> None:
         super().close()
-        # Only when its last connection closes does SQLite move the log into the database's file.
+        # SQLite moves its log into the database file only when the last connection closes.
         self.neighbour.dispose()
 
     def _neighbour(self) -> sa.Engine:
@@ -57,12 +57,12 @@ class BatchWriter(Batches):
 
 
 def _alone(db: sa.Connection, work: Work) -> Outcome:
-    # SQLAlchemy's own savepoints cost more than most of the work does.
+    # Use the driver directly, since SQLAlchemy's savepoints cost more than most writes do.
     driver: Any = db.connection.driver_connection
     driver.execute("SAVEPOINT alone")
     result, failure = tried(db, work)
     if failure is not None:
-        if not driver.in_transaction:  # A full disk can undo the whole batch.
+        if not driver.in_transaction:  # A full disk can roll back the whole batch.
             raise failure
         driver.execute("ROLLBACK TO alone")
     driver.execute("RELEASE alone")

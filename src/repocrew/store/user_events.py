@@ -1,4 +1,4 @@
-"""What the stored deliveries show of a person's words."""
+"""Finds the events that a person caused, among the stored deliveries."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ MOST_RECENT = 100
 def events_by(
     db: sa.Connection, repository_id: int, login: str, *, until: datetime
 ) -> list[tuple[Event, datetime]]:
-    """The person's newest events in a repository, each with the time it arrived."""
+    """Return a person's newest events in a repository, each with its time of arrival."""
     query = (
         sa.select(deliveries.c.content, deliveries.c.received_at)
         .where(deliveries.c.repository_id == repository_id, deliveries.c.actor == login)

@@ -1,4 +1,4 @@
-"""Encrypts what must not lie in the database in clear."""
+"""Encrypts the values that must not be stored as plain text."""
 
 import base64
 import hashlib
@@ -16,7 +16,7 @@ from repocrew.settings import Settings, SettingsError, keys_in
 
 class Vault:
     def __init__(self, keys: Sequence[str]) -> None:
-        """Seals with the first key, and opens with any."""
+        """The first key encrypts, and any of the keys can decrypt."""
         self.keys = keys
         self._cipher = MultiFernet([Fernet(_stretched(key)) for key in keys])
 
@@ -37,7 +37,7 @@ def key_file(settings: Settings) -> Path:
 
 
 def known_keys(settings: Settings) -> list[str]:
-    """Newest first. The key made here stays, so that setting one is a rotation and not a loss."""
+    """Return the keys, newest first. A generated key stays last, so old values still decrypt."""
     keys, made = keys_in(settings.secret_key), key_file(settings)
     return [*keys, made.read_text().strip()] if made.exists() else keys
 

@@ -1,4 +1,4 @@
-"""Every write to GitHub: first the intent, then the result. It also tells which agent wrote."""
+"""Records each write to GitHub: first the intent, then the result, and which agent made it."""
 
 from datetime import datetime
 from typing import Any
@@ -28,7 +28,7 @@ class Write(BaseModel, frozen=True):
     repository_id: int
     number: int | None
     kind: str
-    # What deliveries will name: a label, a login, a branch or a commit.
+    # Later deliveries name the write by this label, login, branch or commit.
     subject: str = ""
     details: dict[str, Any] = {}
     result: Posted | None = None
@@ -41,7 +41,7 @@ def find(db: sa.Connection, key: str) -> Write | None:
 
 
 def intend(db: sa.Connection, write: Write) -> Write | None:
-    """Stores the intent. If it was there already, gives it as it stands."""
+    """Store the intent to write. If it was stored before, return the existing record."""
     is_new = _INTEND.first(db, **write.model_dump())
     return None if is_new else find(db, write.key)
 
@@ -72,7 +72,7 @@ def keys_of(db: sa.Connection, session_id: int, kind: str) -> set[str]:
 
 
 def reviews_by(db: sa.Connection, repository_id: int, number: int, agent: str) -> list[Write]:
-    """The reviews that an agent has posted on a pull request, oldest first."""
+    """Return the reviews that an agent has posted on a pull request, oldest first."""
     query = (
         sa.select(writes)
         .join(sessions)

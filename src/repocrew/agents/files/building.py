@@ -1,4 +1,4 @@
-"""From a file's settings to its agent, never with more power than they state."""
+"""Builds an agent from a file's settings, never with more power than they state."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from repocrew.agents.files.tool_lists import ToolLists
 from repocrew.agents.spelling import fold, quoted, slug, suggestion
 from repocrew.agents.starts import FILTERS
 
-# Outside strict files a wrong value here is only a warning: other tools shape them otherwise.
+# Other tools give these keys other shapes, so a bad value is an error only in strict files.
 _DISPENSABLE = frozenset({"description", "color", "avatar", "metadata", "skills", "mcpServers"})
 _MISPLACED_FILTERS = frozenset(map(fold, FILTERS))
 _ATTRIBUTES = {field.alias or name: name for name, field in AgentDefinition.model_fields.items()}
@@ -38,10 +38,10 @@ _PLAIN_WORDS = {
 
 @dataclass(frozen=True)
 class Source:
-    """What an agent's place says about it."""
+    """The defaults that follow from where an agent's file is."""
 
     name: str
-    # Its tools when it lists none and is not strict.
+    # The agent gets these tools if its file is not strict and lists none.
     default_tools: Literal["code", "custom", "none"]
     strict: bool = False
     entry_point: str | None = None
@@ -51,7 +51,7 @@ class Source:
 def build(source: Source, written: Sequence[Setting], body: str, findings: Findings) -> AgentFile:
     strict = source.strict or any(keys.known_key(setting.key) == "kind" for setting in written)
     if findings.errors:
-        # The part of the header that could not be read may have been its tools.
+        # The unreadable part of the header may have restricted the tools, so grant none.
         source = replace(source, default_tools="none")
     draft = DefinitionDraft(strict, findings)
     settings = _by_key(written, draft)
@@ -79,7 +79,7 @@ def build(source: Source, written: Sequence[Setting], body: str, findings: Findi
 
 
 def refused(path: str, name: str, message: str, line: int = 1) -> AgentFile:
-    """The listing of a file of which nothing could be read."""
+    """Return a placeholder agent that carries the error of an unreadable file."""
     findings = Findings(path)
     findings.error(line, message)
     return build(Source(name, "none"), (), "", findings)
@@ -163,7 +163,7 @@ def _choose_tools(draft: DefinitionDraft, source: Source, settings: dict[str, Se
 
 
 def _validate(draft: DefinitionDraft) -> AgentDefinition:
-    """Validate, reporting and dropping each field that fails, until the rest stands."""
+    """Report and drop each invalid field until the remaining fields validate."""
     while True:
         unknown_keys: list[tuple[str, str]] = []
         try:
@@ -182,7 +182,7 @@ def _validate(draft: DefinitionDraft) -> AgentDefinition:
 
 
 def _drop(values: dict[str, Any], places: Iterable[tuple[str | int, ...]]) -> None:
-    """Remove the fields that failed. A bad server leaves the other servers."""
+    """Remove the invalid fields. One invalid MCP server does not remove the others."""
     servers = values.get("mcpServers")
     names = set(servers) if isinstance(servers, dict) else set()
     for key, *inner in places:
@@ -194,7 +194,7 @@ def _drop(values: dict[str, Any], places: Iterable[tuple[str | int, ...]]) -> No
 
 def _report(draft: DefinitionDraft, failure: ErrorDetails) -> None:
     key, *inner = failure["loc"]
-    # Pydantic also names the members of unions that it tried.
+    # Pydantic's error path also names the union members it tried; leave those out.
     words = [part for part in inner if isinstance(part, str) and "[" not in part and part != "bool"]
     origin = draft.origins.get(str(key))
     cause = _PLAIN_WORDS.get(failure["type"], failure["msg"]).removeprefix("Value error, ")

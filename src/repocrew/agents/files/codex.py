@@ -1,4 +1,4 @@
-"""What is Codex's own: the roles of `.codex/config.toml`, and its switches for tools."""
+"""Reads the roles in Codex's `.codex/config.toml`, and its tool switches."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from repocrew.agents.files.header import Setting, UnreadableError, decode
 from repocrew.agents.files.layout import CODEX_CONFIG
 from repocrew.agents.files.toml_header import TomlKeys, load_toml
 
-# Under `[tools]` these switch extras on or off. They do not stand for a list of all its tools.
+# These keys under `[tools]` toggle optional features. They are not a list of allowed tools.
 _EXTRAS = frozenset({"web_search", "view_image", "update_plan", "experimental_request_user_input"})
 
 
@@ -17,18 +17,18 @@ class Role:
     name: str
     line: int
     settings: tuple[Setting, ...]
-    # The file that holds the rest of its settings, from the repository's root.
+    # The path, from the repository's root, of the file with the role's other settings.
     file: str | None
 
 
 def read_roles(data: bytes) -> list[Role]:
-    """Raises `UnreadableError`."""
+    """Return the roles under `[agents]`, or raise `UnreadableError`."""
     text = decode(data)
     tables = load_toml(text).get("agents")
     if not isinstance(tables, dict):
         return []
     lines, roles = TomlKeys(text, CODEX_CONFIG), []
-    # Beside the tables stand Codex's own limits, such as `max_threads`.
+    # `[agents]` also holds Codex's own limits, such as `max_threads`, which are not roles.
     for name, table in tables.items():
         if isinstance(table, dict):
             file = table.pop("config_file", None)
@@ -42,7 +42,7 @@ def read_roles(data: bytes) -> list[Role]:
 
 
 def with_switches_read(settings: Iterable[Setting]) -> Iterator[Setting]:
-    """The settings, with `[tools]` and `[features]` in our terms."""
+    """Translate `[tools]` and `[features]` into our keys, and keep the other settings."""
     for setting in settings:
         table = setting.value if isinstance(setting.value, dict) else {}
         if setting.key == "features" and table.get("shell_tool") == "false":

@@ -1,4 +1,4 @@
-"""Other tools' keys, put into the definition's terms."""
+"""Translates other tools' header keys into the fields of an agent definition."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -34,7 +34,7 @@ _HOOK_EVENTS = {fold(event) for event in (*get_args(HookEvent), "SubagentStop")}
 
 @dataclass
 class DefinitionDraft:
-    """A definition's fields while they are gathered, each with the setting that it came from."""
+    """Collects a definition's fields, and remembers which setting each came from."""
 
     strict: bool
     findings: Findings
@@ -58,7 +58,7 @@ class DefinitionDraft:
         return chosen
 
     def entries(self, setting: Setting, *allowed: str) -> dict[str, Any]:
-        """The entries of a map in which an unknown key is an error."""
+        """Return the entries of a map, and report any key that is not allowed."""
         if not isinstance(setting.value, dict):
             self.findings.error(setting, f"{setting.key}: give a map of {', '.join(allowed)}.")
             return {}
@@ -82,7 +82,7 @@ def _budget(draft: DefinitionDraft, setting: Setting) -> None:
 
 def _dollar_budget(draft: DefinitionDraft, setting: Setting) -> None:
     if isinstance(setting.value, str) and re.fullmatch(r"\d{0,7}\.?\d{1,7}", setting.value):
-        # 0 would mean no limit of its own.
+        # Round up to one cent, because 0 would mean no limit.
         draft.put_once("max_cost_cents", max(round(float(setting.value) * 100), 1), setting)
     else:
         draft.findings.error(setting, f"{setting.key}: give a number of dollars.")
@@ -108,7 +108,7 @@ def _model(draft: DefinitionDraft, setting: Setting) -> None:
 
 
 def _readonly(draft: DefinitionDraft, setting: Setting) -> None:
-    # No other key may undo it.
+    # Overwrite `readonly`, so that no other key can undo this restriction.
     if as_flag(draft.values.get("readonly", False)) is not None:
         draft.put("readonly", True, setting)
 
@@ -143,7 +143,7 @@ def _target(draft: DefinitionDraft, setting: Setting) -> None:
 
 
 def _on(draft: DefinitionDraft, setting: Setting) -> None:
-    """Dotted events become triggers; our own names for triggers pass through."""
+    """Translate dotted event names into triggers. Our own trigger names stay as they are."""
     draft.may_change_branches = False
     written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
     triggers: list[Any] = []
@@ -193,7 +193,7 @@ def _hooks(draft: DefinitionDraft, setting: Setting) -> None:
             message = f"Hooks for {quoted(event)} never run here.{hint}"
             draft.findings.add(setting, message, event, error=slip)
         elif rules:
-            # Two spellings of one event add up, so that neither's guard is lost.
+            # Merge the rules under both spellings of an event, so that no hook is lost.
             same = kept.setdefault(folded.removeprefix("subagent"), [])
             same += rules if isinstance(rules, list) else [rules]
     draft.put("hooks", kept, setting)
@@ -226,7 +226,7 @@ def _description(draft: DefinitionDraft, setting: Setting) -> None:
         draft.put("when_to_use_examples", [span.strip() for span in spans], setting)
 
 
-# In the order that they apply: `permissions` has the last word after `on`.
+# These apply in order, so `permissions` overrides what `on` has set.
 TRANSLATIONS: Mapping[str, Callable[[DefinitionDraft, Setting], None]] = {
     "budget": _budget,
     "max_budget_per_run": _dollar_budget,

@@ -26,7 +26,7 @@ def parse_factory(data: bytes) -> tuple[AgentFile, ...]:
     try:
         module = _parse(decode(data))
     except UnreadableError as error:
-        # Still listed by name, so that mentioning one gets the error as its reply.
+        # List the agents by name anyway, so that mentioning one is answered with the error.
         names = _apparent_names(data.decode(errors="replace")) or [FACTORY_NAME]
         return tuple(refused(FACTORY, name, str(error), error.line) for name in names)
     declared = sorted(_declarations(module), key=lambda pair: pair[0].lineno)
@@ -52,7 +52,7 @@ def _parse(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(text)
-            # Some errors, such as a stray `await`, show only now. Nothing is run.
+            # Only compiling finds some errors, such as a stray `await`. It runs no code.
             compile(module, FACTORY, "exec", dont_inherit=True)
             return module
     except SyntaxError as error:
@@ -62,14 +62,14 @@ def _parse(text: str) -> ast.Module:
 
 
 def _apparent_names(text: str) -> list[str]:
-    """The functions that follow an `@agent` line, in a file that does not parse."""
+    """Guess the agents' names from the `@agent` lines of a file that does not parse."""
     marks = re.findall(r"(?m)^(?:@(?:\w++\.)*+agent\b|(?:async )?def (\w+))", text)
     names = {slug(name): name for before, name in pairwise(marks) if name and not before}
     return list(names.values())[:MAX_PYTHON_AGENTS]
 
 
 def _statements(module: ast.Module) -> Iterator[ast.AST]:
-    """At any depth. Quicker than `ast.walk`, which also visits every expression."""
+    """Yield all nested statements. `ast.walk` is slower, as it also visits expressions."""
     pending: list[ast.AST] = [module]
     while pending:
         yield (node := pending.pop())
@@ -104,7 +104,7 @@ def _agent(function: _Function, decorator: ast.expr, *, top_level: bool) -> Agen
         findings.error(decorator.lineno, "Give `agent` keyword arguments only.")
     settings = [setting for argument in arguments if (setting := _setting(argument, findings))]
 
-    # An argument that is not a literal already has its error.
+    # An argument that is not a literal has been reported already.
     empty = {setting.key for setting in settings if setting.value in (None, [], {}, "")}
     given = {known_key(argument.arg or "") for argument in arguments if argument.arg not in empty}
     for required in ("on", "trigger", "budget"):

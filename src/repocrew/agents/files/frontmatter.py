@@ -1,4 +1,4 @@
-"""Finding the header of a Markdown file, however it was saved or pasted."""
+"""Finds the header of a Markdown file, however the file was saved or pasted."""
 
 import re
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ from repocrew.agents.files.keys import known_key, restricts
 
 KEY_LINE = re.compile(r"""[ \t]*+["']?([A-Za-z_][\w-]*+)["']?[ \t]*+:""")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \w-]*")
-# A fence, or what `---` becomes in a word processor.
+# This matches a code fence, or what a word processor turns `---` into.
 _RULE_LIKE = re.compile(r"[-\u2013\u2014+=`~ ]++\w*")
-# A line that may have been meant to close a header: ours, TOML's, or ours after a Markdown editor.
+# This matches a header's closing line: `---`, TOML's `+++`, or an editor's rewrite of `---`.
 _CLOSER = re.compile(r"\n(\\?---|\+\+\+|\*\*\*)[ \t]*+(?=\n|$)")
 _SETTING = re.compile(r"([a-z][\w-]*+) ?[:=]")
-# What joining or pasting files leaves in front of a line.
+# Joining or pasting files can leave these characters at the start of a line.
 _INVISIBLE = "\ufeff\u200b\u2060"
 _STRAY = "This is read as text. A header goes at the top, between two `---` lines."
 
@@ -62,7 +62,7 @@ def unfenced(text: str) -> str:
 
 
 def _skip_preamble(lines: list[str]) -> tuple[int, list[int]]:
-    """The first line that is not blank, `#`, a comment or `---`; and the `---` lines before it."""
+    """Return the index of the first line with content, and of each `---` line before it."""
     openers, in_comment = [], False
     for index, line in enumerate(line.strip() for line in lines):
         if in_comment or line.startswith("<!--"):
@@ -75,7 +75,7 @@ def _skip_preamble(lines: list[str]) -> tuple[int, list[int]]:
 
 
 def _opened(lines: list[str], start: int, opener: int) -> Parts | None:
-    """The header after a `---`, unless that is only a rule above prose."""
+    """Split off the header after a `---` line, or return None if only prose follows."""
     rules = ("---", lines[opener].rstrip())
     end = next((at for at in range(start, len(lines)) if lines[at].rstrip() in rules), None)
     at_top = not any(line.strip() for line in lines[:opener])
@@ -95,7 +95,7 @@ def _opened(lines: list[str], start: int, opener: int) -> Parts | None:
 
 
 def _refuse_unopened(lines: list[str], start: int) -> None:
-    """Keys without their opening `---` would silently lose their restrictions."""
+    """Refuse a header with no opening `---`, whose restrictions would be silently lost."""
     rest = [line.strip() for line in lines[start:] if line.strip()]
     disguised = [line for line in islice(rest, 2) if _RULE_LIKE.fullmatch(line)]
     skipped = len(disguised) if _RULE_LIKE.fullmatch(rest[0]) else 0
@@ -104,7 +104,7 @@ def _refuse_unopened(lines: list[str], start: int) -> None:
         return
     block = keys[: keys.index("")] if "" in keys else keys[:1] if skipped else []
     known = [found[1] for found in map(KEY_LINE.match, block) if found and known_key(found[1])]
-    # `Name: ...` and `Version: ...` above a rule are as likely a document's own heading.
+    # Capitalised keys such as `Name:` may be a document's heading, so they pass.
     if any(key[0].islower() or restricts(key) for key in known):
         raise UnreadableError(start + 1, "The header has no opening line. Start it with `---`.")
 
@@ -118,7 +118,7 @@ def _outside_fences(lines: list[str], start: int) -> Iterator[tuple[int, str]]:
 
 
 def _stray_header(lines: list[str], start: int) -> int | None:
-    """The line of a key that opens the text, or follows a `---` in it."""
+    """Return the line number of a known key at the start of the text or after a `---`."""
     for index, line in _outside_fences(lines, start):
         if (index == start or lines[index - 1].strip() == "---") and _is_known_key(line):
             return index + 1
@@ -126,7 +126,7 @@ def _stray_header(lines: list[str], start: int) -> int | None:
 
 
 def _stray_restriction(lines: list[str], start: int) -> int | None:
-    """The line of a restricting key in a paragraph that ends as a header does."""
+    """Return the line number of a restricting key in a paragraph that ends like a header."""
     first = None
     for index, line in _outside_fences(lines, start):
         if first and _CLOSER.match(f"\n{line}"):

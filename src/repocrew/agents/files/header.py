@@ -1,4 +1,4 @@
-"""A file's settings before they mean anything, and the problems met while reading them."""
+"""A header's raw settings, and the problems found while reading them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,12 +7,12 @@ from typing import Any
 from repocrew.agents.files.results import Problem
 from repocrew.agents.spelling import fold
 
-# Past this many, more errors or warnings on one file help nobody.
+# A file reports at most this many errors or warnings, since more would not help.
 MAX_PROBLEMS = 20
 
 
 class UnreadableError(Exception):
-    """Nothing in the header can be trusted."""
+    """The header is so broken that none of it can be used."""
 
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
@@ -27,13 +27,13 @@ class Setting:
     value: Any
     path: str
     line: int
-    # The keys and texts inside the value, in order, each with its line.
+    # These are the keys and strings inside the value, in order, with their line numbers.
     marks: tuple[tuple[str, int], ...] = ()
-    # Keys that a map inside the value holds twice.
+    # These keys occur twice in one map inside the value.
     repeats: tuple[tuple[str, int], ...] = ()
 
     def line_of(self, trail: Iterable[object]) -> int:
-        """The line reached by looking for each word of `trail` after the one before."""
+        """Return the line number of a nested key, by finding each part of its path in turn."""
         words = [fold(text[:200]) for text, _ in self.marks]
         line, position = self.line, 0
         for word in trail:

@@ -3,21 +3,21 @@
 from repocrew.agents.definition import DERIVED, AgentDefinition
 from repocrew.agents.spelling import fold, one_typo_apart
 
-# Keys that are not fields of the definition, but stand for some.
+# These keys are not fields of the definition, but are translated into fields.
 TRANSLATED = (
     *("budget", "infer", "max_budget_per_run", "on", "permissionMode", "permissions"),
     *("sandbox_mode", "target"),
 )
-# Known from other tools, and of no effect here.
+# Other tools use these keys. We accept and ignore them.
 INERT = ("handoffs", "argument-hint", "profile_store_dir", "tags", "category", "version")
-# They grant nothing, so one that is repeated is only a warning.
+# These keys grant nothing, so repeating one is only a warning.
 POWERLESS = frozenset(
     {"name", "description", "color", "avatar", "metadata", "model", "temperature", *INERT}
 )
-# Their value is free text, whatever it starts with.
+# The values of these keys are free text, even if they start like a YAML list or map.
 TEXT = frozenset({"name", "description", "color", *INERT})
 
-# Each accepted key, folded, and the spelling that the docs use.
+# This maps the folded form of each accepted key to the spelling that the docs use.
 KEYS = {
     **{folded: key for folded, key in AgentDefinition.spellings().items() if key not in DERIVED},
     **{fold(key): key for key in (*TRANSLATED, *INERT)},
@@ -45,7 +45,7 @@ def restricts(written: str) -> bool:
 
 
 def mistyped_restriction(written: str) -> str | None:
-    """The restricting key that an unknown one is a single typo away from."""
+    """Return the restricting key that is one typo away from `written`, if there is one."""
     folded = fold(written)
     for spelling, key in _RESTRICTING_SPELLINGS.items():
         if abs(len(spelling) - len(folded)) < 2 and one_typo_apart(folded, spelling):

@@ -8,7 +8,7 @@ MAX_AGENTS = 512
 MAX_DEPTH = 32
 MAX_NODES = 10_000
 
-# On a clash of handles the earlier folder wins.
+# If two agents have the same handle, the one in the earlier folder wins.
 AGENT_FOLDERS = (
     ".distroface/agents",
     ".github/agents",
@@ -52,16 +52,16 @@ RULE_FOLDERS = {
 GITATTRIBUTES = ".gitattributes"
 CODEX_CONFIG = ".codex/config.toml"
 FACTORY = ".github/agents/factory.py"
-# What lists call that file when none of its agents can be named.
+# Listings show this name when no agent's name can be read from the file.
 FACTORY_NAME = "factory.py"
 SETUP_SCRIPT = ".github/agents/setup.sh"
 
-# The top-level names under which all of these lie.
+# All the paths above lie under one of these top-level names.
 ROOTS = frozenset(
     path.split("/")[0]
     for path in (*AGENT_FOLDERS, SHARED_FOLDER, *SKILL_FOLDERS, *INSTRUCTION_FILES)
 )
-# In gitignore's style. No final slash, so that a link in a folder's place is matched too.
+# These are gitignore patterns. With no final slash they also match a symlink to a folder.
 PROTECTED_PATHS = (
     "/.github/workflows",
     *(f"/{folder}" for folder in (*AGENT_FOLDERS, SHARED_FOLDER, *SKILL_FOLDERS)),
@@ -101,7 +101,7 @@ def is_agent_path(path: str, *, shared: bool = False) -> bool:
     if not shared and (path == FACTORY or (path.startswith(".codex/") and names_an_agent(path))):
         return True
     return any(
-        # The folder itself, or its parent, is a changed path when it is a link.
+        # If the folder or its parent is a symlink, it shows up as a changed path itself.
         path in (folder, dirname(folder))
         or (path.startswith(f"{folder}/") and names_an_agent(path))
         for folder in agent_folders(shared=shared)
@@ -109,7 +109,7 @@ def is_agent_path(path: str, *, shared: bool = False) -> bool:
 
 
 def call_name(path: str) -> str:
-    """The name that a file gives its agent, before slugging."""
+    """Derive an agent's name from its file's path. The result is not yet a slug."""
     path = path.encode(errors="replace").decode()
     name = basename(path)
     if name.lower() == "agent.md" and dirname(path) not in (*AGENT_FOLDERS, SHARED_FOLDER):
@@ -119,7 +119,7 @@ def call_name(path: str) -> str:
 
 
 def default_tools(path: str) -> Literal["code", "custom"]:
-    """Whose tools a file with a header gets, when it is not strict and lists none."""
+    """Choose the default tools for a file that has a header, is not strict and lists none."""
     if path.startswith((".ai/", ".claude/", ".cursor/", ".codex/")):
         return "code"
     copilot = path.startswith((".github/", f"{SHARED_FOLDER}/"))

@@ -1,4 +1,4 @@
-"""One file's bytes to its agents. No input makes these raise."""
+"""Parses one file's bytes into agents. Bad input is reported and never raises."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,19 +13,19 @@ from repocrew.agents.files.results import AgentFile
 from repocrew.agents.files.toml_header import TomlKeys, load_toml
 from repocrew.agents.files.yaml_header import read_header
 
-# A comment, valid in YAML and in TOML, that opens each file written by `repocrew export`.
+# `repocrew export` starts each file with this comment, which is valid in YAML and TOML.
 EXPORT_MARK = "# Written by `repocrew export`. Remove this line to keep your own edits."
 
 
 def parse_file(path: str, data: bytes) -> tuple[AgentFile, ...]:
-    """The agents of one file. Pure, so a result can be cached by path and blob SHA."""
+    """Parse a file's agents. This is pure, so results can be cached by path and blob SHA."""
     if path == layout.FACTORY:
         return parse_factory(data)
     return (parse_agent(path, data, layout.call_name(path)),)
 
 
 def parse_agent(path: str, data: bytes, name: str, table: Sequence[Setting] = ()) -> AgentFile:
-    """One Markdown or TOML file. `table` is what `.codex/config.toml` says of the agent."""
+    """Parse a Markdown or TOML file. `table` is the agent's entry in `.codex/config.toml`."""
     findings = Findings(path)
     try:
         text = frontmatter.unfenced(decode(data))

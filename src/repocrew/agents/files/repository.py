@@ -1,4 +1,4 @@
-"""A whole repository's agents, from its tree and the contents of the files that matter."""
+"""Reads all of a repository's agents from its tree and the relevant files' contents."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -19,7 +19,7 @@ Parse = Callable[[str, bytes], tuple[AgentFile, ...]]
 
 
 def needed_paths(tree: Tree, contents: Mapping[str, bytes], *, shared: bool = False) -> list[str]:
-    """The blobs still to fetch. Links and Codex's config name further ones, so ask until none."""
+    """Return the paths still to fetch. Call it until none is left, as files can name others."""
     rules = frozenset() if shared else read_rules(tree, contents)[0].sources
     return sorted((survey(tree, contents, shared=shared).sources | rules) - contents.keys())
 
@@ -68,7 +68,7 @@ def _agents_of(file: CandidateFile, contents: Mapping[str, bytes], parse: Parse)
 
 
 def _check_handles(agents: list[AgentFile], app_slug: str) -> list[AgentFile]:
-    """A handle that cannot be used is an error of the whole file."""
+    """Report an invalid handle as an error on every agent of the file."""
     errors = {
         agent.problem_at("handle", problem)
         for agent in agents

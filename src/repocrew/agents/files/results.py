@@ -1,4 +1,4 @@
-"""What reading gives: agents, and the problems that their authors should hear of."""
+"""The results of reading agent files: the agents, and the problems to tell authors about."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class AgentFile:
-    """An agent of a file. With errors it holds the fields that did parse, and must not start."""
+    """An agent read from a file. With errors, it keeps the valid fields and must not start."""
 
     definition: AgentDefinition
     path: str
@@ -28,7 +28,7 @@ class AgentFile:
     warnings: tuple[Problem, ...] = ()
     # The line on which each field is set, by attribute name.
     lines: Mapping[str, int] = field(default_factory=dict)
-    # The paths of the files that lost their handle to this one.
+    # These files declare the same handle, and this one overrides them.
     shadows: tuple[str, ...] = ()
     # Whether `repocrew export` wrote the file. Such a copy never shadows its source.
     exported: bool = False
@@ -38,15 +38,15 @@ class AgentFile:
         return self.definition.handle
 
     def problem_at(self, field_name: str, message: str) -> Problem:
-        """A problem found later, such as an unknown connector, on the line of its field."""
+        """Locate a problem found later, such as an unknown connector, at its field's line."""
         return Problem(self.path, self.lines.get(field_name, 1), message)
 
 
 @dataclass(frozen=True)
 class AgentFiles:
-    """All that a repository declares."""
+    """The agents and skills that a repository declares."""
 
-    # One for each handle.
+    # Each handle appears once.
     agents: tuple[AgentFile, ...] = ()
     shadowed: tuple[AgentFile, ...] = ()
     rules: RepositoryRules = field(default_factory=RepositoryRules)
@@ -78,7 +78,7 @@ def describe(
     warnings: Iterable[Problem | str] = (),
     shadows: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """An agent as `check --json` and the API list it."""
+    """Describe an agent in the form that `check --json` and the API list."""
     return agent.to_spec() | {
         "name": agent.display_name,
         "path": path,

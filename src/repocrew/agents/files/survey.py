@@ -12,20 +12,20 @@ from repocrew.agents.files.tree import Explorer, Tree
 from repocrew.agents.spelling import quoted, slug
 
 TOO_MANY = f"A repository may have {layout.MAX_AGENTS} agents, and this one comes after them."
-# Shadowed files are read as well, so they need a bound of their own.
+# Shadowed files are read too, so the limit on agents does not bound the files.
 _MAX_FILES = 4 * layout.MAX_AGENTS
 
 
 @dataclass(frozen=True)
 class CandidateFile:
-    """A file to read as an agent, or to list with its `refusal`."""
+    """A file to parse as an agent. If it has a `refusal`, it is listed with that error."""
 
     path: str
     name: str
     real_path: str = ""
     refusal: str = ""
     line: int = 1
-    # What `.codex/config.toml` says of it, if that names it.
+    # This is the agent's entry in `.codex/config.toml`, if it has one.
     table: tuple[Setting, ...] | None = None
 
 
@@ -34,7 +34,7 @@ class Survey:
     candidates: list[CandidateFile] = field(default_factory=list)
     skills: dict[str, str] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
-    # The paths whose contents it takes to read all this.
+    # The contents of these paths are needed to read everything above.
     sources: frozenset[str] = frozenset()
 
 
@@ -106,7 +106,7 @@ def _within_limits(candidates: list[CandidateFile]) -> Iterator[CandidateFile]:
     files: set[tuple[str, str]] = set()
     for candidate in candidates:
         handle = slug(candidate.name)
-        # One file, reached again through a link, is not a clash.
+        # Reaching the same file again through a symlink is not a duplicate handle.
         if candidate.real_path and (handle, candidate.real_path) in files:
             continue
         files.add((handle, candidate.real_path))

@@ -1,4 +1,4 @@
-"""Codex's TOML as settings."""
+"""Reads Codex's TOML files into settings."""
 
 import re
 import tomllib
@@ -16,7 +16,7 @@ _TOO_DEEP = f"The file is nested more than {MAX_DEPTH} deep."
 
 
 def load_toml(text: str) -> dict[str, Any]:
-    """The document, with every scalar as a string, as in a Markdown header."""
+    """Parse TOML, and turn every scalar into a string, as in a Markdown header."""
     if deep := _DEEP_KEY.search(text):
         raise UnreadableError(text.count("\n", 0, deep.end()) + 1, _TOO_DEEP)
     try:
@@ -49,7 +49,7 @@ def load_toml(text: str) -> dict[str, Any]:
 
 
 class TomlKeys:
-    """The lines of a document's keys, which tomllib does not report."""
+    """Finds the line numbers of a document's keys, which tomllib does not report."""
 
     def __init__(self, text: str, path: str) -> None:
         self._path = path
@@ -67,7 +67,7 @@ class TomlKeys:
             in_text ^= (line.count('"""') + line.count("'''")) % 2 == 1
 
     def line(self, *trail: str) -> int:
-        """The line of a key, else of the nearest table around it."""
+        """Return the line number of a key, or else that of its nearest enclosing table."""
         return (self._lines.get(trail) or self.line(*trail[:-1])) if trail else 1
 
     def settings(self, table: Mapping[str, Any], *trail: str) -> list[Setting]:

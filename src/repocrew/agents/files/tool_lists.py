@@ -1,4 +1,4 @@
-"""A file's lists of tools and of denials, and what is wrong with them."""
+"""Resolves and checks a file's lists of allowed and denied tools."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class ToolLists:
     findings: Findings
     granted: set[str] = field(default_factory=set)
     denied: set[str] = field(default_factory=set)
-    # The names under `tools`; None while the file leaves them to the default.
+    # These are the names under `tools`, or None if the file has no such key.
     written: list[str] | None = None
 
     def read_grants(self, setting: Setting) -> None:
@@ -85,7 +85,7 @@ class ToolLists:
                     message = f"A pattern cannot be enforced, so {quoted(name)} denies all of it."
                     self.findings.warn(setting, message, name)
             if len(unknown) > MAX_PROBLEMS:
-                # The rest goes unread, and may hold a denial that matters.
+                # We stop reading here, and the rest of the list may deny an important tool.
                 unknown[name] = True
                 break
         for name, fatal in unknown.items():

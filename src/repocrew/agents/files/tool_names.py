@@ -1,4 +1,4 @@
-"""What one tool name in a file grants, and what denying it takes away."""
+"""Resolves a tool name in an agent file to the tools that it grants or denies."""
 
 import re
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from typing import Literal
 from repocrew.agents import toolset
 from repocrew.agents.spelling import one_typo_apart
 
-# They mean something in an editor or a terminal, and nothing here.
+# These tools only make sense in an editor or a terminal, so they grant nothing here.
 _EDITOR_ONLY_NAMES = (
     "TodoWrite TodoRead todo todos task_tracker WebSearch web_search AskUserQuestion ExitPlanMode"
     " SlashCommand BashOutput KillShell KillBash browser browser_tool_set think problems vscode"
@@ -19,17 +19,17 @@ _EDITOR_ONLY = frozenset(_EDITOR_ONLY_NAMES.lower().split())
 # Ours come last, so that a suggestion prefers `read_file` to `readfile`.
 KNOWN = dict.fromkeys([*toolset.ALIASES, *sorted(toolset.ALL_TOOLS)])
 _GITHUB_READS = re.compile(r"\*|(get|list|search)_\w+|\w+_read")
-# A name, and perhaps its pattern in brackets. Anything else may be two names run together.
+# This matches a name with an optional `(pattern)`. Anything else may be two joined names.
 _ONE_NAME = re.compile(r"[\w./*-]++\s*+(?:\((?:[^()]|\([^()]*+\))*+\))?")
 
-# Why a name grants nothing.
+# These are the reasons why a name may grant nothing.
 Miss = Literal["editor", "pattern", "unknown"]
-# Why a denial takes nothing away. A slip leaves the agent with the very tool it was to lose.
+# These are the reasons why a denial may remove nothing. A "slip" is a typo, which is unsafe.
 Idle = Literal["harmless", "unknown", "slip"]
 
 
 def resolve(name: str, servers: Collection[str]) -> frozenset[str] | Miss:
-    """Our tools, and the `mcp__` entries, that one written name stands for."""
+    """Return the built-in tools and `mcp__` entries that a written name grants."""
     name = name.removesuffix("(*)")
     lower = name.lower()
     every_server = frozenset(f"mcp__{server}" for server in servers)
@@ -56,7 +56,7 @@ def _mcp_entry(name: str, servers: Collection[str]) -> str | None:
 
 
 def _resolve_in_set(group: str, tool: str) -> frozenset[str] | Miss:
-    """VS Code's `set/tool`. Under an undeclared server, even `db/execute` means nothing."""
+    """Resolve VS Code's `set/tool` form. A tool of an undeclared server grants nothing."""
     if group == "github":
         if tool in toolset.ALL_TOOLS:
             return frozenset({tool})
@@ -69,7 +69,7 @@ def _resolve_in_set(group: str, tool: str) -> frozenset[str] | Miss:
 
 
 def withheld(name: str, servers: Collection[str]) -> frozenset[str] | Idle:
-    """What denying a name takes away. A pattern cannot be enforced, so its whole tool goes."""
+    """Return the tools that a denial removes. We cannot enforce a pattern, so its tool goes."""
     if not _ONE_NAME.fullmatch(name):
         return "slip"
     name = name.partition("(")[0].strip()
@@ -105,9 +105,9 @@ def _withheld_of_server(name: str, servers: Collection[str]) -> frozenset[str] |
     declared = _mcp_entry(entry, servers)
     if not declared and any(one_typo_apart(server.lower(), own.lower()) for own in servers):
         return "slip"
-    # GitHub's own server and we have tools in common, such as `create_issue`.
+    # GitHub's MCP server shares tool names with us, such as `create_issue`.
     ours = {tool.lower()} & toolset.ALL_TOOLS if server.lower() == "github" else set()
-    # Kept even for an undeclared server, since delegates inherit denials.
+    # Keep the denial even if the server is undeclared, since delegates inherit denials.
     return frozenset({declared or entry, *ours - toolset.READING})
 
 

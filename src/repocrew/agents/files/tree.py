@@ -1,4 +1,4 @@
-"""Finding files in a git tree, through the links that stay inside it."""
+"""Finds files in a git tree, following only the symlinks that stay inside it."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
@@ -19,12 +19,12 @@ class TreeEntry(NamedTuple):
     size: int = 0
 
 
-# Gives the entries of one folder by name. The root is "".
+# A tree returns a folder's entries by name. The root folder is "".
 Tree = Callable[[str], Mapping[str, TreeEntry]]
 
 
 def index_tree(listing: Mapping[str, TreeEntry]) -> Tree:
-    """The tree of a recursive listing, which need not name its folders."""
+    """Build a tree from a recursive listing, which need not include the folders."""
     folders: defaultdict[str, dict[str, TreeEntry]] = defaultdict(dict)
     for path, entry in listing.items():
         folder, _, name = path.rpartition("/")
@@ -38,7 +38,7 @@ def index_tree(listing: Mapping[str, TreeEntry]) -> Tree:
 
 
 class Found(NamedTuple):
-    """Where a path leads. A broken link has a `problem` instead."""
+    """A path with its symlinks resolved. A broken symlink has a `problem` instead."""
 
     path: str
     real_path: str = ""
@@ -51,14 +51,14 @@ class Found(NamedTuple):
 
     @property
     def refusal(self) -> str:
-        """Why the file cannot be read, if it cannot."""
+        """Return why the file cannot be read, or an empty string if it can."""
         if self.entry.size > MAX_FILE_BYTES:
             return f"The file has {self.entry.size:,} bytes; the limit is 256 KiB."
         return self.problem or ("" if self.entry.mode.startswith("100") else "This is not a file.")
 
 
 class Explorer:
-    """Looks around a tree with the contents at hand, and notes those that it lacked."""
+    """Walks a tree using the contents fetched so far, and records which others it needs."""
 
     def __init__(self, tree: Tree, contents: Mapping[str, bytes]) -> None:
         self._tree = tree
@@ -68,17 +68,17 @@ class Explorer:
 
     def read(self, real_path: str) -> bytes | None:
         self.wanted.add(real_path)
-        # Not `get`: a working copy reads each file when it is first asked for.
+        # Use indexing, not `get`, because a working copy loads each file on first access.
         with suppress(KeyError):
             return self._contents[real_path]
         return None
 
     def find(self, path: str) -> Found | None:
-        """None when nothing is there, or while a link on the way is still to be fetched."""
+        """Resolve a path. Return None if it is absent or a symlink in it is not yet fetched."""
         return self._follow(path, "", path)
 
     def walk(self, folder: str) -> Iterator[Found]:
-        """The files and broken links below a folder. Each real folder is entered once."""
+        """Yield the files and broken symlinks below a folder, entering each real folder once."""
         pending = deque([start] if (start := self.find(folder)) else [])
         entered: set[str] = set()
         while pending:
@@ -119,7 +119,7 @@ class Explorer:
         return Found(path, folder, entry)
 
     def _target(self, link: str, entry: TreeEntry, hops: int) -> list[str] | str | None:
-        """A link's steps, or why it is not followed, or None until it is fetched."""
+        """Return the parts of a symlink's target, an error message, or None if not yet fetched."""
         if link not in self._links and len(self._links) >= _MAX_LINKS:
             return f"Only {_MAX_LINKS:,} links are followed."
         if hops > _MAX_HOPS or entry.size > 4096:

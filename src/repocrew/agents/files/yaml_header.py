@@ -1,4 +1,4 @@
-"""A Markdown file's header: as YAML when it is valid, else key by key."""
+"""Parses a Markdown file's header as YAML, or key by key if it is not valid YAML."""
 
 import re
 from collections.abc import Iterator
@@ -12,11 +12,11 @@ from repocrew.agents.files.layout import MAX_NODES
 from repocrew.agents.files.yaml_values import InvalidYamlError, YamlReader
 from repocrew.agents.spelling import quoted
 
-# A value that starts so was meant as a list, a map, a quotation or an alias.
+# A value that starts like this was meant as a list, a map, a quoted string or an alias.
 _STRUCTURED = re.compile(r"""[\[{"'&!|>`]|\*\w|- """)
-# A list that lacks only its brackets: `"Read", "Grep"`.
+# This matches a list that lacks only its brackets, such as `"Read", "Grep"`.
 _QUOTED_ITEMS = re.compile(r"""(?:(?:"[^"\n]*+"|'[^'\n]*+')\s*+(?:,\s*+|$)){2,}+""")
-# A key as a slip of the hand leaves it: indented, marked up, in two words, or without its colon.
+# This matches a mistyped key: indented, marked up, in two words, or without its colon.
 _BOTCHED_KEY = re.compile(
     r"""[\s*`"'-]*+([A-Za-z][\w-]*+(?: \w++)?)[*`"']*+\s*+[:\uff1a=]"""
     r"|([a-z][\w-]*+) ++(?:[\[A-Z\d]|(?:true|false|[a-z]++_[a-z]++)$)"
@@ -25,7 +25,7 @@ _BOTCHED_KEY = re.compile(
 
 @dataclass
 class _Piece:
-    """A key at column 0, and the lines up to the next."""
+    """An unindented key, with the lines that follow it up to the next key."""
 
     key: str
     line: int
@@ -33,7 +33,7 @@ class _Piece:
 
 
 def read_header(text: str, first_line: int, findings: Findings) -> list[Setting]:
-    # Indentation copied from a web page would make nested keys top-level ones, and lose them.
+    # Web pages indent with no-break spaces, which would turn nested keys into top-level ones.
     text = re.sub("(?m)^[ \u00a0]+", lambda indent: " " * len(indent[0]), text)
     try:
         return YamlReader(findings.path).settings(text, first_line)
@@ -74,7 +74,7 @@ def _pieces(text: str, first_line: int, findings: Findings) -> list[_Piece]:
 
 
 def _lines(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it starts inside an `<example>` that is closed later."""
+    """Yield each line, and whether it starts inside an `<example>` that is closed later."""
     last_close, position, inside = text.rfind("</example>"), 0, False
     for line in text.split("\n"):
         yield line, inside and position <= last_close
@@ -89,12 +89,12 @@ def _starts_piece(found: re.Match[str], in_description: bool) -> bool:
         return False
     if keys.known_key(key) or keys.mistyped_restriction(key):
         return True
-    # `Examples:` and `Note: ...` go on a description; `https://...` is no key at all.
+    # `Examples:` and `Note: ...` continue a description, and `https://...` is not a key.
     return line[found.end() :][:1] in ("", " ", "\t") and not (in_description and key.istitle())
 
 
 def _check_description_line(piece: _Piece, number: int, findings: Findings) -> None:
-    """A description takes any text, so point out what it should not have taken."""
+    """Report a line that looks like a setting but was read as part of the description."""
     line = piece.lines[-1]
     if piece.lines[0].startswith(("|", ">")) and line.startswith(" "):
         return
@@ -107,7 +107,7 @@ def _check_description_line(piece: _Piece, number: int, findings: Findings) -> N
 
 
 def _plain_text(piece: _Piece) -> str | None:
-    """Invalid YAML as the text it was meant to be, unless it is a list or a block."""
+    """Read an invalid YAML value as plain text. Return None if it is a list or a block."""
     key, first = keys.known_key(piece.key), piece.lines[0].strip()
     if key == "description":
         return _unquoted("\n".join(piece.lines).strip())

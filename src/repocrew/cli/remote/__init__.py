@@ -1,4 +1,4 @@
-"""The API from a terminal."""
+"""The commands that call a running server's API."""
 
 import typer
 

@@ -102,7 +102,7 @@ def _spec(file: Path) -> Json:
         written = json.loads(file.read_bytes())
     except ValueError as error:
         fail(f"{file} is not JSON: {error}")
-    # What `show --json` printed can be given back.
+    # Also accept the output of `show --json`, which wraps the spec.
     spec: Json = written.get("spec", written) if isinstance(written, dict) else written
     return spec
 
@@ -111,7 +111,7 @@ def _spec_of_agent_file(file: Path) -> Json:
     from repocrew.agents.definition import AgentDefinition
     from repocrew.agents.files import parse_file
 
-    # Files in this folder are read as strictly as a stored agent is.
+    # This folder's files are parsed strictly, as stored agents are.
     [parsed] = parse_file(f".distroface/agents/{file.name}", file.read_bytes())
     if parsed.errors:
         fail(*(f"{file}:{each.line}: {each.message}" for each in parsed.errors))

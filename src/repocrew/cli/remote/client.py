@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 LARGEST_PAGE = 1000
-# Longer than a stream stays silent, and than the server goes on asking GitHub.
+# This must exceed the server's stream heartbeat and its retries of a GitHub request.
 TIMEOUT_SECONDS = 120
 
 
 def address(*segments: object) -> str:
-    """A path in which each argument stays one segment."""
+    """Build a URL path, escaping each argument so that it stays one segment."""
     return "".join("/" + quote(str(each), safe="").replace(".", "%2E") for each in segments)
 
 
@@ -35,7 +35,7 @@ def ask(method: str, path: str, body: Json | bytes | None = None, **query: Any) 
 
 
 def listed(name: str, limit: int | None = None, **query: Any) -> list[Json]:
-    """The first `limit` entries of a list, or all, over as many pages as that takes."""
+    """Fetch the first `limit` entries of a list, or all of them, following its pages."""
     found: list[Json] = []
     cursor = None
     while True:
@@ -47,7 +47,7 @@ def listed(name: str, limit: int | None = None, **query: Any) -> list[Json]:
 
 
 def events(path: str) -> Iterator[tuple[str, Json]]:
-    """Each server-sent event's name and data."""
+    """Yield the name and data of each server-sent event."""
     name = ""
     with _answer("GET", path, headers={"Accept": "text/event-stream"}) as response:
         for line in response.iter_lines():

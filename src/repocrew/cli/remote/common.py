@@ -45,7 +45,7 @@ def show(answer: Json, as_json: bool, *lines: str) -> None:
 
 
 def rows(heading: str, entries: Iterable[Sequence[object]]) -> list[str]:
-    """A table under the words of `heading`."""
+    """Format a table whose column names are the words of `heading`."""
     return table([heading.split(), *entries])
 
 
@@ -62,7 +62,7 @@ def when(moment: str) -> str:
 
 
 def assignments(written: Iterable[str]) -> Json:
-    """`NAME=VALUE` arguments. A value is JSON if it can be, and else text."""
+    """Parse `NAME=VALUE` arguments. A value that is not valid JSON is taken as text."""
     values = {}
     for each in written:
         name, equals, value = each.partition("=")
@@ -76,7 +76,7 @@ def assignments(written: Iterable[str]) -> Json:
 
 
 def hidden_input(what: str) -> str:
-    """From a prompt or a line of standard input: arguments end up in history and in `ps`."""
+    """Read a secret from a prompt or stdin, because arguments show in history and in `ps`."""
     if sys.stdin.isatty():
         return str(typer.prompt(what, hide_input=True, err=True))
     if not (line := sys.stdin.readline().removeprefix("\ufeff").strip()):

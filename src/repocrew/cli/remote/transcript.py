@@ -1,4 +1,4 @@
-"""A session and its steps as lines of text."""
+"""Formats a session and its steps as lines of text."""
 
 from repocrew.cli.remote.client import Json
 from repocrew.cli.remote.common import pairs, plain, when
@@ -37,7 +37,7 @@ def session_lines(session: Json) -> list[str]:
 
 
 def step_lines(step: Json) -> list[str]:
-    """None for the steps that only the session itself needs."""
+    """Format a step. Internal steps give no lines."""
     match step["kind"]:
         case "prompt":
             return ["Prompt:", *_beginning(step["user"])]

@@ -1,4 +1,4 @@
-"""Every route: GitHub's REST operations, and what lies outside `/api/v3`."""
+"""Collects GitHub's REST operations, and the routes outside `/api/v3`."""
 
 from repocrew.simulator.routes import (
     accounts,

@@ -1,4 +1,4 @@
-"""Files by their path."""
+"""The Contents API, which reads and writes files by path."""
 
 import base64
 import posixpath

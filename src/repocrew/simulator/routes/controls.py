@@ -1,4 +1,4 @@
-"""The `/_sim` routes: what has no REST route on GitHub, and what only a simulator can do."""
+"""The `/_sim` routes: actions that GitHub has no REST route for, and controls for tests."""
 
 from typing import Literal
 
@@ -43,7 +43,7 @@ class AppEdit(Form):
 
 
 def _home_of(repo: Repo, branch: str) -> Repo:
-    """This repository, or else the fork from whose branch it has a pull request."""
+    """Find the repository with this branch: this one, or a fork that opened a pull request."""
     for candidate in (repo, *repo.forks.values()):
         if candidate.branch(branch) and (candidate is repo or branch in candidate.pulls_from):
             return candidate
@@ -129,7 +129,7 @@ async def edit_app(request: web.Request) -> web.Response:
     if form.owner:
         hub.app.owner = hub.account(form.owner)
     if form.given("permissions"):
-        # A token keeps the permissions that it was made with.
+        # A token keeps its original permissions, so revoke the existing ones.
         hub.tokens.clear()
     return reply(accounts.app(hub))
 

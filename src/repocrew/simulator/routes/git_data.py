@@ -122,7 +122,7 @@ async def _tree(repo: Repo, sha: str, *, recursive: bool) -> Json:
     entries = await repo.git.entries(sha, recursive=recursive)
     shown, room = [], MAX_TREE_BYTES
     for entry in entries[:MAX_TREE_ENTRIES]:
-        # What the entry takes in git's own format: its mode, its path and a binary SHA.
+        # In git's format an entry takes its path plus 28 bytes, for its mode and binary SHA.
         if (room := room - len(entry.path) - 28) < 0:
             break
         shape = {name: value for name, value in vars(entry).items() if value is not None}
@@ -145,7 +145,7 @@ async def get_tree(call: Call) -> web.Response:
 
 
 async def _changes(repo: Repo, item: TreeItem, files: list[str]) -> list[Entry]:
-    """What one item of a request does to the files of the base tree."""
+    """Return the changes that one item of a request makes to the base tree."""
     check_path(item.path)
     if len(item.given("sha", "content")) != 1:
         raise Refusal(422, "Must supply either tree.sha or tree.content, and not both.")

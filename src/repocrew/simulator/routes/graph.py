@@ -1,4 +1,4 @@
-"""The GraphQL API. A value that is a function is called with its field's arguments."""
+"""The GraphQL API. A callable value is resolved by calling it with the field's arguments."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

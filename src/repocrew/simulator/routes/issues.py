@@ -1,4 +1,4 @@
-"""Issues, and the labels and assignees that pull requests have too."""
+"""Issues, and the labels and assignees of both issues and pull requests."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal, TypeVar
@@ -74,7 +74,7 @@ def _assignable(call: Call, issue: Issue, logins: list[str]) -> list[Account]:
 
 
 def _wanted(call: Call, issue: Issue, form: IssueFields) -> tuple[list[Label], list[Account]]:
-    """The labels and assignees to end with. GitHub drops those that the caller may not set."""
+    """Return the new labels and assignees. GitHub ignores any that the caller may not set."""
     labels, assignees = issue.labels, issue.assignees
     if not call.caller.holds(issue.repo, Role.TRIAGE):
         return labels, assignees
@@ -97,7 +97,7 @@ def _set_assignees(call: Call, issue: Issue, wanted: list[Account]) -> None:
 
 
 def _announce(call: Call, issue: Issue, labels: list[Label], assignees: list[Account]) -> None:
-    """Sends a delivery for each difference from these former labels and assignees."""
+    """Send a delivery for each label or assignee that differs from the given old ones."""
     events = Events(call.hub, call.user)
     for label in (*labels, *issue.labels):
         if (label in labels) != (label in issue.labels):

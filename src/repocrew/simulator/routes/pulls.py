@@ -109,7 +109,7 @@ async def create_pull(call: Call) -> web.Response:
 @route("pulls/list", "GET ~/pulls", READ)
 async def list_pulls(call: Call) -> web.Response:
     repo = call.repo
-    # GitHub ignores a head that lacks its owner.
+    # GitHub ignores a `head` filter that lacks the `owner:` prefix.
     if ":" in call.query.get("head", ""):
         head_repo, branch = _head(call, call.query["head"])
         found = head_repo.pulls_from.get(branch, []) if head_repo else []

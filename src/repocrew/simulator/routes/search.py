@@ -45,7 +45,7 @@ def _matches(issue: Issue, terms: list[tuple[bool, str, str]], places: list[str]
 
 
 def _scope(call: Call, names: list[str], owners: list[str]) -> list[Repo]:
-    """Several `repo:`, `org:` or `user:` qualifiers add up, and public repositories are open."""
+    """Return the repositories to search: the union of the `repo:`, `org:` and `user:` terms."""
 
     def searchable(repo: Repo | None) -> bool:
         return repo is not None and (not repo.private or call.caller.sees(repo))

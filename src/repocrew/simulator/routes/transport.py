@@ -20,7 +20,7 @@ SETTINGS = [
     "uploadpack.allowAnySHA1InWant=true",
     "receive.hideRefs=refs/pull",
     "receive.shallowUpdate=true",
-    # Forks share one store of objects, so no repository may collect its garbage.
+    # Forks share one object store, so garbage collection in one could break the others.
     "receive.autogc=false",
 ]
 UPDATE_HOOK = f"""#!/bin/sh
@@ -43,7 +43,7 @@ def install_hook(home: Path) -> None:
 
 
 async def _admit(request: web.Request, service: str) -> Call:
-    """Git sends its password only after a challenge."""
+    """Authorize a git request. Git sends its password only after a 401 challenge."""
     challenge = web.HTTPUnauthorized(headers={"WWW-Authenticate": 'Basic realm="GitHub"'})
     try:
         call = await begin(request)

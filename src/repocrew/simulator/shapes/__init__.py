@@ -1,1 +1,1 @@
-"""Records as the JSON that GitHub gives for them, in answers and in deliveries."""
+"""Renders the simulator's records as the JSON of GitHub's responses and deliveries."""

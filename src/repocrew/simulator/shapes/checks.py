@@ -33,7 +33,7 @@ def check_run(run: CheckRun) -> Json:
 
 
 def check_suite(run: CheckRun, head_commit: Json) -> Json:
-    """The suite that holds this run, as it is right after a request to run it again."""
+    """Render this run's check suite as it is right after a re-run was requested."""
     url = f"{run.repo.url}/check-suites/{run.suite_id}"
     return dated(run) | {
         **check_run(run)["check_suite"],
@@ -44,7 +44,7 @@ def check_suite(run: CheckRun, head_commit: Json) -> Json:
         "head_commit": head_commit,
         "before": None,
         "after": run.head_sha,
-        # The description of this delivery lists only some of the events that an App can have.
+        # GitHub's schema for this delivery allows only some events, so leave the list out.
         "app": {name: value for name, value in run.app.items() if name != "events"},
         "latest_check_runs_count": len(run.repo.check_runs[run.head_sha]),
         "url": url,

@@ -70,7 +70,7 @@ def label_event(repo: Repo, event: LabelEvent) -> Json:
 
 
 def item(issue: Issue) -> Json:
-    """What an issue and a pull request have in common."""
+    """Render the fields that issues and pull requests have in common."""
     assignees = [user(assignee) for assignee in issue.assignees]
     return authored(issue) | {
         "number": issue.number,

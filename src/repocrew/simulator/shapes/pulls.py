@@ -20,7 +20,7 @@ def _end(repo: Repo, ref: str, sha: str) -> Json:
 
 
 def simple_pull(pull: Pull) -> Json:
-    """A pull request as lists and review deliveries give it: without its counts."""
+    """Render a pull request without its counts, as lists and review deliveries do."""
     repo, proposal, shape = pull.repo, pull.proposal, item(pull)
     del shape["comments"]
     urls = {
