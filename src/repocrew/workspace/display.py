@@ -1,12 +1,36 @@
 """How a file's bytes are shown to a model."""
 
 import codecs
+import re
+from dataclasses import dataclass
 
 from repocrew.text.incoming import visible_code
 from repocrew.workspace.errors import WorkspaceError
 
 LINES_A_CALL = 1000
 BYTES_A_CALL = 28_000
+
+ESCAPE = re.compile(r"\\u\{[0-9A-F]{4,6}\}|\\x[89a-f][0-9a-f]")
+"""Matches each escape that `shown` can add."""
+UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_LFS_POINTER = re.compile(
+    rb"version https://git-lfs\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid \S+\r?\nsize (\d{1,20})\s*"
+)
+
+
+@dataclass(frozen=True)
+class FilePage:
+    text: str
+    # The lines that it shows whole, and how many the file has.
+    first: int = 1
+    last: int = 0
+    total: int = 0
+
+
+def lfs_size(content: bytes) -> int | None:
+    """The size of the file that a Git LFS pointer stands for. None if it is no pointer."""
+    pointer = _LFS_POINTER.fullmatch(content)
+    return int(pointer[1]) if pointer else None
 
 
 def is_binary(content: bytes) -> bool:
@@ -19,12 +43,16 @@ def shown(text: str | bytes) -> str:
     return visible_code(raw.decode(errors="backslashreplace"))
 
 
-def numbered(path: str, content: bytes, start_line: int, end_line: int | None = None) -> str:
+def numbered(path: str, content: bytes, start_line: int, end_line: int | None = None) -> FilePage:
     if is_binary(content):
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return f"{path} is a {'UTF-16 ' if wide else ''}binary file of {len(content):,} bytes."
+        kind = "UTF-16 binary" if content.startswith(UTF_16_MARKS) else "binary"
+        return FilePage(f"{path} is a {kind} file of {len(content):,} bytes.")
+    if (size := lfs_size(content)) is not None:
+        return FilePage(
+            f"{path} is a Git LFS pointer. The file's {size:,} bytes are not available."
+        )
     if not content:
-        return f"{path} is empty."
+        return FilePage(f"{path} is empty.")
     body = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
     total = body.count(b"\n") + 1
     first = max(start_line, 1)
@@ -40,13 +68,14 @@ def numbered(path: str, content: bytes, start_line: int, end_line: int | None = 
         line = f"{number}\t" + shown(raw[:BYTES_A_CALL].removesuffix(b"\r"))
         room -= len(line.encode()) + 1
         if room < 0:
-            lines = lines or [_cut(line, len(raw))]
             break
         lines.append(line)
+    last_whole = first + len(lines) - 1
+    lines = lines or [_cut(line, len(raw))]
     last = first + len(lines) - 1
     if last < total:
         lines.append(f"[Lines {first}-{last} of {total}. Continue with start_line={last + 1}.]")
-    return "\n".join(lines)
+    return FilePage("\n".join(lines), first, last_whole, total)
 
 
 def _cut(line: str, size: int) -> str:

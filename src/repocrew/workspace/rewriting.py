@@ -4,20 +4,29 @@ import re
 from difflib import SequenceMatcher, get_close_matches
 from itertools import islice
 
-from repocrew.workspace.display import is_binary, shown
+from repocrew.workspace.display import ESCAPE, UTF_16_MARKS, is_binary, shown
 from repocrew.workspace.errors import WorkspaceError
 
 BOM = "\ufeff"
+_TO_CONVERT = (
+    "Nothing was changed. If its encoding is meant to change, delete it and write it anew."
+)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 # Aligning lines is quadratic, so in longer texts the commonest lines are left out of it.
 _FULLY_ALIGNED_LINES = 2000
+# Decoding with `surrogateescape` gives one of these for each byte that is not UTF-8.
+_STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 
 
-def rewrite(original: bytes | None, content: str) -> bytes:
+def rewrite(path: str, original: bytes | None, content: str) -> bytes:
     """New content for a file, in the style of the old: its line endings and byte-order mark."""
+    _check_whole_characters(content)
+    if original and original.startswith(UTF_16_MARKS):
+        raise WorkspaceError(f"{path} is UTF-16, and you write UTF-8. {_TO_CONVERT}")
     if original is None or is_binary(original):
         return _encode(content)
     text = original.decode(errors="surrogateescape")
+    _check_encoding(path, text, set(content))
     mark = BOM if text.startswith(BOM) else ""
     text = text.removeprefix(mark)
     content = content.removeprefix(mark)
@@ -32,15 +41,19 @@ def replace_once(path: str, original: bytes, old: str, new: str) -> tuple[bytes,
         raise WorkspaceError(f"{path} is a binary file, and cannot be edited as text.")
     if not old:
         raise WorkspaceError("`old` is empty. Quote the text to replace, or write the whole file.")
+    _check_whole_characters(old + new)
     text = original.decode(errors="surrogateescape")
     mark = BOM if text.startswith(BOM) else ""
     text = text.removeprefix(mark)
     plain, old, new = (part.replace("\r\n", "\n") for part in (text, old, new))
     if old == new:
         raise WorkspaceError("`old` and `new` are the same, so nothing would change.")
+    if ESCAPE.search(old) and old in (view := shown(plain)):
+        _only_match(path, view, old)  # An escape looks like the same text written out elsewhere.
     if old not in plain:
         old, new = _unescaped(plain, old, new)
     start = _only_match(path, plain, old)
+    _check_encoding(path, text, set(new) - set(old))
     end = start + len(old)
 
     lines = _LINE.findall(text)
@@ -114,9 +127,21 @@ def _ending(line: str) -> str:
     return "\r\n" if line.endswith("\r\n") else "\n" if line.endswith("\n") else ""
 
 
-def _encode(text: str) -> bytes:
+def _check_encoding(path: str, text: str, added: set[str]) -> None:
+    """Only ASCII is the same in UTF-8 and in the file's own encoding, which is never guessed."""
+    if not "".join(added).isascii() and _STRAY_BYTE.search(text):
+        raise WorkspaceError(
+            f"{path} is not UTF-8, so only ASCII can be added to it, with edit_file. {_TO_CONVERT}"
+        )
+
+
+def _check_whole_characters(text: str) -> None:
     try:
-        return text.encode(errors="surrogateescape")
+        text.encode()
     except UnicodeEncodeError as error:
         broken = error.object[error.start]
         raise WorkspaceError(f"The text holds {broken!a}, which is half a character.") from None
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

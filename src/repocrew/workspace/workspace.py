@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from repocrew.workspace import browsing, rewriting
-from repocrew.workspace.display import numbered, shown
+from repocrew.workspace import attributes, browsing, rewriting
+from repocrew.workspace.display import lfs_size, numbered, shown
 from repocrew.workspace.edits import (
     DELETED,
     FILE,
@@ -24,9 +24,11 @@ from repocrew.workspace.objects import Objects
 from repocrew.workspace.paths import clean, clean_file
 from repocrew.workspace.protection import Protection
 from repocrew.workspace.tree import Entry, Tree
+from repocrew.workspace.views import STAND_IN, Views
 
 SEARCH_SECONDS = 20
 
+_STORED_WITH_LF = " It is stored with LF line endings, as .gitattributes asks."
 _KINDS = {FOLDER: "a folder", LINK: "a symbolic link", SUBMODULE: "a submodule"}
 
 
@@ -39,6 +41,7 @@ class Workspace:
     """The commit under the edits. None in an empty repository."""
     edits: dict[str, Edit] = field(default_factory=dict)
     protected: Sequence[str] = ()
+    views: Views = field(default_factory=Views, kw_only=True)
 
     @asynccontextmanager
     async def tree(self) -> AsyncIterator[Tree]:
@@ -61,7 +64,9 @@ class Workspace:
                 return f"{path} is a submodule at {entry.sha}. Its files are not available."
             content = await _content(tree, entry)
         link = "" if entry.path == path else f"[{path} links to {shown(entry.path)}]\n"
-        return link + await asyncio.to_thread(numbered, path, content, start_line, end_line)
+        page = await asyncio.to_thread(numbered, path, content, start_line, end_line)
+        self.views.note_read(entry.path, page)
+        return link + page.text
 
     async def read_bytes(self, path: str) -> bytes | None:
         """A file's exact content, through links inside the repository. None if there is none."""
@@ -92,9 +97,12 @@ class Workspace:
         async with self.tree() as tree:
             entry = await _writable(tree, path)
             original = await _content(tree, entry) if entry else None
-        written = await asyncio.to_thread(rewriting.rewrite, original, content)
-        await self.stage({path: Edit(written, entry.mode if entry else FILE)})
-        return f"{'Replaced' if entry else 'Created'} {path}."
+            await self._check_copies(tree, path, content)
+        if original:
+            await asyncio.to_thread(self.views.check_overwrite, path, original, content)
+        written = await asyncio.to_thread(rewriting.rewrite, path, original, content)
+        converted = await self.stage({path: Edit(written, entry.mode if entry else FILE)})
+        return f"{'Replaced' if entry else 'Created'} {path}.{_STORED_WITH_LF * converted}"
 
     async def edit(self, path: str, old: str, new: str) -> str:
         path = clean_file(path)
@@ -103,15 +111,27 @@ class Workspace:
             if entry is None:
                 raise await browsing.not_found(tree, path)
             original = await _content(tree, entry)
+            await self._check_copies(tree, path, new)
+        await asyncio.to_thread(self.views.check_edit, path, original, old, new)
         edited, line = await asyncio.to_thread(rewriting.replace_once, path, original, old, new)
-        await self.stage({path: Edit(edited, entry.mode)})
-        return f"Edited {path} at line {line}."
+        converted = await self.stage({path: Edit(edited, entry.mode)})
+        return f"Edited {path} at line {line}.{_STORED_WITH_LF * converted}"
+
+    async def _check_copies(self, tree: Tree, path: str, text: str) -> None:
+        if not STAND_IN.search(text):
+            return
+        sources = [each for each, read in self.views.reads.items() if read.had_stand_ins]
+        for entry in await tree.entries(*sources) if sources else ():
+            if entry.path != path and entry.mode not in _KINDS:
+                content = await _content(tree, entry)
+                await asyncio.to_thread(self.views.check_copy, entry.path, content, text)
 
     async def delete(self, path: str) -> str:
         path = clean_file(path)
         async with self.tree() as tree:
             await _movable(tree, path)
         await self.stage({path: DELETED})
+        self.views.note_move(path, None)
         return f"Deleted {path}."
 
     async def rename(self, path: str, new_path: str) -> str:
@@ -123,15 +143,28 @@ class Workspace:
             moved = Edit(await _content(tree, entry), entry.mode)
             if await _writable(await tree.with_edits({path: DELETED}), new_path):
                 raise WorkspaceError(f"{new_path} exists already. To replace it, delete it first.")
+            if lfs_size(moved.content or b"") is not None:
+                await attributes.check_stays_in_lfs(tree, path, new_path)
         await self.stage({path: DELETED, new_path: moved})
+        self.views.note_move(path, new_path)
         return f"Renamed {path} to {new_path}."
 
-    async def stage(self, changes: Mapping[str, Edit]) -> None:
-        """Takes all of the changes or none. An edit that restores the base's file vanishes."""
+    async def stage(self, changes: Mapping[str, Edit]) -> bool:
+        """Takes all of the changes or none. An edit that restores the base's file vanishes.
+
+        Returns whether `.gitattributes` had any line endings converted.
+        """
         edits = {**self.edits, **changes}
         async with self.objects.holding(self.base) as git:
             base = Tree.of(git, self.base)
-            differences = await base.changes_to(await base.with_edits(edits))
+            edited = await base.with_edits(edits)
+            has_new_rules = any(path.endswith(attributes.FILE_NAME) for path in changes)
+            converted = await attributes.as_stored(
+                base, edited, edits if has_new_rules else changes
+            )
+            if converted:
+                edited = await base.with_edits(edits := edits | converted)
+            differences = await base.changes_to(edited)
             protection = await Protection.of(self.protected, base)
         protection.check(difference for difference in differences if difference.path in changes)
         for difference in differences:
@@ -140,6 +173,7 @@ class Workspace:
         edits = {difference.path: edits[difference.path] for difference in differences}
         _check_limits(edits)
         self.edits = edits
+        return bool(converted)
 
 
 def _check_limits(edits: Mapping[str, Edit]) -> None:
