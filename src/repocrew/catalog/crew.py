@@ -66,10 +66,10 @@ def settle(candidates: Iterable[Member]) -> tuple[Member, ...]:
     by_handle: dict[str, list[Member]] = defaultdict(list)
     for member in sorted(candidates, key=lambda each: SOURCES.index(each.source)):
         by_handle[member.handle].append(member)
-    return tuple(_winner(rivals) for _, rivals in sorted(by_handle.items()))
+    return tuple(_winner(duplicates) for _, duplicates in sorted(by_handle.items()))
 
 
-def _winner(rivals: list[Member]) -> Member:
-    winner = next((each for each in reversed(rivals) if each.definition.locked), rivals[0])
-    hidden = tuple(each.place for each in rivals if each is not winner)
+def _winner(duplicates: list[Member]) -> Member:
+    winner = next((each for each in reversed(duplicates) if each.definition.locked), duplicates[0])
+    hidden = tuple(each.place for each in duplicates if each is not winner)
     return replace(winner, shadows=winner.shadows + hidden) if hidden else winner

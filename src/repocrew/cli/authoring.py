@@ -70,7 +70,7 @@ def init(path: Folder = Path()) -> None:
 
     with _file_errors():
         for outcome in write_starters(path):
-            _tell(outcome)
+            _print_result(outcome)
     say("", "Edit them, run `repocrew check`, and merge them into the default branch.")
 
 
@@ -86,7 +86,7 @@ def export(
     with _file_errors():
         found = load_agents(path)
         for agent in found.agents:
-            _tell(write_export(path, agent, to))
+            _print_result(write_export(path, agent, to))
     if not found.agents:
         say(_NO_AGENTS)
     raise typer.Exit(1 if found.errors else 0)
@@ -111,7 +111,7 @@ def _file_errors() -> Iterator[None]:
         fail(str(error))
 
 
-def _tell(outcome: "WriteResult") -> None:
+def _print_result(outcome: "WriteResult") -> None:
     path, skipped, warnings = outcome
     say(
         f"Skipped {path}: {skipped}." if skipped else f"Wrote {path}",

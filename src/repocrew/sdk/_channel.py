@@ -24,8 +24,8 @@ class Channel:
             raise OSError("The channel could not be hidden from child processes.")
         # Child processes do not inherit these duplicates.
         self._incoming, self._outgoing = os.dup(0), os.dup(1)
-        self._nothing = os.open(os.devnull, os.O_RDWR)
-        os.dup2(self._nothing, 0)
+        self._devnull = os.open(os.devnull, os.O_RDWR)
+        os.dup2(self._devnull, 0)
         os.dup2(2, 1)
         os.register_at_fork(after_in_child=self._disown)
         self._is_ours = True
@@ -74,4 +74,4 @@ class Channel:
     def _disown(self) -> None:
         self._is_ours = False
         for descriptor in (self._incoming, self._outgoing):
-            os.dup2(self._nothing, descriptor, inheritable=False)
+            os.dup2(self._devnull, descriptor, inheritable=False)

@@ -21,7 +21,7 @@ class Run:
         self._coroutine: Any = None
         self._channel = Channel(self._current_line)
 
-    def play(self) -> None:
+    def execute(self) -> None:
         try:
             self._channel.send("returned", None, answer=self._answer())
         except BaseException as error:  # noqa: BLE001 (whatever the code raised is the result)
@@ -79,4 +79,4 @@ def main(tree: str, factory: str, packages: str = "") -> None:
         import site
 
         site.addsitedir(packages)
-    run.play()
+    run.execute()

@@ -27,16 +27,16 @@ def scopes_with(db: sa.Connection, setting: str) -> list[str]:
 
 
 def _ended(before: datetime) -> sa.ColumnElement[bool]:
-    kin = sessions.alias("kin")
-    of_live_kin = [
-        sa.exists().where(related, kin.c.state != "completed")
-        for related in (kin.c.parent_id == sessions.c.id, kin.c.id == sessions.c.parent_id)
+    other = sessions.alias("other")
+    live_relatives = [
+        sa.exists().where(related, other.c.state != "completed")
+        for related in (other.c.parent_id == sessions.c.id, other.c.id == sessions.c.parent_id)
     ]
     return sa.and_(
         sessions.c.created_at < before,
         sessions.c.ended_at < before,
         sessions.c.reported,
-        *map(sa.not_, of_live_kin),
+        *map(sa.not_, live_relatives),
     )
 
 

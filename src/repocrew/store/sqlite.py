@@ -32,7 +32,7 @@ class BatchWriter(Batches):
         super().__init__(self._write_batch, "database-write")
         self._engine = engine
         # SQLite's own lock makes writers sleep and retry, so a busy one would starve the others.
-        self._turn = threading.RLock()
+        self._write_lock = threading.RLock()
         self.neighbour = self._neighbour()
 
     def close(self) -> None:
@@ -46,17 +46,17 @@ class BatchWriter(Batches):
         They are not synced by themselves, but with the next batch.
         """
         engine = sqlite_engine(self._engine.url, "NORMAL", max_overflow=-1)
-        sa.event.listen(engine, "checkout", lambda *_: self._turn.acquire())
-        sa.event.listen(engine, "checkin", lambda *_: self._turn.release())
+        sa.event.listen(engine, "checkout", lambda *_: self._write_lock.acquire())
+        sa.event.listen(engine, "checkin", lambda *_: self._write_lock.release())
         return engine
 
     def _write_batch(self, batch: Sequence[Work]) -> list[Outcome]:
-        with self._turn, self._engine.begin() as db:
+        with self._write_lock, self._engine.begin() as db:
             db.exec_driver_sql("BEGIN IMMEDIATE")
-            return [_alone(db, work) for work in batch]
+            return [_in_savepoint(db, work) for work in batch]
 
 
-def _alone(db: sa.Connection, work: Work) -> Outcome:
+def _in_savepoint(db: sa.Connection, work: Work) -> Outcome:
     # Use the driver directly, since SQLAlchemy's savepoints cost more than most writes do.
     driver: Any = db.connection.driver_connection
     driver.execute("SAVEPOINT alone")

@@ -18,7 +18,7 @@ class Vault:
     def __init__(self, keys: Sequence[str]) -> None:
         """The first key encrypts, and any of the keys can decrypt."""
         self.keys = keys
-        self._cipher = MultiFernet([Fernet(_stretched(key)) for key in keys])
+        self._cipher = MultiFernet([Fernet(_derive_key(key)) for key in keys])
 
     def seal(self, value: Any) -> str:
         return self._cipher.encrypt(json.dumps(value).encode()).decode()
@@ -59,5 +59,5 @@ def _make_key(path: Path) -> None:
     draft.replace(path)
 
 
-def _stretched(key: str) -> bytes:
+def _derive_key(key: str) -> bytes:
     return base64.urlsafe_b64encode(hashlib.sha256(key.encode()).digest())

@@ -18,7 +18,7 @@ from repocrew.agents.spelling import fold, quoted, slug, suggestion
 from repocrew.agents.starts import FILTERS
 
 # Other tools give these keys other shapes, so a bad value is an error only in strict files.
-_DISPENSABLE = frozenset({"description", "color", "avatar", "metadata", "skills", "mcpServers"})
+_LENIENT_KEYS = frozenset({"description", "color", "avatar", "metadata", "skills", "mcpServers"})
 _MISPLACED_FILTERS = frozenset(map(fold, FILTERS))
 _ATTRIBUTES = {field.alias or name: name for name, field in AgentDefinition.model_fields.items()}
 _PLAIN_WORDS = {
@@ -204,7 +204,7 @@ def _report(draft: DefinitionDraft, failure: ErrorDetails) -> None:
     if isinstance(wrong, str) and failure["type"] not in ("key", "value_error", "missing"):
         cause = f"{quoted(wrong)} does not fit. {cause}"
     place = ".".join([origin.key if origin else str(key), *(word[:60] for word in words)])
-    fatal = draft.strict or key not in _DISPENSABLE
+    fatal = draft.strict or key not in _LENIENT_KEYS
     message = f"{place}: {cause}" + ("" if fatal else " It is left out.")
     trail = (*words, failure.get("ctx", {}).get("key"), wrong)
     draft.findings.add(origin or 1, message, *trail, error=fatal)

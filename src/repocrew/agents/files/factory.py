@@ -27,7 +27,7 @@ def parse_factory(data: bytes) -> tuple[AgentFile, ...]:
         module = _parse(decode(data))
     except UnreadableError as error:
         # List the agents by name anyway, so that mentioning one is answered with the error.
-        names = _apparent_names(data.decode(errors="replace")) or [FACTORY_NAME]
+        names = _guess_names(data.decode(errors="replace")) or [FACTORY_NAME]
         return tuple(refused(FACTORY, name, str(error), error.line) for name in names)
     declared = sorted(_declarations(module), key=lambda pair: pair[0].lineno)
     if not declared:
@@ -61,7 +61,7 @@ def _parse(text: str) -> ast.Module:
         raise UnreadableError(1, "The file is nested too deeply to parse.") from error
 
 
-def _apparent_names(text: str) -> list[str]:
+def _guess_names(text: str) -> list[str]:
     """Guess the agents' names from the `@agent` lines of a file that does not parse."""
     marks = re.findall(r"(?m)^(?:@(?:\w++\.)*+agent\b|(?:async )?def (\w+))", text)
     names = {slug(name): name for before, name in pairwise(marks) if name and not before}

@@ -13,7 +13,7 @@ _FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \w-]*")
 # This matches a code fence, or what a word processor turns `---` into.
 _RULE_LIKE = re.compile(r"[-\u2013\u2014+=`~ ]++\w*")
 # This matches a header's closing line: `---`, TOML's `+++`, or an editor's rewrite of `---`.
-_CLOSER = re.compile(r"\n(\\?---|\+\+\+|\*\*\*)[ \t]*+(?=\n|$)")
+_CLOSING_LINE = re.compile(r"\n(\\?---|\+\+\+|\*\*\*)[ \t]*+(?=\n|$)")
 _SETTING = re.compile(r"([a-z][\w-]*+) ?[:=]")
 # Joining or pasting files can leave these characters at the start of a line.
 _INVISIBLE = "\ufeff\u200b\u2060"
@@ -35,9 +35,9 @@ def split(text: str, findings: Findings) -> Parts:
     if start == len(lines):
         return Parts("\n".join(lines).strip())
     if not openers:
-        _refuse_unopened(lines, start)
-    elif parts := _opened(lines, start, openers[-1]):
-        if _CLOSER.search(parts.body):
+        _require_opening_line(lines, start)
+    elif parts := _split_header(lines, start, openers[-1]):
+        if _CLOSING_LINE.search(parts.body):
             body_start = parts.first_line + str(parts.header).count("\n")
             if line := _stray_restriction(lines, body_start):
                 findings.warn(line, _STRAY)
@@ -74,7 +74,7 @@ def _skip_preamble(lines: list[str]) -> tuple[int, list[int]]:
     return len(lines), openers
 
 
-def _opened(lines: list[str], start: int, opener: int) -> Parts | None:
+def _split_header(lines: list[str], start: int, opener: int) -> Parts | None:
     """Split off the header after a `---` line, or return None if only prose follows."""
     rules = ("---", lines[opener].rstrip())
     end = next((at for at in range(start, len(lines)) if lines[at].rstrip() in rules), None)
@@ -94,7 +94,7 @@ def _opened(lines: list[str], start: int, opener: int) -> Parts | None:
     return Parts(body, "\n".join([*lines[opener + 1 : end], ""]), opener + 2)
 
 
-def _refuse_unopened(lines: list[str], start: int) -> None:
+def _require_opening_line(lines: list[str], start: int) -> None:
     """Refuse a header with no opening `---`, whose restrictions would be silently lost."""
     rest = [line.strip() for line in lines[start:] if line.strip()]
     disguised = [line for line in islice(rest, 2) if _RULE_LIKE.fullmatch(line)]
@@ -129,7 +129,7 @@ def _stray_restriction(lines: list[str], start: int) -> int | None:
     """Return the line number of a restricting key in a paragraph that ends like a header."""
     first = None
     for index, line in _outside_fences(lines, start):
-        if first and _CLOSER.match(f"\n{line}"):
+        if first and _CLOSING_LINE.match(f"\n{line}"):
             return first
         if not line.strip():
             first = None

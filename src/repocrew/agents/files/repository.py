@@ -43,7 +43,7 @@ def read_agents(
         for candidate in found.candidates
         for agent in _check_handles(_agents_of(candidate, contents, parse), app_slug)
     ]
-    agents, shadowed = _settle_clashes(files)
+    agents, shadowed = _resolve_duplicates(files)
     agents[MAX_AGENTS:] = [_with_error(agent, TOO_MANY) for agent in agents[MAX_AGENTS:]]
     if not shared:
         agents = [_check_skills(agent, found.skills) for agent in agents]
@@ -83,7 +83,7 @@ def _with_error(agent: AgentFile, message: str) -> AgentFile:
     return agent if agent.errors else replace(agent, errors=(agent.problem_at("handle", message),))
 
 
-def _settle_clashes(files: Iterable[AgentFile]) -> tuple[list[AgentFile], list[AgentFile]]:
+def _resolve_duplicates(files: Iterable[AgentFile]) -> tuple[list[AgentFile], list[AgentFile]]:
     rivals: dict[str, list[AgentFile]] = {}
     for agent in files:
         rivals.setdefault(agent.handle, []).append(agent)

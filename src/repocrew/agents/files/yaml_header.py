@@ -17,14 +17,14 @@ _STRUCTURED = re.compile(r"""[\[{"'&!|>`]|\*\w|- """)
 # This matches a list that lacks only its brackets, such as `"Read", "Grep"`.
 _QUOTED_ITEMS = re.compile(r"""(?:(?:"[^"\n]*+"|'[^'\n]*+')\s*+(?:,\s*+|$)){2,}+""")
 # This matches a mistyped key: indented, marked up, in two words, or without its colon.
-_BOTCHED_KEY = re.compile(
+_MISTYPED_KEY = re.compile(
     r"""[\s*`"'-]*+([A-Za-z][\w-]*+(?: \w++)?)[*`"']*+\s*+[:\uff1a=]"""
     r"|([a-z][\w-]*+) ++(?:[\[A-Z\d]|(?:true|false|[a-z]++_[a-z]++)$)"
 )
 
 
 @dataclass
-class _Piece:
+class _KeyBlock:
     """An unindented key, with the lines that follow it up to the next key."""
 
     key: str
@@ -41,36 +41,36 @@ def read_header(text: str, first_line: int, findings: Findings) -> list[Setting]
         pass
     reader = YamlReader(findings.path)
     settings = []
-    for piece in _pieces(dedent(text), first_line, findings):
-        written = "\n".join(piece.lines)
-        if keys.known_key(piece.key) not in keys.TEXT and _QUOTED_ITEMS.fullmatch(written):
+    for block in _key_blocks(dedent(text), first_line, findings):
+        written = "\n".join(block.lines)
+        if keys.known_key(block.key) not in keys.TEXT and _QUOTED_ITEMS.fullmatch(written):
             written = f"[{written}]"
         try:
-            settings += reader.settings(f"{piece.key}: {written}\n", piece.line)
+            settings += reader.settings(f"{block.key}: {written}\n", block.line)
         except InvalidYamlError as error:
-            if (plain := _plain_text(piece)) is not None:
-                settings.append(Setting(piece.key, plain, findings.path, piece.line))
+            if (plain := _plain_text(block)) is not None:
+                settings.append(Setting(block.key, plain, findings.path, block.line))
             else:
-                findings.error(error.line, f"{quoted(piece.key)} is not valid YAML: {error}.")
+                findings.error(error.line, f"{quoted(block.key)} is not valid YAML: {error}.")
     return settings
 
 
-def _pieces(text: str, first_line: int, findings: Findings) -> list[_Piece]:
-    pieces: list[_Piece] = []
+def _key_blocks(text: str, first_line: int, findings: Findings) -> list[_KeyBlock]:
+    blocks: list[_KeyBlock] = []
     for number, (line, in_example) in enumerate(_lines(text), first_line):
         found = None if in_example else KEY_LINE.match(line)
-        in_description = bool(pieces) and keys.known_key(pieces[-1].key) == "description"
-        if found and _starts_piece(found, in_description):
-            pieces.append(_Piece(found[1], number, [line[found.end() :].lstrip()]))
-        elif pieces:
-            pieces[-1].lines.append(line)
+        in_description = bool(blocks) and keys.known_key(blocks[-1].key) == "description"
+        if found and _starts_block(found, in_description):
+            blocks.append(_KeyBlock(found[1], number, [line[found.end() :].lstrip()]))
+        elif blocks:
+            blocks[-1].lines.append(line)
             if in_description and not in_example:
-                _check_description_line(pieces[-1], number, findings)
+                _check_description_line(blocks[-1], number, findings)
         elif line.strip() and not line.lstrip().startswith(("#", "<!--")):
             findings.error(number, "The header is not valid YAML: expected `key: value`.")
-        if len(pieces) > MAX_NODES // 2:
+        if len(blocks) > MAX_NODES // 2:
             raise UnreadableError(number, f"The header has over {MAX_NODES:,} nodes.")
-    return pieces
+    return blocks
 
 
 def _lines(text: str) -> Iterator[tuple[str, bool]]:
@@ -83,7 +83,7 @@ def _lines(text: str) -> Iterator[tuple[str, bool]]:
         inside = inside if opened == closed else opened > closed
 
 
-def _starts_piece(found: re.Match[str], in_description: bool) -> bool:
+def _starts_block(found: re.Match[str], in_description: bool) -> bool:
     line, key = found.string, found[1]
     if line[0] in " \t":
         return False
@@ -93,25 +93,25 @@ def _starts_piece(found: re.Match[str], in_description: bool) -> bool:
     return line[found.end() :][:1] in ("", " ", "\t") and not (in_description and key.istitle())
 
 
-def _check_description_line(piece: _Piece, number: int, findings: Findings) -> None:
+def _check_description_line(block: _KeyBlock, number: int, findings: Findings) -> None:
     """Report a line that looks like a setting but was read as part of the description."""
-    line = piece.lines[-1]
-    if piece.lines[0].startswith(("|", ">")) and line.startswith(" "):
+    line = block.lines[-1]
+    if block.lines[0].startswith(("|", ">")) and line.startswith(" "):
         return
-    key = (found[1] or found[2]) if (found := _BOTCHED_KEY.match(line)) else ""
+    key = (found[1] or found[2]) if (found := _MISTYPED_KEY.match(line)) else ""
     if keys.restricts(key) and (key[0].islower() or line.startswith(key)):
         fault = "is indented" if KEY_LINE.match(line) else "is not written as `key: value`"
         findings.error(number, f"{quoted(key)} {fault}, so it is part of the description.")
-    elif re.match(r"#+ ", line) and not piece.lines[-2].strip():
+    elif re.match(r"#+ ", line) and not block.lines[-2].strip():
         findings.warn(number, "This is inside the header. Is a closing `---` missing above it?")
 
 
-def _plain_text(piece: _Piece) -> str | None:
+def _plain_text(block: _KeyBlock) -> str | None:
     """Read an invalid YAML value as plain text. Return None if it is a list or a block."""
-    key, first = keys.known_key(piece.key), piece.lines[0].strip()
+    key, first = keys.known_key(block.key), block.lines[0].strip()
     if key == "description":
-        return _unquoted("\n".join(piece.lines).strip())
-    if any(line.strip() and not line.startswith("#") for line in piece.lines[1:]):
+        return _unquoted("\n".join(block.lines).strip())
+    if any(line.strip() and not line.startswith("#") for line in block.lines[1:]):
         return None
     is_text = key is None or key in keys.TEXT or not _STRUCTURED.match(first)
     return _unquoted(first) if is_text else None

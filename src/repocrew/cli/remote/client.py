@@ -26,7 +26,7 @@ def address(*segments: object) -> str:
 
 def ask(method: str, path: str, body: Json | bytes | None = None, **query: Any) -> Json:
     content = json.dumps(body) if isinstance(body, dict) else body
-    with _answer(method, path, content=content, params=_given(query)) as response:
+    with _response(method, path, content=content, params=_given(query)) as response:
         try:
             answer: Json = json.loads(response.read() or "{}")
         except ValueError:
@@ -49,7 +49,7 @@ def listed(name: str, limit: int | None = None, **query: Any) -> list[Json]:
 def events(path: str) -> Iterator[tuple[str, Json]]:
     """Yield the name and data of each server-sent event."""
     name = ""
-    with _answer("GET", path, headers={"Accept": "text/event-stream"}) as response:
+    with _response("GET", path, headers={"Accept": "text/event-stream"}) as response:
         for line in response.iter_lines():
             field, _, value = line.partition(": ")
             if field == "event":
@@ -59,7 +59,7 @@ def events(path: str) -> Iterator[tuple[str, Json]]:
 
 
 @contextmanager
-def _answer(method: str, path: str, **options: Any) -> Iterator["httpx2.Response"]:
+def _response(method: str, path: str, **options: Any) -> Iterator["httpx2.Response"]:
     import httpx2
 
     url, token = _server()

@@ -61,7 +61,9 @@ def start(
 ) -> None:
     """Start an agent."""
     request = {"agent": agent, "prompt": prompt, "number": number, "ref": ref}
-    _tell(ask("POST", address("repos", *repository.split("/"), "sessions"), request), as_json)
+    _print_session(
+        ask("POST", address("repos", *repository.split("/"), "sessions"), request), as_json
+    )
 
 
 @commands.command()
@@ -75,7 +77,7 @@ def watch(session_id: Id, as_json: AsJson = False) -> None:
             say(*lines)
         elif name != "step" and data["state"] != state:
             state = data["state"]
-            _tell(data, as_json=False)
+            _print_session(data, as_json=False)
         if name == "end":
             raise typer.Exit(0 if data["conclusion"] == "success" else 1)
     fail("The server ended the stream before the session ended.")
@@ -89,7 +91,7 @@ def approve(
     as_json: AsJson = False,
 ) -> None:
     """Approve what a session waits for."""
-    _steer(session_id, "approve", as_json, id=request, all=every)
+    _post_action(session_id, "approve", as_json, id=request, all=every)
 
 
 @commands.command()
@@ -100,13 +102,13 @@ def reject(
     as_json: AsJson = False,
 ) -> None:
     """Reject what a session waits for. The session goes on."""
-    _steer(session_id, "reject", as_json, id=request, note=note)
+    _post_action(session_id, "reject", as_json, id=request, note=note)
 
 
 @commands.command()
 def cancel(session_id: Id, as_json: AsJson = False) -> None:
     """End a live session."""
-    _steer(session_id, "cancel", as_json)
+    _post_action(session_id, "cancel", as_json)
 
 
 @commands.command("continue")
@@ -116,20 +118,20 @@ def continue_(
     as_json: AsJson = False,
 ) -> None:
     """Continue a finished session, with the same history and branch."""
-    _steer(session_id, "continue", as_json, prompt=prompt)
+    _post_action(session_id, "continue", as_json, prompt=prompt)
 
 
 @commands.command()
 def rerun(session_id: Id, as_json: AsJson = False) -> None:
     """Run a finished session again, as a new one."""
-    _steer(session_id, "rerun", as_json)
+    _post_action(session_id, "rerun", as_json)
 
 
-def _steer(session_id: int, verb: str, as_json: bool, **request: object) -> None:
-    _tell(ask("POST", address("sessions", session_id, verb), request), as_json)
+def _post_action(session_id: int, verb: str, as_json: bool, **request: object) -> None:
+    _print_session(ask("POST", address("sessions", session_id, verb), request), as_json)
 
 
-def _tell(session: Json, as_json: bool) -> None:
+def _print_session(session: Json, as_json: bool) -> None:
     line = f"Session {session['id']}: {status(session)}. {session['reason']}"
     show(session, as_json, line.rstrip())
 

@@ -50,7 +50,7 @@ class Grant(Form):
     code: str = ""
 
 
-def _send_back(address: str, code: str, request: Mapping[str, object]) -> web.Response:
+def _redirect_back(address: str, code: str, request: Mapping[str, object]) -> web.Response:
     state = {"state": str(request["state"])} if "state" in request else {}
     location = URL(address).update_query({"code": code, **state})
     return web.Response(status=302, headers={"Location": str(location)})
@@ -69,7 +69,7 @@ async def register(request: web.Request) -> web.Response:
         raise Refusal(422, "Name cannot be longer than 34 characters")
     code = secrets.token_hex(20)
     request.app[HUB].manifest_codes.add(code)
-    return _send_back(str(manifest.redirect_url), code, fields)
+    return _redirect_back(str(manifest.redirect_url), code, fields)
 
 
 def _check_client(request: web.Request) -> None:
@@ -93,7 +93,7 @@ async def sign_in(request: web.Request) -> web.Response:
     if not hub.app.may_sign_in(person):
         raise not_found()
     hub.sign_in_codes[code] = person
-    return _send_back(request.query["redirect_uri"], code, fields)
+    return _redirect_back(request.query["redirect_uri"], code, fields)
 
 
 @pages.post("/login/oauth/access_token")

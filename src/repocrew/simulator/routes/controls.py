@@ -42,7 +42,7 @@ class AppEdit(Form):
     search_needs_kind: bool = False
 
 
-def _home_of(repo: Repo, branch: str) -> Repo:
+def _repo_with_branch(repo: Repo, branch: str) -> Repo:
     """Find the repository with this branch: this one, or a fork that opened a pull request."""
     for candidate in (repo, *repo.forks.values()):
         if candidate.branch(branch) and (candidate is repo or branch in candidate.pulls_from):
@@ -54,7 +54,7 @@ def _home_of(repo: Repo, branch: str) -> Repo:
 async def complete_workflow_run(request: web.Request) -> web.Response:
     call = await begin(request)
     hub, repo, form = call.hub, call.repo, call.form(FinishedRun)
-    home = _home_of(repo, form.head_branch)
+    home = _repo_with_branch(repo, form.head_branch)
     sha = await home.resolve(form.head_sha or f"refs/heads/{form.head_branch}")
     if sha is None:
         raise Refusal(422, f"No commit found for SHA: {form.head_sha}")

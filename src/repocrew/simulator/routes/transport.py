@@ -42,7 +42,7 @@ def install_hook(home: Path) -> None:
     hook.chmod(0o755)
 
 
-async def _admit(request: web.Request, service: str) -> Call:
+async def _authorize(request: web.Request, service: str) -> Call:
     """Authorize a git request. Git sends its password only after a 401 challenge."""
     challenge = web.HTTPUnauthorized(headers={"WWW-Authenticate": 'Basic realm="GitHub"'})
     try:
@@ -82,20 +82,20 @@ async def advertise(request: web.Request) -> web.Response:
     service = request.query.get("service", "")
     if service not in (FETCH, PUSH):
         raise Refusal(403, "Only the smart protocol is served.")
-    listing = await _serve(await _admit(request, service), service, "--advertise-refs")
+    listing = await _serve(await _authorize(request, service), service, "--advertise-refs")
     body = _packet(f"# service={service}\n") + b"0000" + listing
     return web.Response(body=body, content_type=f"application/x-{service}-advertisement")
 
 
 @pages.post(f"{REMOTE}/{FETCH}")
 async def fetch(request: web.Request) -> web.Response:
-    body = await _serve(await _admit(request, FETCH), FETCH)
+    body = await _serve(await _authorize(request, FETCH), FETCH)
     return web.Response(body=body, content_type=f"application/x-{FETCH}-result")
 
 
 @pages.post(f"{REMOTE}/{PUSH}")
 async def push(request: web.Request) -> web.Response:
-    call = await _admit(request, PUSH)
+    call = await _authorize(request, PUSH)
     repo = call.repo
     async with repo.refs_lock:
         body = await _serve(call, PUSH)
