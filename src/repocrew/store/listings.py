@@ -1,6 +1,7 @@
 """The lists that people page through."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,7 +9,7 @@ import sqlalchemy as sa
 from repocrew.store import sessions as session_queries
 from repocrew.store.models import LIVE, Session
 from repocrew.store.paging import Id, Paging, Row, Time, page
-from repocrew.store.scopes import repositories_in_any
+from repocrew.store.scopes import repositories_in, repositories_in_any
 from repocrew.store.tables import deliveries, memories, repositories, sessions, steps
 from repocrew.triggers.events import Repository
 
@@ -18,7 +19,7 @@ def _matching(table: sa.Table, wanted: Mapping[str, Any]) -> list[sa.ColumnEleme
 
 
 def _in_passing(scopes: Sequence[str], table: sa.Table) -> sa.ColumnElement[bool]:
-    """Tested while walking the list's own index. By a repository's index, all would be sorted."""
+    """Adding 0 keeps the database off the repository's index, with which it would sort all rows."""
     return repositories_in_any(scopes, table.c.repository_id + 0)
 
 
@@ -28,11 +29,25 @@ def _with_repository(table: sa.Table, *columns: str) -> sa.Select[*tuple[Any, ..
     )
 
 
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
 def sessions_in(
-    db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
+    db: sa.Connection,
+    /,
+    scopes: Sequence[str],
+    paging: Paging,
+    since: date | None = None,
+    until: date | None = None,
+    **wanted: Any,
 ) -> tuple[list[Session], str | None]:
     """Newest first. The ids are chosen apart, so that only indexes are searched."""
     query = sa.select(sessions.c.id).where(_in_passing(scopes, sessions))
+    if since:
+        query = query.where(sessions.c.created_at >= _midnight(since))
+    if until:
+        query = query.where(sessions.c.created_at < _midnight(until) + timedelta(days=1))
     if wanted.get("state") == "completed":
         # Nearly all are, so the index on the state is no help.
         query, wanted = query.where(sessions.c.state.not_in(LIVE)), wanted | {"state": None}
@@ -44,7 +59,7 @@ def sessions_in(
 def deliveries_in(
     db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
 ) -> tuple[list[Row], str | None]:
-    columns = "id", "name", "action", "number", "actor", "outcome", "received_at"
+    columns = "id", "name", "action", "number", "actor", "outcome", "received_at", "content"
     within = _in_passing(scopes, deliveries)
     if len(scopes) == 1 and scopes[0].startswith("repo:"):
         within = repositories_in_any(scopes, deliveries.c.repository_id)
@@ -66,6 +81,23 @@ def known_repositories(db: sa.Connection, ids: Collection[int] | None = None) ->
     if ids is not None:
         query = query.where(repositories.c.id.in_(ids))
     return [Repository.model_validate(row._mapping) for row in db.execute(query)]
+
+
+def installed_repositories(db: sa.Connection) -> list[Repository]:
+    query = repositories.select().order_by(sa.func.lower(repositories.c.full_name))
+    rows = db.execute(query.where(repositories.c.installed))
+    return [Repository.model_validate(row._mapping) for row in rows]
+
+
+def active_repositories(db: sa.Connection, scope: str) -> list[Repository]:
+    """The scope's installed repositories, the one with the newest session first."""
+    its_sessions = sessions.c.repository_id == repositories.c.id
+    newest = sa.select(sa.func.max(sessions.c.created_at)).where(its_sessions).scalar_subquery()
+    query = repositories.select().where(
+        repositories.c.installed, repositories_in(scope, repositories.c.id)
+    )
+    rows = db.execute(query.order_by(newest.desc().nulls_last(), repositories.c.id.desc()))
+    return [Repository.model_validate(row._mapping) for row in rows]
 
 
 def last_step(db: sa.Connection, session_id: int, kinds: Collection[str]) -> dict[str, Any] | None:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from repocrew.agents.definition import MemoryScope
 from repocrew.store.database import now, upsert
+from repocrew.store.scopes import repositories_in
 from repocrew.store.tables import memories
 
 MAX_NOTES = 200
@@ -51,6 +52,17 @@ def read(db: sa.Connection, notebook: Notebook) -> list[Memory]:
 
 def erase(db: sa.Connection, memory_id: str) -> None:
     db.execute(memories.delete().where(memories.c.id == memory_id))
+
+
+def repositories_with_notes(db: sa.Connection, scope: str, agent: str) -> list[int]:
+    within = repositories_in(scope, memories.c.repository_id)
+    query = sa.select(memories.c.repository_id).where(within, memories.c.agent == agent)
+    return list(db.scalars(query.distinct()))
+
+
+def rename_agent(db: sa.Connection, repository_id: int, old: str, new: str) -> None:
+    its_own = sa.and_(memories.c.repository_id == repository_id, memories.c.agent == old)
+    db.execute(memories.update().where(its_own).values(agent=new))
 
 
 def _in(notebook: Notebook) -> sa.ColumnElement[bool]:

@@ -26,13 +26,18 @@ def find(db: sa.Connection, kind: RecordKind, record_id: str) -> Record | None:
 def listed(
     db: sa.Connection, kind: RecordKind, scopes: Sequence[str] | None, paging: Paging
 ) -> tuple[list[Record], str | None]:
-    """None is every scope."""
+    """With `scopes` as None, it lists every scope."""
     query = records.select().where(records.c.kind == kind)
     if scopes is not None:
         query = query.where(records.c.scope.in_(scopes))
     order = {records.c.scope: str, records.c.name: str}
     rows, cursor = page(db, query, order, paging, descending=False)
     return [Record.model_validate(row._mapping) for row in rows], cursor
+
+
+def of_kind(db: sa.Connection, kind: RecordKind) -> list[Record]:
+    rows = db.execute(records.select().where(records.c.kind == kind))
+    return [Record.model_validate(row._mapping) for row in rows]
 
 
 def add(db: sa.Connection, record: Record) -> None:

@@ -1,5 +1,7 @@
 """The repositories we have heard from, by id, and what we remember about their items."""
 
+from collections.abc import Collection
+
 import sqlalchemy as sa
 
 from repocrew.store.database import upsert
@@ -14,9 +16,9 @@ _END_BOT_STREAK = Prepared(items.update().where(_ITEM).values(bot_streak=0))
 
 
 def remember(db: sa.Connection, repository: Repository) -> None:
-    if get(db, repository.id) == repository:
+    values = {**repository.model_dump(), "owner": repository.owner, "installed": True}
+    if (row := _GET.first(db, repository=repository.id)) and row._asdict() == values:
         return
-    values = {**repository.model_dump(), "owner": repository.owner}
     db.execute(
         upsert(db, repositories)
         .values(values)
@@ -27,6 +29,16 @@ def remember(db: sa.Connection, repository: Repository) -> None:
 def get(db: sa.Connection, repository_id: int) -> Repository | None:
     row = _GET.first(db, repository=repository_id)
     return Repository.model_validate(row._asdict()) if row else None
+
+
+def is_installed(db: sa.Connection, repository_id: int) -> bool:
+    return bool(_GET.one(db, repository=repository_id).installed)
+
+
+def mark_uninstalled(db: sa.Connection, repository_ids: Collection[int]) -> None:
+    """`remember` undoes this, when an event or GitHub's API shows the repository again."""
+    change = repositories.update().where(repositories.c.id.in_(repository_ids))
+    db.execute(change.values(installed=False))
 
 
 def named(db: sa.Connection, full_name: str) -> Repository | None:

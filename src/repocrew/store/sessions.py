@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -191,6 +192,32 @@ def ids_in(db: sa.Connection, scope: str, state: State) -> list[int]:
 
 def children(db: sa.Connection, session_id: int) -> list[Session]:
     return where(db, sessions.c.parent_id == session_id)
+
+
+def delegates_spending(
+    db: sa.Connection, session_ids: Sequence[int]
+) -> dict[int, tuple[int, float]]:
+    """The tokens and cents that each session was charged for its delegates, if it has any."""
+    sums = sa.func.sum(sessions.c.tokens), sa.func.sum(sessions.c.cost_cents)
+    query = sa.select(sessions.c.parent_id, *sums).where(sessions.c.parent_id.in_(session_ids))
+    rows = db.execute(query.group_by(sessions.c.parent_id))
+    return {parent_id: (int(tokens), float(cents)) for parent_id, tokens, cents in rows}
+
+
+class QueueState(NamedTuple):
+    waits_for: int | None
+    repository_limit: int
+    # The repository's running sessions, by agent.
+    running: Counter[str]
+
+
+def queue_state(db: sa.Connection, session: Session) -> QueueState:
+    own = sa.select(*sessions.c["waits_for", "repository_limit"]).where(sessions.c.id == session.id)
+    running = sa.select(sessions.c.agent).where(
+        sessions.c.state == "running", sessions.c.repository_id == session.repository.id
+    )
+    waits_for, limit = db.execute(own).one()
+    return QueueState(waits_for, limit, Counter(db.scalars(running)))
 
 
 def restricted_since(db: sa.Connection, person: str, since: datetime) -> int:

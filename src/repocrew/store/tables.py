@@ -30,6 +30,8 @@ repositories = sa.Table(
     required("installation_id", sa.BigInteger),
     required("default_branch", Text),
     required("private", sa.Boolean),
+    # A repository keeps its row, and so its history, after the App is removed from it.
+    required("installed", sa.Boolean, server_default=sa.true()),
 )
 
 items = sa.Table(
@@ -63,6 +65,15 @@ deliveries = sa.Table(
         sqlite_where=sa.text("outcome IS NULL"),
         postgresql_where=sa.text("outcome IS NULL"),
     ),
+)
+
+# How many deliveries were refused for their signature.
+bad_signatures = sa.Table(
+    "bad_signatures",
+    metadata,
+    key("day", sa.Date),
+    required("refused", sa.BigInteger),
+    required("last_at", Moment),
 )
 
 decisions = sa.Table(
@@ -219,6 +230,16 @@ scope_settings = sa.Table(
     metadata,
     key("scope", Text),
     required("wishes", sa.JSON),
+)
+
+# The dashboard forms that were sent lately.
+submissions = sa.Table(
+    "submissions",
+    metadata,
+    key("key", Text),
+    required("created_at", Moment),
+    # Null while the form is being handled.
+    sa.Column("result", sa.JSON(none_as_null=True)),
 )
 
 memories = sa.Table(

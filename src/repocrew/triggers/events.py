@@ -23,6 +23,12 @@ Kind = Literal[
     "manual",
 ]
 
+_ANCHORS = {
+    "comment": "issuecomment-",
+    "review": "pullrequestreview-",
+    "review_comment": "discussion_r",
+}
+
 
 class Repository(BaseModel, frozen=True):
     id: int
@@ -114,6 +120,16 @@ class Event(BaseModel, frozen=True):
     @property
     def pull(self) -> Pull | None:
         return self.item.pull if self.item else None
+
+    def url(self, github_url: str) -> str | None:
+        """The address of its comment or review, or else of its issue or pull request."""
+        if self.item is None:
+            return None
+        section = "pull" if self.item.is_pull else "issues"
+        page = f"{github_url}/{self.repository.full_name}/{section}/{self.item.number}"
+        if self.post and self.post.kind in _ANCHORS:
+            return f"{page}#{_ANCHORS[self.post.kind]}{self.post.id}"
+        return page
 
 
 class AccessChange(BaseModel, frozen=True):
