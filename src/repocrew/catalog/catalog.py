@@ -55,7 +55,7 @@ class Catalog:
         policy, stored = await self._db.read(self._stored, repository)
         self._connectors.hide(stored)
         connectors = connectors_among(stored, policy)
-        stored_agents = (self._of_record(r, connectors) for r in stored if r.kind == "agent")
+        stored_agents = (self.stored_member(r, connectors) for r in stored if r.kind == "agent")
         candidates = [each for each in stored_agents if _applies(each.definition, repository)]
         if policy.allow_file_agents:
             here = [file for file in shared if _applies(file.definition, repository)]
@@ -86,29 +86,33 @@ class Catalog:
     def _of_file(self, file: AgentFile, source: str, connectors: Sequence[Record]) -> Member:
         provider = self._connectors.provider_problem(file.definition, connectors)
         model = self._connectors.model_problem(file.definition, connectors)
-        errors = (*file.errors, *([file.problem_at("model", model)] if model else []))
+        errors = [*file.errors, *([file.problem_at("model", model)] if model else [])]
+        no_connector = [file.problem_at("provider", provider)] if provider else []
+        # A locked agent's connector was chosen for the repository, so no other may stand in.
+        if file.definition.locked:
+            errors, no_connector = errors + no_connector, []
         return Member(
             file.definition,
             id=f"{source}:{file.handle}",
             source=source,
             path=file.path,
             errors=tuple(map(str, errors)),
-            harmless_errors=(str(file.problem_at("provider", provider)),) if provider else (),
+            harmless_errors=tuple(map(str, no_connector)),
             warnings=tuple(map(str, file.warnings)),
             shadows=file.shadows,
         )
 
-    def _of_record(self, record: Record, connectors: Sequence[Record]) -> Member:
+    def stored_member(self, record: Record, connectors: Sequence[Record]) -> Member:
         agent = AgentDefinition.model_validate(record.spec)
-        provider = self._connectors.provider_problem(agent, connectors)
-        model = self._connectors.model_problem(agent, connectors)
-        return Member(
-            agent,
-            id=record.id,
-            source=record.level,
-            errors=(model,) if model else (),
-            harmless_errors=(provider,) if provider else (),
+        # A repository's connector of the same name must not take the place of one that is gone.
+        is_imposed = agent.locked and record.level != "repo"
+        eligible = [each for each in connectors if not (is_imposed and each.level == "repo")]
+        problems = (
+            self._connectors.provider_problem(agent, eligible),
+            self._connectors.model_problem(agent, connectors),
         )
+        errors = tuple(each for each in problems if each)
+        return Member(agent, id=record.id, source=record.level, errors=errors)
 
 
 def _applies(agent: AgentDefinition, repository: Repository) -> bool:

@@ -38,7 +38,8 @@ def allowance(db: sa.Connection, environment: Policy, session: Session) -> Allow
     *_, policy = policies.values()
     if not policy.enabled:
         raise Stopped("cancelled", PAUSED)
-    _check_daily_budgets(db, policies)
+    if reason := spent_daily_budget(db, policies):
+        raise Stopped("budget_exceeded", reason)
     left = [_left(s.definition, used, policy) for s, used in zip(lineage, spent, strict=True)]
     return Allowance(min(each.tokens for each in left), min(each.cents for each in left))
 
@@ -54,7 +55,8 @@ def _left(agent: AgentDefinition, spent: sessions.Spending, policy: Policy) -> A
     return left
 
 
-def _check_daily_budgets(db: sa.Connection, policies: dict[str, Policy]) -> None:
+def spent_daily_budget(db: sa.Connection, policies: dict[str, Policy]) -> str | None:
+    """Names the daily budget that is used up, if one is."""
     above = (0, 0.0)
     for scope, policy in policies.items():
         limits = (policy.tokens_per_day, policy.cost_cents_per_day)
@@ -62,7 +64,8 @@ def _check_daily_budgets(db: sa.Connection, policies: dict[str, Policy]) -> None
         if limits != above:
             spent, level = usage.today(db, scope), scope.partition(":")[0]
             if 0 < policy.tokens_per_day <= spent.tokens:
-                raise Stopped("budget_exceeded", f"The {level}'s tokens_per_day are spent.")
+                return f"The {level}'s tokens_per_day are spent."
             if 0 < policy.cost_cents_per_day <= spent.cost_cents:
-                raise Stopped("budget_exceeded", f"The {level}'s cost_cents_per_day are spent.")
+                return f"The {level}'s cost_cents_per_day are spent."
         above = limits
+    return None

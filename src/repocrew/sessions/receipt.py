@@ -24,7 +24,7 @@ _CHECK_CONCLUSIONS: dict[str, github.Conclusion] = {
 }
 
 
-def _is_incomplete(session: Session) -> bool:
+def is_incomplete(session: Session) -> bool:
     progress = session.progress
     return progress.incomplete or (progress.reviewed and bool(progress.unread_files))
 
@@ -37,14 +37,14 @@ def headline(session: Session) -> str:
     outcome = "Reviewed" if session.progress.reviewed else "Done"
     if found:
         outcome += f": {found} finding{'' if found == 1 else 's'}"
-    if _is_incomplete(session):
+    if is_incomplete(session):
         outcome += ", but incomplete"
     return f"{outcome}. Verdict: {session.verdict}" if session.verdict else outcome
 
 
 def check_conclusion(session: Session) -> github.Conclusion:
     if session.conclusion == "success":
-        return "neutral" if _is_incomplete(session) else "success"
+        return "neutral" if is_incomplete(session) else "success"
     return _CHECK_CONCLUSIONS[session.conclusion or "failure"]
 
 

@@ -57,11 +57,14 @@ def totals(
     db: sa.Connection,
     scopes: Sequence[str],
     since: date,
+    until: date,
     by: Literal["day", "agent", "repository_id"],
 ) -> dict[Any, Spent]:
     query = (
         sa.select(usage.c[by], *(sa.func.sum(usage.c[name]) for name in Spent._fields))
-        .where(usage.c.day >= since, repositories_in_any(scopes, usage.c.repository_id))
+        .where(
+            usage.c.day.between(since, until), repositories_in_any(scopes, usage.c.repository_id)
+        )
         .group_by(usage.c[by])
     )
     return {key: _spent(sums) for key, *sums in db.execute(query)}

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import re
+from contextlib import suppress
 
 from aiohttp import web
 
 from repocrew.github import BadPayload, decode_payload, verify_signature
 from repocrew.settings import keys_in
+from repocrew.store import bad_signatures
 from repocrew.store.database import DatabaseUnavailable, now
 from repocrew.store.deliveries import Delivery
 from repocrew.triggers.payloads import MalformedPayload, read_delivery
@@ -26,6 +28,17 @@ routes = web.RouteTableDef()
 
 @routes.post("/webhook")
 async def receive(request: web.Request) -> web.Response:
+    try:
+        return await _receive(request)
+    except web.HTTPUnauthorized:
+        # Scanners post to any address; only what claims to be a delivery is counted.
+        if "X-GitHub-Event" in request.headers:
+            with suppress(DatabaseUnavailable):
+                await request.app[SERVICES].db.write(bad_signatures.add_one)
+        raise
+
+
+async def _receive(request: web.Request) -> web.Response:
     if "X-Hub-Signature-256" not in request.headers:
         raise web.HTTPUnauthorized(text="X-Hub-Signature-256 is missing.")
     body = await request.clone(client_max_size=MAX_BODY).read()

@@ -122,7 +122,7 @@ class World(dict):
 
     async def contents(self):
         every = tables.sessions.metadata.sorted_tables
-        kept = [each for each in every if each.name not in ("nodes", "repositories")]
+        kept = [each for each in every if each.name not in ("nodes", "repositories", "submissions")]
         return await self.site.db.read(lambda db: [db.execute(t.select()).all() for t in kept])
 
     async def _waiting(self):

@@ -196,7 +196,7 @@ async def test_hostile_text_stays_text_and_no_page_is_wider_than_a_phone(site, p
     await repo.open_issue(long, f"@coder {long}")
     await site.idle()
     [session], scope = await site.sessions(repo), f"repo:{repo.full_name}"
-    spec = {"handle": "stored", "instructions": long, **looks}
+    spec = {"handle": "stored", "instructions": long, **looks, "avatar": None}
     stored = await api(site, "POST", "/agents", scope=scope, spec=spec)
     await page.set_viewport_size({"width": 375, "height": 700})
     await page.goto("/usage")

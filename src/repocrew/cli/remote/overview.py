@@ -19,7 +19,7 @@ from repocrew.cli.remote.common import (
     when,
 )
 from repocrew.cli.terminal import say
-from repocrew.text.money import dollars
+from repocrew.text.money import total_cost
 
 commands = typer.Typer()
 memory = group("memory", "Read and erase the notes that agents keep.")
@@ -33,12 +33,12 @@ def usage(
 ) -> None:
     """Show sessions, tokens and cost by day, agent and repository."""
     spent = ask("GET", "/usage", scope=scope, days=days)
-    lines = []
+    lines, unpriced = [], spent.get("unpriced", [])
     for by in ("day", "agent", "repository"):
         used = (each for each in spent[f"by_{by}"] if each["sessions"] or each["tokens"])
-        entries = ((each["name"], *_figures(each)) for each in used)
+        entries = ((each["name"], *_figures(each, each["name"] in unpriced)) for each in used)
         lines += [*rows(f"{by.upper()} SESSIONS TOKENS COST", entries), ""]
-    total = "In all: {} sessions, {} tokens, {}.".format(*_figures(spent["total"]))
+    total = "In all: {} sessions, {} tokens, {}.".format(*_figures(spent["total"], bool(unpriced)))
     show(spent, as_json, *lines, total)
 
 
@@ -51,9 +51,13 @@ def why(
     """Say, for an item's newest deliveries, why each agent did or did not start."""
     if not (named := re.fullmatch(r"([^/]+/[^/#]+)#([0-9]+)", item)):
         raise typer.BadParameter("write it as OWNER/REPO#N")
-    found = listed("deliveries", limit, scope=f"repo:{named[1]}", number=named[2])
+    scope = f"repo:{named[1]}"
+    found = listed("deliveries", limit, scope=scope, number=named[2])
     lines = [line for delivery in reversed(found) for line in _explained(delivery)]
-    show({"deliveries": found}, as_json, *(lines or [f"No delivery is stored for {item}."]))
+    lines = lines or [f"No delivery is stored for {item}."]
+    if refused := ask("GET", "/deliveries", scope=scope, limit=1).get("bad_signatures"):
+        lines.append(refused["explanation"])
+    show({"deliveries": found, "bad_signatures": refused}, as_json, *lines)
 
 
 @memory.command("list")
@@ -76,13 +80,16 @@ def erase(memory_id: RecordId) -> None:
     say("Erased.")
 
 
-def _figures(spent: Json) -> tuple[str, str, str]:
-    return f"{spent['sessions']:,}", f"{spent['tokens']:,}", dollars(spent["cost_cents"])
+def _figures(spent: Json, is_partial: bool) -> tuple[str, str, str]:
+    cost = total_cost(spent["cost_cents"], is_partial)
+    return f"{spent['sessions']:,}", f"{spent['tokens']:,}", cost
 
 
 def _explained(delivery: Json) -> Iterator[str]:
     event = f"{delivery['event']}.{delivery['action']} by {delivery['actor']}"
     yield f"{when(delivery['received_at'])}  {event}: {delivery['outcome'] or 'Waiting.'}"
+    if url := delivery.get("url"):
+        yield f"  {url}"
     for each in delivery["decisions"]:
         result = f"started session {each['session_id']}" if each["started"] else "not started"
         yield f"  {each['agent']}: {result}: {each['reason']}"

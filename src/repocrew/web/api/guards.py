@@ -6,11 +6,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel
 
-from repocrew.github import GitHubError
+from repocrew.github import GitHubError, NoAccess
 from repocrew.settings import SettingsError
 from repocrew.store.database import DatabaseUnavailable
 from repocrew.web.keys import ENGINE, SERVICES
-from repocrew.web.operations.errors import Fault, Invalid, Refusal
+from repocrew.web.operations.errors import NO_ACCESS, Fault, Invalid, Refusal
 from repocrew.web.operations.viewer import Viewer, is_admin_token
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,8 @@ async def answer_errors_in_json(request: web.Request, handler: Handler) -> web.S
     except web.HTTPError as http:
         status, error = http.status, Error(error=http.text or http.reason)
         headers = {n: http.headers[n] for n in ("Allow", "WWW-Authenticate") if n in http.headers}
+    except NoAccess:
+        status, error = 404, Error(error=NO_ACCESS)
     except GitHubError as failure:
         status, error = 502, Error(error=f"GitHub could not be asked: {failure}")
     except DatabaseUnavailable as failure:

@@ -4,6 +4,7 @@ from aiohttp import web
 
 from repocrew.web.dashboard import (
     activity,
+    memory,
     records,
     rendering,
     repositories,
@@ -15,5 +16,5 @@ from repocrew.web.dashboard import (
 
 def add_to(app: web.Application) -> None:
     rendering.set_up(app)
-    for pages in (sign_in, sessions, repositories, activity, records, settings):
+    for pages in (sign_in, sessions, repositories, activity, records, memory, settings):
         app.add_routes(pages.routes)

@@ -4,7 +4,7 @@ from datetime import date
 
 from aiohttp import web
 
-from repocrew.text.money import dollars
+from repocrew.text.money import dollars, total_cost
 from repocrew.web.dashboard import charts, formats
 from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in
 from repocrew.web.operations import deliveries, usage
@@ -26,11 +26,19 @@ async def show_usage(visit: Visit) -> web.Response:
     query = visit.query(usage.UsageQuery)
     report = await usage.report(visit.viewer, query)
     days = {date.fromisoformat(each.name): each for each in report.by_day}
+    cost = charts.by_day(
+        {day: each.cost_cents for day, each in days.items()},
+        dollars,
+        {
+            day: total_cost(each.cost_cents, each.name in report.unpriced)
+            for day, each in days.items()
+        },
+    )
     return await visit.render(
         "usage.html",
         report=report,
         days=query.days,
         tokens=charts.by_day({day: each.tokens for day, each in days.items()}, formats.compact),
-        cost=charts.by_day({day: each.cost_cents for day, each in days.items()}, dollars),
+        cost=cost,
         scopes=await visit.scopes(),
     )

@@ -17,6 +17,7 @@ from repocrew.web.dashboard.forms import (
     Spec,
     fields_of,
 )
+from repocrew.web.operations.agents import is_web_address
 from repocrew.web.operations.errors import Invalid
 
 OTHERS = "others"
@@ -33,13 +34,15 @@ _RULES = {
     "label": "The default rule, on items with a label",
     "off": "Nobody",
 }
-_APPROVALS = {
+APPROVALS = {
     "none": "Nothing",
     "diffs": "Commits (diffs)",
     "commits": "Commits, pull requests and commands (commits)",
     "all_writes": "Every write (all_writes)",
 }
 _FLAG_OR_NAMES = Notation(lambda value: COMMAS.write(value) if value else "", str.strip)
+# An earlier release stored any text as the avatar. Such a one is kept, but never put in a page.
+_WEB_ADDRESS = Notation(lambda value: value if is_web_address(value) else "", str.strip)
 
 GROUPS = (
     Group(
@@ -49,7 +52,9 @@ GROUPS = (
             Field("handle", "Handle", hint="What follows the `@` in a mention.", required=True),
             Field("name", "Display name"),
             Field("description", "Description", "area", rows=2, wide=True),
-            Field("avatar", "Avatar URL", hint="Heads its comments. An uploaded image wins."),
+            Field(
+                "avatar", "Avatar URL", "line", "Heads its comments. An upload wins.", _WEB_ADDRESS
+            ),
             Field("color", "Colour", hint="A name or a hex value."),
             Field("enabled", "Enabled", "flag", "A disabled agent is listed, and never starts."),
             Field("locked", "Locked", "flag", "Nearer agents with its handle do not replace it."),
@@ -60,7 +65,7 @@ GROUPS = (
         "The kind chooses built-in guidance and the default tools.",
         [
             Field("kind", "Kind", "select", options=_KINDS),
-            Field("approval", "Waits for approval before", "select", options=_APPROVALS),
+            Field("approval", "Waits for approval before", "select", options=APPROVALS),
             Field("instructions", "Instructions", "area", "", VERBATIM, rows=12, wide=True),
             Field("tools", "Tools", hint="With commas between. Blank is the kind's default."),
             Field("disallowedTools", "Denied tools", hint="A denial always wins."),
@@ -131,10 +136,10 @@ def blank() -> Spec:
 
 
 def shown(spec: Spec) -> Spec:
-    """An update replaces every field, so those without a box of their own go in a shared one."""
+    """The keys that have no field of their own share one."""
     defaults = blank()
     others = {k: v for k, v in spec.items() if k not in _WITH_A_FIELD and v != defaults.get(k)}
-    return spec | {OTHERS: others}
+    return {k: v for k, v in spec.items() if k in _WITH_A_FIELD} | {OTHERS: others}
 
 
 def stored(typed: Spec) -> Spec:

@@ -24,18 +24,22 @@ class Tick(NamedTuple):
 class Chart(NamedTuple):
     bars: list[Bar]
     ticks: list[Tick]
-    # Of one day, with its gap.
+    # The width of one day, with its gap.
     width: float
 
 
-def by_day(values: Mapping[date, float], written: Callable[[float], str]) -> Chart:
+def by_day(
+    values: Mapping[date, float],
+    written: Callable[[float], str],
+    captions: Mapping[date, str] | None = None,
+) -> Chart:
     step = _round_step(max(values.values()) / 4)
     steps = max(1, math.ceil(max(values.values()) / step))
     width, every = 100 / len(values), math.ceil(len(values) / _LABELLED_DAYS)
     bars = [
         Bar(
             day=f"{day.day} {day:%b}",
-            value=written(value),
+            value=captions[day] if captions else written(value),
             left=index * width,
             height=100 * value / (step * steps),
             is_labelled=(len(values) - 1 - index) % every == 0,

@@ -2,10 +2,16 @@
 
 from repocrew.llm.connector import Connector
 from repocrew.web.dashboard.forms import COMMAS, Field, Group, Notation, Spec, pairs_of
+from repocrew.web.operations.connectors import ConnectorView, is_same_host
+from repocrew.web.operations.errors import Fault, Invalid
 
 REMOVE = "remove"
 _CLEARED: Spec = {"api_key": None, "headers": {}}
 _HEADER, _ALIAS, _PRICE = "Name: value", "fast = small-model", "small-model = 0.15, 0.60"
+_NOT_MOVED = (
+    "The host changes, and what is stored is never sent to another host. "
+    "Enter it again, or tick it under Remove on saving."
+)
 
 
 def _read_prices(text: str) -> Spec:
@@ -37,10 +43,17 @@ GROUPS = (
     ),
     Group(
         "Credentials",
-        "Encrypted, and never shown again. Blank keeps what is stored, unless the host changes.",
+        "Encrypted, and never shown. Blank keeps what is stored. A new host needs them again.",
         [
-            Field("api_key", "API key", "password", secret=True),
-            Field("headers", "Headers", "area", f"One `{_HEADER}` a line.", _HEADERS, secret=True),
+            Field("api_key", "API key", "password", sent_to="base_url"),
+            Field(
+                "headers",
+                "Headers",
+                "area",
+                f"One `{_HEADER}` a line.",
+                _HEADERS,
+                sent_to="base_url",
+            ),
         ],
     ),
     Group(
@@ -83,6 +96,11 @@ def removal(has_api_key: bool, header_names: list[str]) -> list[Group]:
     return [Group("Stored credentials", "What this connector holds now.", [choice])] * bool(options)
 
 
-def stored(typed: Spec) -> Spec:
+def stored(typed: Spec, record: ConnectorView | None) -> Spec:
     cleared = {name: value for name, value in _CLEARED.items() if name in typed.get(REMOVE, ())}
-    return cleared | {name: value for name, value in typed.items() if name != REMOVE}
+    spec = cleared | {name: value for name, value in typed.items() if name != REMOVE}
+    if record and not is_same_host(record.spec["base_url"], spec.get("base_url", "")):
+        held = {"api_key": record.has_api_key, "headers": record.header_names}
+        if lost := [name for name in held if held[name] and name not in spec]:
+            raise Invalid(*(Fault(field=name, message=_NOT_MOVED) for name in lost))
+    return spec

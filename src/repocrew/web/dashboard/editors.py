@@ -9,6 +9,7 @@ from repocrew.web.operations.agents import StoredAgents
 from repocrew.web.operations.connectors import ConnectorView, StoredConnectors
 from repocrew.web.operations.records import Records, RecordView
 from repocrew.web.operations.secrets import StoredSecrets
+from repocrew.web.operations.viewer import Viewer
 
 
 class Editor:
@@ -23,9 +24,17 @@ class Editor:
         """The values of the form's fields, for a stored record or a new one."""
         return record.spec if record else {}
 
-    def stored(self, typed: Spec) -> Spec:
+    def stored(self, typed: Spec, record: RecordView | None) -> Spec:
         """The spec that those values stand for."""
         return typed
+
+    async def problems(self, viewer: Viewer, records: Sequence[RecordView]) -> dict[str, list[str]]:
+        """What is wrong with each of the records, by id."""
+        return {}
+
+    async def removal_warning(self, viewer: Viewer, record: RecordView) -> str:
+        """What deleting or renaming the record does to others."""
+        return ""
 
 
 class AgentEditor(Editor):
@@ -34,10 +43,13 @@ class AgentEditor(Editor):
     common_groups = agent_form.GROUPS
 
     def shown(self, record: RecordView | None) -> Spec:
-        return agent_form.shown(record.spec) if record else agent_form.blank()
+        return agent_form.shown(record.spec if record else agent_form.blank())
 
-    def stored(self, typed: Spec) -> Spec:
+    def stored(self, typed: Spec, record: RecordView | None) -> Spec:
         return agent_form.stored(typed)
+
+    async def problems(self, viewer: Viewer, records: Sequence[RecordView]) -> dict[str, list[str]]:
+        return await StoredAgents(viewer).problems(records)
 
 
 class ConnectorEditor(Editor):
@@ -55,8 +67,11 @@ class ConnectorEditor(Editor):
     def shown(self, record: RecordView | None) -> Spec:
         return record.spec if record else connector_form.blank()
 
-    def stored(self, typed: Spec) -> Spec:
-        return connector_form.stored(typed)
+    def stored(self, typed: Spec, record: RecordView | None) -> Spec:
+        return connector_form.stored(typed, record if isinstance(record, ConnectorView) else None)
+
+    async def removal_warning(self, viewer: Viewer, record: RecordView) -> str:
+        return await StoredConnectors(viewer).removal_warning(record.id)
 
 
 class SecretEditor(Editor):
@@ -68,7 +83,7 @@ class SecretEditor(Editor):
             "Encrypted, and never shown again.",
             [
                 Field("name", "Name", hint="The variable in the sandbox.", required=True),
-                Field("value", "Value", "password", "Blank keeps what is stored.", secret=True),
+                Field("value", "Value", "password", "Blank keeps what is stored.", sent_to="hosts"),
             ],
         ),
         Group(

@@ -9,7 +9,9 @@ from markupsafe import Markup, escape
 
 from repocrew.store.database import now
 from repocrew.text.incoming import visible_code
-from repocrew.text.money import dollars
+from repocrew.text.money import dollars, total_cost
+from repocrew.web.dashboard.markdown import render_markdown
+from repocrew.web.operations.sessions import SessionSummary
 
 _COLOURS = ("#5b76dd", "#2f9e77", "#c98a1b", "#b565c9", "#d9655b", "#2f9bbd")
 _COLOUR = re.compile(r"[a-z]{3,20}|#(?:[0-9a-f]{3}){1,2}", re.IGNORECASE)
@@ -22,6 +24,10 @@ def compact(count: float) -> str:
         if rounded >= size:
             return f"{rounded / size:g}{suffix}"
     return f"{rounded:g}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}"
 
 
 def duration(seconds: float) -> str:
@@ -49,6 +55,10 @@ def status(name: str) -> str:
     return "Awaiting approval" if name == "waiting_approval" else words(name)
 
 
+def status_of(session: SessionSummary) -> str:
+    return "incomplete" if session.incomplete else session.conclusion or session.state
+
+
 def colour(handle: str, wanted: str | None = None) -> str:
     """An agent's own colour if it is a plain name or hex value, else one picked by its handle."""
     if wanted and _COLOUR.fullmatch(wanted):
@@ -61,13 +71,24 @@ def with_code(message: str) -> Markup:
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(visible_code(message)))))
 
 
+def with_session_links(message: Markup) -> Markup:
+    return Markup(
+        re.sub(r"\b[Ss]ession (\d+)\b", r'<a href="/sessions/\1">\g<0></a>', str(message))
+    )
+
+
 FILTERS: dict[str, Callable[..., str]] = {
     "ago": ago,
     "colour": colour,
     "compact": compact,
     "dollars": dollars,
     "duration": duration,
+    "markdown": render_markdown,
+    "percent": percent,
     "status": status,
+    "status_of": status_of,
+    "total_cost": total_cost,
     "with_code": with_code,
+    "with_session_links": with_session_links,
     "words": words,
 }

@@ -1,23 +1,28 @@
 """A form is declared once: its fields show a spec as text, and read that text back."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from multidict import MultiDict
 from pydantic_core import from_json
 
 from repocrew.agents.spelling import split_list
 from repocrew.web.operations.errors import Fault, Invalid, Refusal
 
 Spec = dict[str, Any]
+# The texts of a form's fields, by name. Only a group of checkboxes has more than one.
+Texts = dict[str, list[str]]
 Control = Literal["line", "number", "password", "area", "select", "flag", "choices"]
+
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(?:[,_\s]\d{3})+(?:\.\d+)?")
+_DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.000")
 
 
 @dataclass(frozen=True)
 class Notation:
-    """How a value is written in a box. `read` raises `ValueError` with words for the person."""
+    """How a value is written in a box. `read` raises `ValueError` with a message for the person."""
 
     write: Callable[[Any], str]
     read: Callable[[str], Any]
@@ -40,6 +45,13 @@ def _plain(value: object) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(value)
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _number(text: str) -> str:
+    """Removes thousands separators. The spec's model checks that the rest is a number."""
+    if _DOTTED_THOUSANDS.fullmatch(text):
+        raise ValueError("A point marks decimals. Write thousands like `20,000` or `20000`.")
+    return re.sub(r"[,_\s]", "", text) if _GROUPED_DIGITS.fullmatch(text) else text
 
 
 def _json_object(text: str) -> Spec:
@@ -71,8 +83,13 @@ class Field:
     rows: int = 3
     required: bool = False
     wide: bool = False
-    # What was typed is never sent back to the browser.
-    secret: bool = False
+    # For a credential, the name of the field that says where it is sent.
+    sent_to: str = ""
+
+    @property
+    def secret(self) -> bool:
+        """A credential is never sent back to the browser."""
+        return bool(self.sent_to)
 
     def texts_for(self, spec: Spec) -> list[str]:
         outer, _, inner = self.name.rpartition(".")
@@ -81,16 +98,24 @@ class Field:
             return []
         if self.control == "flag":
             return ["on"] if value else []
-        return list(value) if self.control == "choices" else [self.notation.write(value)]
+        return self.canonical(value if self.control == "choices" else [self.notation.write(value)])
 
-    def value_in(self, texts: MultiDict[str]) -> Any:
-        """None if it was left blank."""
+    def canonical(self, texts: Iterable[str]) -> list[str]:
+        """The texts as a browser would send them back, so that untouched ones compare equal."""
+        line_break = "\n" if self.control == "area" else ""
+        sent = (re.sub(r"\r\n?|\n", line_break, each).replace("\0", "\ufffd") for each in texts)
+        return sorted(each for each in sent if each.strip())
+
+    def value_of(self, texts: Sequence[str]) -> Any:
+        """Returns None if the field was left blank."""
         if self.control == "flag":
-            return self.name in texts
+            return bool(texts)
         if self.control == "choices":
-            return texts.getall(self.name, [])
-        text = texts.get(self.name, "")
-        return self.notation.read(text) if text.strip() else None
+            return [each for each in self.options if each in texts]
+        if not texts:
+            return None
+        value = self.notation.read(texts[0])
+        return _number(value) if self.control == "number" else value
 
 
 @dataclass(frozen=True)
@@ -104,26 +129,20 @@ def fields_of(groups: Iterable[Group]) -> list[Field]:
     return [each for group in groups for each in group.fields]
 
 
-def texts_of(fields: Iterable[Field], spec: Spec) -> MultiDict[str]:
-    return MultiDict([(each.name, text) for each in fields for text in each.texts_for(spec)])
+def texts_of(fields: Iterable[Field], spec: Spec) -> Texts:
+    return {each.name: each.texts_for(spec) for each in fields}
 
 
-def spec_of(fields: Iterable[Field], texts: MultiDict[str]) -> Spec:
-    """Without the fields that were left blank."""
-    spec: Spec = {}
-    faults = []
+def values_of(fields: Iterable[Field], texts: Texts) -> Spec:
+    values, faults = {}, []
     for each in fields:
         try:
-            value = each.value_in(texts)
+            values[each.name] = each.value_of(texts[each.name])
         except ValueError as error:
             faults.append(Fault(field=each.name, message=str(error)))
-            continue
-        if value is not None:
-            outer, _, inner = each.name.rpartition(".")
-            (spec.setdefault(outer, {}) if outer else spec)[inner] = value
     if faults:
         raise Invalid(*faults)
-    return spec
+    return values
 
 
 @dataclass(frozen=True)
@@ -131,8 +150,15 @@ class Filled:
     """A form as a page shows it."""
 
     groups: Sequence[Group]
-    texts: MultiDict[str]
+    texts: Texts
+    # The texts against which the next save finds what the person changed.
+    original: Texts
     refusal: Refusal | None = None
+
+    @classmethod
+    def showing(cls, groups: Sequence[Group], spec: Spec) -> Self:
+        texts = texts_of(fields_of(groups), spec)
+        return cls(groups, texts, texts)
 
     @property
     def status(self) -> int:
@@ -140,14 +166,14 @@ class Filled:
 
     @property
     def problems(self) -> list[tuple[Field | None, str]]:
-        """Each with the field that it is about, if the form has that one."""
+        """Each problem with the field that it is about, or None if the form has no such field."""
         if isinstance(self.refusal, Invalid):
             return [self._placed(fault) for fault in self.refusal.faults]
         return [(None, str(self.refusal))] if self.refusal else []
 
     def errors_at(self, wanted: Field) -> list[str]:
         errors = [message for place, message in self.problems if place is wanted]
-        was_dropped = wanted.secret and self.texts.get(wanted.name)
+        was_dropped = wanted.secret and self.texts[wanted.name]
         return [*errors, "It is not shown again, so enter it once more."] if was_dropped else errors
 
     def _placed(self, fault: Fault) -> tuple[Field | None, str]:

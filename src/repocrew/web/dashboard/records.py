@@ -4,19 +4,21 @@ from typing import Any
 
 from aiohttp import web
 
+from repocrew.web.dashboard.changes import ORIGINAL, FormChanges
 from repocrew.web.dashboard.editors import EDITORS, Editor
-from repocrew.web.dashboard.forms import Field, Filled, Group, fields_of, spec_of, texts_of
-from repocrew.web.dashboard.rendering import link, redirect
-from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in
+from repocrew.web.dashboard.forms import Field, Filled, Group, Spec
+from repocrew.web.dashboard.submissions import FormResult
+from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in, signed_in_form
 from repocrew.web.operations.agents import StoredAgents
-from repocrew.web.operations.errors import Conflict, Forbidden, Invalid
+from repocrew.web.operations.errors import Conflict, Forbidden, Invalid, Missing, Refusal
 from repocrew.web.operations.models import ListQuery
-from repocrew.web.operations.records import NewRecord, Records, RecordUpdate, RecordView
+from repocrew.web.operations.records import NewRecord, Records, RecordView
 
 routes = web.RouteTableDef()
 
 KIND = f"/{{kind:{'|'.join(EDITORS)}}}"
 ID = "{id:[0-9a-f]+}"
+DELETED = "It was deleted while you were editing. You can create it again from what is below."
 
 
 @routes.get(KIND)
@@ -28,6 +30,7 @@ async def listing(visit: Visit) -> web.Response:
         editor=_editor(visit),
         records=found,
         cursor=cursor,
+        problems=await _editor(visit).problems(visit.viewer, found),
         scopes=await visit.scopes("admin"),
     )
 
@@ -35,21 +38,22 @@ async def listing(visit: Visit) -> web.Response:
 @routes.get(f"{KIND}/new")
 @signed_in
 async def new(visit: Visit) -> web.Response:
-    groups = await _groups_of_new(visit)
     spec = _editor(visit).shown(None) | {"scope": visit.filters.get("scope")}
-    return await _form_page(visit, None, Filled(groups, texts_of(fields_of(groups), spec)))
+    groups = await _groups_of_new(visit)
+    spec["scope"] = spec["scope"] or next(iter(groups[0].fields[0].options))
+    return await _form_page(visit, None, Filled.showing(groups, spec))
 
 
 @routes.post(f"{KIND}/new")
-@signed_in
-async def create(visit: Visit) -> web.Response:
-    editor, texts = _editor(visit), visit.form.texts
+@signed_in_form
+async def create(visit: Visit) -> FormResult | web.Response:
+    editor = _editor(visit)
     try:
-        spec = editor.stored(spec_of(fields_of(editor.groups(None)), texts))
-        await _records(visit).create(NewRecord(scope=texts.get("scope", ""), spec=spec))
+        spec = editor.stored(_whole_form(visit, list(editor.groups(None))).applied(), None)
+        await _records(visit).create(NewRecord(scope=visit.form.text("scope"), spec=spec))
     except (Invalid, Conflict, Forbidden) as refusal:
-        return await _form_page(visit, None, Filled(await _groups_of_new(visit), texts, refusal))
-    return _to_listing(visit, "saved")
+        return await _refused_as_new(visit, refusal)
+    return FormResult(location=_listing_path(visit), notice="Saved.")
 
 
 @routes.get(f"{KIND}/{ID}")
@@ -59,35 +63,55 @@ async def edit(visit: Visit) -> web.Response:
 
 
 @routes.post(f"{KIND}/{ID}")
-@signed_in
-async def update(visit: Visit) -> web.Response:
-    editor, texts = _editor(visit), visit.form.texts
-    record = await _records(visit).get(visit.request.match_info["id"])
-    groups = editor.groups(record)
+@signed_in_form
+async def update(visit: Visit) -> FormResult | web.Response:
+    editor, records = _editor(visit), _records(visit)
+
+    def changes_to(record: RecordView) -> FormChanges:
+        return FormChanges(editor.groups(record), visit.form.texts, editor.shown(record))
+
+    def edited(record: RecordView) -> Spec:
+        return editor.stored(changes_to(record).applied(), record)
+
     try:
-        spec = editor.stored(spec_of(fields_of(groups), texts))
-        await _records(visit).update(record.id, RecordUpdate(spec=spec))
+        before = await records.get(_id(visit))
+    except Missing:
+        return await _refused_as_new(visit, Missing(DELETED))
+    warning = ""
+    if visit.form.text("name").strip().lower() != before.name.lower():
+        warning = await editor.removal_warning(visit.viewer, before)
+    try:
+        after = await records.edit(before.id, edited)
     except (Invalid, Conflict, Forbidden) as refusal:
-        return await _form_page(visit, record, Filled(groups, texts, refusal))
-    return _to_listing(visit, "saved")
+        record = await records.get(before.id)
+        return await _form_page(visit, record, changes_to(record).refused(refusal))
+    is_renamed = after.name.lower() != before.name.lower()
+    return _to_listing(visit, "Saved.", warning if is_renamed else "")
 
 
 @routes.post(f"{KIND}/{ID}/delete")
-@signed_in
-async def delete(visit: Visit) -> web.Response:
-    await _records(visit).delete(visit.request.match_info["id"])
-    return _to_listing(visit, "deleted")
+@signed_in_form
+async def delete(visit: Visit) -> FormResult:
+    record = await _records(visit).get(_id(visit))
+    warning = await _editor(visit).removal_warning(visit.viewer, record)
+    await _records(visit).delete(record.id)
+    return _to_listing(visit, "Deleted.", warning)
 
 
 @routes.post(f"/{{kind:agents}}/{ID}/avatar")
-@signed_in
-async def set_avatar(visit: Visit) -> web.Response:
+@signed_in_form
+async def set_avatar(visit: Visit) -> FormResult | web.Response:
     image = None if "remove" in visit.form.texts else visit.form.files.get("image", b"")
     try:
-        agent = await StoredAgents(visit.viewer).set_avatar(visit.request.match_info["id"], image)
+        agent = await StoredAgents(visit.viewer).set_avatar(_id(visit), image)
     except Invalid as refusal:
         return await _edit_page(visit, refusal)
-    return redirect(link(f"/agents/{agent.id}", done="saved"))
+    notice = "The avatar is saved." if image else "The avatar is removed."
+    return FormResult(location=f"/agents/{agent.id}", notice=notice)
+
+
+def _id(visit: Visit) -> str:
+    return visit.request.match_info["id"]
 
 
 def _editor(visit: Visit) -> Editor:
@@ -98,8 +122,22 @@ def _records(visit: Visit) -> Records[Any]:
     return _editor(visit).records(visit.viewer)
 
 
-def _to_listing(visit: Visit, done: str) -> web.Response:
-    return redirect(link(f"/{visit.request.match_info['kind']}", done=done))
+def _listing_path(visit: Visit) -> str:
+    return f"/{visit.request.match_info['kind']}"
+
+
+def _to_listing(visit: Visit, notice: str, warning: str) -> FormResult:
+    return FormResult(
+        location=_listing_path(visit),
+        notice=f"{notice} {warning}".strip(),
+        tone="warn" if warning else "good",
+    )
+
+
+def _whole_form(visit: Visit, groups: list[Group]) -> FormChanges:
+    """Nothing is stored yet, so every field that has a value counts as changed."""
+    texts = {name: each for name, each in visit.form.texts.items() if name != ORIGINAL}
+    return FormChanges(groups, texts, _editor(visit).shown(None))
 
 
 async def _groups_of_new(visit: Visit) -> list[Group]:
@@ -110,22 +148,29 @@ async def _groups_of_new(visit: Visit) -> list[Group]:
     return [Group("Scope", "It cannot be moved later.", [scope]), *_editor(visit).groups(None)]
 
 
+async def _refused_as_new(visit: Visit, refusal: Refusal) -> web.Response:
+    form = _whole_form(visit, await _groups_of_new(visit)).refused(refusal)
+    return await _form_page(visit, None, form)
+
+
 async def _edit_page(visit: Visit, avatar_refusal: Invalid | None = None) -> web.Response:
-    editor = _editor(visit)
-    record = await _records(visit).get(visit.request.match_info["id"])
-    groups = editor.groups(record)
-    form = Filled(groups, texts_of(fields_of(groups), editor.shown(record)))
+    editor, record = _editor(visit), await _records(visit).get(_id(visit))
+    form = Filled.showing(editor.groups(record), editor.shown(record))
     return await _form_page(visit, record, form, avatar_refusal)
 
 
 async def _form_page(
     visit: Visit, record: RecordView | None, form: Filled, avatar_refusal: Invalid | None = None
 ) -> web.Response:
+    editor, viewer = _editor(visit), visit.viewer
+    problems = await editor.problems(viewer, [record]) if record else {}
     return await visit.render(
         "record.html",
         avatar_refusal.status if avatar_refusal else form.status,
-        editor=_editor(visit),
+        editor=editor,
         record=record,
         form=form,
+        problems=problems.get(record.id, []) if record else [],
+        removal_warning=await editor.removal_warning(viewer, record) if record else "",
         avatar_faults=avatar_refusal.faults if avatar_refusal else (),
     )

@@ -43,7 +43,7 @@ def set_up(app: web.Application) -> None:
     environment.globals.update(link=link, github_url=app[SERVICES].github.urls.web)
     public_url = app[SERVICES].settings.public_url or ""
     environment.tests["uploaded"] = lambda avatar: _is_uploaded(avatar or "", public_url)
-    app.router.add_get(r"/static/{name:style\.css|script\.js|icon\.svg}", _static_file)
+    app.router.add_get(r"/static/{name:style\.css|script\.js|drafts\.js|icon\.svg}", _static_file)
 
 
 async def render(

@@ -1,18 +1,22 @@
 """The list of sessions, and one session: its transcript as it grows, and the ways to steer it."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import get_args
 
 from aiohttp import web
 
+from repocrew.sessions.steps import Decided
 from repocrew.store.models import LIVE, Conclusion
 from repocrew.web.dashboard import formats
-from repocrew.web.dashboard.rendering import redirect
+from repocrew.web.dashboard.rendering import link
+from repocrew.web.dashboard.submissions import FormResult
 from repocrew.web.dashboard.timeline import preview_of, timeline
-from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in
+from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in, signed_in_form
 from repocrew.web.operations import sessions, settings, starting, steering
 from repocrew.web.operations.errors import Refusal
-from repocrew.web.operations.sessions import EventQuery, SessionQuery, SessionView
+from repocrew.web.operations.sessions import Event, EventQuery, SessionQuery, SessionView
+from repocrew.web.operations.setup import setup_steps
 
 routes = web.RouteTableDef()
 
@@ -35,6 +39,7 @@ async def listing(visit: Visit) -> web.Response:
     query = visit.query(SessionQuery, limit=PAGE_SIZE, **wanted)
     return await visit.render(
         "sessions.html",
+        setup=[] if visit.filters else await setup_steps(visit.viewer),
         page=await sessions.page(visit.viewer, query),
         scopes=await visit.scopes(),
         statuses=STATUSES,
@@ -56,38 +61,58 @@ async def show_when_changed(visit: Visit) -> web.Response:
     first = await anext(feed)
     if not first.events and first.session.state == visit.filters.get("state"):
         await anext(feed, None)
-    return await _page(visit)
+    # The forms keep their page's id, or each update would replace them.
+    page_id = visit.filters.get("page_id", visit.page_id)
+    return await _page(replace(visit, page_id=page_id), shown_request=visit.filters.get("request"))
 
 
 @routes.post(f"{SESSION}/{{action:{'|'.join(_ACTIONS)}}}")
-@signed_in
-async def steer(visit: Visit) -> web.Response:
+@signed_in_form
+async def steer(visit: Visit) -> FormResult | web.Response:
     try:
         session = await _ACTIONS[visit.request.match_info["action"]](visit, _id(visit))
     except Refusal as refusal:
-        return await _page(visit, refusal)
-    return redirect(f"/sessions/{session.id}")
+        return await _page(visit, refusal, shown_request=visit.form.text("id"))
+    return FormResult(location=f"/sessions/{session.id}")
 
 
 def _id(visit: Visit) -> int:
     return int(visit.request.match_info["id"])
 
 
-async def _page(visit: Visit, refusal: Refusal | None = None) -> web.Response:
+async def _page(
+    visit: Visit, refusal: Refusal | None = None, shown_request: str | None = None
+) -> web.Response:
+    """`shown_request` is the id of the request for approval that the browser has been showing."""
     viewer = visit.viewer
     session = await sessions.show(viewer, _id(visit))
     events = (await sessions.events(viewer, session.id, EventQuery())).events
-    approval = session.approval
-    return await visit.render(
+    approval, here = session.approval, f"/sessions/{session.id}"
+    is_gone = shown_request and shown_request != (approval and approval.id)
+    return await replace(visit, page=here).render(
         "session.html",
         refusal.status if refusal else 200,
         problem=str(refusal or ""),
         session=session,
         entries=timeline((each.at, each.step) for each in events),
-        last_sequence=events[-1].sequence if events else None,
         preview=approval and preview_of(approval.tool, approval.preview),
+        request_fate=_fate(shown_request, events) if shown_request and is_gone else "",
+        next_url=link(
+            f"{here}/next",
+            after=events[-1].sequence if events else None,
+            state=session.state,
+            page_id=visit.page_id,
+            request=shown_request or (approval.id if approval else None),
+        ),
         may_steer=await sessions.may_steer(viewer, await sessions.visible(viewer, session.id)),
     )
+
+
+def _fate(request_id: str, events: list[Event]) -> str:
+    for step in (each.step for each in events):
+        if isinstance(step, Decided) and step.approval_id.startswith(request_id):
+            return f"was {'approved' if step.approved else 'rejected'} by {step.by}"
+    return "is no longer waiting"
 
 
 async def _paused_at(visit: Visit, scope: str | None) -> str | None:

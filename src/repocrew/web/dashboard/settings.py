@@ -1,25 +1,18 @@
-"""A scope's settings and its emergency stop, and what agents remember."""
-
-from typing import get_args
+"""A scope's settings and its emergency stop."""
 
 from aiohttp import web
 
-from repocrew.agents.toolset import Approval
-from repocrew.settings import Policy
-from repocrew.web.dashboard.forms import PLAIN, Field, Filled, Group, fields_of, texts_of
-from repocrew.web.dashboard.rendering import link, redirect
-from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in
-from repocrew.web.operations import memories, settings
+from repocrew.web.dashboard.changes import FormChanges
+from repocrew.web.dashboard.forms import Filled
+from repocrew.web.dashboard.rendering import link
+from repocrew.web.dashboard.settings_form import groups_for
+from repocrew.web.dashboard.submissions import FormResult
+from repocrew.web.dashboard.visits import Visit, signed_in, signed_in_form
+from repocrew.web.operations import readiness, settings
 from repocrew.web.operations.errors import Forbidden, Invalid
 from repocrew.web.operations.settings import SettingsChange, SettingsQuery, SettingsView
 
 routes = web.RouteTableDef()
-
-_ABOUT = {
-    "select": ("Permissions", "An organisation or a repository may only tighten what it inherits."),
-    "number": ("Limits", "Blank inherits. For a limit, 0 is none."),
-    "line": ("Lists", "With commas between. Blank inherits."),
-}
 
 
 @routes.get("/settings")
@@ -27,52 +20,35 @@ _ABOUT = {
 async def show(visit: Visit) -> web.Response:
     if not (scope := visit.filters.get("scope") or next(iter(await visit.scopes()), None)):
         raise Forbidden("That takes write access to a repository.")
-    return await _page(visit, await settings.read(visit.viewer, SettingsQuery(scope=scope)))
+    view = await settings.read(visit.viewer, SettingsQuery(scope=scope))
+    return await _page(visit, view, Filled.showing(groups_for(view.effective), view.spec))
 
 
 @routes.post("/settings")
-@signed_in
-async def change(visit: Visit) -> web.Response:
-    view = await settings.read(visit.viewer, visit.posted(SettingsQuery))
-    fields, typed = fields_of(_groups(view)), visit.form.texts
-    shown = texts_of(fields, view.spec)
-    # A blank box may also stand for an empty list, so only what was altered is sent.
-    altered = [each for each in fields if typed.get(each.name, "") != shown.get(each.name, "")]
-    spec = {each.name: each.value_in(typed) for each in altered}
+@signed_in_form
+async def change(visit: Visit) -> FormResult | web.Response:
+    def changes_to(view: SettingsView) -> FormChanges:
+        return FormChanges(groups_for(view.effective), visit.form.texts, view.spec)
+
+    query = visit.posted(SettingsQuery)
     try:
-        await settings.change(visit.viewer, SettingsChange(scope=view.scope, spec=spec))
+        view = await settings.edit(visit.viewer, query.scope, lambda now: changes_to(now).values())
     except Invalid as refusal:
-        return await _page(visit, view, refusal)
-    return redirect(link("/settings", scope=view.scope, done="saved"))
+        view = await settings.read(visit.viewer, query)
+        return await _page(visit, view, changes_to(view).refused(refusal))
+    return FormResult(location=link("/settings", scope=view.scope), notice="Saved.")
 
 
 @routes.post("/settings/{action:pause|resume}")
-@signed_in
-async def pause_or_resume(visit: Visit) -> web.Response:
+@signed_in_form
+async def pause_or_resume(visit: Visit) -> FormResult:
     spec = {"enabled": False if visit.request.match_info["action"] == "pause" else None}
     scope = visit.posted(SettingsQuery).scope
     view = await settings.change(visit.viewer, SettingsChange(scope=scope, spec=spec))
-    return redirect(link("/settings", scope=view.scope))
+    return FormResult(location=link("/settings", scope=view.scope))
 
 
-@routes.get("/memory")
-@signed_in
-async def show_memory(visit: Visit) -> web.Response:
-    page = await memories.page(visit.viewer, visit.query(memories.MemoryQuery, limit=PAGE_SIZE))
-    return await visit.render("memory.html", page=page, scopes=await visit.scopes("admin"))
-
-
-@routes.post("/memory/{id:[\\w-]+}/delete")
-@signed_in
-async def erase(visit: Visit) -> web.Response:
-    await memories.erase(visit.viewer, visit.request.match_info["id"])
-    return redirect(link("/memory", done="deleted"))
-
-
-async def _page(visit: Visit, view: SettingsView, refusal: Invalid | None = None) -> web.Response:
-    groups = _groups(view)
-    texts = visit.form.texts if refusal else texts_of(fields_of(groups), view.spec)
-    form = Filled(groups, texts, refusal)
+async def _page(visit: Visit, view: SettingsView, form: Filled) -> web.Response:
     return await visit.render(
         "settings.html",
         form.status,
@@ -80,6 +56,7 @@ async def _page(visit: Visit, view: SettingsView, refusal: Invalid | None = None
         form=form,
         scopes=await visit.scopes(),
         may_edit=await _may_edit(visit, view.scope),
+        budget_warnings=await readiness.budget_warnings(visit.viewer, view.scope),
     )
 
 
@@ -89,22 +66,3 @@ async def _may_edit(visit: Visit, scope: str) -> bool:
     except Forbidden:
         return False
     return True
-
-
-def _groups(view: SettingsView) -> list[Group]:
-    fields = [_field(name, value) for name, value in view.effective if name != "enabled"]
-    return [
-        Group(title, about, [each for each in fields if each.control == control])
-        for control, (title, about) in _ABOUT.items()
-    ]
-
-
-def _field(name: str, in_force: object) -> Field:
-    written = "any" if in_force is None else PLAIN.write(in_force) or "none"
-    hint, kind = f"In force: {written}", Policy.model_fields[name].annotation
-    if kind in (bool, Approval):
-        choices = ("true", "false") if kind is bool else get_args(Approval)
-        return Field(name, name, "select", hint, options={"": "Inherit"} | {c: c for c in choices})
-    if kind in (int, float):
-        return Field(name, name, "number", hint)
-    return Field(name, name, "line", hint, wide=True)

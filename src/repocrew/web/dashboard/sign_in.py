@@ -1,22 +1,19 @@
 """Signing in, with GitHub or the admin token, and out."""
 
 import logging
-import re
 
 from aiohttp import web
 
 from repocrew.github import GitHubError
 from repocrew.web.dashboard.cookies import SignedIn, SigningIn, is_https
 from repocrew.web.dashboard.rendering import redirect, render
-from repocrew.web.dashboard.visits import BadForm, Visit, read_form, signed_in
+from repocrew.web.dashboard.visits import OWN_PATH, BadForm, Visit, read_form, signed_in
 from repocrew.web.keys import SERVICES
 from repocrew.web.operations.viewer import is_admin_token
 
 log = logging.getLogger(__name__)
 routes = web.RouteTableDef()
 
-# Browsers read `//host` and `/\host` as another site, and skip control characters on the way.
-_OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,1000}")
 EXPIRED = "That sign-in has expired, or began at another address. Try again."
 
 
@@ -28,12 +25,15 @@ async def ask(request: web.Request) -> web.Response:
 @routes.post("/sign-in")
 async def with_token(request: web.Request) -> web.Response:
     try:
-        form, attempt = (await read_form(request)).texts, SigningIn.of(request)
+        form, attempt = await read_form(request), SigningIn.of(request)
     except BadForm as refusal:
         return await _page(request, str(refusal), refusal.status)
-    if not attempt or not attempt.is_proved_by(form.get("csrf", "")):
+    is_right = is_admin_token(request.app[SERVICES].settings, form.text("token"))
+    if is_right and not attempt and SignedIn.of(request):
+        return redirect("/")  # The first click of two has signed them in.
+    if not attempt or not attempt.is_proved_by(form.text("csrf")):
         return await _page(request, EXPIRED, 403)
-    if not is_admin_token(request.app[SERVICES].settings, form.get("token", "")):
+    if not is_right:
         log.warning("A sign-in from %s gave a wrong admin token", request.remote)
         return await _page(request, "That is not the admin token.", 403)
     return _admit(request, SignedIn(login=None), attempt)
@@ -68,13 +68,14 @@ async def sign_out(visit: Visit) -> web.Response:
 async def _page(request: web.Request, problem: str = "", status: int = 200) -> web.Response:
     # An earlier attempt keeps its proof, so that the page still works in another tab.
     attempt = SigningIn.of(request) or SigningIn()
-    if _OWN_PATH.fullmatch(destination := request.query.get("next", "")):
+    if OWN_PATH.fullmatch(destination := request.query.get("next", "")):
         attempt = SigningIn(proof=attempt.proof, destination=destination)
     response = await render(
         request,
         "sign_in.html",
         status=status,
         problem=problem,
+        has_unsent_form="unsent" in request.query,
         public_url=request.app[SERVICES].settings.public_url,
         csrf=attempt.proof,
         authorize_url=_authorize_url(request, attempt),

@@ -1,24 +1,31 @@
 """Stored agents, their avatars, and all the agents that apply to a repository."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import describe
-from repocrew.catalog import Member
+from repocrew.catalog import Crew, Member
 from repocrew.catalog.connectors import visible_connectors
-from repocrew.store import records
+from repocrew.catalog.crew import settle
+from repocrew.github import GitHubError
+from repocrew.store import listings, memories, records
 from repocrew.store.records import Avatar
-from repocrew.store.scopes import Record
+from repocrew.store.scopes import Record, scopes_of
+from repocrew.triggers.events import Repository
 from repocrew.web.operations.errors import Forbidden, Invalid
 from repocrew.web.operations.models import View
+from repocrew.web.operations.readiness import Readiness, repository_obstacles, stored_agent_problems
 from repocrew.web.operations.records import RecordDraft, Records, RecordView, Saving
 from repocrew.web.operations.viewer import Scope, Viewer
 
 MAX_AVATAR_BYTES = 1_000_000
 AVATAR_TOO_LARGE = "The image must be under 1 MB."
+_WEB_ADDRESS = re.compile(r"https?://[^\s/?#]+(?:[/?#].*)?", re.IGNORECASE)
 _IMAGE_SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -44,6 +51,8 @@ class MemberView(View, frozen=True, extra="allow"):
     errors: list[str]
     warnings: list[str]
     shadows: list[str]
+    obstacles: list[str]
+    """Why it cannot start now, apart from its errors: a pause or a missing model, say."""
     can_start: bool
 
 
@@ -72,6 +81,30 @@ class StoredAgents(Records[AgentView]):
 
         return await self._db.write(store)
 
+    async def problems(self, agents: Sequence[RecordView]) -> dict[str, list[str]]:
+        """For agents that the viewer has been given: what is wrong with each, by id."""
+        services = self._viewer.services
+        return await self._db.read(
+            lambda db: {each.id: stored_agent_problems(db, services, each.id) for each in agents}
+        )
+
+    async def _renamed(self, old: Record, new: Record) -> None:
+        """Notes are kept by handle, so they move to the new one."""
+        ids = await self._db.read(memories.repositories_with_notes, old.scope, old.name)
+        for repository in await self._db.read(listings.known_repositories, ids):
+            if await self._owns_notes(repository, old):
+                await self._db.write(memories.rename_agent, repository.id, old.name, new.name)
+
+    async def _owns_notes(self, repository: Repository, old: Record) -> bool:
+        """Where another agent had the old handle, or has the new one, the notes stay."""
+        catalog = self._viewer.services.catalog
+        with suppress(GitHubError):
+            members = (await catalog.current(repository)).members
+            rivals = [each for each in members if each.handle == old.name]
+            [winner] = settle([catalog.stored_member(old, ()), *rivals])
+            return winner.id == old.id and any(each.id == old.id for each in members)
+        return True
+
     async def _own(self, record_id: str) -> tuple[Record, Scope]:
         if record_id.startswith(("file:", "shared:")):
             raise Forbidden("That agent is a file, and is read-only here. Edit it in git.")
@@ -84,6 +117,10 @@ class StoredAgents(Records[AgentView]):
         if saving.scope.level == "repo" and not saving.policy.allow_repo_agents:
             raise Forbidden("allow_repo_agents is off here.")
         agent = AgentDefinition.from_spec(spec, saving.app_slug)
+        # An earlier release stored any text here, and such an agent must still save.
+        is_new = agent.avatar != (saving.old.spec.get("avatar") if saving.old else None)
+        if agent.avatar and is_new and not is_web_address(agent.avatar):
+            raise Invalid.at("avatar", "It must be an http or https URL.")
         connectors = saving.services.connectors
         visible = visible_connectors(saving.db, saving.scope.chain, saving.policy)
         if problem := connectors.provider_problem(agent, visible):
@@ -97,6 +134,10 @@ class StoredAgents(Records[AgentView]):
         return AgentView(**common, handle=record.name, avatar_url=avatar_url)
 
 
+def is_web_address(text: str) -> bool:
+    return bool(_WEB_ADDRESS.fullmatch(text))
+
+
 def _avatar(image: bytes) -> Avatar:
     if len(image) >= MAX_AVATAR_BYTES:
         raise Invalid.at("avatar", AVATAR_TOO_LARGE)
@@ -107,23 +148,43 @@ def _avatar(image: bytes) -> Avatar:
 
 
 async def crew_of(viewer: Viewer, full_name: str) -> CrewView:
-    repository = await viewer.repository(full_name, "write", fresh=True)
+    repository = await viewer.installed_repository(full_name)
     crew = await viewer.services.catalog.current(repository)
-    uploaded = await viewer.db.read(records.avatar_paths, [each.id for each in crew.members])
     return CrewView(
         repository=repository.full_name,
         commit=crew.commit,
         paused=not crew.policy.enabled,
-        agents=[_member_view(each, uploaded.get(each.id)) for each in crew.members],
+        agents=await viewer.db.read(_member_views, viewer, repository, crew),
         instruction_files=list(crew.instruction_files),
         warnings=[str(each) for each in crew.files.warnings],
     )
 
 
-def _member_view(member: Member, avatar_path: str | None) -> MemberView:
+def _member_views(
+    db: sa.Connection, viewer: Viewer, repository: Repository, crew: Crew
+) -> list[MemberView]:
+    services = viewer.services
+    uploaded = records.avatar_paths(db, [each.id for each in crew.members])
+    readiness = Readiness.at(db, services, scopes_of(repository))
+    for_all = list(repository_obstacles(db, services.catalog.environment, repository))
+    return [_member_view(m, uploaded.get(m.id), readiness, for_all) for m in crew.members]
+
+
+def _member_view(
+    member: Member, avatar_path: str | None, readiness: Readiness, obstacles: list[str]
+) -> MemberView:
+    agent = member.definition
     errors = (*member.errors, *member.harmless_errors)
-    fields = describe(member.definition, member.path, errors, member.warnings, member.shadows)
-    if avatar_path and not (member.definition.avatar or "").endswith(avatar_path):
+    warnings = (*member.warnings, *readiness.budget_warnings(agent))
+    fields = describe(agent, member.path, errors, warnings, member.shadows)
+    if avatar_path and not (agent.avatar or "").endswith(avatar_path):
         # Without REPOCREW_PUBLIC_URL, the upload has only its path on this server.
         fields["avatar"] = avatar_path
-    return MemberView(**fields, id=member.id, source=member.source, can_start=member.can_start)
+    obstacles = [*obstacles, *readiness.obstacles(agent)]
+    return MemberView(
+        **fields,
+        id=member.id,
+        source=member.source,
+        obstacles=obstacles,
+        can_start=member.can_start and not obstacles,
+    )

@@ -11,6 +11,7 @@ from repocrew.network import is_public
 from repocrew.settings import SettingsError
 from repocrew.store import records, scopes
 from repocrew.store.scopes import Record
+from repocrew.web.operations.connector_users import users_of
 from repocrew.web.operations.errors import Forbidden, Invalid
 from repocrew.web.operations.records import RecordDraft, Records, RecordView, Saving
 
@@ -25,6 +26,11 @@ class ConnectorView(RecordView, frozen=True):
 
 class StoredConnectors(Records[ConnectorView]):
     kind = "connector"
+
+    async def removal_warning(self, record_id: str) -> str:
+        """Names the agents that would lose the connector if it were renamed or deleted."""
+        record, _ = await self._own(record_id)
+        return (await users_of(self._viewer, record)).warning
 
     def _draft(self, spec: dict[str, Any], saving: Saving) -> RecordDraft:
         if saving.scope.level == "repo" and not saving.policy.allow_repo_connectors:
@@ -52,12 +58,20 @@ class StoredConnectors(Records[ConnectorView]):
         )
 
 
+def is_same_host(first: str, second: str) -> bool:
+    """Compares the scheme and the port too."""
+    try:
+        return URL(first).origin() == URL(second).origin()
+    except ValueError:
+        return False
+
+
 def _kept(connector: Connector, saving: Saving) -> dict[str, Any]:
     """What an update leaves out stays, unless it would then be sent to someone else."""
     old, omitted = saving.old, HIDDEN - connector.model_fields_set
     if not (old and old.sealed and omitted):
         return {}
-    if URL(old.spec["base_url"]).origin() != URL(connector.base_url).origin():
+    if not is_same_host(old.spec["base_url"], connector.base_url):
         return {}
     hidden = saving.opened(old.sealed, min(omitted))
     return {name: hidden[name] for name in omitted if name in hidden}

@@ -2,14 +2,16 @@
 
 from datetime import datetime
 
-from repocrew.store import deliveries, listings
+from repocrew.store import bad_signatures, deliveries, listings
+from repocrew.store.bad_signatures import BadSignatures
+from repocrew.triggers.events import Event
 from repocrew.web.operations.errors import validating
-from repocrew.web.operations.models import ItemNumber, ListQuery, Page, View
+from repocrew.web.operations.models import ItemFilter, ListQuery, Page, View
 from repocrew.web.operations.viewer import Viewer
 
 
 class DeliveryQuery(ListQuery, frozen=True):
-    number: ItemNumber | None = None
+    number: ItemFilter | None = None
     """Of an issue or pull request."""
 
 
@@ -27,6 +29,8 @@ class DeliveryView(View, frozen=True):
     repository: str | None
     number: int | None
     actor: str
+    url: str | None
+    """The comment on GitHub that caused it, or else the issue or pull request."""
     outcome: str | None
     """Null until it has been looked at."""
     received_at: datetime
@@ -35,6 +39,8 @@ class DeliveryView(View, frozen=True):
 
 class DeliveryPage(Page, frozen=True):
     deliveries: list[DeliveryView]
+    bad_signatures: BadSignatures | None
+    """For the whole server, since a refused delivery's repository is unknown."""
 
 
 async def page(viewer: Viewer, query: DeliveryQuery) -> DeliveryPage:
@@ -47,6 +53,7 @@ async def page(viewer: Viewer, query: DeliveryQuery) -> DeliveryPage:
         DeliveryView(
             **row._asdict(),
             event=row.name,
+            url=_url(viewer, row.content) if row.repository else None,
             decisions=[
                 DecisionView(**each.model_dump(), started=each.session_id is not None)
                 for each in decided[row.id]
@@ -54,4 +61,10 @@ async def page(viewer: Viewer, query: DeliveryQuery) -> DeliveryPage:
         )
         for row in rows
     ]
-    return DeliveryPage(deliveries=views, next=cursor)
+    refused = await db.read(bad_signatures.recent)
+    return DeliveryPage(deliveries=views, next=cursor, bad_signatures=refused)
+
+
+def _url(viewer: Viewer, content: object) -> str | None:
+    # Retention removes the content.
+    return Event.model_validate(content).url(viewer.services.github.urls.web) if content else None

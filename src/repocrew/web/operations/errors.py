@@ -9,6 +9,8 @@ from pydantic_core import ErrorDetails
 
 from repocrew.store.paging import BadCursor
 
+NO_ACCESS = "The App is not installed on that repository, is suspended, or lacks a permission."
+
 
 class Refusal(Exception):
     """Its text is for the person who asked."""

@@ -2,16 +2,17 @@
 
 from datetime import datetime
 
+from repocrew.sessions.erased_notes import erase_from_transcripts
 from repocrew.store import listings, memories
 from repocrew.store.paging import Paging
 from repocrew.store.scopes import SYSTEM
 from repocrew.web.operations.errors import Missing, validating
-from repocrew.web.operations.models import ListQuery, Page, View
+from repocrew.web.operations.models import HandleFilter, ListQuery, Page, View
 from repocrew.web.operations.viewer import Viewer
 
 
 class MemoryQuery(ListQuery, frozen=True):
-    agent: str | None = None
+    agent: HandleFilter | None = None
 
 
 class MemoryView(View, frozen=True):
@@ -45,4 +46,5 @@ async def erase(viewer: Viewer, memory_id: str) -> None:
     if not rows:
         raise Missing(missing)
     await viewer.stored_scope(f"repo:{rows[0].repository_id}", "admin", missing)
+    await erase_from_transcripts(viewer.db, rows[0].repository_id, rows[0].text)
     await viewer.db.write(memories.erase, memory_id)

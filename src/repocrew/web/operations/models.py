@@ -1,12 +1,23 @@
 """What the requests and views of all operations have in common."""
 
+from datetime import date
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from repocrew.store.paging import Paging
 
 ItemNumber = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+def _without_hash(value: object) -> object:
+    return value.strip().removeprefix("#") if isinstance(value, str) else value
+
+
+# Filters also take a number or a handle as it is written on GitHub: `#3`, `@Coder`.
+ItemFilter = Annotated[ItemNumber, BeforeValidator(_without_hash)]
+HandleFilter = Annotated[str, AfterValidator(lambda handle: handle.strip().lstrip("@").lower())]
+Day = Annotated[date, Field(ge=date(2000, 1, 1), lt=date(3000, 1, 1))]
 
 
 class Request(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):

@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, Generic, TypeVar
@@ -75,7 +75,7 @@ V = TypeVar("V", bound=RecordView)
 
 
 class Records(ABC, Generic[V]):
-    """All of these take the admin role, or the operator above repo scope."""
+    """Every operation takes the admin role, or the operator above repo scope."""
 
     kind: ClassVar[RecordKind]
 
@@ -91,7 +91,7 @@ class Records(ABC, Generic[V]):
     def _view(self, db: sa.Connection, record: Record, common: dict[str, Any]) -> V: ...
 
     async def page(self, query: ListQuery) -> tuple[list[V], str | None]:
-        """Those stored at exactly the scope named, and the next cursor."""
+        """The records stored at exactly the scope named, and the next cursor."""
         everywhere = self._viewer.is_operator and not query.scope
         keys = None if everywhere else await self._viewer.reach(query.scope, "admin")
         with validating():
@@ -107,14 +107,21 @@ class Records(ABC, Generic[V]):
             scope = await self._viewer.scope(request.scope, "admin", fresh=True)
         except Missing as missing:
             raise Invalid.at("scope", str(missing)) from None
-        return await self._save(scope, request.spec, None)
+        return await self._save(scope, None, lambda *_: request.spec)
 
     async def update(self, record_id: str, request: RecordUpdate) -> V:
         """Replaces every field."""
-        _, scope = await self._own(record_id)
+        record, scope = await self._own(record_id)
         if request.scope and request.scope.strip().lower() != scope.name.lower():
             raise Invalid.at("scope", f"It is stored at {scope.name}, and cannot move.")
-        return await self._save(scope, request.spec, record_id)
+        return await self._save(scope, record, lambda *_: request.spec)
+
+    async def edit(self, record_id: str, change: Callable[[V], dict[str, Any]]) -> V:
+        """`change` makes the new spec from the record as it is, while nobody else can save it."""
+        record, scope = await self._own(record_id)
+        return await self._save(
+            scope, record, lambda db: change(self._views(db, [self._stored(db, record_id)])[0])
+        )
 
     async def delete(self, record_id: str) -> None:
         await self._own(record_id)
@@ -136,15 +143,24 @@ class Records(ABC, Generic[V]):
     async def _app_slug(self) -> str:
         return ""
 
-    async def _save(self, scope: Scope, spec: dict[str, Any], record_id: str | None) -> V:
+    async def _renamed(self, old: Record, new: Record) -> None:
+        """Called once a record has been saved under another name."""
+
+    async def _save(
+        self,
+        scope: Scope,
+        existing: Record | None,
+        spec_in: Callable[[sa.Connection], dict[str, Any]],
+    ) -> V:
         services, slug = self._viewer.services, await self._app_slug()
+        record_id = existing.id if existing else None
 
         def save(db: sa.Connection) -> Record:
             scopes.lock(db, scope.key)
             old = self._stored(db, record_id) if record_id else None
             policy = policies_at(db, services.catalog.environment, scope.chain)[scope.key]
             with validating():
-                draft = self._draft(spec, Saving(db, services, slug, scope, policy, old))
+                draft = self._draft(spec_in(db), Saving(db, services, slug, scope, policy, old))
             for other in scopes.records_at(db, [scope.key], self.kind):
                 if other.name.lower() == draft.name.lower() and other.id != record_id:
                     raise Conflict(f"{scope.name} already has the {self.kind} `{other.name}`.")
@@ -162,6 +178,8 @@ class Records(ABC, Generic[V]):
 
         record = await self._db.write(save)
         services.connectors.hide([record])
+        if existing and existing.name != record.name:
+            await self._renamed(existing, record)
         return (await self._db.read(self._views, [record]))[0]
 
     def _views(self, db: sa.Connection, found: Sequence[Record]) -> list[V]:

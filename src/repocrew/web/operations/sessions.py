@@ -1,7 +1,7 @@
 """Reading sessions: lists, one in full, and its transcript as it grows."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -9,13 +9,23 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from repocrew.dispatch.permission import may_decide
+from repocrew.sessions.receipt import is_incomplete
 from repocrew.sessions.steps import STEP, Step
 from repocrew.store import approvals, listings, sessions, transcripts
 from repocrew.store.models import Conclusion, Session, State
 from repocrew.store.paging import Paging
 from repocrew.web.operations.errors import Missing, validating
-from repocrew.web.operations.models import ItemNumber, ListQuery, Page, Request, View
+from repocrew.web.operations.models import (
+    Day,
+    HandleFilter,
+    ItemFilter,
+    ListQuery,
+    Page,
+    Request,
+    View,
+)
 from repocrew.web.operations.viewer import Viewer
+from repocrew.web.operations.waiting import waiting_for
 
 # Another node may run the session, so the database is the only place to watch.
 POLL_SECONDS = 0.25
@@ -23,11 +33,15 @@ HEARTBEAT_SECONDS = 15
 
 
 class SessionFilter(Paging, frozen=True):
-    agent: str | None = None
+    agent: HandleFilter | None = None
     state: State | None = None
     conclusion: Conclusion | None = None
-    number: ItemNumber | None = None
+    number: ItemFilter | None = None
     """Of the issue or pull request on which it began."""
+    since: Day | None = None
+    """The first day, in UTC, on which it may have started."""
+    until: Day | None = None
+    """The last such day."""
 
 
 class SessionQuery(SessionFilter, ListQuery, frozen=True):
@@ -58,10 +72,17 @@ class SessionSummary(View, frozen=True):
     person: str
     state: State
     conclusion: Conclusion | None
+    incomplete: bool
+    """It ended in `success`, but part of the work is missing. Its `notes` say which."""
+    waiting_for: str | None
+    """What holds up a live session."""
     reason: str
     verdict: str | None
     parent_id: int | None
     usage: SessionUsage
+    """With what its delegates used."""
+    own_usage: SessionUsage
+    """Without what its delegates used, so that it can be added up over a list."""
     created_at: datetime
     ended_at: datetime | None
 
@@ -104,10 +125,10 @@ class Events(View, frozen=True):
 
 async def page(viewer: Viewer, query: SessionQuery) -> SessionPage:
     scopes = await viewer.reach(query.scope)
-    wanted = query.model_dump(include={"agent", "state", "conclusion", "number"})
+    wanted = query.model_dump(include={"agent", "state", "conclusion", "number", "since", "until"})
     with validating():
         found, cursor = await viewer.db.read(listings.sessions_in, scopes, query, **wanted)
-    return SessionPage(sessions=[_summary(viewer, each) for each in found], next=cursor)
+    return SessionPage(sessions=await viewer.db.read(_summaries, viewer, found), next=cursor)
 
 
 async def visible(viewer: Viewer, session_id: int) -> Session:
@@ -137,21 +158,23 @@ async def events(viewer: Viewer, session_id: int, query: EventQuery) -> Events:
     # The session first: if it has ended, the steps read after it are all there are.
     session = await visible(viewer, session_id)
     found = await viewer.db.read(_events, session_id, query.after + 1)
-    return Events(session=_summary(viewer, session), events=found)
+    [summary] = await viewer.db.read(_summaries, viewer, [session])
+    return Events(session=summary, events=found)
 
 
 async def follow(
     viewer: Viewer, session_id: int, query: EventQuery
 ) -> AsyncGenerator[Events, None]:
-    """What is there, then each change, until the session ends. A quiet one repeats its state."""
+    """Yields what there is, then each change, until the end. A quiet session repeats its state."""
     clock = asyncio.get_running_loop().time
-    state, told_at = None, clock()
+    status, told_at = None, clock()
     while True:
         news = await events(viewer, session_id, query)
-        if news.events or news.session.state != state or clock() - told_at > HEARTBEAT_SECONDS:
-            state, told_at = news.session.state, clock()
+        current = news.session.state, news.session.waiting_for
+        if news.events or current != status or clock() - told_at > HEARTBEAT_SECONDS:
+            status, told_at = current, clock()
             yield news
-        if state == "completed":
+        if news.session.state == "completed":
             return
         if news.events:
             query = EventQuery(after=news.events[-1].sequence)
@@ -165,7 +188,14 @@ def _events(db: sa.Connection, session_id: int, start: int) -> list[Event]:
     ]
 
 
-def _summary(viewer: Viewer, session: Session) -> SessionSummary:
+def _summaries(db: sa.Connection, viewer: Viewer, found: Sequence[Session]) -> list[SessionSummary]:
+    delegated = sessions.delegates_spending(db, [each.id for each in found])
+    return [_summary(db, viewer, each, *delegated.get(each.id, (0, 0))) for each in found]
+
+
+def _summary(
+    db: sa.Connection, viewer: Viewer, session: Session, their_tokens: int, their_cents: float
+) -> SessionSummary:
     origin, item = session.origin, session.origin.event.item
     title = item.title if item else origin.task.strip().partition("\n")[0]
     copied = {"id", "agent", "number", "state", "conclusion", "reason", "verdict", "parent_id"}
@@ -176,12 +206,39 @@ def _summary(viewer: Viewer, session: Session) -> SessionSummary:
         title=viewer.redact(session.repository, title)[:256],
         trigger=origin.trigger,
         person=origin.standing.person,
-        usage=SessionUsage(
-            tokens=session.tokens,
-            cost_cents=session.cost_cents if session.cost_known else None,
-            seconds=round(session.progress.seconds, 1),
-        ),
+        incomplete=session.conclusion == "success"
+        and (is_incomplete(session) or _lacks_pull(session)),
+        waiting_for=waiting_for(db, viewer.services.catalog.environment, session),
+        usage=_usage(session, session.tokens, session.cost_cents),
+        own_usage=_usage(session, session.tokens - their_tokens, session.cost_cents - their_cents),
     )
+
+
+def _usage(session: Session, tokens: int, cents: float) -> SessionUsage:
+    return SessionUsage(
+        tokens=tokens,
+        # A difference of floats may miss zero by a hair.
+        cost_cents=round(cents, 9) + 0.0 if session.cost_known else None,
+        seconds=round(session.progress.seconds, 1),
+    )
+
+
+def _lacks_pull(session: Session) -> bool:
+    """Whether it has commits whose pull request GitHub or a person refused."""
+    is_its_job = not session.shares_callers_work and (
+        "open_pull_request" not in session.definition.disallowed_tools
+    )
+    return session.progress.needs_pull and is_its_job
+
+
+def _notes(session: Session) -> list[str]:
+    progress = session.progress
+    notes = list(progress.notes)
+    if session.conclusion == "success" and _lacks_pull(session):
+        notes.append(f"No pull request was opened for its commits on `{progress.branch}`.")
+    if progress.reviewed and progress.unread_files:
+        notes.append(f"Changed files that it did not read: {len(progress.unread_files):,}.")
+    return notes
 
 
 def _in_full(db: sa.Connection, viewer: Viewer, session: Session) -> SessionView:
@@ -196,13 +253,13 @@ def _in_full(db: sa.Connection, viewer: Viewer, session: Session) -> SessionView
         for each in approvals.pending(db, [session.id])
     )
     return SessionView(
-        **dict(_summary(viewer, session)),
+        **dict(_summaries(db, viewer, [session])[0]),
         task=redact(session.origin.task),
         restricted=session.origin.standing.restricted,
         branch=progress.branch,
         commits=progress.commits,
         opened_pull=session.opened_pull,
-        notes=progress.notes,
+        notes=_notes(session),
         children=[each.id for each in sessions.children(db, session.id)],
         approval=next(waiting, None),
         answer=None if session.is_live else _answer(db, session),

@@ -1,5 +1,6 @@
 """Settings by scope, and the emergency stop."""
 
+from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
@@ -50,24 +51,37 @@ async def read(viewer: Viewer, query: SettingsQuery) -> SettingsView:
 
 
 async def change(viewer: Viewer, request: SettingsChange, *, replace: bool = False) -> SettingsView:
-    """`replace` drops the values that are not given, except a pause: none ends by oversight."""
-    scope = await viewer.scope(request.scope, "admin", fresh=True)
+    """`replace` drops the values that are not given. A pause stays, so none ends by oversight."""
+
+    def changes(current: SettingsView) -> dict[str, Any]:
+        dropped = current.spec.keys() - {"enabled"} if replace else ()
+        return dict.fromkeys(dropped) | request.spec
+
+    return await edit(viewer, request.scope, changes)
+
+
+async def edit(
+    viewer: Viewer, scope_name: str, changes: Callable[[SettingsView], dict[str, Any]]
+) -> SettingsView:
+    """`changes` gives the values to set, while nobody else can save. None removes a value."""
+    scope = await viewer.scope(scope_name, "admin", fresh=True)
     environment = viewer.services.catalog.environment
-    given = _validated(request.spec)
 
     def store(db: sa.Connection) -> SettingsView:
         scopes.lock(db, scope.key)
-        own = scopes.wishes_at(db, [scope.key])[scope.key]
-        changed = {name: value for name, value in given.items() if own.get(name) != value}
+        current = _view(db, environment, scope)
+        spec = changes(current)
+        given = _validated(spec)
+        changed = {name: value for name, value in given.items() if current.spec.get(name) != value}
         _refuse_loosening(db, environment, scope, changed)
-        kept = {n: value for n, value in own.items() if n == "enabled" or not replace}
-        kept = {n: value for n, value in kept.items() if n not in request.spec}
+        kept = {name: value for name, value in current.spec.items() if name not in spec}
         scopes.set_wishes(db, scope.key, kept | given)
         if given.get("enabled") is False:
-            # The queued first, or each would start in the slot of one that was running.
+            reason = f"{PAUSED} It was paused by {viewer.login}."
+            # Queued sessions go first, or each would start in the slot of a running one.
             for state in ("queued", "running"):
                 for session_id in sessions.ids_in(db, scope.key, state):
-                    viewer.lifecycle.cancel(db, session_id, PAUSED)
+                    viewer.lifecycle.cancel(db, session_id, reason)
         return _view(db, environment, scope)
 
     return await viewer.db.write(store)

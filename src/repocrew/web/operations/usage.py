@@ -1,7 +1,7 @@
 """What was spent, by day, agent and repository."""
 
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -9,15 +9,29 @@ from pydantic import Field
 from repocrew.store import listings, usage
 from repocrew.store.database import now
 from repocrew.store.usage import Spent
-from repocrew.web.operations.models import Request, View
+from repocrew.web.operations.errors import Invalid
+from repocrew.web.operations.models import Day, Request, View
 from repocrew.web.operations.viewer import Viewer
+
+MAX_DAYS = 366
 
 
 class UsageQuery(Request, frozen=True):
     scope: str | None = None
     """`system`, `org:NAME` or `repo:OWNER/NAME`. Without it, all that you may see."""
-    days: int = Field(default=30, ge=1, le=366)
-    """Days in UTC, ending with today."""
+    days: int = Field(default=30, ge=1, le=MAX_DAYS)
+    """Days in UTC, ending with `until`."""
+    since: Day | None = None
+    """The first day. It takes the place of `days`."""
+    until: Day | None = None
+    """The last day, by default today."""
+
+    def dates(self) -> list[date]:
+        last = self.until or now().date()
+        days = (last - self.since).days + 1 if self.since else self.days
+        if not 1 <= days <= MAX_DAYS:
+            raise Invalid.at("since", f"The period must run forwards, for up to {MAX_DAYS} days.")
+        return [last - timedelta(days=ago) for ago in reversed(range(days))]
 
 
 class Total(View, frozen=True):
@@ -39,24 +53,36 @@ class UsageView(View, frozen=True):
     by_agent: list[Share]
     """Most tokens first, as is `by_repository`."""
     by_repository: list[Share]
+    cached_tokens: int
+    """The part of all tokens that was read from a prompt cache."""
+    unpriced_tokens: int
+    """The part of all tokens whose price is unknown."""
+    unpriced: list[str]
+    """The days, agents and repositories whose `cost_cents` leaves such tokens out."""
 
 
 async def report(viewer: Viewer, query: UsageQuery) -> UsageView:
-    return await viewer.db.read(_report, await viewer.reach(query.scope), query.days)
+    return await viewer.db.read(_report, await viewer.reach(query.scope), query.dates())
 
 
-def _report(db: sa.Connection, scopes: Sequence[str], days: int) -> UsageView:
-    today = now().date()
-    dates = [today - timedelta(days=ago) for ago in reversed(range(days))]
-    daily = usage.totals(db, scopes, dates[0], "day")
-    by_day = [daily.get(day, Spent(0, 0, 0)) for day in dates]
-    by_id = usage.totals(db, scopes, dates[0], "repository_id")
+def _report(db: sa.Connection, scopes: Sequence[str], dates: Sequence[date]) -> UsageView:
+    period = dates[0], dates[-1]
+    daily = usage.totals(db, scopes, *period, "day")
+    by_day = {str(day): daily.get(day, Spent(0, 0, 0)) for day in dates}
+    by_agent = usage.totals(db, scopes, *period, "agent")
+    by_id = usage.totals(db, scopes, *period, "repository_id")
     names = {each.id: each.full_name for each in listings.known_repositories(db, by_id)}
+    by_repository = [(names[key], spent) for key, spent in by_id.items()]
+    total = Spent(*map(sum, zip(*by_day.values(), strict=True)))
+    every = [*by_day.items(), *by_agent.items(), *by_repository]
     return UsageView(
-        total=Total(**Spent(*map(sum, zip(*by_day, strict=True)))._asdict()),
-        by_day=[_share(str(day), spent) for day, spent in zip(dates, by_day, strict=True)],
-        by_agent=_ranked(usage.totals(db, scopes, dates[0], "agent").items()),
-        by_repository=_ranked((names[key], spent) for key, spent in by_id.items()),
+        total=Total(**total._asdict()),
+        by_day=[_share(day, spent) for day, spent in by_day.items()],
+        by_agent=_ranked(by_agent.items()),
+        by_repository=_ranked(by_repository),
+        cached_tokens=total.cached_tokens,
+        unpriced_tokens=total.unpriced_tokens,
+        unpriced=[name for name, spent in every if spent.unpriced_tokens],
     )
 
 

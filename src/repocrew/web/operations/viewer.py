@@ -29,6 +29,7 @@ OPERATOR = "the operator"
 ROLE_SECONDS = 5
 # What is stored stays reachable, and can be paused, while GitHub is down.
 LOOKUP_SECONDS = 5
+NO_REPOSITORY = "There is no such repository, or the App is not installed on it."
 _OWNER = r"[a-z0-9][\w-]{0,99}"
 _FULL_NAME = re.compile(rf"{_OWNER}/(?!\.\.?$)[\w.-]{{1,100}}", re.ASCII | re.IGNORECASE)
 
@@ -76,7 +77,7 @@ class Viewer:
 
     @classmethod
     def operator(cls, engine: Engine) -> Self:
-        """For one who has passed `is_admin_token`."""
+        """The caller has checked the token with `is_admin_token`."""
         return cls(engine, OPERATOR, "")
 
     @property
@@ -105,7 +106,7 @@ class Viewer:
 
     async def repository(self, full_name: str, need: Need, *, fresh: bool = False) -> Repository:
         """`fresh` asks GitHub even for a known name, which may have passed to another."""
-        missing = "There is no such repository, or the App is not installed on it."
+        missing = NO_REPOSITORY
         if not _FULL_NAME.fullmatch(full_name):
             raise Missing(missing)
         found = await self.db.read(repositories.named, full_name)
@@ -119,23 +120,32 @@ class Viewer:
         await self.require(found, need, missing)
         return found
 
+    async def installed_repository(self, full_name: str) -> Repository:
+        """For work that needs GitHub. The history of an uninstalled repository stays readable."""
+        found = await self.repository(full_name, "write", fresh=True)
+        if not await self.db.read(repositories.is_installed, found.id):
+            raise Missing(NO_REPOSITORY)
+        return found
+
     async def repositories(self, need: Need = "write") -> list[Repository]:
-        """By name. The operator's are those known so far; `discover` finds the others."""
+        """Sorted by name. The operator gets those known so far, and `discover` finds the rest."""
         if self.is_operator:
-            return await self.db.read(listings.known_repositories)
+            return await self.db.read(listings.installed_repositories)
         found = await self._reachable.get(None, self._ask_what_is_reachable)
         return [each for each, role in found if at_least(role, need)]
 
     async def discover(self) -> None:
-        """Learns of the repositories that have sent no event yet."""
+        """Learns of repositories that were added or removed without an event reaching us."""
         if not self.is_operator:
             return
-        github, known = self.services.github, await self.repositories()
+        github, known = self.services.github, set(await self.repositories())
         active = [each for each in await github.installations() if not each.suspended_at]
-        for installed in await asyncio.gather(*(github.repositories(each.id) for each in active)):
-            for each in installed:
-                if (repository := Repository.model_validate(each.model_dump())) not in known:
-                    await self.db.write(repositories.remember, repository)
+        listed = await asyncio.gather(*(github.repositories(each.id) for each in active))
+        installed = {Repository.model_validate(r.model_dump()) for each in listed for r in each}
+        for repository in installed - known:
+            await self.db.write(repositories.remember, repository)
+        if gone := {each.id for each in known} - {each.id for each in installed}:
+            await self.db.write(repositories.mark_uninstalled, gone)
 
     async def scope(self, name: str, need: Need, *, fresh: bool = False) -> Scope:
         level, _, rest = name.strip().lower().partition(":")
@@ -170,7 +180,10 @@ class Viewer:
         return [Scope.of(each).key for each in await self.repositories(need)]
 
     async def _look_up(self, full_name: str) -> Repository | None:
-        return await find_repository(self.services.github, self.db, full_name)
+        found = await find_repository(self.services.github, self.db, full_name)
+        if found is None and (known := await self.db.read(repositories.named, full_name)):
+            await self.db.write(repositories.mark_uninstalled, [known.id])
+        return found
 
     async def _ask_what_is_reachable(self) -> list[tuple[Repository, Role]]:
         theirs = await self.services.github.people.repositories(self._github_token)

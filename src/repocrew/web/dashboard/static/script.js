@@ -1,10 +1,21 @@
-// Every page works without this. It asks before deleting, and keeps a live session up to date.
+// Every page works without this. It asks before deleting, keeps drafts, and follows a live session.
+
+import { draftsIn, keepDrafts, restore } from "./drafts.js";
 
 const PAUSE_MILLISECONDS = 500;
+// Long enough that a click meant for a request which has just been replaced does not hit the new one.
+const READ_MILLISECONDS = 2000;
+
+// A page that answers a form takes its own address, so that a reload does not send the form again.
+if (document.body.dataset.page) history.replaceState(null, "", document.body.dataset.page + location.hash);
 
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("change", (event) => {
+  if (event.target.form?.matches("[data-submit-on-change]")) event.target.form.requestSubmit();
 });
 
 // What the server last sent for each part. Only a part that differs from it is replaced, so
@@ -20,16 +31,23 @@ function update(page) {
     if (sent.get(part.id) === part.outerHTML) continue;
     sent.set(part.id, part.outerHTML);
     const shown = document.getElementById(part.id);
-    if (!shown) {
-      document.getElementById(part.parentElement.id).append(part);
-      continue;
-    }
-    if (shown.querySelector("details[open]")) part.querySelector("details")?.setAttribute("open", "");
-    // The element itself stays, since screen readers announce changes within it.
-    shown.hidden = part.hidden;
-    shown.replaceChildren(...part.childNodes);
+    if (shown) replace(shown, part);
+    else document.getElementById(part.parentElement.id).append(part);
   }
   document.title = page.title;
+}
+
+function replace(shown, part) {
+  const drafts = draftsIn(shown);
+  if (shown.querySelector("details[open]")) part.querySelector("details")?.setAttribute("open", "");
+  // The element itself stays, since screen readers announce changes within it.
+  shown.hidden = part.hidden;
+  shown.replaceChildren(...part.childNodes);
+  drafts.forEach(restore);
+  for (const button of shown.querySelectorAll("[data-replaced] button")) {
+    button.disabled = true;
+    setTimeout(() => (button.disabled = false), READ_MILLISECONDS);
+  }
 }
 
 // The server answers `data-next` with the whole page, once the session has moved on.
@@ -45,7 +63,7 @@ async function follow(live) {
       continue; // The server may be restarting.
     }
     if (response.status >= 500) continue;
-    if (response.redirected || !response.ok) return location.assign(live.dataset.page);
+    if (response.redirected || !response.ok) return location.reload();
     const page = new DOMParser().parseFromString(html, "text/html");
     live = page.querySelector("[data-next]");
     update(page);
@@ -53,3 +71,4 @@ async function follow(live) {
 }
 
 follow(document.querySelector("[data-next]"));
+keepDrafts();
