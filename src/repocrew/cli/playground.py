@@ -10,8 +10,8 @@ commands = typer.Typer()
 
 INTERRUPTED = 130
 
-# Takes a folder that is removed afterwards, and gives whether all went well.
-Play = Callable[[Path], Awaitable[bool]]
+# A job gets a folder that is removed afterwards, and returns whether it succeeded.
+Job = Callable[[Path], Awaitable[bool]]
 
 
 @commands.command()
@@ -23,7 +23,7 @@ def demo(
     """Watch the starter agents triage, answer, review and fix, on a simulated GitHub."""
     from repocrew.playground.demo import run_demo
 
-    _run(lambda folder: run_demo(folder, keep=keep))
+    run_in_temporary_folder(lambda folder: run_demo(folder, keep=keep))
 
 
 @commands.command("try")
@@ -34,15 +34,25 @@ def try_agent(
         typer.Option(metavar="BRANCH", help="What to compare with. Default: the main branch."),
     ] = None,
     prompt: Annotated[str, typer.Option(metavar="TEXT", help="The agent's task.")] = "",
+    pull_url: Annotated[
+        str | None,
+        typer.Option(
+            "--pr", metavar="URL", help="A real pull request, read with GITHUB_TOKEN if it is set."
+        ),
+    ] = None,
 ) -> None:
-    """Run an agent on this working copy's changes, and print what it would post."""
+    """Run an agent on your changes or on a pull request, and print what it would post."""
+    if base and pull_url:
+        raise typer.BadParameter("a pull request has its own base", param_hint="--base")
     from repocrew.playground.trial import run_trial
 
     task = prompt.encode(errors="replace").decode().strip()
-    _run(lambda folder: run_trial(folder, handle, base, task))
+    run_in_temporary_folder(
+        lambda folder: run_trial(folder, handle, base=base, pull_url=pull_url, prompt=task)
+    )
 
 
-def _run(play: Play) -> None:
+def run_in_temporary_folder(job: Job) -> None:
     import asyncio
     import io
     import shutil
@@ -59,7 +69,7 @@ def _run(play: Play) -> None:
         if not shutil.which("git"):
             raise PlaygroundError("This needs git, which is not on the PATH.")
         with tempfile.TemporaryDirectory(prefix="repocrew-") as folder:
-            went_well = asyncio.run(_until_stopped(play, Path(folder)))
+            went_well = asyncio.run(_until_stopped(job, Path(folder)))
     except (PlaygroundError, SettingsError, OSError) as error:
         typer.echo(for_terminal(str(error)), err=True)
         raise typer.Exit(1) from None
@@ -68,12 +78,12 @@ def _run(play: Play) -> None:
     raise typer.Exit(0 if went_well else 1)
 
 
-async def _until_stopped(play: Play, folder: Path) -> bool:
-    """A signal cancels it, so that the servers stop and the folder is removed."""
+async def _until_stopped(job: Job, folder: Path) -> bool:
+    """A signal cancels the job, so that the servers stop and the folder is removed."""
     import asyncio
     import signal
 
-    playing = asyncio.ensure_future(play(folder))
+    running = asyncio.ensure_future(job(folder))
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, playing.cancel)
-    return await playing
+        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    return await running

@@ -18,8 +18,10 @@ _GUTTER = "  │ "
 
 
 class Screen:
-    def __init__(self) -> None:
-        self._console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+    def __init__(self, *, stderr: bool = False) -> None:
+        self._console = Console(
+            stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True
+        )
         self._after_aside = False
 
     def heading(self, text: str) -> None:
@@ -62,7 +64,7 @@ class Screen:
         self._print(Text(question, "bold"), end=" ")
         line: Future[bytes] = Future()
         line.set_running_or_notify_cancel()
-        # Not one of the loop's threads, for which an interrupted program would wait.
+        # A daemon thread, because an interrupted program waits for the loop's own threads.
         threading.Thread(target=lambda: line.set_result(_read_line()), daemon=True).start()
         typed = await asyncio.wrap_future(line)
         if not (typed and os.isatty(0)):

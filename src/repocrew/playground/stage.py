@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import shutil
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -40,6 +41,7 @@ def borrowed_settings(names: Collection[str]) -> Settings:
 
 @dataclass(frozen=True)
 class Stage:
+    folder: Path
     simulator: Simulator
     engine: Engine
     url: str
@@ -53,6 +55,12 @@ class Stage:
             self.screen.say("Commands are off: REPOCREW_ALLOW_COMMANDS is false.", QUIET)
         elif why := services.sandbox.unavailable:
             self.screen.say(f"Commands are off, since the sandbox cannot start: {why}", QUIET)
+
+    def remove_code(self, repository_id: int) -> None:
+        """Frees the disk of the simulator's and the app's copies of a repository that is done."""
+        for pattern in ("github/*", "data/repositories"):
+            for copy in self.folder.glob(f"{pattern}/{repository_id}.git"):
+                shutil.rmtree(copy, ignore_errors=True)
 
     async def settle(self) -> None:
         """Shows what happens, until no delivery is on its way and the app has nothing to do."""
@@ -77,14 +85,14 @@ async def open_stage(folder: Path, settings: Settings, screen: Screen) -> AsyncI
         settings = _pointed_at(simulator, settings, folder / "data")
         redact = app.redactor_for(settings)
         logs.configure(redact)
-        # The screen tells the story, which leaves only faults for the log.
+        # The screen already shows what happens, so only faults are logged.
         logging.getLogger("repocrew").setLevel(logging.ERROR)
         async with app.running(settings, redact, LOOPBACK) as node:
             maintainer = Person(http, simulator.url, "maintainer")
             onlooker = Onlooker(node.engine.services.db, maintainer, screen)
             simulator.observers.append(onlooker)
             url = f"http://{LOOPBACK}:{node.port}"
-            yield Stage(simulator, node.engine, url, maintainer, onlooker, screen)
+            yield Stage(folder, simulator, node.engine, url, maintainer, onlooker, screen)
 
 
 def _keep_loopback_off_the_proxy() -> None:

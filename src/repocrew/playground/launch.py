@@ -1,0 +1,116 @@
+"""Puts a change on the simulated GitHub and starts an agent on it, for `try` and `eval`."""
+
+from dataclasses import dataclass
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.agents.toolset import COMMITTING
+from repocrew.catalog.connectors import environment_connector
+from repocrew.github.snapshots import item_of
+from repocrew.llm.connector import Connector
+from repocrew.playground import PlaygroundError
+from repocrew.playground.snapshot import CHANGES_BRANCH, Snapshot
+from repocrew.playground.stage import BASICS, Stage, borrowed_settings
+from repocrew.settings import Settings
+from repocrew.simulator import people
+from repocrew.simulator.git import Git, GitFailed
+from repocrew.store import repositories
+from repocrew.store.database import now
+from repocrew.store.models import Origin, Standing
+from repocrew.triggers.events import Event, Item, Repository
+from repocrew.triggers.matching import Trigger
+
+# The settings that bound one session hold here as they would on the server.
+SETTINGS = BASICS | {
+    "allow_private_networks",
+    "command_timeout_minutes",
+    "max_cost_cents",
+    "max_session_minutes",
+    "max_turns",
+    "min_approval",
+    "protected_paths",
+    "token_budget_per_session",
+}
+NO_CONNECTOR = (
+    "No model is configured. Set OPENAI_BASE_URL, REPOCREW_MODEL and, if the endpoint needs one, "
+    "OPENAI_API_KEY, in the environment or in .env. `repocrew demo` works without."
+)
+MAX_TITLE = 200
+MAX_BODY = 60_000
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A pull request to open, or an issue if the snapshot holds no changes."""
+
+    snapshot: Snapshot
+    title: str
+    body: str
+    by_outsider: bool = False
+
+
+@dataclass(frozen=True)
+class Launched:
+    session_id: int
+    repository: people.Repository
+    number: int
+
+
+def session_settings() -> Settings:
+    return borrowed_settings(SETTINGS)
+
+
+def require_connector(settings: Settings) -> Connector:
+    if connector := environment_connector(settings):
+        return connector
+    raise PlaygroundError(NO_CONNECTOR)
+
+
+async def launch(
+    stage: Stage, agent: AgentDefinition, scenario: Scenario, name: str, task: str = ""
+) -> Launched:
+    """Starts the agent in a new repository called `name`, whatever its triggers say."""
+    services, person = stage.engine.services, stage.maintainer.login
+    simulated = await stage.maintainer.create_repo(name, private=True)
+    number = await _open_item(simulated, scenario)
+    stage.onlooker.overlook()
+    [installation] = await services.github.installations()
+    repository = Repository(
+        id=simulated.id,
+        full_name=simulated.full_name,
+        installation_id=installation.id,
+        default_branch="main",
+        private=True,
+    )
+    await services.db.write(repositories.remember, repository)
+    repo = services.repo(repository)
+    items = repo.pulls if scenario.snapshot.changes_commit else repo.issues
+    item = item_of(await items.get(number))
+    origin = Origin(
+        event=Event(kind="manual", actor=person, at=now(), repository=repository, item=item),
+        trigger="api" if task else _usual_trigger(agent, item),
+        standing=Standing(person=person, outsider_item=scenario.by_outsider),
+        task=task,
+        commit=scenario.snapshot.default_commit,
+    )
+    create = stage.engine.lifecycle.create
+    session_id = await services.db.write(create, agent, origin, services.settings.policy)
+    return Launched(session_id, simulated, number)
+
+
+async def _open_item(repo: people.Repository, scenario: Scenario) -> int:
+    copy, title, body = scenario.snapshot, scenario.title[:MAX_TITLE], scenario.body[:MAX_BODY]
+    branches = {"main": copy.default_commit, CHANGES_BRANCH: copy.changes_commit}
+    refs = [f"{sha}:refs/heads/{name}" for name, sha in branches.items() if sha]
+    try:
+        await Git().run(copy.repository, "push", "--quiet", repo.clone_url, *refs, env=repo.git_env)
+        if copy.changes_commit is None:
+            return int((await repo.open_issue(title, body))["number"])
+        return int((await repo.open_pull(CHANGES_BRANCH, title, body))["number"])
+    except (GitFailed, people.Refused) as error:
+        raise PlaygroundError(f"The simulated GitHub refused the change: {error}") from None
+
+
+def _usual_trigger(agent: AgentDefinition, item: Item) -> Trigger:
+    if item.is_pull:
+        return "pull_request"
+    return "issue_assigned" if agent.granted_tools & COMMITTING else "issue_opened"
