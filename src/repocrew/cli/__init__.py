@@ -2,7 +2,7 @@
 
 import typer
 
-from repocrew.cli import authoring, maintenance, playground, remote, serve, simulate
+from repocrew.cli import authoring, evaluation, maintenance, playground, remote, serve, simulate
 
 app = typer.Typer(
     help="Run the agents that your repositories declare, as a GitHub App.",
@@ -10,7 +10,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (serve, playground, authoring, remote, maintenance, simulate):
+for module in (serve, playground, evaluation, authoring, remote, maintenance, simulate):
     app.add_typer(module.commands)
 
 

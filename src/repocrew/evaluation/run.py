@@ -1,0 +1,148 @@
+"""`repocrew eval`: runs the cases side by side, and sums them up."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.evaluation import EvaluationError
+from repocrew.evaluation.case_runner import CaseRunner
+from repocrew.evaluation.cases import Case, read_cases
+from repocrew.evaluation.checkpoint import Checkpoint
+from repocrew.evaluation.judge import MeaningJudge
+from repocrew.evaluation.progress import EvalProgress, cost_forecast
+from repocrew.evaluation.results import CaseResult, EvalResult, summarize
+from repocrew.evaluation.sources import CaseSources
+from repocrew.llm.connector import Connector
+from repocrew.llm.errors import ModelError
+from repocrew.llm.models import Models
+from repocrew.playground.git import root_of
+from repocrew.playground.launch import SETTINGS, require_connector, session_settings
+from repocrew.playground.local_agents import find_agent
+from repocrew.playground.screen import Screen
+from repocrew.playground.stage import open_stage
+from repocrew.settings import Settings, tighter_limit
+
+
+@dataclass(frozen=True)
+class EvalOptions:
+    handle: str
+    cases_file: Path
+    model: str | None
+    judge: bool
+    judge_model: str | None
+    jobs: int
+    # In US dollars; 0 is none.
+    max_cost: float
+    fresh: bool
+
+
+async def evaluate(folder: Path, options: EvalOptions) -> EvalResult:
+    cases = read_cases(options.cases_file)
+    local = find_agent(root_of(Path()), options.handle)
+    agent, agent_files = _reviewer(local.definition, options.model), local.setup_files()
+    settings = session_settings()
+    # The judge keeps the usual model, so that runs with different `--model`s have one judge.
+    judge_model = options.judge_model or settings.model or options.model
+    settings = _for_eval(settings, options)
+    connector = require_connector(settings)
+    model, judge_model = await _resolve(connector, agent, judge_model, options.judge)
+    if options.max_cost:
+        _require_prices(connector, model, judge_model)
+
+    limits = settings.model_dump(include=set(SETTINGS))
+    checkpoint = Checkpoint(cases, agent.model_dump_json(), agent_files, limits, model, judge_model)
+    if options.fresh:
+        checkpoint.clear()
+    results = checkpoint.load()
+    pending = {number: case for number, case in enumerate(cases, 1) if number not in results}
+    forecast = cost_forecast(
+        connector,
+        model,
+        cases=len(pending),
+        tokens_per_case=int(tighter_limit(agent.max_tokens, settings.token_budget_per_session)),
+        cents_per_case=tighter_limit(agent.max_cost_cents, settings.max_cost_cents),
+        max_cost=options.max_cost,
+    )
+    with EvalProgress(f"{agent.handle} on {model}", len(cases), len(results), forecast) as progress:
+        async with open_stage(folder, settings, Screen(stderr=True)) as stage:
+            models = stage.engine.services.models
+            runner = CaseRunner(
+                stage=stage,
+                agent=agent,
+                agent_files=agent_files,
+                sources=CaseSources(pending.values(), options.cases_file.parent, folder),
+                judge=MeaningJudge(models, connector, judge_model) if judge_model else None,
+                max_cost=options.max_cost,
+            )
+            ran = await _run_all(runner, pending, options.jobs, checkpoint, progress)
+    if not any(result.status == "skipped" for result in ran):
+        checkpoint.clear()
+    return summarize(
+        sorted([*results.values(), *ran], key=lambda result: result.number),
+        agent=agent.handle,
+        model=model,
+        matched_by="place and meaning" if judge_model else "place",
+        labels=sorted({case.labels for case in cases} - {""}),
+    )
+
+
+async def _run_all(
+    runner: CaseRunner,
+    cases: Mapping[int, Case],
+    jobs: int,
+    checkpoint: Checkpoint,
+    progress: EvalProgress,
+) -> list[CaseResult]:
+    slots = asyncio.Semaphore(jobs)
+
+    async def run(number: int, case: Case) -> CaseResult:
+        async with slots:
+            result = await runner.run(number, case)
+        if result.status == "scored":
+            checkpoint.add(result)
+        progress.advance(result)
+        return result
+
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(run(number, case)) for number, case in cases.items()]
+    return [task.result() for task in tasks]
+
+
+def _reviewer(agent: AgentDefinition, model: str | None) -> AgentDefinition:
+    if "submit_review" not in agent.granted_tools:
+        raise EvaluationError(f"{agent.handle} is no review agent: it lacks `submit_review`.")
+    if model is None:
+        return agent
+    return agent.model_copy(update={"model": model, "model_is_hint": False, "model_fallbacks": ()})
+
+
+def _for_eval(settings: Settings, options: EvalOptions) -> Settings:
+    """The cap is the app's daily budget, so it also stops the reviews that are under way."""
+    budgets = {"tokens_per_day": 0, "cost_cents_per_day": 100 * options.max_cost}
+    return settings.model_copy(update=budgets | {"model": options.model or settings.model})
+
+
+async def _resolve(
+    connector: Connector, agent: AgentDefinition, judge_model: str | None, with_judge: bool
+) -> tuple[str, str | None]:
+    """The reviewer's model and the judge's, found as a session would find them."""
+    async with Models() as models:
+
+        async def resolve(candidates: Sequence[str], *, hint: bool) -> str:
+            try:
+                return await models.resolve(connector, candidates, hint=hint, allow_private=True)
+            except ModelError as error:
+                raise EvaluationError(str(error)) from None
+
+        # There are no stored connectors here, and a model of a missing one is only a hint.
+        falls_back = (agent.provider or connector.name).lower() != connector.name
+        model = await resolve(agent.model_candidates, hint=agent.model_is_hint or falls_back)
+        return model, await resolve([judge_model or model], hint=False) if with_judge else None
+
+
+def _require_prices(connector: Connector, *models: str | None) -> None:
+    for model in filter(None, models):
+        if connector.cost_cents(model, 1, 1) is None:
+            raise EvaluationError(f"--max-cost needs a price for {model}. Set REPOCREW_PRICES.")
