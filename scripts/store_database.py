@@ -15,7 +15,7 @@ from repocrew.simulator.model import call, say
 from repocrew.store.migrations import LATEST
 from tests.support import stored
 from tests.support.api import Api
-from tests.support.site import running_site
+from tests.support.site import Held, eventually, running_site
 
 RECORDS = {
     "/agents": {
@@ -49,16 +49,40 @@ async def fill(site):
     states = [each.state for each in await site.sessions(repo)]
     assert states == ["completed", "waiting_approval"], states
     await site.server.stop()
+    return repo
+
+
+async def make_busy(site, repo):
+    """Kills the server while one session calls its model and one delivery is still queued."""
+    await site.server.start()
+    reply = Held(say("It subtracts."))
+    site.script(reply)
+    await repo.open_issue("Running", "@helper why?")
+    await reply.reached()
+    await site.dispatched()
+    await site.maintainer.fault("GET", f"{repo.path}/commits/", 500, hold_ms=600_000)
+    await repo.open_issue("Queued")
+    await eventually(lambda: not site.simulator.traffic.faults)
+    await repo.comment(3, "@helper and how?")
+    await site.simulator.settle()
+    await site.server.kill()
+    reply.release()
+
+
+def dump(site, name):
+    with closing(sqlite3.connect(site.db.engine.url.database)) as database:
+        text = "\n".join(database.iterdump())
+    text = re.sub(rf"'{re.escape(socket.gethostname())}-\d+-\w+'", "'node'", text)
+    (stored.FIXTURES / f"{name}-{LATEST}.sql").write_text(f"{text}\n")
 
 
 async def main():
     with tempfile.TemporaryDirectory() as folder:
         async with running_site(Path(folder), REPOCREW_SECRET_KEY=stored.SECRET_KEY) as site:
-            await fill(site)
-            with closing(sqlite3.connect(site.db.engine.url.database)) as database:
-                dump = "\n".join(database.iterdump())
-    dump = re.sub(rf"'{re.escape(socket.gethostname())}-\d+-\w+'", "'node'", dump)
-    (stored.FIXTURES / f"database-{LATEST}.sql").write_text(f"{dump}\n")
+            repo = await fill(site)
+            dump(site, "database")
+            await make_busy(site, repo)
+            dump(site, "busy")
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from collections import Counter
 
 import aiohttp
 import pytest
-import sqlalchemy as sa
 
+from repocrew.engine.queues import ROUND
 from repocrew.simulator import Simulator
 from repocrew.simulator.model import ScriptedModel, in_turns, say
 from repocrew.store import nodes
@@ -60,9 +60,8 @@ def check_log(server):
 
 async def holders(site, servers):
     """The server of each session that is running."""
-    query = """SELECT executor_id FROM dbos.workflow_status JOIN jobs ON workflow = workflow_uuid
-        WHERE status = 'PENDING' AND session_id IS NOT NULL"""
-    ids = await site.db.read(lambda db: list(db.scalars(sa.text(query))))
+    running = await site.queues.workflows(status="PENDING", name=ROUND)
+    ids = [each.executor_id for each in running]
     return [server for each in ids for server in servers if f"-{server.process.pid}-" in each]
 
 

@@ -5,7 +5,7 @@ import resource
 import sqlite3
 from contextlib import closing
 
-import sqlalchemy as sa
+import pytest
 
 from repocrew.simulator.model import say
 from repocrew.store import deliveries, sessions, tables
@@ -22,6 +22,7 @@ async def health(site):
         return response.status
 
 
+@pytest.mark.slow
 async def test_what_was_missed_while_down_is_recovered_but_not_by_a_new_database(own_site):
     site = await own_site()
     story = await Stories(site).new(Review)
@@ -48,6 +49,7 @@ async def test_what_was_missed_while_down_is_recovered_but_not_by_a_new_database
     await story.check(repeated_calls=0)
 
 
+@pytest.mark.slow
 async def test_a_full_or_locked_database_answers_503_in_time_and_is_caught_up(own_site):
     site = await own_site()
     stories = Stories(site)
@@ -84,7 +86,8 @@ async def test_a_full_or_locked_database_answers_503_in_time_and_is_caught_up(ow
     await eventually(is_healthy)
 
 
-async def test_a_job_whose_end_could_not_be_stored_does_not_block_its_item(tmp_path):
+@pytest.mark.slow
+async def test_a_workflow_whose_end_could_not_be_stored_does_not_block_its_item(tmp_path):
     # A full disk, at the one moment when our own writes are done and the queue's is not.
     refuse = """CREATE TRIGGER full BEFORE UPDATE ON workflow_status
         WHEN new.status IN ('SUCCESS', 'ERROR') BEGIN SELECT RAISE(ABORT, 'disk is full'); END"""
@@ -115,6 +118,7 @@ async def test_a_second_server_on_one_sqlite_database_is_refused(site):
     assert await health(site) == 200
 
 
+@pytest.mark.slow
 async def test_broken_or_abandoned_work_ends_visibly_and_holds_nothing_up(tmp_path):
     async with running_site(tmp_path) as site:
         reply = Held(say("An answer."))
@@ -124,7 +128,7 @@ async def test_broken_or_abandoned_work_ends_visibly_and_holds_nothing_up(tmp_pa
             await repo.open_issue(f"Question {number}", "@helper why?")
             await eventually(lambda number=number: len(site.model.requests) == number)
         await site.dispatched()
-        abandoned, unreadable, outdated = await site.sessions(repo)
+        _, unreadable, outdated = await site.sessions(repo)
         await site.maintainer.fault("GET", f"{repo.path}/commits/", 500, hold_ms=600_000)
         await repo.open_issue("Question 4", "@helper why?")
         await eventually(lambda: not site.simulator.traffic.faults)
@@ -139,15 +143,11 @@ async def test_broken_or_abandoned_work_ends_visibly_and_holds_nothing_up(tmp_pa
             garble = rows.update().where(rows.c.number == 4, rows.c.name == "issues")
             garbled = db.scalar(garble.values(content={"a": 1}).returning(rows.c.id))
             sessions.update(db, outdated.id, definition={"handle": "helper", "tools": ["gone"]})
-            jobs = tables.jobs
-            lost = sa.or_(jobs.c.session_id == abandoned.id, jobs.c.delivery_id == garbled)
-            db.execute(jobs.update().where(lost).values(workflow="one that has ended"))
             return garbled
 
         garbled = await site.db.write(damage)
         reply.release()
         await site.server.start()
-        await eventually(lambda: "2 jobs had no workflow" in site.server.log)
         await site.idle()
 
         assert "internal error" in await site.db.read(deliveries.outcome_of, garbled)

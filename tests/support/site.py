@@ -8,17 +8,19 @@ import os
 import random
 import re
 import socket
-import sys
+import time
+from functools import partial
 
 import aiohttp
 import sqlalchemy as sa
 
-from repocrew.engine.backlog import backlog
+from repocrew.engine.queues import Queues
 from repocrew.simulator import Simulator
 from repocrew.simulator.model import ScriptedModel, in_turns, say
 from repocrew.simulator.people import Person
 from repocrew.store import deliveries, sessions, tables
 from repocrew.store.database import Database
+from tests.support.processes import start_repocrew
 
 BOT = "repocrew[bot]"
 ADMIN_TOKEN = "admin-token-for-tests"
@@ -40,14 +42,16 @@ def agent_of(request):
 
 
 async def eventually(probe, what="the condition"):
-    """The first truthy value that `probe` gives."""
-    deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
+    """Call `probe` until it returns a truthy value, and return that value."""
+    started = time.monotonic()
     while True:
         value = probe()
         if value := await value if inspect.isawaitable(value) else value:
             return value
-        assert asyncio.get_running_loop().time() < deadline, f"gave up waiting for {what}"
-        await asyncio.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < PATIENCE_SECONDS, f"gave up waiting for {what}"
+        # Probing costs CPU that the server needs, so a long wait probes less often.
+        await asyncio.sleep(min(0.02 + waited / 10, 0.25))
 
 
 def free_port():
@@ -90,8 +94,8 @@ class Server:
 
     async def start(self):
         with self._log.open("a") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", "repocrew", "serve", "--host", "127.0.0.1"),
+            self.process = await start_repocrew(
+                *("serve", "--host", "127.0.0.1"),
                 cwd=self.folder,
                 env=self.env,
                 stdout=log,
@@ -138,6 +142,7 @@ class Site:
         }
         self.server = Server(folder, self.env)
         self.db = Database(env.get("DATABASE_URL", f"sqlite:///{folder}/data/repocrew.sqlite"))
+        self.queues = Queues(self.db)
         self._held = []
 
     async def repo(self, files=None, *, org="", private=False, **agents):
@@ -168,13 +173,7 @@ class Site:
 
     async def idle(self):
         """Waits until no delivery is on its way and the server has nothing left to do."""
-
-        async def is_idle():
-            await self.simulator.settle()
-            before = await self.db.read(backlog)
-            await self.simulator.settle()
-            return not before.jobs and await self.db.read(backlog) == before
-
+        is_idle = partial(self.queues.is_idle, self.simulator.settle)
         await eventually(is_idle, "the server to finish its work")
 
     async def dispatched(self):

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from repocrew.dispatch.event_context import EventContext
-from repocrew.dispatch.permission import may_decide
-from repocrew.sessions.lifecycle import Lifecycle, spent_quota
+from repocrew.sessions.lifecycle import Lifecycle
+from repocrew.sessions.permission import may_decide
 from repocrew.sessions.report import check_identity
+from repocrew.sessions.rerun import rerun_request
+from repocrew.sessions.start import NotStarted, StartRequest, start
 from repocrew.store import approvals, deliveries, sessions, writes
 from repocrew.store.approvals import Approval
 from repocrew.store.deliveries import Decision
@@ -19,19 +21,19 @@ from repocrew.text.outgoing import code_span
 from repocrew.triggers.commands import Command
 from repocrew.triggers.events import Post
 
-# With a digit, since "facade" and "decade" may begin a note.
+# An id must hold a digit, since "facade" and "decade" may begin a note.
 _ID = re.compile(r"(?=.*\d)[0-9a-f]{5,20}")
 _REJECTION = re.compile(r"^ *[/@]\S+ +reject\b[^\r\n]*", re.IGNORECASE | re.MULTILINE)
 
 
 class TooEarly(Exception):
-    """A delivery has overtaken what it speaks of. A moment later it can be judged."""
+    """A delivery arrived before the thing it refers to is visible, and must be retried."""
 
 
 async def decide_by_comment(
     lifecycle: Lifecycle, ctx: EventContext, command: Command
 ) -> str | None:
-    """Gives a reply, if one is called for."""
+    """Returns a reply, if one is called for."""
     event, word = ctx.event, command.argument
     here = await ctx.db.read(sessions.on_item, event.repository.id, ctx.item.number)
     owners = {each.id: each for each in here}
@@ -73,7 +75,7 @@ def _names_a_request(command: Command) -> bool:
 
 
 def _note(first_line: str, post: Post | None) -> str:
-    """It runs on to the end of the comment."""
+    """A rejection's note runs to the end of the comment."""
     _, *following = _REJECTION.split(post.body if post else "", maxsplit=1)
     return visible_prose("".join([first_line, *following])).strip()
 
@@ -101,7 +103,7 @@ async def _decide(
     note: str = "",
     for_all: bool = False,
 ) -> bool:
-    """False if this person may not."""
+    """Returns False if this person may not decide."""
     actor = ctx.event.actor
     if not await may_decide(ctx.services.github, session, actor, await ctx.role(actor)):
         return False
@@ -111,8 +113,8 @@ async def _decide(
     return True
 
 
-async def press(lifecycle: Lifecycle, ctx: EventContext) -> str:
-    """Gives the delivery's outcome."""
+async def press_button(lifecycle: Lifecycle, ctx: EventContext) -> str:
+    """Handles a check run's button, and returns the delivery's outcome."""
     event = ctx.event
     write = await ctx.db.read(writes.find, event.check_key)
     if not (write and write.session_id and write.repository_id == event.repository.id):
@@ -137,24 +139,20 @@ def _waits(history: Sequence[Approval]) -> bool:
 
 
 async def _rerun(lifecycle: Lifecycle, ctx: EventContext, session: Session) -> str:
-    services, actor, delivery_id = ctx.services, ctx.event.actor, ctx.delivery.id
-    crew = await services.catalog.current(session.repository)
-    member = crew.find(session.agent)
-    if session.is_live or session.parent_id or not (member and member.can_start):
-        return "That session cannot be run again now."
-    current = session.model_copy(update={"definition": member.definition})
-    if not await may_decide(services.github, current, actor, await ctx.role(actor)):
-        return f"{actor} may not start that agent."
-    origin = session.origin.model_copy(update={"commit": crew.commit, "delivery_id": delivery_id})
+    actor, delivery_id = ctx.event.actor, ctx.delivery.id
+    crew, role = await ctx.services.catalog.current(session.repository), await ctx.role(actor)
 
-    def start(db: sa.Connection) -> str:
-        if deliveries.decided(db, delivery_id):
-            return "It was run again."
-        if quota := spent_quota(db, origin, crew.policy):
-            return f"Not run again: {quota}."
-        started = lifecycle.create(db, member.definition, origin, crew.policy)
-        decision = Decision(agent=session.agent, reason="run again", session_id=started)
-        deliveries.add_decisions(db, delivery_id, [decision])
-        return "It was run again."
+    def start_once(db: sa.Connection, request: StartRequest) -> None:
+        if not deliveries.decided(db, delivery_id):
+            started = start(db, lifecycle, request, crew.policy)
+            decision = Decision(agent=session.agent, reason="run again", session_id=started)
+            deliveries.add_decisions(db, delivery_id, [decision])
 
-    return await ctx.db.write(start)
+    try:
+        request = await rerun_request(
+            ctx.services, crew, session, login=actor, role=role, delivery_id=delivery_id
+        )
+        await ctx.db.write(start_once, request)
+    except NotStarted as refusal:
+        return f"Not run again: {refusal}."
+    return "It was run again."

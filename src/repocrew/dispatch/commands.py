@@ -1,4 +1,4 @@
-"""The `/crew` commands. Only those of people with write access get here."""
+"""The `/crew` commands. Only commands from people with write access reach this module."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,7 +24,9 @@ USAGE = (
 )
 
 
-async def obey(lifecycle: Lifecycle, ctx: EventContext, crew: Crew, command: Command) -> None:
+async def run_crew_command(
+    lifecycle: Lifecycle, ctx: EventContext, crew: Crew, command: Command
+) -> None:
     """The commands that start an agent are triggers, and are matched like any other."""
     match command.verb:
         case "approve" | "reject":
@@ -72,7 +74,7 @@ async def _pause(ctx: EventContext, *, paused: bool) -> str:
 async def _why(ctx: EventContext, crew: Crew) -> str:
     history = await ctx.db.read(deliveries.history, ctx.event.repository.id, ctx.item.number, 100)
     # Our own notices cause deliveries too, which would crowd out the ones that matter.
-    telling = [
+    relevant = [
         (delivery, decided)
         for delivery, decided in history
         if decided or not _is_by(delivery, ctx.bot_login)
@@ -83,7 +85,7 @@ async def _why(ctx: EventContext, crew: Crew) -> str:
         for member in crew.members
         if member.shadows
     ]
-    parts += [_explained(*each) for each in telling[:EXPLAINED_DELIVERIES]]
+    parts += [_explained(*each) for each in relevant[:EXPLAINED_DELIVERIES]]
     return "\n\n".join(parts) or "No event has been recorded here yet."
 
 

@@ -1,15 +1,15 @@
-"""The way of a stored delivery. Every part is safe to repeat."""
+"""Handles one stored delivery. Every part is safe to repeat."""
 
 import asyncio
 from datetime import timedelta
 
 from repocrew.dispatch.acknowledging import acknowledge
 from repocrew.dispatch.agent_check import check_agent_files
-from repocrew.dispatch.approval_replies import TooEarly, press
-from repocrew.dispatch.commands import obey
+from repocrew.dispatch.approval_replies import TooEarly, press_button
+from repocrew.dispatch.commands import run_crew_command
 from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.provenance import Provenance, trace
-from repocrew.dispatch.starting import read_post, start_agents, without_people
+from repocrew.dispatch.routing import read_post, start_agents, without_people
 from repocrew.github import NotFound, Refused
 from repocrew.github.snapshots import item_of
 from repocrew.services import Services
@@ -67,10 +67,10 @@ class Dispatcher:
             return "The shared agents were read again."
         if event.kind == "closed":
             return await self._close(ctx)
-        if reason := _screen(event, await services.catalog.policy(event.repository)):
+        if reason := _reason_to_skip(event, await services.catalog.policy(event.repository)):
             return f"Skipped: {reason}."
         if event.kind in {"button", "rerun"}:
-            return await press(self._lifecycle, ctx)
+            return await press_button(self._lifecycle, ctx)
         if event.run:
             if (located := await self._on_its_pull(ctx)) is None:
                 return "The run is not for the head of an open pull request by an agent."
@@ -85,9 +85,9 @@ class Dispatcher:
             return "The App did this itself, and it concerns no agent."
         crew = await self._services.catalog.current(event.repository)
         addressed = await without_people(ctx, crew, addressed)
-        if not ctx.is_second_look:
+        if not ctx.is_deferred:
             for command in addressed.commands:
-                await obey(lifecycle, ctx, crew, command)
+                await run_crew_command(lifecycle, ctx, crew, command)
         # It also fetches the changed files, which a review will want next.
         checking = asyncio.create_task(check_agent_files(ctx, crew))
         try:
@@ -105,17 +105,17 @@ class Dispatcher:
         closer = (await self._db.read(trace, event, ctx.bot_login)).actor
         here = await self._db.read(sessions.on_item, event.repository.id, number)
         waiting = await ctx.waiting(here)
-        doomed = [
+        obsolete = [
             each
             for each in here
             if each.is_live and not (closer and each.id == closer.id)
             if each.id in waiting or each.origin.trigger == "pull_request"
         ]
-        if doomed and (await ctx.item_now()).open:
+        if obsolete and (await ctx.item_now()).open:
             return "It has been reopened since."
-        for session in doomed:
+        for session in obsolete:
             await self._db.write(self._lifecycle.cancel, session.id, f"#{number} was closed.")
-        return f"Closed. Sessions cancelled: {len(doomed)}."
+        return f"Closed. Sessions cancelled: {len(obsolete)}."
 
     async def _on_its_pull(self, ctx: EventContext) -> Event | None:
         """GitHub's own list of a run's pull requests can be empty, so this goes by the branch."""
@@ -131,7 +131,7 @@ class Dispatcher:
         return None
 
 
-def _screen(event: Event, policy: Policy) -> str | None:
+def _reason_to_skip(event: Event, policy: Policy) -> str | None:
     if not policy.enabled:
         return "repocrew is paused here"
     if not policy.admits(event.repository.owner):

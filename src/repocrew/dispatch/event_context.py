@@ -1,4 +1,4 @@
-"""One event being looked into. GitHub is asked only what a decision needs, and each thing once."""
+"""The event being dispatched. Facts are fetched from GitHub on demand, and only once."""
 
 import logging
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def paths_of(changes: Changes) -> set[str]:
-    """With both names of a rename."""
+    """A renamed file counts under both of its names."""
     return {name for f in changes.files for name in (f.filename, f.previous_filename) if name}
 
 
@@ -48,8 +48,8 @@ class EventContext:
         return self.event.actor == self.bot_login
 
     @property
-    def is_second_look(self) -> bool:
-        """The delivery was settled, and is back only for what had been put off."""
+    def is_deferred(self) -> bool:
+        """Whether this is a repeat, only for agents that were busy the first time."""
         return self.delivery.outcome is not None
 
     async def role(self, login: str) -> str:
@@ -70,7 +70,7 @@ class EventContext:
         return any(pull and pull.head_sha == head_sha for pull in pulls)
 
     async def waiting(self, among: Iterable[Session]) -> set[int]:
-        """The ids of those that ask for approval, which people see before their state changes."""
+        """Finds the sessions that ask for approval. People see that before the state changes."""
         pending = await self.db.read(approvals.pending, [each.id for each in among])
         return {each.session_id for each in pending}
 
@@ -105,6 +105,6 @@ class EventContext:
         return item if lags else item_of(fetched)
 
     async def _check_unsettled(self) -> None:
-        """Another node may have finished this delivery while this one stood still."""
+        """Another node may have finished this delivery while this one was frozen."""
         if await self.db.read(deliveries.outcome_of, self.delivery.id) != self.delivery.outcome:
             raise Superseded

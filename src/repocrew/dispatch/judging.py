@@ -8,13 +8,13 @@ from repocrew.catalog import Crew, Member
 from repocrew.dispatch.event_context import EventContext, paths_of
 from repocrew.dispatch.provenance import Provenance
 from repocrew.github import HeadMoved
-from repocrew.sessions.permission import is_allowed_caller
+from repocrew.sessions.permission import look_up_requester, with_inherited_labels
+from repocrew.sessions.start import NotStarted, StartRequest, check_available, check_rules
 from repocrew.store.models import Origin, Standing
 from repocrew.text.incoming import has_hidden_tags
-from repocrew.triggers.access import access_objection, is_writer
-from repocrew.triggers.events import Event, Item
+from repocrew.triggers.access import is_writer
+from repocrew.triggers.events import Event
 from repocrew.triggers.matching import (
-    BY_HAND,
     FOLLOW_UPS,
     Miss,
     Situation,
@@ -29,10 +29,9 @@ OLD_HEAD = Miss("the pull request has moved on from this commit")
 
 @dataclass(frozen=True)
 class Candidate:
-    """An agent that may start, unless the sessions stored for the item speak against it."""
+    """An agent that may start, unless the item's earlier sessions rule it out."""
 
-    member: Member
-    origin: Origin
+    request: StartRequest
     # The item is an outsider's, and holds text that people cannot see.
     suspicious: bool
 
@@ -58,33 +57,37 @@ class Judge:
         return judged | dict(zip(pending, await asyncio.gather(*pending.values()), strict=True))
 
     def _fired(self, member: Member) -> tuple[Trigger, ...] | Miss:
-        """The part of the judgement that costs no request."""
-        if member.errors:
-            return Miss(f"it has an error: {member.errors[0]}")
-        if not member.definition.enabled:
-            return Miss("it is disabled")
+        """Finds the triggers that fire, without asking GitHub."""
+        try:
+            check_available(member)
+        except NotStarted as refusal:
+            return Miss(str(refusal))
         return match(member.definition, self.situation)
 
     async def _best(self, member: Member, triggers: Sequence[Trigger]) -> Candidate | Miss:
-        """An outsider's mention in a new issue, say, must not cost it its `issue_opened`."""
+        """Takes the first trigger that passes, so a refused mention hides no other."""
         judged = [await self._judge(member, trigger) for trigger in triggers]
         return next((each for each in judged if isinstance(each, Candidate)), judged[0])
 
     async def _judge(self, member: Member, trigger: Trigger) -> Candidate | Miss:
         standing, role, event, stale = await asyncio.gather(
-            self._standing(), self._role(), self._completed(), self._staleness(member, trigger)
+            self._standing(),
+            self._role(),
+            self._event_with_pull(),
+            self._staleness(member, trigger),
         )
-        agent, item = member.definition, self.ctx.item
-        if standing.person.lower() in self.crew.policy.banned_users:
-            return Miss(f"{standing.person} is banned")
-        if objection := stale or access_objection(agent, trigger, role, self._gated(trigger)):
-            return objection
-        github = self.ctx.services.github
-        if trigger in BY_HAND and not await is_allowed_caller(
-            github, event.repository, agent, standing.person
-        ):
-            return Miss(f"{standing.person} is not in its `allowed_callers`")
-        opener = self.provenance.opener
+        if stale:
+            return stale
+        agent, item, opener = member.definition, self.ctx.item, self.provenance.opener
+        requester = await look_up_requester(
+            self.ctx.services.github,
+            event.repository,
+            agent,
+            login=standing.person,
+            role=role,
+            trigger=trigger,
+            item=with_inherited_labels(item, trigger, opener),
+        )
         origin = Origin(
             event=event,
             trigger=trigger,
@@ -95,8 +98,13 @@ class Judge:
             delivery_id=self.ctx.delivery.id,
             bot_streak=self._carried_streak,
         )
+        request = StartRequest(member, origin, requester)
+        try:
+            check_rules(request, self.crew.policy)
+        except NotStarted as refusal:
+            return Miss(str(refusal))
         suspicious = standing.outsider_item and has_hidden_tags(item.title + item.body)
-        return Candidate(member, origin, suspicious)
+        return Candidate(request, suspicious)
 
     @property
     def _carried_streak(self) -> int:
@@ -107,16 +115,9 @@ class Judge:
         moved = event.kind == "opened" or event.number not in (actor.number, actor.opened_pull)
         return actor.origin.bot_streak if moved else 0
 
-    def _gated(self, trigger: Trigger) -> Item:
-        """The item whose labels count: an agent's pull request has those of its issue too."""
-        item, opener = self.ctx.item, self.provenance.opener
-        if trigger in FOLLOW_UPS and opener and (first := opener.origin.event.item):
-            return item.model_copy(update={"labels": item.labels + first.labels})
-        return item
-
     @property
     def _inherited(self) -> Standing | None:
-        """What an agent or a workflow did stands on the authority of the person behind it."""
+        """An act of an agent or a workflow has the authority of the person behind it."""
         failed = self.ctx.event.kind == "workflow_failed"
         session = self.provenance.opener if failed else self.provenance.actor
         return session.origin.standing if session else None
@@ -143,8 +144,8 @@ class Judge:
             return opener is None or opener.origin.standing.outsider_item
         return not is_writer(await self.ctx.role(author))
 
-    async def _completed(self) -> Event:
-        """The delivery's text, with the branches and commits that a comment's delivery lacks."""
+    async def _event_with_pull(self) -> Event:
+        """Adds the branches and commits that a comment's delivery lacks."""
         event, item = self.ctx.event, self.ctx.item
         if not item.is_pull or item.pull:
             return event
@@ -161,10 +162,10 @@ class Judge:
         assert now.pull
         assert then
         head = now.pull.head_sha
-        is_old = head != then.head_sha and await self._yields_to(head, member, trigger)
+        is_old = head != then.head_sha and await self._is_superseded_by(head, member, trigger)
         return OLD_HEAD if is_old else paths
 
-    async def _yields_to(self, newer_head: str, member: Member, trigger: Trigger) -> bool:
+    async def _is_superseded_by(self, newer_head: str, member: Member, trigger: Trigger) -> bool:
         if trigger == "review_feedback":
             return False  # What a reviewer said of an earlier commit still wants an answer.
         if (

@@ -11,7 +11,7 @@ from repocrew.store.writes import Write
 from repocrew.triggers.events import Event, Item
 
 # The kinds of write that hold a model's words, as opposed to our own notices.
-SPOKEN = {"comment", "review", "issue"}
+MODEL_WRITTEN = {"comment", "review", "issue"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _opening(db: sa.Connection, repository_id: int, item: Item) -> Write | None:
 
 def _write_behind(db: sa.Connection, event: Event) -> Write | None:
     if event.post:
-        return _marked(db, event.post.body, SPOKEN) if event.kind == "posted" else None
+        return _marked(db, event.post.body, MODEL_WRITTEN) if event.kind == "posted" else None
     if event.kind == "synchronize" and event.pull:
         return writes.latest(db, event.repository.id, "commit", event.pull.head_sha)
     subject = f"{event.number}:{event.subject.casefold()}"

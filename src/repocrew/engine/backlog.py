@@ -1,20 +1,21 @@
-"""How much work the queue holds."""
+"""How much work is left."""
 
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from repocrew.engine.workflows import workflow_table
-from repocrew.store.tables import jobs
+from repocrew.store.sessions import HAS_WORK
+from repocrew.store.tables import deliveries
 
 
 class Backlog(NamedTuple):
     jobs: int
-    # It rises with all work, so it shows what came and went between two looks.
-    workflows: int
+    deliveries: int
 
 
 def backlog(db: sa.Connection) -> Backlog:
-    """Both counts are from one moment."""
-    counts = (sa.select(sa.func.count()).select_from(each) for each in (jobs, workflow_table(db)))
-    return Backlog(*db.execute(sa.select(*(each.scalar_subquery() for each in counts))).one())
+    count = sa.select(sa.func.count())
+    waiting = count.where(deliveries.c.outcome.is_(None)).scalar_subquery()
+    running = count.where(HAS_WORK).scalar_subquery()
+    received = count.select_from(deliveries).scalar_subquery()
+    return Backlog(*db.execute(sa.select(waiting + running, received)).one())

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from repocrew.engine import workflows
 from repocrew.engine.queues import Queues
 from repocrew.github import GitHubError
 from repocrew.services import Services
@@ -79,15 +78,8 @@ class Housekeeping:
             if not any(ended):
                 return
 
-    async def restart_stranded(self) -> None:
-        """A safety net. A node that woke from a freeze can hold work that no workflow covers."""
-        if count := await self.services.db.write(workflows.take_back_stranded):
-            log.warning("%d jobs had no workflow, and are queued again", count)
-
     async def forget_workflows(self) -> None:
-        before = now() - WORKFLOWS_KEPT
-        while names := await self.services.db.read(workflows.finished, before):
-            await asyncio.to_thread(self.queues.forget, names)
+        await self.queues.forget_finished(now() - WORKFLOWS_KEPT)
 
     async def sweep_disk(self) -> None:
         await self.services.objects.sweep()

@@ -1,4 +1,4 @@
-"""Tells which nodes are gone: by heartbeat on Postgres, by a lock on SQLite."""
+"""Tracks which nodes are alive: by heartbeat on Postgres, by a lock on SQLite."""
 
 import fcntl
 import math
@@ -12,7 +12,6 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from repocrew.engine.workflows import departed_nodes
 from repocrew.settings import Settings, SettingsError
 from repocrew.store import nodes
 from repocrew.store.database import Database, DatabaseUnavailable, within
@@ -26,32 +25,33 @@ class Membership:
     def __init__(self, db: Database, timeout: float) -> None:
         self.node_id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self.interval = min(1, timeout / 5)
-        self.size = 1
+        # The nodes that were alive at the last heartbeat.
+        self.members = {self.node_id}
         self._db = db
         self._timeout = timeout
         self._last_beat = self._steady_since = -math.inf
 
     async def beat(self) -> None:
-        # After an outage every node looks silent. Each gets a whole time-out to show itself.
+        # After an outage every node looks silent. Each gets a whole time-out to beat again.
         now = time.monotonic()
-        is_steady = self._is_unbroken() and now - self._steady_since >= self._timeout
-        self.size = await self._db.write(self._beat, is_steady)
-        if not self._is_unbroken():
+        is_steady = self._is_beating_on_time() and now - self._steady_since >= self._timeout
+        self.members = await self._db.write(self._beat, is_steady)
+        if not self._is_beating_on_time():
             self._steady_since = time.monotonic()
         self._last_beat = time.monotonic()
 
-    async def departed(self) -> list[str]:
-        return await self._db.read(departed_nodes, self.node_id)
+    async def alive(self) -> set[str]:
+        return {self.node_id, *await self._db.read(nodes.ids)}
 
-    def _is_unbroken(self) -> bool:
+    def _is_beating_on_time(self) -> bool:
         return time.monotonic() - self._last_beat < self._timeout / 2
 
-    def _beat(self, db: sa.Connection, is_steady: bool) -> int:
+    def _beat(self, db: sa.Connection, is_steady: bool) -> set[str]:
         nodes.beat(db, self.node_id)
-        # That statement may itself have sat out an outage.
-        if is_steady and self._is_unbroken():
+        # That statement may itself have waited through an outage.
+        if is_steady and self._is_beating_on_time():
             nodes.drop_silent(db, self._timeout)
-        return nodes.count(db)
+        return nodes.ids(db)
 
 
 @asynccontextmanager
@@ -60,7 +60,7 @@ async def joined(settings: Settings) -> AsyncIterator[Membership]:
     with closing(Database(settings.database)) as db:
         membership = Membership(db, settings.node_timeout_seconds)
         if db.is_sqlite:
-            with _alone_with(Path(db.engine.url.database or "")):
+            with _exclusive_lock(Path(db.engine.url.database or "")):
                 yield membership
             return
         await membership.beat()
@@ -73,7 +73,7 @@ async def joined(settings: Settings) -> AsyncIterator[Membership]:
 
 
 @contextmanager
-def _alone_with(database: Path) -> Iterator[None]:
+def _exclusive_lock(database: Path) -> Iterator[None]:
     """The system frees the lock however the process ends."""
     with Path(f"{database.resolve()}.lock").open("a") as file:
         try:

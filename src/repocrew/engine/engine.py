@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from repocrew.dispatch.dispatcher import Dispatcher
 from repocrew.engine.chores import Chore, Housekeeping, every, repeating
 from repocrew.engine.cluster import Membership, joined
-from repocrew.engine.jobs import Jobs
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.queues import Queues
 from repocrew.engine.redelivery import Redelivery
 from repocrew.engine.retention import apply_retention
 from repocrew.engine.workers import Workers
+from repocrew.engine.workflows import Workflows
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.runner import Runner
@@ -39,7 +39,7 @@ class Engine:
     metrics: Metrics
 
     async def receive(self, delivery: Delivery) -> None:
-        """Stores a delivery together with its work. One that is here already is left alone."""
+        """Stores a delivery and enqueues its workflow, unless it is stored already."""
         try:
             is_new = await within(STORE_SECONDS, self.services.db.write(self._store, delivery))
         except DatabaseUnavailable:
@@ -61,7 +61,7 @@ class Engine:
         if is_new and delivery.content:
             if isinstance(delivery.content, Event):
                 repositories.remember(db, delivery.content.repository)
-            self.queues.dispatch(db, delivery)
+            self.queues.dispatch(db, delivery.id, delivery.partition)
         return is_new
 
 
@@ -71,19 +71,22 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
     lifecycle = Lifecycle(queues)
     runner = Runner(services, lifecycle)
     redelivery, metrics = Redelivery(db, services.github), Metrics(db, services.github)
-    jobs = Jobs(db, queues, Dispatcher(services, lifecycle), runner, lifecycle, metrics)
+    dispatcher = Dispatcher(services, lifecycle)
     engine = Engine(services, lifecycle, queues, redelivery, metrics)
     async with AsyncExitStack() as stack:
         membership = await stack.enter_async_context(joined(services.settings))
-        workers = Workers(membership.node_id, jobs)
+        workflows = Workflows(
+            membership.node_id, db, queues, dispatcher, runner, lifecycle, metrics
+        )
+        workers = Workers(membership, workflows)
         if not db.is_sqlite:
-            # It goes on while the workers stop, so that nobody takes over what is still in hand.
+            # It goes on while the workers stop, so that nobody takes over what is still running.
             heartbeat = every(membership.interval, "The heartbeat", membership.beat)
             await stack.enter_async_context(repeating(heartbeat))
         await redelivery.prepare()
         stack.push_async_callback(workers.stop)
         await workers.start()
-        await workers.take_over(await membership.departed())
+        await workers.take_over()
         watches = _watches(services, membership, workers, runner)
         await stack.enter_async_context(repeating(*watches, *_chores(engine)))
         yield engine
@@ -92,34 +95,38 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
 def _watches(
     services: Services, membership: Membership, workers: Workers, runner: Runner
 ) -> list[Chore]:
-    """Keeps each job in the hands of one live node."""
+    """These chores keep each unfinished workflow running on one live node."""
+    known: set[str] = set()
 
-    async def take_over() -> None:
-        services.github.pace.nodes = membership.size
-        await workers.take_over(await membership.departed())
+    async def follow_members() -> None:
+        nonlocal known
+        # Listing the workflows is too costly to do at every heartbeat.
+        if (members := membership.members) != known:
+            services.github.pace.nodes = len(members)
+            await workers.take_over()
+            known = members
 
     timeout = services.settings.node_timeout_seconds
-    dropped = every(timeout, "Looking for dropped workflows", workers.put_back_dropped)
-    if services.db.is_sqlite:
-        # The takeover at start leaves behind whatever it could not store.
-        return [dropped, every(timeout, "Taking over", take_over)]
-    return [
-        dropped,
-        every(membership.interval, "Taking over", take_over),
-        every(membership.interval, "Looking for cancellations", runner.drop_superseded),
+    watches = [
+        every(timeout, "Looking for dropped workflows", workers.resume_dropped),
+        every(timeout, "Taking over", workers.take_over),
     ]
+    if not services.db.is_sqlite:
+        watches += [
+            every(membership.interval, "Following the nodes", follow_members),
+            every(membership.interval, "Looking for cancellations", runner.drop_superseded),
+        ]
+    return watches
 
 
 def _chores(engine: Engine) -> list[Chore]:
     services, queues, redelivery = engine.services, engine.queues, engine.redelivery
     house = Housekeeping(services, engine.lifecycle, queues)
     return [
-        Chore("Handing out jobs", queues.hand_out, queues.wait_for_news),
         Chore(
             "Recovering missed deliveries", redelivery.recover, redelivery.wait, waits_first=True
         ),
         every(MINUTE / 2, "Reading shared agents", services.catalog.shared.refresh),
-        every(MINUTE, "Looking for stranded work", house.restart_stranded),
         every(10 * MINUTE, "Expiring approvals", house.expire_approvals),
         every(10 * MINUTE, "Sweeping the disk", house.sweep_disk),
         every(HOUR, "Forgetting workflows", house.forget_workflows),

@@ -1,96 +1,92 @@
-"""Queues jobs inside our own transactions, and hands them to DBOS.
-
-A workflow costs more than a short job does, so the jobs that are ready together share one.
-"""
+"""Enqueues workflows on DBOS inside our own transactions, and lists those that are unfinished."""
 
 import asyncio
-import secrets
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
-from aiolimiter import AsyncLimiter
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, error
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus, error
 
-from repocrew.store import jobs
+from repocrew.store import deliveries
 from repocrew.store.database import Database, after_commit
-from repocrew.store.deliveries import Delivery
+from repocrew.store.expiry import BATCH
 
 # Stored workflows carry these names, so none may ever change.
-APPLICATION = "repocrew"
-VERSION = "1"
-QUEUE, WORKFLOW = "jobs", "run_jobs"
+APPLICATION, VERSION = "repocrew", "1"
+DELIVERIES, DISPATCH = "deliveries", "dispatch_delivery"
+SESSIONS, ROUND = "sessions", "run_round"
 
-JOBS_IN_A_WORKFLOW = 40
-WORKFLOWS_AT_ONCE, WORKFLOWS_PER_SECOND = 4, 8
-# For jobs whose node died before it could hand them out.
-POLL_SECONDS = 1
+UNFINISHED = ["ENQUEUED", "PENDING"]
 
 
 class Queues:
-    """The `Scheduler` of sessions."""
+    """Implements the sessions' `Scheduler`."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._client = DBOSClient(
+        self.client = DBOSClient(
             system_database_engine=db.engine,
             serializer=DBOSPortableJSONSerializer(),
             application_name=APPLICATION,
             retry_connection_errors=False,
             lazy=True,
         )
-        self._pace = AsyncLimiter(WORKFLOWS_AT_ONCE, WORKFLOWS_AT_ONCE / WORKFLOWS_PER_SECOND)
-        self._has_news = asyncio.Event()
 
     def register(self) -> None:
-        self._client.register_queue(QUEUE)
+        self.client.register_queue(DELIVERIES, partition_concurrency=1)
+        self.client.register_queue(SESSIONS)
 
-    def dispatch(self, db: sa.Connection, delivery: Delivery) -> None:
-        jobs.add(db, delivery_id=delivery.id, lane=delivery.lane)
-        after_commit(db, self._has_news.set)
+    def dispatch(self, db: sa.Connection, delivery_id: str, partition: str) -> None:
+        # DBOS orders a partition by a coarse clock and then by id, so the id holds the exact time.
+        name = f"delivery-{time.time_ns()}-{delivery_id}"
+        options = _options(DELIVERIES, DISPATCH, name)
+        options["queue_partition_key"] = partition
+        self._enqueue(db, options, delivery_id)
 
     def run_session(self, db: sa.Connection, session_id: int, round_: int) -> None:
-        jobs.add(db, session_id=session_id, round=round_)
-        after_commit(db, self._has_news.set)
+        options = _options(SESSIONS, ROUND, round_workflow(session_id, round_))
+        self._enqueue(db, options, session_id, round_)
 
-    def finish(self, db: sa.Connection, job: jobs.Job) -> None:
-        jobs.remove(db, job.id)
-        if job.delivery_id:
-            # The next of its lane may start.
-            after_commit(db, self._has_news.set)
+    async def workflows(self, **filters: Any) -> list[WorkflowStatus]:
+        listing = partial(self.client.list_workflows, load_input=False, load_output=False)
+        # Going through `read` moves this off the event loop, and reports an outage as one.
+        return await self._db.read(lambda _: listing(**filters))
 
-    async def hand_out(self) -> None:
-        if not (self._has_news.is_set() or await self._db.read(jobs.any_waits)):
-            return
-        self._has_news.clear()
-        if count := await self._db.write(self._enqueue_workflow):
-            wake()
-            await self._pace.acquire()
-        if count == JOBS_IN_A_WORKFLOW:
-            self._has_news.set()
+    async def forget_finished(self, before: datetime) -> None:
+        while found := await self.workflows(completed_before=before.isoformat(), limit=BATCH):
+            await asyncio.to_thread(self.client.delete_workflows, [w.workflow_id for w in found])
 
-    async def wait_for_news(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(POLL_SECONDS):
-                await self._has_news.wait()
+    async def is_idle(self, deliver_webhooks: Callable[[], Awaitable[None]]) -> bool:
+        """Whether all work is done, and has caused no webhook that would bring more."""
+        await deliver_webhooks()
+        received = await self._db.read(deliveries.count)
+        if await self.workflows(status=UNFINISHED, limit=1):
+            return False
+        await deliver_webhooks()
+        return await self._db.read(deliveries.count) == received
 
-    def forget(self, workflows: list[str]) -> None:
-        self._client.delete_workflows(workflows)
-
-    def _enqueue_workflow(self, db: sa.Connection) -> int:
-        name = f"jobs-{secrets.token_hex(12)}"
-        options: EnqueueOptions = {
-            "queue_name": QUEUE,
-            "workflow_name": WORKFLOW,
-            "workflow_id": name,
-            "app_version": VERSION,
-        }
-        if count := jobs.hand_out(db, name, JOBS_IN_A_WORKFLOW):
-            self._client.enqueue_in_transaction(db, options, name)
-        return count
+    def _enqueue(self, db: sa.Connection, options: EnqueueOptions, *arguments: object) -> None:
+        self.client.enqueue_in_transaction(db, options, *arguments, time.time())
+        after_commit(db, partial(wake, options["queue_name"]))
 
 
-def wake() -> None:
-    """Spares DBOS's queue the wait for its next poll."""
-    # While the node starts or stops, there is no poll to hasten.
+def round_workflow(session_id: int, round_: int) -> str:
+    return f"round-{session_id}-{round_}"
+
+
+def wake(*queues: str) -> None:
+    """Makes DBOS poll now, instead of up to a second later."""
+    # DBOS refuses while the node starts or stops.
     with suppress(error.DBOSException):
-        DBOS.wake_queue(QUEUE)
+        for queue in queues:
+            DBOS.wake_queue(queue)
+
+
+def _options(queue: str, workflow: str, workflow_id: str) -> EnqueueOptions:
+    return EnqueueOptions(
+        queue_name=queue, workflow_name=workflow, workflow_id=workflow_id, app_version=VERSION
+    )

@@ -1,12 +1,17 @@
-"""Runs DBOS. A workflow only hands its name to our loop, so it never changes shape."""
+"""Runs DBOS on this node, and recovers the workflows that no node is running."""
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+from tenacity import AsyncRetrying, before_sleep_log, retry_if_exception
 
-from repocrew.engine import queues, workflows
-from repocrew.engine.jobs import Jobs
+from repocrew.engine import queues
+from repocrew.engine.cluster import Membership
+from repocrew.engine.upgrade import adopt_jobs, remove_job_workflows
+from repocrew.engine.workflows import BACK_OFF, Workflows
 from repocrew.store.database import IDLE_TRANSACTION_SECONDS
 from repocrew.store.sqlite import BatchWriter
 
@@ -15,47 +20,55 @@ log = logging.getLogger(__name__)
 STEP_GRACE_SECONDS = 5
 WRITE_GRACE_SECONDS = 10
 
+Body = Callable[[], Awaitable[None]]
+
 
 class Workers:
-    def __init__(self, node_id: str, jobs: Jobs) -> None:
-        self._node_id = node_id
-        self._jobs = jobs
+    def __init__(self, membership: Membership, workflows: Workflows) -> None:
+        self._membership = membership
+        self._node_id = membership.node_id
+        self._workflows = workflows
+        self._db, self._queues = workflows.db, workflows.queues
         self._loop = asyncio.get_running_loop()
-        self._running: set[asyncio.Task[None]] = set()
-        # The names of workflows. After a takeover, one can be here twice.
-        self._in_hand: list[str] = []
+        self._running: dict[str, asyncio.Task[None]] = {}
         self._unattended: set[str] = set()
         self._stopping = False
 
     async def start(self) -> None:
+        url = self._db.engine.url.render_as_string(hide_password=False)
+        await asyncio.to_thread(self._prepare, url)
+        await self._db.write(adopt_jobs, self._queues)
         # Launched from a thread, DBOS keeps to its own loop and threads, and never blocks ours.
-        await asyncio.to_thread(self._launch)
+        await asyncio.to_thread(DBOS.launch)
 
-    async def take_over(self, node_ids: list[str]) -> None:
-        if node_ids and (taken := await asyncio.to_thread(DBOS.recover_workflows, node_ids)):
-            log.info("Took over %d workflows from %s", len(taken), ", ".join(node_ids))
-            queues.wake()
+    async def take_over(self) -> None:
+        """Queues again the workflows of nodes that are gone."""
+        # In this order, a node that has just joined is not mistaken for one that is gone.
+        holders = {each.executor_id for each in await self._queues.workflows(status="PENDING")}
+        gone = sorted(filter(None, holders - await self._membership.alive()))
+        if gone and (taken := await asyncio.to_thread(DBOS.recover_workflows, gone)):
+            log.info("Took over %d workflows from %s", len(taken), ", ".join(gone))
+            queues.wake(queues.DELIVERIES, queues.SESSIONS)
 
-    async def put_back_dropped(self) -> None:
+    async def resume_dropped(self) -> None:
         """DBOS drops a workflow whose start or end it cannot store, as on a full disk.
 
-        It would stay on record as this node's, and its jobs would never run.
+        It would stay on record as this node's, and block its partition for good.
         """
-        db = self._jobs.db
-        unattended = await db.read(workflows.taken_up_by, self._node_id)
-        unattended.difference_update(self._in_hand.copy())
-        # Seen once, it may just be starting or ending.
+        ours = await self._queues.workflows(status="PENDING", executor_id=self._node_id)
+        unattended = {each.workflow_id for each in ours} - self._running.keys()
+        # A workflow that is seen only once may just be starting or ending.
         if dropped := unattended & self._unattended:
-            await db.write(workflows.put_back, self._node_id, dropped)
+            await asyncio.to_thread(DBOS.resume_workflows, sorted(dropped))
             log.warning("Put %d dropped workflows back on the queue", len(dropped))
         self._unattended = unattended - dropped
 
     async def stop(self) -> None:
-        """Whatever is unfinished stays on record as this node's, for another to take over."""
+        """Unfinished workflows stay on record as this node's, for another node to take over."""
         self._stopping = True
-        self._jobs.runner.wind_down()
-        log.info("Stopping, with %d workflows in hand", len(self._running))
-        # It would warn of each workflow that it lets go.
+        self._workflows.runner.wind_down()
+        log.info("Stopping, with %d workflows running", len(self._running))
+        # DBOS would warn about each workflow that it abandons.
         logging.getLogger("dbos").setLevel(logging.ERROR)
         await asyncio.gather(
             asyncio.to_thread(DBOS.destroy, destroy_registry=True), self._end_running()
@@ -63,12 +76,11 @@ class Workers:
 
     async def _end_running(self) -> None:
         if self._running:
-            await asyncio.wait(self._running, timeout=STEP_GRACE_SECONDS)
-        if unfinished := [task for task in self._running if task.cancel()]:
+            await asyncio.wait(self._running.values(), timeout=STEP_GRACE_SECONDS)
+        if unfinished := [task for task in self._running.values() if task.cancel()]:
             await asyncio.wait(unfinished, timeout=WRITE_GRACE_SECONDS)
 
-    def _launch(self) -> None:
-        url = self._jobs.db.engine.url.render_as_string(hide_password=False)
+    def _prepare(self, url: str) -> None:
         config: DBOSConfig = {
             "name": queues.APPLICATION,
             # The default is a hash of the source, which would strand running work at an upgrade.
@@ -83,39 +95,66 @@ class Workers:
             "use_listen_notify": False,
             "run_migrations": False,
         }
-        if isinstance(writer := self._jobs.db.writer, BatchWriter):
-            # If a power cut undoes DBOS's last notes, work is repeated, which is always safe.
+        if isinstance(writer := self._db.writer, BatchWriter):
+            # If a power cut undoes DBOS's last records, work is repeated, which is always safe.
             config["system_database_engine"] = writer.neighbour
         DBOS(config=config)
 
-        @DBOS.workflow(name=queues.WORKFLOW, max_recovery_attempts=None)
-        async def run_jobs(workflow: str) -> None:
-            await self._work(workflow)
+        # The workflows have no DBOS steps, so an upgrade never changes their shape.
+        @DBOS.workflow(name=queues.DISPATCH, max_recovery_attempts=None)
+        async def dispatch_delivery(delivery_id: str, queued_at: float) -> None:
+            if task := asyncio.current_task():
+                # The item's next delivery may start once DBOS has recorded the end of this one.
+                task.add_done_callback(lambda _: queues.wake(queues.DELIVERIES))
+            await self._hand_over(
+                partial(self._workflows.dispatch_delivery, delivery_id, queued_at)
+            )
 
-        # A queue that is registered after the launch gets its worker up to a second late.
+        @DBOS.workflow(name=queues.ROUND, max_recovery_attempts=None)
+        async def run_round(session_id: int, round_: int, queued_at: float) -> None:
+            await self._hand_over(partial(self._workflows.run_round, session_id, round_, queued_at))
+
         DBOS.migrate(url)
-        self._jobs.queues.register()
-        DBOS.launch()
+        remove_job_workflows(self._queues.client)
+        # A queue that is registered after the launch gets its worker up to a second late.
+        self._queues.register()
 
-    async def _work(self, workflow: str) -> None:
-        """Runs on DBOS's loop."""
-        running = asyncio.run_coroutine_threadsafe(self._run(workflow), self._loop)
+    async def _hand_over(self, body: Body) -> None:
+        """Runs on DBOS's event loop, and waits there while the body runs on ours."""
         finished, here = asyncio.Event(), asyncio.get_running_loop()
 
         def report(_: object) -> None:
             if not self._stopping:
                 here.call_soon_threadsafe(finished.set)
 
-        running.add_done_callback(report)
-        self._in_hand.append(workflow)
-        # To return is to record success. At shutdown DBOS cancels this wait, and records nothing.
+        self._loop.call_soon_threadsafe(self._run, str(DBOS.workflow_id), body, report)
+        # Returning records success. At shutdown DBOS cancels this wait, and records nothing.
         await finished.wait()
-        self._in_hand.remove(workflow)
-        if not running.cancelled():
-            running.result()
 
-    async def _run(self, workflow: str) -> None:
-        if (task := asyncio.current_task()) and not self._stopping:
-            self._running.add(task)
-            task.add_done_callback(self._running.discard)
-            await self._jobs.run_all(workflow)
+    def _run(self, workflow_id: str, body: Body, report: Callable[[object], None]) -> None:
+        if self._stopping:
+            return
+        # A workflow that was taken from this node can come back while it is still running here.
+        earlier = self._running.get(workflow_id)
+        task = self._running[workflow_id] = asyncio.create_task(self._complete(body, earlier))
+        task.add_done_callback(report)
+        task.add_done_callback(partial(self._forget, workflow_id))
+
+    async def _complete(self, body: Body, earlier: asyncio.Task[None] | None) -> None:
+        if earlier:
+            await asyncio.wait([earlier])
+        await until_done(body, lambda: self._stopping)
+
+    def _forget(self, workflow_id: str, task: asyncio.Task[None]) -> None:
+        if self._running.get(workflow_id) is task:
+            del self._running[workflow_id]
+
+
+async def until_done(body: Body, is_stopping: Callable[[], bool]) -> None:
+    """Nothing would run a failed workflow again, so a body that raises is retried instead."""
+    retrying = AsyncRetrying(
+        retry=retry_if_exception(lambda _: not is_stopping()),
+        wait=BACK_OFF,
+        before_sleep=before_sleep_log(log, logging.ERROR, exc_info=True),
+    )
+    await retrying(body)

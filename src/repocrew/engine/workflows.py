@@ -1,65 +1,91 @@
-"""Holds DBOS's record of its workflows against our own tables."""
+"""The two workflows. Each is safe to repeat, and records its failure where people can see it."""
 
-from collections.abc import Collection
-from datetime import datetime
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
 
-import sqlalchemy as sa
+from tenacity import (
+    AsyncRetrying,
+    RetryError,
+    before_sleep_log,
+    retry_if_exception_type,
+    stop_after_delay,
+    wait_exponential,
+)
 
-from repocrew.store import jobs, tables
-from repocrew.store.expiry import BATCH
+from repocrew import logs
+from repocrew.dispatch.approval_replies import TooEarly
+from repocrew.dispatch.dispatcher import Dispatcher
+from repocrew.engine.metrics import Metrics
+from repocrew.engine.queues import DELIVERIES, SESSIONS, Queues, round_workflow
+from repocrew.github import Unavailable
+from repocrew.sessions.lifecycle import Lifecycle, Superseded
+from repocrew.sessions.runner import Runner
+from repocrew.store import deliveries
+from repocrew.store.database import Database, when_available
 
-# Spelt out, so that the planner sees that DBOS's partial indexes apply.
-_TAKEN_UP = sa.text("status = 'PENDING'")
-_UNFINISHED = sa.text("status IN ('ENQUEUED', 'PENDING')")
+log = logging.getLogger(__name__)
+
+RETRY_HOURS = 24
+BACK_OFF = wait_exponential(multiplier=0.1, max=30)
 
 
-def workflow_table(db: sa.Connection) -> sa.TableClause:
-    columns = (
-        *("workflow_uuid", "status", "executor_id", "owner_xid"),
-        *("started_at_epoch_ms", "completed_at"),
+@dataclass(frozen=True)
+class Workflows:
+    node_id: str
+    db: Database
+    queues: Queues
+    dispatcher: Dispatcher
+    runner: Runner
+    lifecycle: Lifecycle
+    metrics: Metrics
+
+    async def dispatch_delivery(self, delivery_id: str, queued_at: float) -> None:
+        self._observe_latency(DELIVERIES, queued_at)
+        logs.subject.set({"delivery": delivery_id})
+        if failure := await persist(partial(self.dispatcher.dispatch, delivery_id)):
+            await when_available(partial(self.db.write, deliveries.settle, delivery_id, failure))
+
+    async def run_round(self, session_id: int, round_: int, queued_at: float) -> None:
+        self._observe_latency(SESSIONS, queued_at)
+        logs.subject.set({"session": session_id})
+        if failure := await persist(partial(self._run_until_over, session_id, round_)):
+            give_up = partial(self.db.write, self.lifecycle.give_up, session_id, round_, failure)
+            await when_available(give_up)
+
+    async def _run_until_over(self, session_id: int, round_: int) -> None:
+        """A node that wakes from a freeze can take the lease. The workflow's owner takes it back.
+
+        Otherwise the workflow would end, and nothing would recover the round if that node died.
+        """
+        name = round_workflow(session_id, round_)
+        while not await self.runner.run(session_id, round_):
+            owned = self.queues.workflows(workflow_ids=[name], executor_id=self.node_id)
+            if not await owned or self.runner.is_winding_down:
+                return
+
+    def _observe_latency(self, queue: str, queued_at: float) -> None:
+        self.metrics.queue_latency.labels(queue).observe(max(0, time.time() - queued_at))
+
+
+async def persist(work: Callable[[], Awaitable[None]], hours: float = RETRY_HOURS) -> str | None:
+    """Repeats the work through outages. Returns the reason if it could not be done."""
+    retrying = AsyncRetrying(
+        retry=retry_if_exception_type((Unavailable, TooEarly)),
+        wait=BACK_OFF,
+        stop=stop_after_delay(3600 * hours),
+        before_sleep=before_sleep_log(log, logging.WARNING),
     )
-    schema = None if db.dialect.name == "sqlite" else "dbos"
-    return sa.table("workflow_status", *map(sa.column, columns), schema=schema)
-
-
-def departed_nodes(db: sa.Connection, node_id: str) -> list[str]:
-    """Those, other than this one, that hold work and are not listed as alive."""
-    workflows = workflow_table(db)
-    holder = workflows.c.executor_id
-    query = sa.select(holder).distinct().where(_TAKEN_UP, holder != node_id)
-    return list(db.scalars(query.where(holder.not_in(sa.select(tables.nodes.c.id)))))
-
-
-def taken_up_by(db: sa.Connection, node_id: str) -> set[str]:
-    workflows = workflow_table(db)
-    query = sa.select(workflows.c.workflow_uuid)
-    return set(db.scalars(query.where(_TAKEN_UP, workflows.c.executor_id == node_id)))
-
-
-def put_back(db: sa.Connection, node_id: str, names: Collection[str]) -> None:
-    """As DBOS does with all of a dead node's workflows. Each keeps its place in its queue."""
-    workflows = workflow_table(db)
-    held = workflows.update().where(
-        _TAKEN_UP, workflows.c.executor_id == node_id, workflows.c.workflow_uuid.in_(names)
-    )
-    db.execute(held.values(status="ENQUEUED", owner_xid=None, started_at_epoch_ms=None))
-
-
-def take_back_stranded(db: sa.Connection) -> int:
-    """Frees the jobs whose workflow has ended without them, and says how many there were."""
-    # In this order, a workflow that is enqueued meanwhile is not mistaken for one that has ended.
-    holders = jobs.holders(db)
-    return jobs.take_back(db, holders - _unfinished(db))
-
-
-def finished(db: sa.Connection, before: datetime) -> list[str]:
-    workflows = workflow_table(db)
-    query = sa.select(workflows.c.workflow_uuid).where(
-        workflows.c.completed_at < sa.literal(int(before.timestamp() * 1000), sa.BigInteger)
-    )
-    return list(db.scalars(query.limit(BATCH)))
-
-
-def _unfinished(db: sa.Connection) -> set[str]:
-    workflows = workflow_table(db)
-    return set(db.scalars(sa.select(workflows.c.workflow_uuid).where(_UNFINISHED)))
+    try:
+        await retrying(when_available, work)
+    except Superseded:
+        pass
+    except RetryError as error:
+        log.error("Giving up: %r", error.last_attempt.exception())
+        return f"repocrew gave up after trying for {hours:g} hours."
+    except Exception as error:
+        log.exception("An internal error ended this work")
+        return f"repocrew hit an internal error ({type(error).__name__})."
+    return None

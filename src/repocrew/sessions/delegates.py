@@ -3,10 +3,9 @@
 import re
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.catalog import Member
 from repocrew.context.errors import ToolError
 from repocrew.context.session import SessionContext
-from repocrew.sessions.permission import is_allowed_caller
-from repocrew.triggers.access import access_objection
 
 MAX_DESCRIPTION = 1_500
 MAX_LISTING = 30_000
@@ -40,27 +39,11 @@ def _purpose(agent: AgentDefinition) -> str:
     return " ".join(" ".join(parts).split())
 
 
-async def choose(ctx: SessionContext, name: str) -> AgentDefinition:
-    """The agent of that name, if the person behind the session could have started it."""
+def choose(ctx: SessionContext, name: str) -> Member:
     member, agents = ctx.crew.find(name.strip().lstrip("@")), _candidates(ctx)
     if member is None or member.definition not in agents:
         handles = ", ".join(agent.handle for agent in agents) or "none"
         raise ToolError(
             f"You cannot delegate to `{name[:100]}`. These agents take tasks: {handles}."
         )
-    if reason := await _objection(ctx, member.definition):
-        person = ctx.session.origin.standing.person
-        raise ToolError(f"{person} may not start {member.handle}: {reason}.")
-    return member.definition
-
-
-async def _objection(ctx: SessionContext, agent: AgentDefinition) -> str | None:
-    origin = ctx.session.origin
-    person, by_operator = origin.standing.person, origin.standing.by_operator
-    role = "admin" if by_operator else await ctx.repo.role(person)
-    if miss := access_objection(agent, "mention", role, origin.event.item):
-        return miss.reason
-    github, repository = ctx.services.github, ctx.session.repository
-    if by_operator or await is_allowed_caller(github, repository, agent, person):
-        return None
-    return "they are not in its `allowed_callers`"
+    return member

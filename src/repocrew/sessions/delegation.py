@@ -1,7 +1,7 @@
 """Handing a task to a child session.
 
 The call is made twice: first it starts the child and pauses the caller, and once the child has
-ended it takes up the result. The child is found by the call's id, so a repeat starts no second one.
+ended it collects the result. The child is found by the call's id, so a repeat starts no second one.
 """
 
 from collections.abc import Mapping
@@ -18,8 +18,9 @@ from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.sessions import delegates
 from repocrew.sessions.gate import Waits
-from repocrew.sessions.inheritance import as_delegate
-from repocrew.sessions.lifecycle import Lifecycle, Superseded, spent_quota
+from repocrew.sessions.lifecycle import Lifecycle, Superseded
+from repocrew.sessions.permission import look_up_requester
+from repocrew.sessions.start import NotStarted, StartRequest, start
 from repocrew.sessions.steps import STEP, Stop
 from repocrew.store import repositories, sessions, transcripts
 from repocrew.store.models import Origin, Progress, Session
@@ -54,7 +55,7 @@ class Delegation(Extension):
                 return f"{child.agent} works on it in session {child.id}, and reports by itself."
             if child.is_live:
                 raise Waits(child.id)
-            return await self._take_up(child)
+            return await self._collect_result(child)
 
         return [delegate]
 
@@ -66,8 +67,28 @@ class Delegation(Extension):
         return next((each for each in children if each.origin.call_id == self.ctx.call_id), None)
 
     async def _start(self, name: str, task: str) -> Session:
-        agent = as_delegate(await delegates.choose(self.ctx, name), self.ctx.agent)
-        return await self.ctx.services.db.write(self._create, agent, self._origin(agent, task))
+        """The rules apply to the person behind the session, as if they had mentioned the agent."""
+        ctx, member = self.ctx, delegates.choose(self.ctx, name)
+        standing = ctx.session.origin.standing
+        requester = await look_up_requester(
+            ctx.services.github,
+            ctx.session.repository,
+            member.definition,
+            login=standing.person,
+            role="admin" if standing.by_operator else await ctx.repo.role(standing.person),
+            trigger="mention",
+            item=ctx.session.origin.event.item,
+            admin_token=standing.by_operator,
+        )
+        request = StartRequest(member, self._origin(member.definition, task), requester)
+        try:
+            return await ctx.services.db.write(self._create, request)
+        except NotStarted as refusal:
+            if refusal.cause == "forbidden":
+                raise ToolError(
+                    f"{standing.person} may not start {member.handle}: {refusal}."
+                ) from None
+            raise ToolError(f"{member.handle} was not started: {refusal}.") from None
 
     def _origin(self, agent: AgentDefinition, task: str) -> Origin:
         ctx, origin = self.ctx, self.ctx.session.origin
@@ -86,23 +107,21 @@ class Delegation(Extension):
         }
         return origin.model_copy(update=changes)
 
-    def _create(self, db: sa.Connection, agent: AgentDefinition, origin: Origin) -> Session:
+    def _create(self, db: sa.Connection, request: StartRequest) -> Session:
         ctx, caller = self.ctx, self.ctx.session
         # Under this lock, a cancellation either comes first or finds the child.
         repositories.lock(db, caller.repository.id)
         if not sessions.is_held(db, caller):
             raise Superseded
-        if quota := spent_quota(db, origin, ctx.policy):
-            raise ToolError(f"{agent.handle} was not started: {quota}.")
-        if agent.works_apart:
-            return sessions.get(db, self.lifecycle.create(db, agent, origin, ctx.policy))
+        if request.member.definition.works_apart:
+            return sessions.get(db, start(db, self.lifecycle, request, ctx.policy))
         place = Progress(**{name: getattr(ctx.progress, name) for name in _PLACE})
-        child_id = self.lifecycle.create(db, agent, origin, ctx.policy, place)
+        child_id = start(db, self.lifecycle, request, ctx.policy, progress=place)
         edits = {path: StoredEdit(e.content, e.mode) for path, e in ctx.workspace.edits.items()}
         transcripts.change_edits(db, child_id, edits, ())
         return sessions.get(db, child_id)
 
-    async def _take_up(self, child: Session) -> str:
+    async def _collect_result(self, child: Session) -> str:
         db = self.ctx.services.db
         edits = await db.read(transcripts.edits_of, child.id)
         if child.shares_callers_work:

@@ -14,11 +14,10 @@ from repocrew.sessions.admission import admit, hand_over
 from repocrew.sessions.scheduler import Scheduler
 from repocrew.sessions.steps import Message, Step
 from repocrew.settings import Policy
-from repocrew.store import approvals, deliveries, repositories, sessions, transcripts, usage
+from repocrew.store import approvals, deliveries, repositories, sessions, transcripts
 from repocrew.store.approvals import Approval
 from repocrew.store.database import now
-from repocrew.store.models import Conclusion, Origin, Progress, Session
-from repocrew.store.usage import Spent
+from repocrew.store.models import Conclusion, Origin, Session, budgeted_tokens
 
 APPROVAL_LIFETIME = timedelta(days=7)
 
@@ -27,37 +26,18 @@ class Superseded(Exception):
     """The session was cancelled or taken over, so this run of it may do nothing more."""
 
 
-def spent_quota(db: sa.Connection, origin: Origin, policy: Policy) -> str | None:
-    """Why no further session may start today, if that is so."""
-    limit = policy.max_sessions_per_day
-    if limit and usage.today(db, f"repo:{origin.event.repository.id}").sessions >= limit:
-        return f"the repository has used its {limit} sessions for today"
-    limit, person = policy.outsider_sessions_per_day, origin.standing.person
-    midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
-    counts = limit and origin.standing.restricted
-    if counts and sessions.restricted_since(db, person, midnight) >= limit:
-        return f"{person} has used the {limit} sessions that an outsider may start in a day"
-    return None
-
-
 class Lifecycle:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
 
-    def create(
-        self,
-        db: sa.Connection,
-        agent: AgentDefinition,
-        origin: Origin,
-        policy: Policy,
-        progress: Progress | None = None,
-    ) -> int:
-        repository_id = origin.event.repository.id
-        repositories.lock(db, repository_id)
-        session_id = sessions.add(db, agent, origin, policy.max_concurrent_sessions, progress)
-        usage.add(db, repository_id, agent.handle, Spent(1, 0, 0))
-        admit(db, self._scheduler, repository_id)
+    def create(self, db: sa.Connection, agent: AgentDefinition, origin: Origin, _: Policy) -> int:
+        session_id = sessions.add(db, agent, origin, 0)
+        self.admit(db, origin.event.repository.id)
         return session_id
+
+    def admit(self, db: sa.Connection, repository_id: int) -> None:
+        """Starts the queued sessions that have room. The caller holds the repository's lock."""
+        admit(db, self._scheduler, repository_id)
 
     def wait_for_approval(self, db: sa.Connection, session: Session) -> None:
         repositories.lock(db, session.repository.id)
@@ -70,18 +50,18 @@ class Lifecycle:
         self._release(db, session, state="queued", waits_for=other_id)
 
     def finish(self, db: sa.Connection, session: Session, *, reported: bool) -> None:
-        """Stores the conclusion that `session` holds. An unreported one gets a round for that."""
+        """Stores the session's conclusion. If it is not reported yet, queues a round to do so."""
         repositories.lock(db, session.repository.id)
         ending = session.model_dump(include={"conclusion", "reason", "verdict"})
         self._release(db, session, state="completed", ended_at=now(), reported=reported, **ending)
         if not reported:
             hand_over(db, self._scheduler, session.id)
-        self._take_up_what_waited(db, session.id)
+        self._dispatch_deferred(db, session.id)
 
     def cancel(
         self, db: sa.Connection, session_id: int, reason: str, conclusion: Conclusion | None = None
     ) -> bool:
-        """Ends a session and its delegates. False if it had ended already."""
+        """Ends a session and its delegates. Returns False if it had ended already."""
         session = self._locked(db, session_id)
         cancelled = self._end(db, session, reason, conclusion)
         admit(db, self._scheduler, session.repository.id)
@@ -90,9 +70,10 @@ class Lifecycle:
     def abort(
         self, db: sa.Connection, session: Session, reason: str, conclusion: Conclusion
     ) -> None:
-        """As `cancel`, by the run that holds the session."""
-        if self._locked(db, session.id).lease == session.lease:
-            self.cancel(db, session.id, reason, conclusion)
+        """Cancels a session from within the round that holds it."""
+        if self._locked(db, session.id).lease != session.lease:
+            raise Superseded
+        self.cancel(db, session.id, reason, conclusion)
 
     def decide(
         self,
@@ -104,7 +85,7 @@ class Lifecycle:
         note: str = "",
         for_all: bool = False,
     ) -> bool:
-        """False if someone else was first."""
+        """Returns False if someone else decided first."""
         session = self._locked(db, approval.session_id)
         state = "approved" if approved else "rejected"
         if not approvals.decide(
@@ -119,7 +100,7 @@ class Lifecycle:
         return True
 
     def resume(self, db: sa.Connection, session_id: int, instruction: str) -> bool:
-        """Continues a finished session, with a fresh budget. False if it has not finished."""
+        """Continues a finished session, with a fresh budget. Returns False if it is live."""
         session = self._locked(db, session_id)
         if session.is_live or not session.reported:
             return False
@@ -133,7 +114,7 @@ class Lifecycle:
             verdict=None,
             reported=False,
             ended_at=None,
-            tokens_before=session.tokens,
+            tokens_before=budgeted_tokens(session.tokens, session.cached_tokens),
             cost_cents_before=session.cost_cents,
             progress=session.progress.continued().model_dump(mode="json"),
         )
@@ -141,7 +122,7 @@ class Lifecycle:
         return True
 
     def expire(self, db: sa.Connection, session_id: int, before: datetime) -> bool:
-        """Ends a session that has waited for approval since before then."""
+        """Ends a session that has waited for approval since before the given time."""
         self._locked(db, session_id)
         if not any(each.requested_at < before for each in approvals.pending(db, [session_id])):
             return False
@@ -149,9 +130,12 @@ class Lifecycle:
         return self.cancel(db, session_id, reason, "timed_out")
 
     def give_up(self, db: sa.Connection, session_id: int, round_: int, reason: str) -> None:
-        """Ends a session whose round cannot be played, or else stops trying to tell of its end."""
+        """Fails a session whose round cannot run. If it has ended, stops trying to report it."""
         session = self._locked(db, session_id)
-        if _has_work(session, round_) and not self.cancel(db, session_id, reason, "failure"):
+        has_work = session.state in {"running", "completed"} and not session.reported
+        if not has_work or session.round != round_:
+            return
+        if not self.cancel(db, session_id, reason, "failure"):
             sessions.update(db, session_id, reported=True)
 
     def _locked(self, db: sa.Connection, session_id: int) -> Session:
@@ -176,7 +160,7 @@ class Lifecycle:
         hand_over(db, self._scheduler, session.id, state="completed", **ending)
         approvals.withdraw(db, session.id)
         self._end_delegates(db, session.id)
-        self._take_up_what_waited(db, session.id)
+        self._dispatch_deferred(db, session.id)
         return True
 
     def _end_delegates(self, db: sa.Connection, caller_id: int) -> None:
@@ -185,14 +169,9 @@ class Lifecycle:
                 # It has finished, but may have left a delegate working in the background.
                 self._end_delegates(db, child.id)
 
-    def _take_up_what_waited(self, db: sa.Connection, session_id: int) -> None:
+    def _dispatch_deferred(self, db: sa.Connection, session_id: int) -> None:
         for delivery in deliveries.reopen_put_off(db, session_id):
-            self._scheduler.dispatch(db, delivery)
-
-
-def _has_work(session: Session, round_: int) -> bool:
-    is_busy = session.state in {"running", "completed"} and not session.reported
-    return is_busy and session.round == round_
+            self._scheduler.dispatch(db, delivery.id, delivery.partition)
 
 
 def _append(db: sa.Connection, session_id: int, step: Step) -> None:

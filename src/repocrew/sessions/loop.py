@@ -37,6 +37,9 @@ class ModelLoop:
         else:
             await self.model.take_turn([tool.declaration for tool in self.gate.tools.values()])
 
+    async def interrupted(self, reason: str) -> str:
+        return reason
+
     def _review_is_in(self) -> bool:
         return self.ctx.agent.kind == "review" and self.ctx.progress.reviewed
 

@@ -1,15 +1,65 @@
-"""Whether an agent's `allowed_callers` admit a person, asking GitHub about teams where need be."""
+"""Looks up on GitHub what the access rules need to know about a person."""
 
 import logging
+from dataclasses import dataclass
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.github import GitHub, NoAccess
-from repocrew.triggers.events import Repository
+from repocrew.store.models import Session
+from repocrew.triggers.access import access_objection, is_writer
+from repocrew.triggers.events import Item, Repository
+from repocrew.triggers.matching import BY_HAND, FOLLOW_UPS, Trigger
 
 log = logging.getLogger(__name__)
 
 
-async def is_allowed_caller(
+@dataclass(frozen=True)
+class Requester:
+    """Who asks for an agent to start, and how."""
+
+    login: str
+    role: str
+    trigger: Trigger
+    # The item whose labels count for `trigger: {on: label}`.
+    item: Item | None = None
+    is_allowed_caller: bool = True
+
+
+async def look_up_requester(
+    github: GitHub,
+    repository: Repository,
+    agent: AgentDefinition,
+    *,
+    login: str,
+    role: str,
+    trigger: Trigger,
+    item: Item | None,
+    admin_token: bool = False,
+) -> Requester:
+    """The admin token passes `allowed_callers`, and so do automatic triggers."""
+    is_exempt = admin_token or trigger not in BY_HAND
+    is_allowed = is_exempt or await _is_allowed_caller(github, repository, agent, login)
+    return Requester(login, role, trigger, item, is_allowed)
+
+
+def with_inherited_labels(item: Item, trigger: Trigger, opener: Session | None) -> Item:
+    """For follow-ups, an agent's pull request also has the labels of the issue it came from."""
+    if trigger in FOLLOW_UPS and opener and (issue := opener.origin.event.item):
+        return item.model_copy(update={"labels": item.labels + issue.labels})
+    return item
+
+
+async def may_decide(github: GitHub, session: Session, login: str, role: str) -> bool:
+    """Approvals are for people with write access who could also have started the agent."""
+    agent = session.definition
+    # A rule about labels was met when the session began, and says nothing about this person.
+    by_label = agent.trigger is not None and agent.trigger.on == "label"
+    if not is_writer(role) or (not by_label and access_objection(agent, "mention", role, None)):
+        return False
+    return await _is_allowed_caller(github, session.repository, agent, login)
+
+
+async def _is_allowed_caller(
     github: GitHub, repository: Repository, agent: AgentDefinition, login: str
 ) -> bool:
     names = [name.lstrip("@").lower() for name in agent.allowed_callers]

@@ -49,19 +49,19 @@ class PythonAgent:
             await self._open(process)
         try:
             self._said = self._said or await process.hear()
-            await self._deal_with(self._said, process)
+            await self._handle(self._said, process)
         except Stopped as stopped:
-            raise Stopped(stopped.conclusion, self._placed(stopped.reason)) from stopped
+            raise Stopped(stopped.conclusion, self._with_location(stopped.reason)) from stopped
         except ModelError as error:
-            raise Stopped("failure", self._placed(str(error))) from error
+            raise Stopped("failure", self._with_location(str(error))) from error
         self._said = None
 
     async def interrupted(self, reason: str) -> str:
-        """The reason, with the line at which the code was."""
+        """Adds the line that the code had reached."""
         if self._process is None:
             return reason
         await self._process.locate()
-        return self._placed(reason)
+        return self._with_location(reason)
 
     async def _start(self) -> AgentProcess:
         try:
@@ -73,14 +73,14 @@ class PythonAgent:
             raise Stopped("failure", reason) from error
 
     async def _open(self, process: AgentProcess) -> None:
-        """Meanwhile the interpreter starts, and imports the file."""
+        """Builds the prompt while the interpreter starts and imports the file."""
         transcript = self._journal.transcript
         if transcript.prompt is None:
             await self._journal.record(await python_prompt(self._ctx, self._extensions))
         process.tell(opening_message(self._ctx, transcript, self._gate.tools))
         self._is_opened = True
 
-    async def _deal_with(self, said: Said, process: AgentProcess) -> None:
+    async def _handle(self, said: Said, process: AgentProcess) -> None:
         match said:
             case ToolRequest() | ModelRequest():
                 process.tell(await self._calls.serve(said))
@@ -95,13 +95,13 @@ class PythonAgent:
         self._calls.check_all_replayed()
         for extension in self._extensions:
             if objection := await extension.before_stop(answer, 0):
-                # Unlike a model, code that has returned cannot be sent on.
+                # Unlike a model, code that has returned cannot be told to continue.
                 raise Stopped("failure", objection)
         reason = "The agent finished."
         await self._journal.record(Stop(conclusion="success", reason=reason, answer=answer))
 
-    def _placed(self, reason: str) -> str:
-        """Without a better line, that of the agent's `def`."""
+    def _with_location(self, reason: str) -> str:
+        """Prefixes the file and line. The agent's `def` stands in when no line is known."""
         agents = self._ctx.crew.files.agents
         own = (each.lines["handle"] for each in agents if each.handle == self._ctx.agent.handle)
         line = (self._process and self._process.line) or next(own, 1)

@@ -1,7 +1,6 @@
-"""Keeps each session on this node in the hands of one task, the newest."""
+"""Runs rounds on this node. A session's newest round interrupts any older one."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -9,7 +8,7 @@ import sqlalchemy as sa
 from repocrew.catalog.policies import policies_at
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Lifecycle, Superseded
-from repocrew.sessions.rounds import Claim, Round
+from repocrew.sessions.round import Claim, Round
 from repocrew.sessions.steps import STEP
 from repocrew.sessions.transcript import Transcript
 from repocrew.store import approvals, sessions, transcripts
@@ -29,29 +28,38 @@ class Runner:
         self._holders: dict[int, _Holder] = {}
         self._winding_down = asyncio.Event()
 
-    async def run(self, session_id: int, round_: int) -> None:
+    async def run(self, session_id: int, round_: int) -> bool:
+        """Returns False if the round was interrupted, and so may still have work left."""
         claim = await self._services.db.write(self._claim, session_id, round_)
         if claim is None:
-            return
+            return True
         installation_id = claim.session.repository.installation_id
         self._services.github.pace.limits[installation_id] = claim.writes_per_minute
         earlier = self._holders.get(session_id)
         if earlier and earlier.lease > claim.session.lease:
-            return
-        holder = _Holder(claim.session.lease, asyncio.create_task(self._play(claim, earlier)))
+            return False
+        holder = _Holder(claim.session.lease, asyncio.create_task(self._run_after(claim, earlier)))
         self._holders[session_id] = holder
         try:
             await holder.task
+        except Superseded:
+            return False
         except asyncio.CancelledError:
-            # Only the cancellation of this very task, at shutdown, is passed on.
+            # Pass on only the cancellation of this task itself, which happens at shutdown.
             if (current := asyncio.current_task()) and current.cancelling():
                 raise
+            return False
         finally:
             if self._holders.get(session_id) is holder:
                 del self._holders[session_id]
+        return True
+
+    @property
+    def is_winding_down(self) -> bool:
+        return self._winding_down.is_set()
 
     def wind_down(self) -> None:
-        """From now on, each session is let go once its model call or tool call is stored."""
+        """From now on, each session is released once its model call or tool call is stored."""
         self._winding_down.set()
 
     async def drop_superseded(self) -> None:
@@ -62,12 +70,11 @@ class Runner:
                 if leases.get(session_id) != holder.lease:
                     _interrupt(holder)
 
-    async def _play(self, claim: Claim, earlier: _Holder | None) -> None:
+    async def _run_after(self, claim: Claim, earlier: _Holder | None) -> None:
         if earlier:
             _interrupt(earlier)
             await asyncio.wait([earlier.task])
-        with suppress(Superseded):
-            await Round(self._services, self._lifecycle, claim, self._winding_down).play()
+        await Round(self._services, self._lifecycle, claim, self._winding_down).run()
 
     def _claim(self, db: sa.Connection, session_id: int, round_: int) -> Claim | None:
         if (session := sessions.claim(db, session_id, round_)) is None:
@@ -77,7 +84,7 @@ class Runner:
         policy = policies_at(db, self._services.catalog.environment, [system, org])[org]
         return Claim(
             session,
-            # Telling of an end needs no transcript, so a damaged one cannot prevent it.
+            # An ended session is reported without its transcript, which may be damaged.
             Transcript(STEP.validate_python(step.content) for step in steps if session.is_live),
             transcripts.edits_of(db, session_id),
             approvals.of_sessions(db, [session_id]) if steps else [],
@@ -86,6 +93,6 @@ class Runner:
 
 
 def _interrupt(holder: _Holder) -> None:
-    # A second cancellation would cut short the writes that it is seeing through.
+    # A second cancellation would cut short the writes that the task is finishing.
     if not holder.task.cancelling():
         holder.task.cancel()

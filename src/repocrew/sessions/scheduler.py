@@ -4,12 +4,10 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from repocrew.store.deliveries import Delivery
-
 
 class Scheduler(Protocol):
     """Both enqueue in the caller's transaction, so a change and its work are stored together."""
 
     def run_session(self, db: sa.Connection, session_id: int, round_: int) -> None: ...
 
-    def dispatch(self, db: sa.Connection, delivery: Delivery) -> None: ...
+    def dispatch(self, db: sa.Connection, delivery_id: str, partition: str) -> None: ...

@@ -11,6 +11,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
+from tenacity import AsyncRetrying, before_sleep_log, retry_if_exception_type, wait_exponential
 
 from repocrew.store.batches import BatchReader, Work, tried
 from repocrew.store.sqlite import BatchWriter, sqlite_engine
@@ -130,14 +131,17 @@ async def within(seconds: float, transaction: Awaitable[T]) -> T:
 
 async def when_available(work: Callable[[], Awaitable[T]]) -> T:
     """Repeats the work for as long as the database is away."""
-    wait = 0.1
-    while True:
-        try:
-            return await work()
-        except DatabaseUnavailable as error:
-            log.warning("Waiting for the database: %s", error)
-        await asyncio.sleep(wait)
-        wait = min(2 * wait, 10)
+
+    # tenacity awaits only coroutine functions, and `work` may be a lambda.
+    async def transaction() -> T:
+        return await work()
+
+    retrying = AsyncRetrying(
+        retry=retry_if_exception_type(DatabaseUnavailable),
+        wait=wait_exponential(multiplier=0.1, max=10),
+        before_sleep=before_sleep_log(log, logging.WARNING),
+    )
+    return await retrying(transaction)
 
 
 def after_commit(db: sa.Connection, follow_up: Callable[[], None]) -> None:

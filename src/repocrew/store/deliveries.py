@@ -38,8 +38,8 @@ class Delivery(BaseModel, frozen=True):
     outcome: str | None = None
 
     @property
-    def lane(self) -> str:
-        """Deliveries in one lane are dispatched one after another."""
+    def partition(self) -> str:
+        """Deliveries in one partition are dispatched one after another."""
         if isinstance(self.content, Event):
             return f"{self.content.repository.id}#{self.content.number or ''}"
         return "installations"
@@ -75,6 +75,10 @@ def outcome_of(db: sa.Connection, delivery_id: str) -> str | None:
     query = sa.select(deliveries.c.outcome).where(deliveries.c.id == delivery_id)
     outcome: str | None = db.scalar(query)
     return outcome
+
+
+def count(db: sa.Connection) -> int:
+    return db.scalar(sa.select(sa.func.count()).select_from(deliveries)) or 0
 
 
 def known(db: sa.Connection, delivery_ids: Sequence[str]) -> set[str]:

@@ -47,6 +47,8 @@ class Origin(BaseModel, frozen=True):
     callers: tuple[int, ...] = ()
     # The call by which the last of them did so.
     call_id: str = ""
+    # The session that this one repeats.
+    rerun_of: int | None = None
 
 
 class Posted(BaseModel, frozen=True):

@@ -25,5 +25,9 @@ def leave(db: sa.Connection, node_id: str) -> None:
     db.execute(nodes.delete().where(nodes.c.id == node_id))
 
 
+def ids(db: sa.Connection) -> set[str]:
+    return set(db.scalars(sa.select(nodes.c.id)))
+
+
 def count(db: sa.Connection) -> int:
     return db.scalar(sa.select(sa.func.count()).select_from(nodes)) or 0

@@ -1,24 +1,27 @@
 """Setting an agent to work by hand: a new session, a rerun, or a further instruction."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import AfterValidator, AliasChoices, Field, StringConstraints
 
-from repocrew.catalog import Crew, Member
 from repocrew.catalog.policies import policy_of
 from repocrew.dispatch.provenance import trace
 from repocrew.github import NotFound
 from repocrew.github.snapshots import item_of
 from repocrew.sessions.budget import PAUSED
-from repocrew.sessions.lifecycle import spent_quota
-from repocrew.sessions.permission import is_allowed_caller
+from repocrew.sessions.permission import look_up_requester
+from repocrew.sessions.rerun import rerun_request
+from repocrew.sessions.start import NotStarted, StartRequest, check_rules
+from repocrew.sessions.start import start as start_session
 from repocrew.settings import Policy
 from repocrew.store import repositories
 from repocrew.store.database import now
 from repocrew.store.models import Origin, Session, Standing
-from repocrew.triggers.access import access_objection, is_writer
+from repocrew.triggers.access import is_writer
 from repocrew.triggers.events import Event, Item, Repository
 from repocrew.web.operations.errors import Conflict, Forbidden, Invalid
 from repocrew.web.operations.models import ItemNumber, Request
@@ -58,8 +61,16 @@ async def start(viewer: Viewer, full_name: str, request: Start) -> SessionView:
         raise Invalid.at("prompt", "Give a prompt, or the `number` of an item to work on.")
     item = await _item(viewer, repository, request.number) if request.number else None
     ref_commit = await _head(viewer, repository, request.ref, item) if request.ref else None
-    await _check_may_start(viewer, repository, crew, member, item)
-
+    requester = await look_up_requester(
+        viewer.services.github,
+        repository,
+        member.definition,
+        login=viewer.login,
+        role=await viewer.role(repository),
+        trigger="api",
+        item=item,
+        admin_token=viewer.is_operator,
+    )
     event = Event(kind="manual", actor=viewer.login, at=now(), repository=repository, item=item)
     outsider_item, opener = await _background(viewer, event)
     origin = Origin(
@@ -74,25 +85,20 @@ async def start(viewer: Viewer, full_name: str, request: Start) -> SessionView:
         ref_commit=ref_commit,
         own_pull=bool(item and item.is_pull and opener and opener.agent == member.handle),
     )
-    return await _create(viewer, member, origin)
+    return await _start(viewer, StartRequest(member, origin, requester))
 
 
 async def rerun(viewer: Viewer, session_id: int) -> SessionView:
     """A new session for the same event, with the agent as it is defined now."""
-    session, crew, member = await _finished(viewer, session_id)
-    standing = session.origin.standing
-    # An outsider's words stay an outsider's, whoever runs them again.
-    if not standing.restricted:
-        by = {"person": viewer.login, "by_operator": viewer.is_operator}
-        standing = standing.model_copy(update=by)
-    changes = {"commit": crew.commit, "standing": standing, "delivery_id": None, "bot_streak": 0}
-    return await _create(viewer, member, session.origin.model_copy(update=changes))
+    return await _start(viewer, await _as_rerun(viewer, await visible(viewer, session_id)))
 
 
 async def resume(viewer: Viewer, session_id: int, request: Instruction) -> SessionView:
     """Continues a finished session: the same history and branch, and a fresh budget."""
-    session, _, _ = await _finished(viewer, session_id)
-    # One that was just cancelled is still saying so on GitHub.
+    session = await visible(viewer, session_id)
+    # Whoever may run a session again may also continue it.
+    as_rerun = await _as_rerun(viewer, session)
+    # A session that was just cancelled may still be reporting that on GitHub.
     for _ in range(REPORT_POLLS):
         if session.reported or session.is_live:
             break
@@ -102,7 +108,8 @@ async def resume(viewer: Viewer, session_id: int, request: Instruction) -> Sessi
     prompt = viewer.redact(session.repository, request.prompt)
 
     def store(db: sa.Connection) -> None:
-        unpaused_policy(db, viewer, session.repository)
+        with _as_api_error(session.agent):
+            check_rules(as_rerun, unpaused_policy(db, viewer, session.repository))
         if not viewer.lifecycle.resume(db, session_id, prompt):
             raise Conflict("The session has not finished.")
 
@@ -118,36 +125,31 @@ def unpaused_policy(db: sa.Connection, viewer: Viewer, repository: Repository) -
     return policy
 
 
-async def _finished(viewer: Viewer, session_id: int) -> tuple[Session, Crew, Member]:
-    session = await visible(viewer, session_id)
-    if session.is_live:
-        raise Conflict("The session has not finished.")
-    if session.parent_id:
-        raise Conflict(f"Session {session.parent_id} delegated to it, so use that one.")
-    crew = await viewer.services.catalog.current(session.repository)
-    if (member := crew.find(session.agent)) is None:
-        raise Conflict(f"The agent `{session.agent}` no longer exists.")
-    await _check_may_start(viewer, session.repository, crew, member, session.origin.event.item)
-    return session, crew, member
+async def _as_rerun(viewer: Viewer, session: Session) -> StartRequest:
+    services, role = viewer.services, await viewer.role(session.repository)
+    crew = await services.catalog.current(session.repository)
+    with _as_api_error(session.agent):
+        return await rerun_request(
+            services, crew, session, login=viewer.login, role=role, admin_token=viewer.is_operator
+        )
 
 
-async def _check_may_start(
-    viewer: Viewer, repository: Repository, crew: Crew, member: Member, item: Item | None
-) -> None:
-    agent, login = member.definition, viewer.login
-    if not crew.policy.admits(repository.owner):
-        raise Forbidden(f"{repository.owner} is not in allowed_owners.")
-    if login.lower() in crew.policy.banned_users:
-        raise Forbidden(f"{login} is in banned_users.")
-    if member.errors:
-        raise Conflict(f"`{agent.handle}` has an error: {member.errors[0]}")
-    if not agent.enabled:
-        raise Conflict(f"`{agent.handle}` is disabled.")
-    if miss := access_objection(agent, "api", await viewer.role(repository), item):
-        raise Forbidden(f"`{agent.handle}` cannot be started: {miss.reason}.")
-    github = viewer.services.github
-    if not (viewer.is_operator or await is_allowed_caller(github, repository, agent, login)):
-        raise Forbidden(f"{login} is not in the `allowed_callers` of `{agent.handle}`.")
+async def _start(viewer: Viewer, request: StartRequest) -> SessionView:
+    def store(db: sa.Connection) -> int:
+        policy = unpaused_policy(db, viewer, request.origin.event.repository)
+        return start_session(db, viewer.lifecycle, request, policy)
+
+    with _as_api_error(request.member.handle):
+        return await show(viewer, await viewer.db.write(store))
+
+
+@contextmanager
+def _as_api_error(handle: str) -> Iterator[None]:
+    try:
+        yield
+    except NotStarted as refusal:
+        error = Forbidden if refusal.cause == "forbidden" else Conflict
+        raise error(f"`{handle}` cannot be started: {refusal}.") from None
 
 
 async def _item(viewer: Viewer, repository: Repository, number: int) -> Item:
@@ -181,13 +183,3 @@ async def _background(viewer: Viewer, event: Event) -> tuple[bool, Session | Non
         return not is_writer(role), None
     opener = (await viewer.db.read(trace, event, bot_login)).opener
     return opener is None or opener.origin.standing.outsider_item, opener
-
-
-async def _create(viewer: Viewer, member: Member, origin: Origin) -> SessionView:
-    def store(db: sa.Connection) -> int:
-        policy = unpaused_policy(db, viewer, origin.event.repository)
-        if quota := spent_quota(db, origin, policy):
-            raise Conflict(f"Not started: {quota}.")
-        return viewer.lifecycle.create(db, member.definition, origin, policy)
-
-    return await show(viewer, await viewer.db.write(store))

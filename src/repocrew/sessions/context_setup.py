@@ -26,7 +26,7 @@ async def open_context(
     bot_login = (await services.github.identity()).bot_login
     progress = session.progress.model_copy(deep=True)
     if not progress.branch:
-        await _place(session, repo, progress)
+        await _choose_base_and_branch(session, repo, progress)
 
     async def remote(renew: bool) -> tuple[str, Mapping[str, str]]:
         found = await repo.git_remote(renew=renew)
@@ -44,7 +44,7 @@ async def open_context(
     )
 
 
-async def _place(session: Session, repo: Repo, progress: Progress) -> None:
+async def _choose_base_and_branch(session: Session, repo: Repo, progress: Progress) -> None:
     """Fixes the code that the session reads, and where its commits go."""
     origin = session.origin
     progress.branch = "" if origin.own_pull else await _new_branch(session, repo)

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from repocrew.catalog import Crew
-from repocrew.dispatch.enrolment import Enrolment
+from repocrew.dispatch.decisions import DecisionRecorder
 from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.judging import Candidate, Judge
 from repocrew.dispatch.provenance import Provenance
@@ -19,7 +19,7 @@ AMBIGUOUS = Miss("several agents take assignments to the App, so it asked which"
 
 
 async def read_post(ctx: EventContext, provenance: Provenance) -> Addressed:
-    """Whom the event's text addresses, less what its author has no right to say."""
+    """Finds the mentions and commands in the event's text. Only writers' commands count."""
     post, slug = ctx.event.post, ctx.slug
     if post is None:
         return Addressed()
@@ -59,11 +59,11 @@ async def start_agents(
         opening_agent=opener.agent if opener else None,
     )
     judge = Judge(ctx, crew, situation, provenance)
-    judged = await judge.all(only=FOLLOW_UPS if ctx.is_second_look else None)
+    judged = await judge.all(only=FOLLOW_UPS if ctx.is_deferred else None)
     takers = [handle for handle, each in judged.items() if isinstance(each, Candidate)]
     if event.kind == "assigned" and event.subject == ctx.bot_login and len(takers) > 1:
         choices = " or ".join(f"`/crew assign {handle}`" for handle in takers)
         await ctx.reply("which", f"Which agent should take this? Reply {choices}.")
         judged.update(dict.fromkeys(takers, AMBIGUOUS))
-    enrolment = Enrolment(lifecycle, crew.policy, ctx.delivery.id, event, ctx.item.number)
-    return await ctx.db.write(enrolment.enrol, judged, opener)
+    recorder = DecisionRecorder(lifecycle, crew.policy, ctx.delivery.id, event, ctx.item.number)
+    return await ctx.db.write(recorder.record, judged, opener)

@@ -1,12 +1,13 @@
 """Turns judgements into sessions and stored decisions, in one transaction."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
 from repocrew.dispatch.judging import Candidate
-from repocrew.sessions.lifecycle import Lifecycle, spent_quota
+from repocrew.sessions.lifecycle import Lifecycle
+from repocrew.sessions.start import NotStarted, check_quotas, start
 from repocrew.settings import Policy
 from repocrew.store import deliveries, repositories, sessions
 from repocrew.store.deliveries import Decision
@@ -23,17 +24,17 @@ HELD = "the item holds hidden Unicode tag text; someone with write access must m
 
 
 @dataclass(frozen=True)
-class Enrolment:
+class DecisionRecorder:
     lifecycle: Lifecycle
     policy: Policy
     delivery_id: str
     event: Event
     number: int
 
-    def enrol(
+    def record(
         self, db: sa.Connection, judged: Mapping[str, Candidate | Miss], opener: Session | None
     ) -> list[Decision]:
-        """All of the delivery's decisions. Those of an earlier attempt stand."""
+        """Returns all of the delivery's decisions, keeping those of an earlier attempt."""
         repository_id = self.event.repository.id
         repositories.lock(db, repository_id)
         earlier = deliveries.decided(db, self.delivery_id)
@@ -54,7 +55,7 @@ class Enrolment:
         return [*earlier, *new]
 
     def _decide(self, db: sa.Connection, candidate: Candidate) -> Decision:
-        agent, origin = candidate.member.definition, candidate.origin
+        agent, origin = candidate.request.member, candidate.request.origin
         repository_id = self.event.repository.id
         history = sessions.on_item(db, repository_id, self.number, agent.handle)
         live = [each for each in history if each.is_live]
@@ -62,8 +63,13 @@ class Enrolment:
             return Decision(agent=agent.handle, reason=reason)
         if live and origin.trigger in ONE_AT_A_TIME:
             return _busy(live[0], put_off=origin.trigger in FOLLOW_UPS)
-        if blocker := _hold(candidate, history) or spent_quota(db, origin, self.policy):
-            return Decision(agent=agent.handle, reason=blocker, blocked=True)
+        if candidate.suspicious and not any(map(_vouches, [origin, *(s.origin for s in history)])):
+            return Decision(agent=agent.handle, reason=HELD, blocked=True)
+        try:
+            # A session that cannot start must not cancel the one that it would replace.
+            check_quotas(db, origin, self.policy)
+        except NotStarted as refusal:
+            return Decision(agent=agent.handle, reason=str(refusal), blocked=True)
         if self.event.by_bot:
             streak = max(origin.bot_streak, repositories.bot_streak(db, repository_id, self.number))
             if streak >= MAX_BOT_STREAK:
@@ -74,7 +80,9 @@ class Enrolment:
         for each in live:
             if each.origin.trigger == origin.trigger == "pull_request":
                 self.lifecycle.cancel(db, each.id, "A newer event took its place.")
-        session_id = self.lifecycle.create(db, agent, origin, self.policy)
+        session_id = start(
+            db, self.lifecycle, replace(candidate.request, origin=origin), self.policy
+        )
         reason = f"started by `{origin.trigger}`"
         return Decision(agent=agent.handle, reason=reason, session_id=session_id)
 
@@ -82,8 +90,8 @@ class Enrolment:
         self, db: sa.Connection, origin: Origin, history: Sequence[Session]
     ) -> str | None:
         here = [each for each in history if each.number == self.number and not each.parent_id]
-        if twin := next((each for each in here if _is_twin(each.origin, origin)), None):
-            return f"session {twin.id} was started for this already"
+        if duplicate := next((each for each in here if _is_same_act(each.origin, origin)), None):
+            return f"session {duplicate.id} was started for this already"
         automatic = origin.trigger not in BY_HAND or self.event.by_bot
         if automatic and repositories.is_paused(db, self.event.repository.id, self.number):
             return "automatic triggers are paused here; `/crew resume` lifts that"
@@ -93,7 +101,7 @@ class Enrolment:
         return None
 
 
-def _is_twin(earlier: Origin, origin: Origin) -> bool:
+def _is_same_act(earlier: Origin, origin: Origin) -> bool:
     if origin.event.kind == "edited" and earlier.trigger not in BY_HAND:
         return False  # The post started it automatically, and only now asks for it.
     return same_act(earlier.event, origin.event)
@@ -106,12 +114,8 @@ def _busy(live: Session, *, put_off: bool) -> Decision:
     return Decision(agent=live.agent, reason=reason, put_off_by=live.id if put_off else None)
 
 
-def _hold(candidate: Candidate, history: Sequence[Session]) -> str | None:
-    origins = [candidate.origin, *(each.origin for each in history)]
-    return HELD if candidate.suspicious and not any(map(_vouches, origins)) else None
-
-
 def _vouches(origin: Origin) -> bool:
+    """Whether a person with write access asked for the agent by name."""
     event = origin.event
     named = origin.trigger in BY_HAND and (event.post or origin.trigger == "api")
     return bool(named) and not (origin.standing.restricted or event.by_bot)
