@@ -57,7 +57,7 @@ class Simulator:
                 self._first_webhook_url, credentials.webhook_secret, self.observers
             )
             stack.push_async_callback(self._courier.close)
-            hub = Hub(self.url, key_path.parent, credentials, self._courier)
+            hub = self.hub = Hub(self.url, key_path.parent, credentials, self._courier)
             runner = web.AppRunner(self._application(hub), access_log=None, shutdown_timeout=1)
             await runner.setup()
             stack.push_async_callback(runner.cleanup)

@@ -11,8 +11,8 @@ from aiohttp.test_utils import TestServer
 
 from repocrew.github import GitHub, Intent
 from repocrew.simulator import Simulator
-from repocrew.simulator.people import Person
 from tests.support.github_stub import Stub, reply
+from tests.support.pushing import LocalPerson
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +29,7 @@ async def simulator(tmp_path_factory):
 @pytest.fixture
 async def maintainer(simulator):
     async with aiohttp.ClientSession() as http:
-        person = Person(http, simulator.url, "maintainer")
+        person = LocalPerson(http, simulator.url, "maintainer", simulator)
         yield person
         await person.delete("/_sim/faults")
 
