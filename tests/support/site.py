@@ -17,10 +17,10 @@ import sqlalchemy as sa
 from repocrew.engine.queues import Queues
 from repocrew.simulator import Simulator
 from repocrew.simulator.model import ScriptedModel, in_turns, say
-from repocrew.simulator.people import Person
 from repocrew.store import deliveries, sessions, tables
 from repocrew.store.database import Database
 from tests.support.processes import start_repocrew
+from tests.support.pushing import LocalPerson
 
 BOT = "repocrew[bot]"
 ADMIN_TOKEN = "admin-token-for-tests"
@@ -129,7 +129,7 @@ class Site:
         self.http = http
         self.simulator = simulator
         self.model = model
-        self.maintainer = Person(http, simulator.url, "maintainer")
+        self.maintainer = LocalPerson(http, simulator.url, "maintainer", simulator)
         self.env = {
             **simulator.env,
             "OPENAI_BASE_URL": model.url,
