@@ -147,6 +147,7 @@ class CaseRunner:
 
     async def _check_cap(self) -> None:
         if self.max_cost:
-            days = await self._db.read(usage.totals, [SYSTEM], self.first_day, "day")
+            period = self.first_day, now().date()
+            days = await self._db.read(usage.totals, [SYSTEM], *period, "day")
             if sum(day.cost_cents for day in days.values()) >= 100 * self.max_cost:
                 raise _CapReached

@@ -70,7 +70,7 @@ def deliveries_in(
 def memories_in(
     db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
 ) -> tuple[list[Row], str | None]:
-    columns = "id", "repository_id", "agent", "scope", "subject", "text", "created_at"
+    columns = memories.c.keys()
     within = repositories_in_any(scopes, memories.c.repository_id)
     query = _with_repository(memories, *columns).where(within, *_matching(memories, wanted))
     return page(db, query, {memories.c.created_at: Time, memories.c.id: str}, paging)

@@ -249,11 +249,34 @@ memories = sa.Table(
     required("repository_id", sa.BigInteger),
     required("agent", Text),
     required("scope", Text),
-    # The person for `user` scope, the item's number for `local`.
+    # The person for the scopes `user` and `lesson`, the item's number for `local`.
     required("subject", Text),
     required("text", Text),
     required("created_at", Moment),
+    # Only a lesson has these: where it applies, and the review thread that taught it.
+    sa.Column("paths", sa.JSON),
+    sa.Column("url", Text),
     sa.Index("ix_memories_reader", "repository_id", "agent", "scope", "subject"),
+)
+
+# The newest feedback that has been made into each lesson. It is kept when the lesson is erased.
+lesson_sources = sa.Table(
+    "lesson_sources",
+    metadata,
+    key("lesson_id", Text),
+    required("reply_id", sa.BigInteger),
+)
+
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    key("repository_id", sa.BigInteger),
+    key("number", sa.Integer),
+    key("agent", Text),
+    key("finding", Text),
+    required("outcome", Text),
+    # When the pull request closed.
+    required("day", sa.Date, index=True),
 )
 
 jobs = sa.Table(

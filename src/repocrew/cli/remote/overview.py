@@ -21,8 +21,10 @@ from repocrew.cli.remote.common import (
 from repocrew.cli.terminal import say
 from repocrew.text.money import total_cost
 
+BAR_WIDTH = 20
+
 commands = typer.Typer()
-memory = group("memory", "Read and erase the notes that agents keep.")
+memory = group("memory", "Read and erase the notes and lessons that agents keep.")
 
 
 @commands.command()
@@ -31,13 +33,15 @@ def usage(
     days: Annotated[int, typer.Option(help="Days in UTC, ending with today.")] = 30,
     as_json: AsJson = False,
 ) -> None:
-    """Show sessions, tokens and cost by day, agent and repository."""
+    """Show sessions, tokens and cost by day, agent and repository, and findings' outcomes."""
     spent = ask("GET", "/usage", scope=scope, days=days)
     lines, unpriced = [], spent.get("unpriced", [])
     for by in ("day", "agent", "repository"):
         used = (each for each in spent[f"by_{by}"] if each["sessions"] or each["tokens"])
         entries = ((each["name"], *_figures(each, each["name"] in unpriced)) for each in used)
         lines += [*rows(f"{by.upper()} SESSIONS TOKENS COST", entries), ""]
+    if weeks := sorted(spent.get("outcomes", []), key=lambda week: week["agent"]):
+        lines += [*rows("AGENT WEEK ADDRESSED DISMISSED IGNORED SHARE", map(_week_row, weeks)), ""]
     total = "In all: {} sessions, {} tokens, {}.".format(*_figures(spent["total"], bool(unpriced)))
     show(spent, as_json, *lines, total)
 
@@ -66,16 +70,16 @@ def list_(
     agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List notes, newest first."""
+    """List notes and lessons, newest first."""
     found = listed("memories", scope=repository and f"repo:{repository}", agent=agent)
     fields = "id", "repository", "agent", "memory", "subject", "text"
-    entries = ([note[name] for name in fields] for note in found)
-    show({"memories": found}, as_json, *rows(" ".join(fields).upper(), entries))
+    entries = ([*(note[name] for name in fields), _source(note)] for note in found)
+    show({"memories": found}, as_json, *rows(f"{' '.join(fields).upper()} SOURCE", entries))
 
 
 @memory.command()
 def erase(memory_id: RecordId) -> None:
-    """Erase a note."""
+    """Erase a note or a lesson."""
     ask("DELETE", address("memories", memory_id))
     say("Erased.")
 
@@ -83,6 +87,18 @@ def erase(memory_id: RecordId) -> None:
 def _figures(spent: Json, is_partial: bool) -> tuple[str, str, str]:
     cost = total_cost(spent["cost_cents"], is_partial)
     return f"{spent['sessions']:,}", f"{spent['tokens']:,}", cost
+
+
+def _week_row(week: Json) -> list[object]:
+    share = week["addressed_share"]
+    counts = (week[name] for name in ("addressed", "dismissed", "ignored"))
+    return [week["agent"], week["week"], *counts, f"{share:4.0%} {'#' * round(BAR_WIDTH * share)}"]
+
+
+def _source(note: Json) -> str:
+    if not note.get("url"):
+        return ""
+    return f"{note['url']} (for {', '.join(note['paths']) or 'all paths'})"
 
 
 def _explained(delivery: Json) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The notes that agents keep, which admins may read and erase."""
+"""The notes and lessons that agents keep, which admins may read and erase."""
 
 from datetime import datetime
 
@@ -20,11 +20,15 @@ class MemoryView(View, frozen=True):
     repository: str
     agent: str
     memory: str
-    """`project`, `user` or `local`."""
+    """`project`, `user` or `local` for a note; `lesson` for what a writer taught a reviewer."""
     subject: str
-    """The person for `user`, the item's number for `local`."""
+    """The person for `user` and `lesson`, the item's number for `local`."""
     text: str
     created_at: datetime
+    paths: list[str]
+    """Where a lesson applies, such as `src/cart/*.py`. Empty is everywhere."""
+    url: str | None
+    """The review thread in which a lesson was taught."""
 
 
 class MemoryPage(Page, frozen=True):
@@ -36,7 +40,10 @@ async def page(viewer: Viewer, query: MemoryQuery) -> MemoryPage:
     scopes = await viewer.reach(query.scope, "admin")
     with validating():
         rows, cursor = await viewer.db.read(listings.memories_in, scopes, query, agent=query.agent)
-    views = [MemoryView(**row._asdict(), memory=row.scope) for row in rows]
+    views = [
+        MemoryView(**row._asdict() | {"memory": row.scope, "paths": row.paths or []})
+        for row in rows
+    ]
     return MemoryPage(memories=views, next=cursor)
 
 

@@ -1,4 +1,4 @@
-"""What was spent, by day, agent and repository."""
+"""What was spent, by day, agent and repository, and what became of the findings."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import sqlalchemy as sa
 from pydantic import Field
 
-from repocrew.store import listings, usage
+from repocrew.store import listings, outcomes, usage
 from repocrew.store.database import now
 from repocrew.store.usage import Spent
 from repocrew.web.operations.errors import Invalid
@@ -46,6 +46,19 @@ class Share(Total, frozen=True):
     """The date, the agent's handle, or the repository's full name."""
 
 
+class WeeklyOutcomes(View, frozen=True):
+    """What became of an agent's findings on the pull requests that closed in one week."""
+
+    agent: str
+    week: date
+    """Its Monday."""
+    addressed: int
+    dismissed: int
+    ignored: int
+    addressed_share: float
+    """From 0 to 1."""
+
+
 class UsageView(View, frozen=True):
     total: Total
     by_day: list[Share]
@@ -59,6 +72,8 @@ class UsageView(View, frozen=True):
     """The part of all tokens whose price is unknown."""
     unpriced: list[str]
     """The days, agents and repositories whose `cost_cents` leaves such tokens out."""
+    outcomes: list[WeeklyOutcomes]
+    """Oldest week first. Only the days of the period count."""
 
 
 async def report(viewer: Viewer, query: UsageQuery) -> UsageView:
@@ -83,7 +98,24 @@ def _report(db: sa.Connection, scopes: Sequence[str], dates: Sequence[date]) -> 
         cached_tokens=total.cached_tokens,
         unpriced_tokens=total.unpriced_tokens,
         unpriced=[name for name, spent in every if spent.unpriced_tokens],
+        outcomes=_weekly_outcomes(db, scopes, *period),
     )
+
+
+def _weekly_outcomes(
+    db: sa.Connection, scopes: Sequence[str], since: date, until: date
+) -> list[WeeklyOutcomes]:
+    return [
+        WeeklyOutcomes(
+            agent=agent,
+            week=week,
+            addressed=counts["addressed"],
+            dismissed=counts["dismissed"],
+            ignored=counts["ignored"],
+            addressed_share=counts["addressed"] / counts.total(),
+        )
+        for (week, agent), counts in sorted(outcomes.by_week(db, scopes, since, until).items())
+    ]
 
 
 def _share(name: str, spent: Spent) -> Share:

@@ -1,0 +1,46 @@
+"""What became of each finding by the time that its pull request closed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+from typing import Literal
+
+import sqlalchemy as sa
+
+from repocrew.store.database import upsert
+from repocrew.store.scopes import repositories_in_any
+from repocrew.store.tables import outcomes
+
+FindingOutcome = Literal["addressed", "dismissed", "ignored"]
+
+
+def record(
+    db: sa.Connection,
+    repository_id: int,
+    number: int,
+    day: date,
+    by_finding: Mapping[tuple[str, str], FindingOutcome],
+) -> None:
+    """Keyed by agent and finding. If a pull request closes again, the new outcomes count."""
+    for (agent, finding), outcome in by_finding.items():
+        key = {"repository_id": repository_id, "number": number, "agent": agent, "finding": finding}
+        values = {"outcome": outcome, "day": day}
+        new = upsert(db, outcomes).values(**key, **values)
+        db.execute(new.on_conflict_do_update(index_elements=list(key), set_=values))
+
+
+def by_week(
+    db: sa.Connection, scopes: Sequence[str], since: date, until: date
+) -> dict[tuple[date, str], Counter[FindingOutcome]]:
+    """Keyed by the week's Monday and the agent."""
+    groups = outcomes.c["day", "agent", "outcome"]
+    query = (
+        sa.select(*groups, sa.func.count())
+        .where(outcomes.c.day.between(since, until))
+        .where(repositories_in_any(scopes, outcomes.c.repository_id))
+        .group_by(*groups)
+    )
+    weeks: dict[tuple[date, str], Counter[FindingOutcome]] = defaultdict(Counter)
+    for day, agent, outcome, count in db.execute(query):
+        weeks[day - timedelta(days=day.weekday()), agent][outcome] += count
+    return weeks
