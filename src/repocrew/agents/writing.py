@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from repocrew.agents import codex_config
 from repocrew.agents.export import FORMATS, export
-from repocrew.agents.files import AgentFile
+from repocrew.agents.files import SETUP_SCRIPT, AgentFile
 from repocrew.agents.files.layout import CODEX_CONFIG
 from repocrew.agents.files.parsing import is_exported
+from repocrew.agents.setup_script import draft_setup_script
 from repocrew.agents.working_copy import load_agents
 
 STARTERS = ("reviewer", "coder", "helper", "triage")
@@ -23,7 +24,7 @@ class WriteResult(NamedTuple):
 
 
 def write_starters(root: Path) -> Iterator[WriteResult]:
-    """A handle that is in use is left alone, in whichever folder its file lies."""
+    """Writes the starter agents and a `setup.sh`. A handle that any file defines is left alone."""
     taken = {agent.handle: agent.path for agent in load_agents(root).agents}
     for handle in STARTERS:
         path = f".github/agents/{handle}.md"
@@ -34,6 +35,16 @@ def write_starters(root: Path) -> Iterator[WriteResult]:
         else:
             _write(root / path, (files(__package__) / "starters" / f"{handle}.md").read_bytes())
             yield WriteResult(path)
+    if script := draft_setup_script(root):
+        yield _write_setup_script(root, script)
+
+
+def _write_setup_script(root: Path, script: str) -> WriteResult:
+    if obstacle := _obstacle(root, SETUP_SCRIPT):
+        return WriteResult(SETUP_SCRIPT, obstacle)
+    _write(root / SETUP_SCRIPT, script.encode())
+    (root / SETUP_SCRIPT).chmod(0o755)
+    return WriteResult(SETUP_SCRIPT)
 
 
 def write_export(root: Path, agent: AgentFile, to: str) -> WriteResult:
