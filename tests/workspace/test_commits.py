@@ -20,6 +20,7 @@ from repocrew.workspace import (
     merge_base,
     preview_merge,
 )
+from repocrew.workspace.merging import resolution
 from tests.support.origin import Executable, Link, Origin, Submodule
 
 BRANCH = "agents/coder/1#é"
@@ -371,14 +372,66 @@ async def test_merging_the_base_gives_what_git_gives(project, origin):
     assert project.remembered == [sha]
 
 
-async def test_conflicts_with_the_base_are_reported_by_file(project):
-    workspace, _ = await diverged(
-        project, {"both": "ours\n", "gone": None}, {"both": "theirs\n", "gone": "y"}
+async def test_a_conflict_with_the_base_is_resolved_in_a_commit_with_two_parents(project, origin):
+    brought = {".github/agents/a.md": "protected", "lib": Submodule(), "big": b"\0" * 10_000_001}
+    workspace, main = await diverged(
+        project, {"both": "ours\n", "gone": None}, {"both": "theirs\n", "gone": "y", **brought}
     )
-    with pytest.raises(WorkspaceError, match="conflicts with this branch in both, gone") as error:
+    workspace.protected, tip = [".github/agents/"], workspace.base
+    with pytest.raises(WorkspaceError, match="conflicts with this branch in both, gone"):
         await project.merge(workspace)
-    assert "both:\n<<<<<<< this branch\nours\n=======\ntheirs\n>>>>>>> main" in str(error.value)
-    assert await project.tip() == workspace.base
+    markers = b"<<<<<<< this branch\nours\n=======\ntheirs\n>>>>>>> the base branch\n"
+    assert workspace.edits == {"both": Edit(markers), "gone": Edit(b"y")}
+    assert await workspace.read_bytes(".github/agents/a.md") == b"protected"
+    with pytest.raises(WorkspaceError, match="is protected"):
+        await workspace.write(".github/agents/a.md", "changed")
+    with pytest.raises(WorkspaceError, match="pending already"):
+        await project.merge(workspace)
+    for unfinished in (markers, b"ours\n=======\ntheirs\n"):
+        await workspace.stage({"both": Edit(unfinished)})
+        with pytest.raises(WorkspaceError, match="Resolve the conflict markers in both"):
+            await project.commit(workspace)
+    assert await project.tip() == tip
+
+    await workspace.stage({"both": Edit(b"ours\n"), "gone": Edit(None)})
+    assert workspace.edits == {}
+    assert "\n-theirs\n" in await resolution(workspace)
+    sha = await project.commit(workspace)
+
+    expected = origin.files(main) | {"both": b"ours\n"}
+    del expected["gone"]
+    assert await project.files() == expected
+    assert origin.git("rev-parse", f"{sha}^@").decode().split() == [tip, main]
+    assert not workspace.has_pending_work
+
+
+@pytest.mark.parametrize("merged_by_hand", [False, True])
+async def test_a_pending_merge_follows_a_push(project, origin, merged_by_hand):
+    workspace, main = await diverged(project, {"both": "ours\n"}, {"both": "theirs\n"})
+    with pytest.raises(WorkspaceError, match="not committed yet"):
+        await project.merge(workspace)
+    await workspace.stage({"both": Edit(b"ours\n"), "mine": Edit(b"1")})
+    origin.git("checkout", "-q", "--detach", workspace.base)
+    if merged_by_hand:
+        origin.git("merge", "-q", "-X", "ours", "--no-edit", main)
+    pushed = await project.push(BRANCH, {"pushed": "1"})
+
+    sha = await project.commit(workspace)
+
+    ones = dict.fromkeys(["mine", "pushed", "step"], b"1")
+    assert await project.files() == {"both": b"ours\n", "gone": b"x", **ones}
+    parents = origin.git("rev-parse", f"{sha}^@").decode().split()
+    assert parents == ([pushed] if merged_by_hand else [pushed, main])
+
+
+async def test_a_conflict_that_the_agent_may_not_resolve_leaves_nothing_pending(project):
+    workspace, _ = await diverged(project, {"both": "ours\n"}, {"both": "theirs\n"})
+    with pytest.raises(WorkspaceError, match="Leave that to a person"):
+        await preview_merge(project.repo, workspace, BRANCH, "main", may_resolve=False)
+    workspace.protected = ["both"]
+    with pytest.raises(WorkspaceError, match=r"Nothing was merged.*both is protected"):
+        await project.merge(workspace)
+    assert not workspace.has_pending_work
 
 
 async def test_pending_edits_must_be_committed_before_a_merge(project):

@@ -4,8 +4,7 @@ The caller stores the SHA given to `remember`, which comes before the branch mov
 `remembered` when it repeats a call that was interrupted.
 """
 
-import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -13,9 +12,10 @@ from repocrew.github import BranchExists, NoAccess, NotFastForward, NotFound, Re
 from repocrew.workspace.display import shown
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import Git
-from repocrew.workspace.merging import Merge, has_markers, merge, move_onto
+from repocrew.workspace.merging import begin_merge, move_onto, unresolved_paths
 from repocrew.workspace.paths import some
 from repocrew.workspace.protection import Protection
+from repocrew.workspace.three_way import PendingMerge
 from repocrew.workspace.tree import Tree
 from repocrew.workspace.upload import upload
 from repocrew.workspace.workspace import Workspace
@@ -36,36 +36,36 @@ async def commit(
 ) -> str:
     """Commits the pending edits, creating the branch if need be, and returns the new SHA.
 
-    If the branch has moved, the workspace moves onto its tip, also when this then fails.
+    It completes a pending merge. If the branch has moved, the workspace moves onto its tip, even
+    if this then fails.
     """
 
     async def build(tip: str | None) -> str:
         await check_committable(workspace)
         if tip and tip != workspace.base:
-            await _catch_up(workspace, branch, tip)
+            await _catch_up(repo, workspace, branch, tip)
+        assert workspace.base
+        parents = [workspace.base, *([workspace.merging.theirs] if workspace.merging else [])]
         async with workspace.tree() as tree:
-            parent = Tree.of(tree.git, workspace.base)
-            uploaded = await upload(repo, parent, tree)
-        return (await repo.git.create_commit(message, uploaded, [parent.sha])).sha
+            return await _create_commit(repo, message, tree, parents)
 
     sha = await _land(repo, branch, build, remembered, remember)
     assert sha
-    workspace.base, workspace.edits = sha, {}
+    workspace.base, workspace.edits, workspace.merging = sha, {}, None
     return sha
 
 
 async def check_committable(workspace: Workspace) -> None:
     """Raises what `commit` would about the edits themselves, so that nobody is asked in vain."""
-    if not workspace.edits:
+    if not workspace.has_pending_work:
         raise WorkspaceError("There is nothing to commit: no edit is pending.")
     if workspace.base is None:
         raise WorkspaceError(
             "The repository is empty, and GitHub takes no branch until a person pushes a commit."
         )
-    if unresolved := [path for path, edit in workspace.edits.items() if has_markers(edit)]:
+    if unresolved := await unresolved_paths(workspace):
         raise WorkspaceError(f"Resolve the conflict markers in {some(unresolved)}, then commit.")
-    async with workspace.tree() as tree:
-        base = Tree(tree.git, workspace.base)
+    async with workspace.unedited() as base, workspace.tree() as tree:
         protection = await Protection.of(workspace.protected, base)
         protection.check(await base.changes_to(tree), " Undo that edit to commit the rest.")
 
@@ -79,32 +79,54 @@ async def merge_base(
     *,
     remembered: str | None,
     remember: Remember,
+    may_resolve: bool = True,
 ) -> str | None:
-    """Merges `base_branch` into `branch`. Returns the commit, or None if nothing was to merge."""
+    """Merges `base_branch` into `branch`. Returns the commit, or None if nothing was to merge.
+
+    A conflict raises. With `may_resolve`, it also leaves the merge pending in the workspace.
+    """
 
     async def build(tip: str | None) -> str | None:
         if not (sides := await _sides(repo, workspace, branch, tip, base_branch)):
             return None
-        async with workspace.objects.holding(sides.ancestor, sides.tip, sides.base) as git:
-            merged = await _merge_cleanly(git, sides, base_branch)
-            # The base's tree is the nearer start: a branch changes few files, and its base many.
-            start = Tree(git, sides.base)
-            present = {change.sha for change in await start.changes_to(Tree(git, sides.tip))}
-            uploaded = await upload(repo, start, merged, present)
-        return (await repo.git.create_commit(message, uploaded, [sides.tip, sides.base])).sha
+        async with workspace.objects.holding(sides.tip, *sides.merge) as git:
+            merged = await _merge_cleanly(git, workspace, sides, may_resolve=may_resolve)
+            return await _create_commit(repo, message, merged, [sides.tip, sides.merge.theirs])
 
     sha = await _land(repo, branch, build, remembered, remember)
     workspace.base = sha or workspace.base
     return sha
 
 
-async def preview_merge(repo: Repo, workspace: Workspace, branch: str, base_branch: str) -> str:
-    """The diff that `merge_base` would add to the branch. It raises for conflicts, as that does."""
+async def preview_merge(
+    repo: Repo, workspace: Workspace, branch: str, base_branch: str, *, may_resolve: bool = True
+) -> str:
+    """The diff that `merge_base` would add to the branch.
+
+    A conflict has the same effect as there: it writes nothing to GitHub, so it needs no approval.
+    """
     tip = await repo.git.head(branch)
     if not (sides := await _sides(repo, workspace, branch, tip, base_branch)):
         return ""
-    async with workspace.objects.holding(sides.ancestor, sides.tip, sides.base) as git:
-        return await Tree(git, sides.tip).patch_to(await _merge_cleanly(git, sides, base_branch))
+    async with workspace.objects.holding(sides.tip, *sides.merge) as git:
+        merged = await _merge_cleanly(git, workspace, sides, may_resolve=may_resolve)
+        return await Tree(git, sides.tip).patch_to(merged)
+
+
+async def follow_branch(repo: Repo, workspace: Workspace, tip: str) -> list[str]:
+    """Moves the pending work onto a branch's tip, and describes each conflict that this leaves."""
+    merging = workspace.merging
+    # A person may have made the same merge meanwhile.
+    is_merged = merging is not None and await repo.git.is_ancestor(merging.theirs, tip)
+    return await move_onto(workspace, tip, ends_merge=is_merged)
+
+
+async def _create_commit(repo: Repo, message: str, tree: Tree, parents: Sequence[str]) -> str:
+    # For a merge, the base's tree is the nearer start: a branch changes few files, its base many.
+    first, start = Tree(tree.git, parents[0]), Tree(tree.git, parents[-1])
+    present = {change.sha for change in await start.changes_to(first)} if start != first else ()
+    uploaded = await upload(repo, start, tree, present)
+    return (await repo.git.create_commit(message, uploaded, parents)).sha
 
 
 async def _land(
@@ -143,13 +165,13 @@ def _refusal_explained(branch: str) -> Iterator[None]:
         ) from error
 
 
-async def _catch_up(workspace: Workspace, branch: str, tip: str) -> None:
-    if conflicts := await move_onto(workspace, tip):
+async def _catch_up(repo: Repo, workspace: Workspace, branch: str, tip: str) -> None:
+    if conflicts := await follow_branch(repo, workspace, tip):
         raise WorkspaceError(
             f"Nothing was committed. Someone pushed to {branch}, and your edits now lie on top of "
             f"that, with conflicts in: {shown(some(conflicts))}. Settle those, and commit again."
         )
-    if not workspace.edits:
+    if not workspace.has_pending_work:
         raise WorkspaceError(f"There is nothing to commit: {branch} has these changes already.")
     # An edit follows a file that they renamed, which may have taken it to a protected path.
     await check_committable(workspace)
@@ -157,15 +179,17 @@ async def _catch_up(workspace: Workspace, branch: str, tip: str) -> None:
 
 @dataclass(frozen=True)
 class _Sides:
-    ancestor: str
     tip: str
-    base: str
+    base_branch: str
+    merge: PendingMerge
 
 
 async def _sides(
     repo: Repo, workspace: Workspace, branch: str, tip: str | None, base_branch: str
 ) -> _Sides | None:
     """The commits to merge, or None if the branch has all of its base."""
+    if workspace.merging:
+        raise WorkspaceError("A merge is pending already. Resolve its conflicts and commit it.")
     if workspace.edits:
         raise WorkspaceError(f"Commit the pending edits before merging: {some(workspace.edits)}.")
     base = await repo.git.head(base_branch)
@@ -175,30 +199,24 @@ async def _sides(
         ancestor = (await repo.git.compare(base, tip)).merge_base
     except NotFound:
         raise WorkspaceError(f"{branch} and {base_branch} have no history in common.") from None
-    return None if ancestor == base else _Sides(ancestor, tip, base)
+    return None if ancestor == base else _Sides(tip, base_branch, PendingMerge(ancestor, base))
 
 
-async def _merge_cleanly(git: Git, sides: _Sides, base_branch: str) -> Tree:
-    merged = await merge(Tree(git, sides.ancestor), Tree(git, sides.tip), Tree(git, sides.base))
-    if merged.conflicts:
-        raise WorkspaceError(
-            f"Nothing was merged: {base_branch} conflicts with this branch in "
-            f"{shown(some(merged.conflicts))}. Make those places agree with {base_branch}, commit, "
-            f"and merge again; or leave it to a person.{await _excerpts(merged, base_branch)}"
-        )
-    return merged.tree
-
-
-async def _excerpts(merged: Merge, base_branch: str) -> str:
-    """The first conflicts, since the model has no other way to see the base's side."""
-    region = re.compile(
-        rb"^<{7} %s.*?\n(.*?)^>{7} %s" % (merged.ours.encode(), merged.theirs.encode()),
-        re.DOTALL | re.MULTILINE,
+async def _merge_cleanly(
+    git: Git, workspace: Workspace, sides: _Sides, *, may_resolve: bool
+) -> Tree:
+    merged = await sides.merge.attempt(Tree(git, sides.tip))
+    if not merged.conflicts:
+        return merged.tree
+    problem = f"{sides.base_branch} conflicts with this branch in {shown(some(merged.conflicts))}."
+    if not may_resolve:
+        raise WorkspaceError(f"Nothing was merged: {problem} Leave that to a person.")
+    try:
+        conflicts = await begin_merge(workspace, sides.tip, sides.merge)
+    except WorkspaceError as error:
+        raise WorkspaceError(f"Nothing was merged: {problem} {error}") from error
+    raise WorkspaceError(
+        f"The merge is not committed yet: {problem} Everything else is merged in your files. "
+        f"Resolve these, test the result, and commit it, which completes the merge: "
+        f"{shown(some(conflicts))}."
     )
-    text = ""
-    for entry in await merged.tree.entries(*list(merged.conflicts)[:5]):
-        content, _ = await merged.tree.git.head("show", entry.sha, limit=1_000_000)
-        for both_sides in region.findall(content)[:3]:
-            text += f"\n\n{shown(entry.path)}:\n<<<<<<< this branch\n"
-            text += f"{shown(both_sides[:1500])}>>>>>>> {base_branch}"
-    return text

@@ -14,7 +14,6 @@ from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.mirror import Difference, Mirror
 from repocrew.workspace.paths import clean_file, parents, some
 from repocrew.workspace.protection import Protection
-from repocrew.workspace.tree import Tree
 from repocrew.workspace.workspace import Workspace
 
 MAX_REASONS = 10
@@ -94,8 +93,8 @@ def _fits(workspace: Workspace, differences: list[Difference]) -> bool:
 
 
 async def _refusals(workspace: Workspace, differences: list[Difference]) -> dict[str, str]:
-    async with workspace.objects.holding(workspace.base) as git:
-        protection = await Protection.of(workspace.protected, Tree.of(git, workspace.base))
+    async with workspace.unedited() as base:
+        protection = await Protection.of(workspace.protected, base)
     reasons = {each.path: _refusal(each, protection) for each in differences}
     return {path: reason for path, reason in reasons.items() if reason}
 

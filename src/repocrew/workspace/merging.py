@@ -1,85 +1,111 @@
-"""Three-way merges, done by git in the object store."""
+"""Merges that leave their conflicts in a workspace, as pending edits with markers."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import re
+from dataclasses import replace
 
 from repocrew.workspace.display import is_binary
-from repocrew.workspace.edits import DELETED, LINK, SUBMODULE, Edit
-from repocrew.workspace.tree import Change, Tree, contents, decode_path
+from repocrew.workspace.edits import LINK, SUBMODULE, Edit
+from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.protection import Protection
+from repocrew.workspace.three_way import Markers, Merge, PendingMerge, edits_for, merge
+from repocrew.workspace.tree import Tree
 from repocrew.workspace.workspace import Workspace
 
-OUR_MARKER = b"<<<<<<< your edits"
-THEIR_MARKER = b">>>>>>> the branch"
+# The labels tell our markers from any that a repository holds on purpose, in a fixture, say.
+AFTER_A_PUSH = Markers(b"<<<<<<< your edits", b">>>>>>> the branch")
+WITH_THE_BASE = Markers(b"<<<<<<< this branch", b">>>>>>> the base branch")
+
+_SEPARATOR = re.compile(rb"^={7}\r?$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Merge:
-    tree: Tree
-    conflicts: Mapping[str, frozenset[int]]
-    """The versions of each file that could not be merged: 1 the ancestor's, 2 ours, 3 theirs."""
-    ours: str
-    theirs: str
+async def move_onto(workspace: Workspace, commit: str, *, ends_merge: bool = False) -> list[str]:
+    """Puts the pending work on another commit, and describes each conflict that this leaves.
 
-
-async def merge(ancestor: Tree, ours: Tree, theirs: Tree) -> Merge:
-    # The store is shallow, so git is given the ancestry in three commits made for the purpose.
-    root = await ancestor.as_commit()
-    our_side, their_side = await ours.as_commit(root), await theirs.as_commit(root)
-    output = await ancestor.git.run(
-        "merge-tree", "--write-tree", "--no-messages", "-z", our_side, their_side, ok=(0, 1)
-    )
-    sha, *unmerged = filter(None, decode_path(output).split("\0"))
-    versions = defaultdict[str, frozenset[int]](frozenset)
-    for record in unmerged:
-        facts, _, path = record.partition("\t")
-        versions[path] |= {int(facts[-1])}
-    return Merge(Tree(ancestor.git, sha), dict(versions), our_side, their_side)
-
-
-async def move_onto(workspace: Workspace, commit: str) -> list[str]:
-    """Puts the pending edits on another commit, and describes each conflict that this leaves."""
-    if not workspace.edits or workspace.base == commit:
+    `ends_merge` says that the commit already has the other side of the pending merge.
+    """
+    if not workspace.has_pending_work or workspace.base == commit:
         workspace.base = commit
         return []
-    async with workspace.objects.holding(workspace.base, commit) as git:
-        base, new_base = Tree.of(git, workspace.base), Tree(git, commit)
-        merged = await merge(base, await base.with_edits(workspace.edits), new_base)
-        edits = await edits_for(new_base, await new_base.changes_to(merged.tree))
+    moved = replace(workspace, base=commit, merging=None if ends_merge else workspace.merging)
+    async with workspace.tree() as ours, moved.unedited() as target:
+        git = ours.git
+        merged = await merge(Tree.of(git, workspace.base), ours, Tree(git, commit))
+        edits = await _edits(target, merged, AFTER_A_PUSH)
+    workspace.base, workspace.edits, workspace.merging = commit, edits, moved.merging
+    return _conflicts(merged, edits)
+
+
+async def begin_merge(workspace: Workspace, tip: str, pending: PendingMerge) -> list[str]:
+    """Makes the workspace hold a merge into `tip`, and describes each of its conflicts.
+
+    If one of them is in a file that an agent cannot change, this raises and changes nothing.
+    """
+    merging = replace(workspace, base=tip, edits={}, merging=pending)
+    async with merging.unedited() as target:
+        ours = Tree(target.git, tip)
+        merged = await pending.attempt(ours)
+        protection = await Protection.of(workspace.protected, ours)
+        for entry in await merged.tree.entries(*merged.conflicts):
+            if entry.mode == SUBMODULE:
+                raise WorkspaceError(f"{entry.path} is a submodule, which agents cannot change.")
+            if objection := protection.objection(entry.path, is_link=entry.mode == LINK):
+                raise WorkspaceError(objection)
+        await merging.stage(await _edits(target, merged, WITH_THE_BASE))
+    workspace.base, workspace.edits, workspace.merging = tip, merging.edits, pending
+    return _conflicts(merged, workspace.edits)
+
+
+async def resolution(workspace: Workspace) -> str:
+    """The diff from the pending merge as git left it, markers and all, to the workspace's files."""
+    assert workspace.merging
+    async with workspace.unedited() as target, workspace.tree() as resolved:
+        merged = await workspace.merging.attempt(Tree.of(target.git, workspace.base))
+        unresolved = await target.with_edits(await _edits(target, merged, WITH_THE_BASE))
+        return await unresolved.patch_to(resolved)
+
+
+async def unresolved_paths(workspace: Workspace) -> list[str]:
+    """The pending files that still hold a marker of one of our merges."""
+    paths = [path for path, edit in workspace.edits.items() if _has_markers(edit)]
+    if paths or not workspace.merging:
+        return paths
+    # The middle marker has no label, and is also how some markup underlines a heading.
+    parents = [Workspace(workspace.objects, sha) for sha in (workspace.base, workspace.merging[1])]
+    for path, edit in workspace.edits.items():
+        if count := len(_SEPARATOR.findall(edit.content or b"")):
+            versions = [await parent.read_bytes(path) for parent in parents]
+            if count > sum(len(_SEPARATOR.findall(each or b"")) for each in versions):
+                paths.append(path)
+    return paths
+
+
+def _has_markers(edit: Edit) -> bool:
+    text = b"\n" + (edit.content or b"")
+    return any(b"\n" + marker in text for marker in (*AFTER_A_PUSH, *WITH_THE_BASE))
+
+
+async def _edits(target: Tree, merged: Merge, markers: Markers) -> dict[str, Edit]:
+    """The edits that turn `target` into the result of the merge."""
+    edits = await edits_for(target, await target.changes_to(merged.tree))
     for path in merged.conflicts.keys() & edits.keys():
-        edits[path] = _relabelled(edits[path], merged)
-    workspace.base, workspace.edits = commit, edits
+        edits[path] = merged.relabelled(edits[path], markers)
+    return edits
+
+
+def _conflicts(merged: Merge, edits: dict[str, Edit]) -> list[str]:
     return [
         f"{path} ({_advice(versions, edits.get(path))})"
         for path, versions in merged.conflicts.items()
     ]
 
 
-async def edits_for(tree: Tree, changes: Iterable[Change]) -> dict[str, Edit]:
-    changes = [change for change in changes if change.mode != SUBMODULE]
-    blobs = await contents(tree.git, [change.sha for change in changes if change.mode])
-    return {c.path: Edit(blobs[c.sha], c.mode) if c.mode else DELETED for c in changes}
-
-
-def has_markers(edit: Edit) -> bool:
-    text = b"\n" + (edit.content or b"")
-    return b"\n" + OUR_MARKER in text or b"\n" + THEIR_MARKER in text
-
-
-def _relabelled(edit: Edit, merged: Merge) -> Edit:
-    if edit.content is None:
-        return edit
-    content = edit.content.replace(f"<<<<<<< {merged.ours}".encode(), OUR_MARKER)
-    return Edit(content.replace(f">>>>>>> {merged.theirs}".encode(), THEIR_MARKER), edit.mode)
-
-
 def _advice(versions: frozenset[int], edit: Edit | None) -> str:
-    if edit and has_markers(edit):
+    if edit and _has_markers(edit):
         return "both changed the same lines: resolve the conflict markers"
     if versions == {1, 3}:
         return "you deleted it and they changed it: theirs is kept, unless you delete it again"
     if versions == {1, 2}:
         return "they deleted it and you changed it: yours is kept, unless you delete it"
-    if versions >= {2, 3} and edit and (edit.mode == LINK or is_binary(edit.content or b"")):
+    if versions >= {2, 3} and (not edit or edit.mode == LINK or is_binary(edit.content or b"")):
         return "both changed it, and it is not text: yours would replace theirs"
     return "its name or mode clashes with their change: check the pending edits"

@@ -23,6 +23,7 @@ from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.objects import Objects
 from repocrew.workspace.paths import clean, clean_file
 from repocrew.workspace.protection import Protection
+from repocrew.workspace.three_way import PendingMerge
 from repocrew.workspace.tree import Entry, Tree
 from repocrew.workspace.views import STAND_IN, Views
 
@@ -34,23 +35,35 @@ _KINDS = {FOLDER: "a folder", LINK: "a symbolic link", SUBMODULE: "a submodule"}
 
 @dataclass
 class Workspace:
-    """`base` and `edits` are its whole state: save them after a call, and nothing is lost."""
+    """`base`, `edits` and `merging` are its whole state, to be saved after each call."""
 
     objects: Objects
     base: str | None
     """The commit under the edits. None in an empty repository."""
     edits: dict[str, Edit] = field(default_factory=dict)
     protected: Sequence[str] = ()
+    merging: PendingMerge | None = None
     views: Views = field(default_factory=Views, kw_only=True)
+
+    @property
+    def has_pending_work(self) -> bool:
+        return bool(self.edits or self.merging)
+
+    @asynccontextmanager
+    async def unedited(self) -> AsyncIterator[Tree]:
+        """The files that the edits lie on: the base's, with the clean part of a pending merge."""
+        async with self.objects.holding(self.base, *(self.merging or ())) as git:
+            base = Tree.of(git, self.base)
+            yield await self.merging.clean_part(base) if self.merging else base
 
     @asynccontextmanager
     async def tree(self) -> AsyncIterator[Tree]:
         """The files with the pending edits applied."""
-        async with self.objects.holding(self.base) as git:
-            yield await Tree.of(git, self.base).with_edits(self.edits)
+        async with self.unedited() as base:
+            yield await base.with_edits(self.edits)
 
     def fingerprint(self) -> str:
-        return fingerprint(self.edits)
+        return fingerprint(self.edits) + (self.merging.theirs if self.merging else "")
 
     async def read(self, path: str, start_line: int = 1, end_line: int | None = None) -> str:
         path = clean_file(path)
@@ -89,8 +102,8 @@ class Workspace:
         """The pending edits as git prints them; empty if there are none."""
         if not self.edits:
             return ""
-        async with self.tree() as tree:
-            return await Tree.of(tree.git, self.base).patch_to(tree, clean(path or ""))
+        async with self.unedited() as base:
+            return await base.patch_to(await base.with_edits(self.edits), clean(path or ""))
 
     async def write(self, path: str, content: str) -> str:
         path = clean_file(path)
@@ -155,8 +168,7 @@ class Workspace:
         Returns whether `.gitattributes` had any line endings converted.
         """
         edits = {**self.edits, **changes}
-        async with self.objects.holding(self.base) as git:
-            base = Tree.of(git, self.base)
+        async with self.unedited() as base:
             edited = await base.with_edits(edits)
             has_new_rules = any(path.endswith(attributes.FILE_NAME) for path in changes)
             converted = await attributes.as_stored(
