@@ -27,7 +27,9 @@ def init(root, files):
         ({"pyproject.toml": "not toml"}, "-e .\n"),
         ({"setup.py": ""}, "-e .\n"),
         (
-            dict.fromkeys(["requirements.txt", "requirements/test.txt", "requirements-docs.txt"], ""),
+            dict.fromkeys(
+                ["requirements.txt", "requirements/test.txt", "requirements-docs.txt"], ""
+            ),
             "--no-cache-dir -r requirements.txt -r requirements/test.txt\n",
         ),
         ({"pyproject.toml": PYPROJECT, "uv.lock": ""}, "uv sync --frozen"),

@@ -2,11 +2,19 @@ import asyncio
 import os
 import shutil
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
-from repocrew.sandbox import Egress, Limits, Sandbox
-from repocrew.workspace import CommandFolder, Edit, Workspace, WorkspaceError, lay_out_commit
+from repocrew.sandbox import Egress, Limits, Sandbox, snapshots
+from repocrew.workspace import (
+    CommandFolder,
+    Edit,
+    Workspace,
+    WorkspaceError,
+    history,
+    lay_out_commit,
+)
 from tests.support.origin import Executable, Link, Submodule
 from tests.support.package_index import package_index, wheel
 from tests.support.programs import missing
@@ -52,7 +60,30 @@ async def test_it_is_a_repository_with_base_head_and_pending_edits(folder_of, or
     assert folder.workspace.edits == edits
 
 
-async def test_changes_become_exact_edits_whatever_the_attributes_say(folder_of):
+async def test_git_has_the_real_commits_and_the_latest_tag(folder_of, origin, monkeypatch):
+    monkeypatch.setattr(history, "DEPTH", 2)
+    monkeypatch.setattr(history, "DEPTH_FOR_A_TAG", 5)
+    commits = [origin.commit({"a": str(number)}) for number in range(6)]
+    origin.git("tag", "-a", "-m", "Release", "v1.0", commits[3])
+    folder = folder_of({"a": "base"})
+    base = folder.workspace.base
+    assert await output(folder, "git describe") == f"v1.0-3-g{base[:7]}\n"
+
+    # Fetching one commit alone hides its parents in the store.
+    await Workspace(folder.workspace.objects, commits[5]).read("a")
+    head = folder.workspace.base = origin.commit({"a": "head"})
+    log = await output(folder, "git log --format=%H; git fsck --no-dangling")
+    assert log.split() == [head, base, *commits[:1:-1]]
+    assert await output(folder, "git rev-parse base; git show HEAD~3:a") == f"{base}\n4"
+
+
+async def test_a_failure_inside_a_pipeline_is_the_exit_code(folder_of):
+    folder = folder_of({})
+    assert (await folder.run("(exit 3) | tail", 60)).outcome.exit_code == 3
+    assert "closed its pipe" in (await folder.run("yes | head -1", 60)).text
+
+
+async def test_changes_become_edits_with_only_line_endings_converted(folder_of):
     folder = folder_of(
         {
             ".gitattributes": "* text eol=crlf ident\nwide working-tree-encoding=UTF-16\n",
@@ -71,7 +102,7 @@ async def test_changes_become_exact_edits_whatever_the_attributes_say(folder_of)
         **dict.fromkeys(["copy", "-"], Edit(b"$Id$\nw\n")),
         **dict.fromkeys(["gone", "was-file", "was-folder/a"], Edit(None)),
         **dict.fromkeys(["was-file/a", "was-folder"], Edit(b"")),
-        "lf": Edit(b"$Id$\n\xff\r\n"),
+        "lf": Edit(b"$Id$\n\xff\n"),
         "tool": Edit(b"t", "100755"),
         "link": Edit(b"/tmp", "120000"),
         "kept.log": Edit(b"2"),
@@ -227,11 +258,57 @@ async def test_set_up_runs_once_on_the_default_branch(folder_of, origin):
     assert folder.workspace.edits == {}
 
 
-async def test_a_failed_set_up_is_reported(folder_of):
+async def test_set_up_is_cached_and_no_session_changes_the_cache(folder_of, origin):
+    setup = "date +%N > ~/run; mkdir deps; cat a > deps/saw; cat tools/extra.sh"
+    first = folder_of({SETUP: setup, "a": "default", "web/yarn.lock": "", "tools/extra.sh": ""})
+    default = first.default_commit
+    first.workspace.base = origin.commit({"a": "head", "web/yarn.lock": "head"})
+    result = await first.run("cat ~/run; echo planted | tee -a ~/run deps/saw > /dev/null", 60)
+    assert "setup.sh succeeded in" in result.text
+    assert "these files differ: a, web/yarn.lock" in result.text
+    assert "setup.sh" not in (await first.run("true", 60)).text
+
+    async def later_session(changes):
+        origin.git("checkout", "-q", "--detach", default)
+        folder = replace(folder_of(changes), name="later")
+        await folder.remove()
+        return await folder.run("cat ~/run deps/saw; git status -s; ls new", 60)
+
+    cached = await later_session({"new": ""})
+    assert cached.outcome.output == f"{result.outcome.output}defaultnew\n"
+    assert "cached result was restored" in cached.text
+    for changed in (SETUP, "web/yarn.lock", "tools/extra.sh"):
+        assert "succeeded in" in (await later_session({changed: "true"})).text
+
+
+async def test_the_cache_keeps_to_its_size_and_age(sandbox, monkeypatch):
+    folder, copy = sandbox.folder("a"), sandbox.folder("copy")
+    await sandbox.run(["sh", "-c", "head -c 1M /dev/urandom > big"], folder=folder)
+    cache = replace(sandbox.snapshots, max_bytes=2_500_000)
+
+    async def has(key):
+        await copy.remove()
+        return await cache.restore(key, [copy])
+
+    await cache.save("used", [folder])
+    await cache.save("idle", [folder])
+    assert await has("used")
+    await cache.save("new", [folder])
+    await replace(cache, max_bytes=1000).save("too large", [folder])
+    assert [key for key in ("used", "idle", "new", "too large") if await has(key)] == [
+        "used",
+        "new",
+    ]
+    monkeypatch.setattr(snapshots, "MAX_AGE", timedelta(0))
+    assert not await has("new")
+
+
+async def test_a_failed_set_up_is_reported_and_not_cached(folder_of, sandbox):
     result = await folder_of({SETUP: "echo no compiler; exit 3"}).run("echo ran", 60)
     assert result.text == (
         f"Exit code 0.\nran\nBefore the command, {SETUP} failed. Exit code 3.\nno compiler"
     )
+    assert not list(sandbox.snapshots.root.glob("snapshot-*"))
 
 
 @pytest.mark.parametrize("part", ["session", "session.history", None])

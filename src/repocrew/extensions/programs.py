@@ -75,8 +75,8 @@ class Programs:
         draft = CommandFolder(self._sandbox, name, default, default.base, setup_egress=anywhere)
         try:
             result = await draft.run("rm -rf .git", ctx.command_seconds, keep_changes=False)
-            if result.notes:
-                self._failure = " ".join(result.notes)
+            if not result.setup.ok:
+                self._failure = result.setup.report
                 raise SandboxUnavailable(self._failure)
             await folder.publish(self._sandbox.folder(name))
         finally:

@@ -1,6 +1,6 @@
 """Work folders on the host. Their content is hostile: nothing here opens a file in one.
 
-Measuring and removing are left to coreutils, which follow no links and bear any depth.
+Measuring, copying and removing are left to coreutils, which follow no links and bear any depth.
 """
 
 import asyncio
@@ -71,8 +71,8 @@ class Folder:
             os.utime(self.path)
 
     async def publish(self, draft: "Folder") -> None:
-        """Puts a marked draft in this folder's place, unless another was quicker."""
-        if not self.marked():  # One that is swept while in use comes back empty.
+        """Puts a marked draft in this folder's place, unless another draft got there first."""
+        if not self.marked():  # A folder that is swept while in use comes back empty.
             await self.remove()
         with suppress(OSError):
             draft.path.rename(self.path)
@@ -89,8 +89,13 @@ class Folder:
             await _host_tool("chmod", "-R", "u+rwX", doomed)
             await _host_tool("rm", "-rf", doomed)
 
+    async def copy_to(self, target: "Folder") -> bool:
+        """Creates `target`, keeping links, owners and times. False if anything was not copied."""
+        status, _ = await _host_tool("cp", "-aT", "--reflink=auto", self.path, target.path)
+        return status == 0
+
     async def bytes_used(self, prefix: Sequence[str]) -> int:
-        report = await _host_tool(*prefix, "du", "-sk", self.path)
+        _, report = await _host_tool(*prefix, "du", "-sk", self.path)
         return int(report.split()[0]) * 1024 if report else 0
 
 
@@ -103,10 +108,12 @@ def stale_folders(root: Path, idle_seconds: float) -> list[Folder]:
     return stale
 
 
-async def _host_tool(*argv: str | Path) -> bytes:
+async def _host_tool(*argv: str | Path) -> tuple[int, bytes]:
+    """Runs a program, and gives its exit status and output."""
     tool = await asyncio.create_subprocess_exec(*argv, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
     try:
-        return (await tool.communicate())[0]
+        output, _ = await tool.communicate()
+        return await tool.wait(), output
     finally:
         if tool.returncode is None:
             tool.kill()

@@ -1,6 +1,7 @@
 """The file system and the environment that a sandboxed program sees."""
 
 import os
+import shutil
 import stat
 import sys
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,10 @@ _HARMLESS_IN_ETC = (
     "services",
     "ssl/openssl.cnf",
 )
+_WELL_KNOWN_PROGRAMS = (
+    *("git", "make", "cmake", "gcc", "g++", "clang", "node", "npm", "go", "cargo", "java", "mvn"),
+    *("ruby", "php", "perl", "dotnet", "uv", "curl", "jq", "rg"),
+)
 # Package managers keep their registry tokens here.
 _SETTINGS_IN_USR = (Path("/usr/etc"), Path("/usr/local/etc"))
 
@@ -47,6 +52,7 @@ class FilesystemLayout:
     python: str
     arguments: Sequence[Argument]
     environment: dict[str, str]
+    programs: Sequence[str]
 
 
 def survey(toolchains: Sequence[Path], hidden: Sequence[Path]) -> FilesystemLayout:
@@ -79,7 +85,17 @@ def survey(toolchains: Sequence[Path], hidden: Sequence[Path]) -> FilesystemLayo
 
     programs = [tree / "bin" for tree in toolchains if (tree / "bin").is_dir()]
     search = [f"{HOME}/.local/bin", _BIN, *programs, python.parent, "/usr/local/bin", "/usr/bin"]
-    return FilesystemLayout(str(python), arguments, _environment([*map(str, search), "/bin"]))
+    environment = _environment([*map(str, search), "/bin"])
+    visible = [*links, *trees, *(tree.resolve() for tree in trees)]
+    found = [name for name in _WELL_KNOWN_PROGRAMS if _runs(name, environment["PATH"], visible)]
+    own = "python {}.{}".format(*sys.version_info)
+    return FilesystemLayout(str(python), arguments, environment, [own, *found])
+
+
+def _runs(name: str, search_path: str, visible: Sequence[Path]) -> bool:
+    """A program on the PATH may be a link to a folder that is not mounted."""
+    program = shutil.which(name, path=search_path)
+    return program is not None and _within(Path(program).resolve(), visible)
 
 
 def _within(path: Path, trees: Iterable[Path]) -> bool:

@@ -21,6 +21,7 @@ from repocrew.sandbox.folders import Folder, stale_folders
 from repocrew.sandbox.layout import HOME, WORK, Argument, FilesystemLayout, survey
 from repocrew.sandbox.limits import MIB, Limits, exceeded, size
 from repocrew.sandbox.process import CHUNK, Process, ProcessResult, SandboxUnavailable
+from repocrew.sandbox.snapshots import MAX_BYTES, Snapshots
 from repocrew.sandbox.spawn import Plan, Streams, spawn
 from repocrew.sandbox.usage import DiskMeter
 
@@ -63,6 +64,7 @@ class Sandbox:
         *,
         hidden: Sequence[Path] = (),
         overlays: bool = True,
+        snapshot_bytes: int = MAX_BYTES,
     ) -> None:
         """Keeps folders in `root`, and mounts the `read_only` toolchains in every sandbox.
 
@@ -72,6 +74,7 @@ class Sandbox:
         self.limits = limits or Limits()
         self.unavailable: str | None = "the sandbox has not been probed"
         self._root = root.resolve()
+        self.snapshots = Snapshots(self._root, snapshot_bytes)
         self._toolchains = [path.absolute() for path in read_only]
         self._hidden = [*hidden, self._root, Path.cwd(), Path.cwd() / ".env"]
         self._overlay_choices = (True, False) if overlays else (False,)
@@ -93,11 +96,16 @@ class Sandbox:
                 self.unavailable = str(error)
             self._probed = True
 
+    @property
+    def programs(self) -> Sequence[str]:
+        """The well-known development tools that a command finds on its PATH."""
+        return self._host.layout.programs if self._host else ()
+
     def folder(self, name: str) -> Folder:
         return Folder.named(self._root, name)
 
     async def sweep(self, idle_seconds: float) -> None:
-        """Removes the folders that nothing has used for so long."""
+        """Removes the folders that have been unused for `idle_seconds`."""
         for folder in await asyncio.to_thread(stale_folders, self._root, idle_seconds):
             if folder not in self._in_use:
                 await folder.remove()

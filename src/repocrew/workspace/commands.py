@@ -1,27 +1,25 @@
 """Runs a session's commands on its files, in a sandbox folder that is only a cache."""
 
-import codecs
+import signal
 from dataclasses import dataclass, field
 
-from repocrew.agents.files import SETUP_SCRIPT
 from repocrew.sandbox import Egress, ProcessResult, Sandbox
-from repocrew.workspace import scripts
 from repocrew.workspace.display import shown
-from repocrew.workspace.edits import EXECUTABLE, Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.harvest import harvest
-from repocrew.workspace.mirror import Mirror, ScriptFailed
+from repocrew.workspace.mirror import Mirror, ScriptFailed, describe
 from repocrew.workspace.paths import is_text, some
+from repocrew.workspace.setup import SetupResult, set_up
 from repocrew.workspace.workspace import Workspace
 
 MAX_COMMAND_BYTES = 100_000
 KEPT_OUTPUT = 22_000
-KEPT_SETUP_OUTPUT = 3000
 
 _LOST = (
     "The sandbox folder was lost and has been set up again. The pending edits are there; "
     "what earlier commands installed or built is not."
 )
+_BROKEN_PIPE = "That exit code usually means that a reader such as `head` closed its pipe early."
 
 
 @dataclass(frozen=True)
@@ -30,12 +28,14 @@ class CommandResult:
     changed: tuple[str, ...]
     """The paths whose changes became pending edits."""
     notes: tuple[str, ...]
+    setup: SetupResult
 
     @property
     def text(self) -> str:
-        """All of it, for the model."""
+        """The whole result, as the model reads it."""
         edits = [f"Kept as pending edits: {some(self.changed)}."] if self.changed else []
-        return shown("\n".join([_report(self.outcome), *edits, *self.notes]))
+        parts = [describe(self.outcome), *edits, *self.notes, self.setup.report]
+        return shown("\n".join(filter(None, parts)))
 
 
 @dataclass
@@ -64,14 +64,16 @@ class CommandFolder:
             raise WorkspaceError(
                 f"A command must be text without NUL, of {MAX_COMMAND_BYTES:,} bytes at most."
             )
-        notes = await self._prepare(timeout)
+        setup, notes = await self._prepare(timeout)
         self.used_before = True
-        outcome = await self._bash(["-c", command], timeout, egress, KEPT_OUTPUT)
-        if not keep_changes:
-            return CommandResult(outcome, (), tuple(notes))
-        changed, reasons = await self._keep_changes()
+        # Without pipefail, `pytest | tail` exits with 0 although the tests fail.
+        arguments = ["-o", "pipefail", "-c", command]
+        outcome = await self._mirror.bash(arguments, timeout, egress, KEPT_OUTPUT)
+        if outcome.exit_code == 128 + signal.SIGPIPE:
+            notes.append(_BROKEN_PIPE)
+        changed, reasons = await self._keep_changes() if keep_changes else ([], [])
         notes += [f"Not kept: {reason}" for reason in reasons]
-        return CommandResult(outcome, tuple(changed), tuple(notes))
+        return CommandResult(outcome, tuple(changed), tuple(notes), setup)
 
     async def remove(self) -> None:
         await self._mirror.remove()
@@ -79,48 +81,23 @@ class CommandFolder:
     def _is_whole(self) -> bool:
         return bool(self._mirror.folder.marked() and self._mirror.history.marked())
 
-    async def _prepare(self, timeout: float) -> list[str]:
+    async def _prepare(self, timeout: float) -> tuple[SetupResult, list[str]]:
+        """Brings the folder up to date, and gives how set-up went and notes for the model."""
         base = self.base_commit or self.default_commit
         if self._is_whole():
             try:
                 await self._mirror.lay_out(self.workspace, base)
-            except ScriptFailed:  # An earlier command left it beyond repair.
+            except ScriptFailed:  # An earlier command left the folder beyond repair.
                 self.used_before = True
             else:
-                return []
+                return SetupResult(), []
         await self._mirror.remove()
-        notes = [_LOST] if self.used_before else []
-        notes += await self._set_up(timeout)
+        setup = await set_up(
+            self._mirror, self.workspace, self.default_commit, self.setup_egress, timeout
+        )
         await self._mirror.lay_out(self.workspace, base)
         self._mirror.folder.mark("set up")
-        return notes
-
-    async def _set_up(self, timeout: float) -> list[str]:
-        default = Workspace(self.workspace.objects, self.default_commit)
-        script = await default.read_bytes(SETUP_SCRIPT)
-        if script is None:
-            return []
-        # bash would take a byte-order mark and carriage returns for parts of words.
-        if script != (plain := script.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")):
-            default.edits = {SETUP_SCRIPT: Edit(plain, EXECUTABLE)}
-        await self._mirror.lay_out(default, self.default_commit)
-        outcome = await self._bash([SETUP_SCRIPT], timeout, self.setup_egress, KEPT_SETUP_OUTPUT)
-        await self._mirror.exclude(await self._mirror.untracked())
-        return (
-            [] if outcome.ok else [f"Before the command, {SETUP_SCRIPT} failed. {_report(outcome)}"]
-        )
-
-    async def _bash(
-        self, arguments: list[str], timeout: float, egress: Egress | None, kept_output: int
-    ) -> ProcessResult:
-        return await self.sandbox.run(
-            ["/bin/bash", *arguments],
-            folder=self._mirror.folder,
-            mounts={scripts.HISTORY: self._mirror.history},
-            timeout=timeout,
-            egress=egress,
-            max_output=kept_output,
-        )
+        return setup, [_LOST] if self.used_before else []
 
     async def _keep_changes(self) -> tuple[list[str], list[str]]:
         # A folder that outgrew its limit is removed, which must not pass for deleted files.
@@ -131,9 +108,3 @@ class CommandFolder:
         except WorkspaceError as error:
             return [], [f"any of the command's changes. {error}"]
         return result.kept, result.reasons
-
-
-def _report(outcome: ProcessResult) -> str:
-    end = f"Stopped: {outcome.stopped}." if outcome.stopped else f"Exit code {outcome.exit_code}."
-    refusals = [f"Network: {refusal}." for refusal in list(dict.fromkeys(outcome.refusals))[:5]]
-    return "\n".join(filter(None, [end, outcome.output.rstrip("\n"), *refusals]))

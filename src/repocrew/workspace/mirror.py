@@ -7,14 +7,15 @@ import io
 import re
 import tarfile
 import uuid
-from collections.abc import AsyncIterable, Iterable, Sequence
+from collections.abc import AsyncIterable, Iterable, Sequence, Set
 from dataclasses import dataclass
 
-from repocrew.sandbox import Folder, Sandbox
+from repocrew.sandbox import Egress, Folder, ProcessResult, Sandbox
 from repocrew.workspace import scripts
 from repocrew.workspace.edits import EXECUTABLE, FILE, LINK, MAX_PENDING_BYTES, Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import Git
+from repocrew.workspace.history import recent_history
 from repocrew.workspace.objects import Objects
 from repocrew.workspace.tree import Tree, decode_path, encode_path
 from repocrew.workspace.workspace import Workspace
@@ -39,7 +40,7 @@ class Difference:
 
 class Mirror:
     def __init__(self, sandbox: Sandbox, name: str) -> None:
-        self._sandbox = sandbox
+        self.sandbox = sandbox
         self.folder = sandbox.folder(name)
         self.history = sandbox.folder(f"{name}.history")
 
@@ -54,22 +55,43 @@ class Mirror:
             await self._run(scripts.UNPACK, sha, stdin=pack)
 
     async def lay_out(self, workspace: Workspace, base: str | None) -> None:
-        """Makes the files equal the workspace's, sending and writing only what differs."""
-        async with workspace.objects.holding(base, workspace.base) as git:
-            start, committed = Tree.of(git, base), Tree.of(git, workspace.base)
-            current = await committed.with_edits(workspace.edits)
-            first = head = await start.as_commit(message="base")
-            if start != committed:
-                head = await committed.as_commit(first, message="head")
-            trees = [await tree.tree_sha() for tree in (start, committed, current)]
-            await self._send(git, head, trees)
-        await self._run(scripts.LAY_OUT, first, head, trees[-1])
+        """Makes the files equal the workspace's, sending and writing only what differs.
+
+        `base` becomes the branch of that name.
+        """
+        async with workspace.objects.holding(base) as git, workspace.unedited() as unedited:
+            tips = [tip for tip in (workspace.base, base) if tip]
+            history = await recent_history(workspace.objects, tips)
+            # An empty repository has no commit, and git needs one to compare with.
+            head = workspace.base or await unedited.as_commit()
+            current = await unedited.with_edits(workspace.edits)
+            trees = [await unedited.tree_sha(), await current.tree_sha()]
+            await self._send(git, history.commits | {head}, history.tags.values(), trees)
+        facts = [
+            *(f"shallow {sha}" for sha in history.boundary),
+            *(f"update {ref} {sha}" for ref, sha in history.tags.items()),
+        ]
+        stdin = "\n".join(facts).encode()
+        await self._run(scripts.LAY_OUT, base or head, head, *trees, stdin=stdin)
+
+    async def bash(
+        self, arguments: Sequence[str], timeout: float, egress: Egress | None, kept_output: int
+    ) -> ProcessResult:
+        """Runs code that is not ours, so the history is read-only."""
+        return await self.sandbox.run(
+            ["/bin/bash", *arguments],
+            folder=self.folder,
+            mounts={scripts.HISTORY: self.history},
+            timeout=timeout,
+            egress=egress,
+            max_output=kept_output,
+        )
 
     async def untracked(self) -> list[str]:
         return decode_path(await self._run(scripts.LIST_UNTRACKED)).split("\0")[:-1]
 
     async def exclude(self, paths: Iterable[str]) -> None:
-        """From now on these stay in the folder, and never count as a difference."""
+        """Makes these paths stay in the folder without ever counting as a difference."""
         escaped = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths)
         patterns = "".join("/" + re.sub(r"[\r\n]", "?", path) + "\n" for path in escaped)
         if patterns:
@@ -85,22 +107,32 @@ class Mirror:
         names = encode_path("".join(f"./{path}\0" for path in paths))
         return await asyncio.to_thread(_files, await self._run(scripts.ARCHIVE, stdin=names))
 
-    async def _send(self, git: Git, head: str, trees: list[str]) -> None:
-        sent = (self.history.marked() or "").split()
-        if sent == [head, *trees]:
+    async def _send(
+        self, git: Git, commits: Set[str], tags: Iterable[str], trees: Sequence[str]
+    ) -> None:
+        """Sends the objects that the folder lacks. Its mark lists those that it has."""
+        first_line, _, others = (self.history.marked() or "").partition("\n")
+        sent_trees = first_line.split()
+        sent = {*sent_trees, *others.split()}
+        if not (missing := {*commits, *tags, *trees} - sent):
             return
         # The store may have been evicted since, and git must have a tree to leave its objects out.
-        answers = await git.run("cat-file", "--batch-check", stdin="\n".join(sent[1:]).encode())
+        answers = await git.run("cat-file", "--batch-check", stdin="\n".join(sent_trees).encode())
         known = [line.split()[0] for line in answers.decode().splitlines() if " tree " in line]
-        revisions = "".join(f"{sha}\n" for sha in [head, trees[-1], *(f"^{sha}" for sha in known)])
-        async with git.stream(*_PACK_OBJECTS, stdin=revisions.encode()) as pack:
+        revisions = [
+            # Declaring each commit shallow stops git from adding its ancestors.
+            *(f"--shallow {sha}" for sha in commits),
+            *missing,
+            *(f"^{sha}" for sha in known),
+        ]
+        async with git.stream(*_PACK_OBJECTS, stdin="\n".join([*revisions, ""]).encode()) as pack:
             await self._run(scripts.RECEIVE_PACK, stdin=pack)
-        self.history.mark(" ".join([head, *trees]))
+        self.history.mark(f"{' '.join(trees)}\n{' '.join(sent | missing)}")
 
     async def _run(
         self, script: str, *arguments: str, stdin: bytes | AsyncIterable[bytes] = b""
     ) -> bytes:
-        outcome = await self._sandbox.run(
+        outcome = await self.sandbox.run(
             ["/bin/bash", "-c", script, "repocrew", *arguments],
             folder=self.folder,
             writable={scripts.HISTORY: self.history},
@@ -113,6 +145,13 @@ class Mirror:
             cause = outcome.stopped or outcome.output.strip()
             raise ScriptFailed(f"Files could not be moved to or from the sandbox: {cause}")
         return outcome.stdout
+
+
+def describe(outcome: ProcessResult) -> str:
+    """How a program ended and what it printed, for the model."""
+    end = f"Stopped: {outcome.stopped}." if outcome.stopped else f"Exit code {outcome.exit_code}."
+    refusals = [f"Network: {refusal}." for refusal in list(dict.fromkeys(outcome.refusals))[:5]]
+    return "\n".join(filter(None, [end, outcome.output.rstrip("\n"), *refusals]))
 
 
 async def lay_out_commit(

@@ -7,8 +7,8 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -94,16 +94,29 @@ class Objects:
             raise WorkspaceError(f"{invalid[0]!r} is not a full commit SHA.")
         if (self.folder / "HEAD").exists() and not self._missing(commits):
             return
-        async with _locked(self.folder.with_suffix(".fetch"), fcntl.LOCK_EX) as lock:
+        async with self.fetching() as lock:
             await asyncio.to_thread(_create, self.folder)
             if missing := self._missing(commits):
-                await self._fetch(missing, lock)
+                refspecs = [f"{sha}:refs/commits/{sha}" for sha in missing]
+                await self.fetch(["--depth=1", "--no-tags"], refspecs, lock)
+
+    def has(self, commit: str) -> bool:
+        """Whether `holding` the commit would need no fetch."""
+        return not self._missing([commit])
 
     def _missing(self, commits: list[str]) -> list[str]:
         # git writes the ref last, so it stands for a fetch that finished.
         return sorted({sha for sha in commits if not (self.folder / "refs/commits" / sha).exists()})
 
-    async def _fetch(self, commits: list[str], lock: int) -> None:
+    def fetching(self) -> AbstractAsyncContextManager[int]:
+        """The lock that `fetch` needs. One process fetches into a store at a time."""
+        return _locked(self.folder.with_suffix(".fetch"), fcntl.LOCK_EX)
+
+    async def remote_has_tags(self) -> bool:
+        url, env = await self._connection(renew=False)
+        return bool(await Git(self.folder).run("ls-remote", "--tags", "--", url, env=env))
+
+    async def fetch(self, options: Sequence[str], refspecs: Sequence[str], lock: int) -> None:
         attempts = AsyncRetrying(
             retry=retry_if_exception_type(GitError),
             stop=stop_after_attempt(FETCH_ATTEMPTS),
@@ -115,7 +128,7 @@ class Objects:
                 async for attempt in attempts:
                     with attempt:
                         is_retry = attempt.retry_state.attempt_number > 1
-                        await self._fetch_once(commits, lock, renew=is_retry)
+                        await self._fetch_once(options, refspecs, lock, renew=is_retry)
         except GitError as error:
             if _OUTAGE.search(error.stderr):
                 # Nothing that the model could act on, so the step is repeated.
@@ -124,18 +137,24 @@ class Objects:
         except TimeoutError:
             raise WorkspaceError(f"Fetching the code took over {FETCH_SECONDS} s.") from None
 
-    async def _fetch_once(self, commits: list[str], lock: int, *, renew: bool) -> None:
+    async def _fetch_once(
+        self, options: Sequence[str], refspecs: Sequence[str], lock: int, *, renew: bool
+    ) -> None:
         await asyncio.to_thread(_clear_interrupted_fetch, self.folder)
+        url, env = await self._connection(renew=renew)
+        await Git(self.folder).run(
+            *("fetch", "--quiet", *options, "--no-write-fetch-head"),
+            *("--no-auto-maintenance", "--no-recurse-submodules", "--", url, *refspecs),
+            env=env,
+            keep_open=[lock],  # A fetch that outlives a killed server must still exclude others.
+        )
+
+    async def _connection(self, *, renew: bool) -> tuple[str, Mapping[str, str]]:
+        """The repository's URL, and the environment in which git can reach it."""
         url, credentials = await self.remote(renew)
         route = {name: os.environ[name] for name in _ROUTE_TO_GITHUB if name in os.environ}
         stall = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
-        await Git(self.folder).run(
-            *("fetch", "--quiet", "--depth=1", "--no-tags", "--no-write-fetch-head"),
-            *("--no-auto-maintenance", "--no-recurse-submodules", "--", url),
-            *(f"{sha}:refs/commits/{sha}" for sha in commits),
-            env={**route, **stall, **credentials},
-            keep_open=[lock],  # A fetch that outlives a killed server must still exclude others.
-        )
+        return url, {**route, **stall, **credentials}
 
 
 def _create(folder: Path) -> None:
@@ -150,7 +169,7 @@ def _create(folder: Path) -> None:
 
 
 def _clear_interrupted_fetch(folder: Path) -> None:
-    for pattern in ("*.lock", "shallow_*", "refs/commits/*.lock"):
+    for pattern in ("*.lock", "shallow_*", "refs/**/*.lock"):
         for leftover in folder.glob(pattern):
             leftover.unlink(missing_ok=True)
 

@@ -17,7 +17,7 @@ if [ ! -e {HISTORY}/HEAD ]; then
     echo 'ref: refs/heads/unborn' > {HISTORY}/HEAD
 fi
 rm -f {HISTORY}/index.lock
-# Without other repositories, which git lists as folders.
+# git lists a nested repository as a folder, which is dropped here.
 new_files() {{ git ls-files -z --others --exclude-standard | sed -z '/\\/$/d'; }}
 """
 
@@ -31,7 +31,9 @@ git read-tree --reset -u "$1"
 """Writes the tree `$1` from the pack on stdin, with no repository around it."""
 
 LAY_OUT = f"""{_PRELUDE}
-base=$1 head=$2 files=$3
+base=$1 head=$2 unedited=$3 files=$4 history=$(cat)
+# A restored folder's files have new inodes, and would otherwise all be written again.
+git update-index -q --ignore-submodules --refresh > /dev/null || true
 git read-tree --reset -u "$files"
 new_files | xargs -0 rm -f --
 
@@ -45,15 +47,22 @@ reset_repository() {{
     printf '[user]\\nname = sandbox\\nemail = sandbox@localhost\\n' >> .git/config &&
     echo {HISTORY}/objects > .git/objects/info/alternates &&
     cp -rp {HISTORY}/info {HISTORY}/index .git &&
+    sed -n 's/^shallow //p' <<< "$history" > .git/shallow &&
+    find .git/shallow -empty -delete &&
     git update-ref refs/heads/base "$base" && git update-ref refs/heads/head "$head" &&
-    git read-tree --reset head
+    sed -n '/^update /p' <<< "$history" | git update-ref --stdin &&
+    git read-tree --reset "$unedited"
 }}
 reset_repository || {{
     [ -L .git ] || chmod -Rf u+rwX .git || true
     rm -rf .git && reset_repository
 }}
 """
-"""Makes the folder hold the tree `$3`, as a repository on branch `head` ($2) with `base` ($1)."""
+"""Makes the folder a repository with the branches `base` ($1) and `head` ($2), checked out.
+
+The index holds the tree $3 and the files are those of $4. Each line of stdin is `shallow COMMIT`,
+or `update REF OBJECT` for a tag.
+"""
 
 EXCLUDE = f"""{_PRELUDE}
 cat >> {HISTORY}/info/exclude
@@ -63,7 +72,7 @@ cat >> {HISTORY}/info/exclude
 LIST_UNTRACKED = f"""{_PRELUDE}
 git ls-files -z --others --directory --no-empty-directory
 """
-"""All that was not laid out, ignored or not; a wholly new folder as one entry."""
+"""Lists the files that were not laid out, even ignored ones. A new folder is one entry."""
 
 LIST_CHANGES = f"""{_PRELUDE}
 git update-index -q --ignore-submodules --refresh > /dev/null || true
@@ -73,7 +82,7 @@ changed --diff-filter=D | xargs -0r printf 'deleted 0 0 ./%s\\0'
 changed --diff-filter=d | facts changed
 new_files | facts new
 """
-"""What differs from the tree laid out: records of kind, hexadecimal mode, size and path."""
+"""Lists what differs from the tree that was laid out: kind, hexadecimal mode, size and path."""
 
 ARCHIVE = f"""{_PRELUDE}
 tar --create --null --no-recursion --hard-dereference --ignore-failed-read --files-from=-
