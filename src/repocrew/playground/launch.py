@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.toolset import COMMITTING
+from repocrew.catalog import Member
 from repocrew.catalog.connectors import environment_connector
 from repocrew.github.snapshots import item_of
 from repocrew.llm.connector import Connector
 from repocrew.playground import PlaygroundError
 from repocrew.playground.snapshot import CHANGES_BRANCH, Snapshot
 from repocrew.playground.stage import BASICS, Stage, borrowed_settings
+from repocrew.sessions.permission import Requester
+from repocrew.sessions.start import StartRequest, start
 from repocrew.settings import Settings
 from repocrew.simulator import people
 from repocrew.simulator.git import Git, GitFailed
@@ -92,8 +95,9 @@ async def launch(
         task=task,
         commit=scenario.snapshot.default_commit,
     )
-    create = stage.engine.lifecycle.create
-    session_id = await services.db.write(create, agent, origin, services.settings.policy)
+    member, requester = Member(agent, agent.handle, "file"), Requester(person, "admin", "api")
+    request, policy = StartRequest(member, origin, requester), services.settings.policy
+    session_id = await services.db.write(start, stage.engine.lifecycle, request, policy, trial=True)
     return Launched(session_id, simulated, number)
 
 

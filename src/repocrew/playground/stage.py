@@ -13,7 +13,6 @@ from typing import Any
 import aiohttp
 
 from repocrew import app, logs
-from repocrew.engine.backlog import backlog
 from repocrew.engine.engine import Engine
 from repocrew.playground.onlooker import Onlooker
 from repocrew.playground.screen import QUIET, Screen
@@ -64,17 +63,10 @@ class Stage:
 
     async def settle(self) -> None:
         """Shows what happens, until no delivery is on its way and the app has nothing to do."""
-        while not await self._is_idle():
+        while not await self.engine.queues.is_idle(self.simulator.settle):
             await self.onlooker.show_news()
             await asyncio.sleep(POLL_SECONDS)
         await self.onlooker.show_news()
-
-    async def _is_idle(self) -> bool:
-        db = self.engine.services.db
-        await self.simulator.settle()
-        before = await db.read(backlog)
-        await self.simulator.settle()
-        return not before.jobs and await db.read(backlog) == before
 
 
 @asynccontextmanager

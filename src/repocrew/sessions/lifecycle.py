@@ -9,15 +9,13 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from repocrew.agents.definition import AgentDefinition
 from repocrew.sessions.admission import admit, hand_over
 from repocrew.sessions.scheduler import Scheduler
 from repocrew.sessions.steps import Message, Step
-from repocrew.settings import Policy
 from repocrew.store import approvals, deliveries, repositories, sessions, transcripts
 from repocrew.store.approvals import Approval
 from repocrew.store.database import now
-from repocrew.store.models import Conclusion, Origin, Session, budgeted_tokens
+from repocrew.store.models import Conclusion, Session, budgeted_tokens
 
 APPROVAL_LIFETIME = timedelta(days=7)
 
@@ -29,11 +27,6 @@ class Superseded(Exception):
 class Lifecycle:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-
-    def create(self, db: sa.Connection, agent: AgentDefinition, origin: Origin, _: Policy) -> int:
-        session_id = sessions.add(db, agent, origin, 0)
-        self.admit(db, origin.event.repository.id)
-        return session_id
 
     def admit(self, db: sa.Connection, repository_id: int) -> None:
         """Starts the queued sessions that have room. The caller holds the repository's lock."""
@@ -131,9 +124,8 @@ class Lifecycle:
 
     def give_up(self, db: sa.Connection, session_id: int, round_: int, reason: str) -> None:
         """Fails a session whose round cannot run. If it has ended, stops trying to report it."""
-        session = self._locked(db, session_id)
-        has_work = session.state in {"running", "completed"} and not session.reported
-        if not has_work or session.round != round_:
+        self._locked(db, session_id)
+        if not sessions.has_work(db, session_id, round_):
             return
         if not self.cancel(db, session_id, reason, "failure"):
             sessions.update(db, session_id, reported=True)

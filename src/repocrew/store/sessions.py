@@ -148,6 +148,11 @@ def claim(db: sa.Connection, session_id: int, round_: int) -> Session | None:
     return _session(_BY_ID.one(db, session=session_id), to_run=True)
 
 
+def has_work(db: sa.Connection, session_id: int, round_: int) -> bool:
+    found = sa.exists().where(sessions.c.id == session_id, sessions.c.round == round_, HAS_WORK)
+    return bool(db.scalar(sa.select(found)))
+
+
 def leases(db: sa.Connection, session_ids: Sequence[int]) -> dict[int, int]:
     query = sa.select(sessions.c.id, sessions.c.lease).where(sessions.c.id.in_(session_ids))
     return {row.id: row.lease for row in db.execute(query)}

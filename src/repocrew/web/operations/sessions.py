@@ -8,7 +8,7 @@ from typing import Annotated
 import sqlalchemy as sa
 from pydantic import Field
 
-from repocrew.dispatch.permission import may_decide
+from repocrew.sessions.permission import may_decide
 from repocrew.sessions.receipt import is_incomplete
 from repocrew.sessions.steps import STEP, Step
 from repocrew.store import approvals, listings, sessions, transcripts
