@@ -107,6 +107,7 @@ async def test_a_workflow_whose_end_could_not_be_stored_does_not_block_its_item(
         await eventually(lambda: "dropped workflows" in site.server.log)
 
 
+@pytest.mark.slow
 async def test_a_second_server_on_one_sqlite_database_is_refused(site):
     second = Server(site.folder, site.env)
     starting = asyncio.create_task(second.start())

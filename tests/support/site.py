@@ -25,14 +25,14 @@ from tests.support.pushing import LocalPerson
 BOT = "repocrew[bot]"
 ADMIN_TOKEN = "admin-token-for-tests"
 MODEL_KEY = "model-key-for-tests"
-# Only ever reached by a test that is failing.
+# This timeout is generous, because only a failing test reaches it.
 PATIENCE_SECONDS = 90
 
 _numbers = itertools.count(1)
 
 
 def agent(body="Do your job.", **header):
-    """The text of an agent file. Each value is YAML."""
+    """Return the text of an agent file. Each header value is written as YAML."""
     lines = [f"{key}: {value}" for key, value in header.items()]
     return "\n".join(["---", *lines, "---", body, ""]) if lines else body
 
@@ -55,7 +55,7 @@ async def eventually(probe, what="the condition"):
 
 
 def free_port():
-    """One below those that the system hands out itself, so it stays free while a server is down."""
+    """Pick a port below the ephemeral range, so that it stays free while a server is down."""
     while True:
         port = random.SystemRandom().randrange(10_000, 32_000)
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
@@ -146,7 +146,7 @@ class Site:
         self._held = []
 
     async def repo(self, files=None, *, org="", private=False, **agents):
-        """A new repository of the maintainer's. Each keyword is an agent's handle and file."""
+        """Create a repository as the maintainer. Each keyword is an agent's handle and file."""
         repo = await self.maintainer.create_repo(f"repo{next(_numbers)}", org=org, private=private)
         declared = {f".github/agents/{h.replace('_', '-')}.md": text for h, text in agents.items()}
         await repo.push("main", {"README.md": "# A project\n", **(files or {}), **declared})
@@ -177,7 +177,7 @@ class Site:
         await eventually(is_idle, "the server to finish its work")
 
     async def dispatched(self):
-        """As `idle`, but sessions may still run."""
+        """Wait until every delivery has been dispatched. Sessions may still be running."""
         await self.simulator.settle()
         await eventually(lambda: self.db.read(_all_dispatched), "deliveries to be dispatched")
 
@@ -185,7 +185,7 @@ class Site:
         return await self.db.read(sessions.where, tables.sessions.c.repository_id == repo.id)
 
     async def reasons(self, repo, number):
-        """For each agent, why the item's newest telling delivery did or did not start it."""
+        """Return why each agent did or did not start, for the item's newest decided delivery."""
         history = await self.db.read(deliveries.history, repo.id, number, 100)
         newest = next((decided for _, decided in history if decided), [])
         return {each.agent: each.reason for each in newest}
@@ -214,7 +214,7 @@ def _all_dispatched(db):
 
 @contextlib.asynccontextmanager
 async def running_site(folder, *, delay_ms=0, **env):
-    """`env` holds further settings for the server."""
+    """Start an installation. `env` holds further settings for the server."""
     async with (
         aiohttp.ClientSession() as http,
         Simulator(folder / "github", "", delay_ms=delay_ms) as simulator,

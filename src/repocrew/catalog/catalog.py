@@ -1,4 +1,4 @@
-"""Gathers a repository's crew: its files, its owner's shared agents, and the stored ones."""
+"""Collects a repository's agents: its own files, its owner's shared ones, and stored ones."""
 
 import asyncio
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class Catalog:
         return await self._db.read(policy_of, self.environment, repository)
 
     async def current(self, repository: Repository) -> Crew:
-        """While the default branch has not moved, this costs one conditional request."""
+        """Load the current agents. If the branch has not moved, this is one conditional request."""
         commit, _ = await asyncio.gather(
             repo_of(self._github, repository).git.head(repository.default_branch),
             self.shared.of(repository.owner),
@@ -76,7 +76,7 @@ class Catalog:
         return policy_of(db, self.environment, repository), self._with_avatars(db, stored)
 
     def _with_avatars(self, db: sa.Connection, stored: list[Record]) -> list[Record]:
-        """An uploaded avatar wins, if there is an address at which GitHub can fetch it."""
+        """Apply uploaded avatars, if this server has a public URL for GitHub to fetch them from."""
         if not self._public_url:
             return stored
         paths = avatar_paths(db, [each.id for each in stored if each.kind == "agent"])

@@ -22,18 +22,18 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Upsert = sqlite.Insert | postgresql.Insert
 
-# On Postgres, where a write can wait for another node's lock.
+# Postgres gets several write threads, since a write can wait for another node's lock.
 WRITE_THREADS = 6
-# A frozen node must not keep its locks.
+# Postgres ends a transaction that idles this long, so a frozen node loses its locks.
 IDLE_TRANSACTION_SECONDS = 10
-# After a fail-over, or when a hosted database is full.
+# Postgres reports this code after a fail-over, or when a hosted database is full.
 READ_ONLY = "25006"
-# Both drivers file these under "operational": bad SQL, and a value past a built-in limit.
-STATEMENT_AT_FAULT = ("SQLITE_ERROR", "54")
+# The drivers call bad SQL and oversized values "operational", but a retry cannot fix them.
+PERMANENT_ERRORS = ("SQLITE_ERROR", "54")
 
 
 class DatabaseUnavailable(Exception):
-    """Down, full or locked for too long: worth another try later."""
+    """The database is down, full or locked for too long. A later retry may succeed."""
 
 
 class Threads:
@@ -69,7 +69,7 @@ class Database:
         else:
             self.engine = _postgres_engine(parsed)
             self.writer = Threads(self.engine, WRITE_THREADS, "database-write")
-            # Outside a transaction, a read that fails does not spoil those after it.
+            # With autocommit, a failed read does not abort the later reads of its batch.
             self._reader = BatchReader(self.engine.execution_options(isolation_level="AUTOCOMMIT"))
 
     async def read(
@@ -102,27 +102,27 @@ async def _outcome(transaction: Awaitable[T]) -> T:
     try:
         return await transaction
     except sqlite3.OperationalError as error:
-        # From savepoints and prepared statements, which go past SQLAlchemy.
-        if error.sqlite_errorname.startswith(STATEMENT_AT_FAULT):
+        # Savepoints and prepared statements bypass SQLAlchemy, so their errors are not wrapped.
+        if error.sqlite_errorname.startswith(PERMANENT_ERRORS):
             raise
         raise DatabaseUnavailable(str(error)) from error
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-        if not _will_pass(error):
+        if not _is_transient(error):
             raise
         raise DatabaseUnavailable(str(getattr(error, "orig", error))) from error
 
 
-def _will_pass(error: sa.exc.DBAPIError | sa.exc.TimeoutError) -> bool:
+def _is_transient(error: sa.exc.DBAPIError | sa.exc.TimeoutError) -> bool:
     if isinstance(error, sa.exc.TimeoutError) or error.connection_invalidated:
         return True
     code = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "sqlite_errorname", "")
     if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError):
-        return not code.startswith(STATEMENT_AT_FAULT)
+        return not code.startswith(PERMANENT_ERRORS)
     return code == READ_ONLY
 
 
 async def within(seconds: float, transaction: Awaitable[T]) -> T:
-    """Stops waiting after so long. The transaction may go through all the same."""
+    """Wait at most `seconds` for a transaction. After a timeout it may still commit."""
     try:
         return await asyncio.wait_for(transaction, seconds)
     except TimeoutError:
@@ -130,7 +130,7 @@ async def within(seconds: float, transaction: Awaitable[T]) -> T:
 
 
 async def when_available(work: Callable[[], Awaitable[T]]) -> T:
-    """Repeats the work for as long as the database is away."""
+    """Retry the work until the database is available."""
 
     # tenacity awaits only coroutine functions, and `work` may be a lambda.
     async def transaction() -> T:
@@ -145,12 +145,12 @@ async def when_available(work: Callable[[], Awaitable[T]]) -> T:
 
 
 def after_commit(db: sa.Connection, follow_up: Callable[[], None]) -> None:
-    """It runs on the event loop, unless the writer has stopped waiting."""
+    """Run `follow_up` on the event loop after the commit, unless the caller stopped waiting."""
     db.info["follow_ups"].append(follow_up)
 
 
 def upsert(db: sa.Connection, table: sa.Table) -> Upsert:
-    """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    """Return an insert that supports `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
 
 

@@ -16,46 +16,46 @@ LIVE: tuple[State, ...] = ("queued", "running", "waiting_approval")
 
 
 class Standing(BaseModel, frozen=True):
-    """On whose authority a session acts."""
+    """Says on whose authority a session acts."""
 
     person: str
-    # Started with the admin token, so `person` is no GitHub login.
+    # If the admin token started the session, `person` is not a GitHub login.
     by_operator: bool = False
     restricted: bool = False
-    # The item's text, or that of the issue it grew from, is an outsider's.
+    # An outsider wrote the item, or the issue that the item came from.
     outsider_item: bool = False
 
 
 class Origin(BaseModel, frozen=True):
-    """Why a session exists."""
+    """Records the event and the trigger that started a session."""
 
     event: Event
     trigger: Trigger
     standing: Standing
     task: str = ""
-    # The default branch as the session began; None in an empty repository.
+    # This is the default branch's commit at the start, or None in an empty repository.
     commit: str | None = None
-    # The branch to work on instead, and its commit, for a session without a pull request.
+    # A session without a pull request may work on this branch and commit instead.
     ref: str | None = None
     ref_commit: str | None = None
     # The agent itself opened this pull request, so its commits go onto that branch.
     own_pull: bool = False
     delivery_id: str | None = None
-    # How many sessions in a row bots have started, this one included.
+    # This counts the consecutive sessions that bots have started, including this one.
     bot_streak: int = 0
     # The sessions that delegated to this one, outermost first.
     callers: tuple[int, ...] = ()
-    # The call by which the last of them did so.
+    # This is the id of the tool call with which the last caller delegated.
     call_id: str = ""
     # The session that this one repeats.
     rerun_of: int | None = None
 
 
 class Posted(BaseModel, frozen=True):
-    """Something we wrote on GitHub."""
+    """Identifies something that we posted on GitHub."""
 
     id: int
-    # Of a new issue or pull request.
+    # Only a new issue or pull request has a number.
     number: int | None = None
     url: str = ""
     node_id: str = ""
@@ -63,7 +63,7 @@ class Posted(BaseModel, frozen=True):
 
 
 class Reply(BaseModel, frozen=True):
-    """A post on the session's own item, kept so that the receipt can be folded into it."""
+    """A post on the session's own item. It is kept so that the receipt can be added to it."""
 
     key: str
     posted: Posted
@@ -74,15 +74,15 @@ class Reply(BaseModel, frozen=True):
 class Progress(BaseModel):
     """What a session's tools have done. It is saved with each step of the transcript."""
 
-    # The pull request as the session reads it.
+    # This is the snapshot of the pull request that the session works from.
     pull: Pull | None = None
-    # The commit that pending edits lie on.
+    # The pending edits apply to this commit.
     base: str | None = None
-    # Where commits go, and the branch that this one was cut from.
+    # Commits go to `branch`, which was created from `cut_from`.
     branch: str = ""
     cut_from: str = ""
     commits: list[str] = []
-    # It has committed to a branch of its own, for which no pull request exists.
+    # The session has committed to its own branch, which has no pull request yet.
     needs_pull: bool = False
     opened_pull: int | None = None
     commands: list[str] = []
@@ -91,17 +91,17 @@ class Progress(BaseModel):
     incomplete: bool = False
     last_reply: Reply | None = None
     reviewed: bool = False
-    # What the check run says of the review, and whether it found anything.
+    # The check run shows the review's summary and its number of findings.
     summary: str = ""
     findings: int = 0
     verdict: str | None = None
-    # Lines for the receipt.
+    # These lines are added to the receipt.
     notes: list[str] = []
     # Why a running session makes no progress, such as a model's rate limit. Empty if it does.
     waiting_for: str = ""
     approved_all: bool = False
     seconds: float = 0
-    # Rises when the session is continued, so that it may post the same text again.
+    # This rises each time the session is continued, so that it may post the same text again.
     instruction: int = 0
 
     def note(self, text: str) -> None:
@@ -109,7 +109,7 @@ class Progress(BaseModel):
             self.notes.append(text)
 
     def continued(self) -> "Progress":
-        """Keeps the work, and forgets what belonged to the last instruction."""
+        """Keep the work done so far, and reset what belonged to the previous instruction."""
         work = {"pull", "base", "branch", "cut_from", "commits", "needs_pull", "opened_pull"}
         kept = self.model_dump(include=work | {"commands", "unread_files"})
         return Progress(**kept, instruction=self.instruction + 1)
@@ -122,7 +122,7 @@ def budgeted_tokens(tokens: int, cached_tokens: int) -> int:
 
 class Session(BaseModel, frozen=True):
     id: int
-    # Makes its markers unguessable, and unlike those of any other database.
+    # This random value makes the session's markers unguessable and unique across databases.
     token: str
     repository: Repository
     agent: str
@@ -154,10 +154,10 @@ class Session(BaseModel, frozen=True):
 
     @property
     def answers_a_caller(self) -> bool:
-        """Its answer goes to the session that waits for it, and not to GitHub."""
+        """Whether the answer goes to the waiting parent session instead of to GitHub."""
         return self.parent_id is not None and not self.definition.background
 
     @property
     def shares_callers_work(self) -> bool:
-        """Its pending edits and its branch are those of the session that waits for it."""
+        """Whether the session uses its parent's pending edits and branch."""
         return self.parent_id is not None and not self.definition.works_apart

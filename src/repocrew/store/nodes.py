@@ -1,4 +1,4 @@
-"""Which nodes are alive. Postgres only, and on its clock, so the nodes' own clocks may differ."""
+"""Tracks the live nodes on Postgres. It uses the database's clock, as nodes' clocks differ."""
 
 from datetime import timedelta
 
@@ -17,7 +17,7 @@ def beat(db: sa.Connection, node_id: str) -> None:
 
 def drop_silent(db: sa.Connection, seconds: float) -> None:
     silent = sa.select(nodes.c.id).where(nodes.c.seen_at < _NOW - timedelta(seconds=seconds))
-    # A node that froze in the middle of a beat holds its row, and must not hold up ours.
+    # Skip locked rows: a node that froze during its heartbeat must not block ours.
     db.execute(nodes.delete().where(nodes.c.id.in_(silent.with_for_update(skip_locked=True))))
 
 

@@ -59,7 +59,7 @@ def with_secrets(db: sa.Connection, *, lock: bool = False) -> list[Record]:
 
 
 def reseal(db: sa.Connection, vault: Vault) -> int:
-    """Encrypts everything again with the vault's newest key, and says how many values that was."""
+    """Re-encrypt every secret value with the vault's newest key, and return how many."""
     found = with_secrets(db, lock=True)
     for record in found:
         sealed = vault.seal(vault.open(record.sealed or ""))
@@ -68,7 +68,7 @@ def reseal(db: sa.Connection, vault: Vault) -> int:
 
 
 def set_avatar(db: sa.Connection, record_id: str, avatar: Avatar | None) -> None:
-    """Each upload gets a new address, since GitHub caches images by theirs."""
+    """Replace an avatar. Each upload gets a new URL, since GitHub caches images by URL."""
     db.execute(avatars.delete().where(avatars.c.record_id == record_id))
     if avatar:
         values = {"record_id": record_id, "token": secrets.token_hex(16), **avatar._asdict()}
@@ -76,7 +76,7 @@ def set_avatar(db: sa.Connection, record_id: str, avatar: Avatar | None) -> None
 
 
 def avatar_paths(db: sa.Connection, record_ids: Sequence[str]) -> dict[str, str]:
-    """Where this server shows each record's uploaded avatar."""
+    """Return the URL path of each record's uploaded avatar."""
     if not record_ids:
         return {}
     query = sa.select(*avatars.c["record_id", "token"]).where(avatars.c.record_id.in_(record_ids))

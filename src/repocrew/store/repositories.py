@@ -1,4 +1,4 @@
-"""The repositories we have heard from, by id, and what we remember about their items."""
+"""The repositories that we have had events from, and what we store about their items."""
 
 from collections.abc import Collection
 
@@ -45,13 +45,13 @@ def named(db: sa.Connection, full_name: str) -> Repository | None:
     owner = full_name.partition("/")[0].lower()
     same_name = sa.func.lower(repositories.c.full_name) == full_name.lower()
     query = repositories.select().where(repositories.c.owner == owner, same_name)
-    # A deleted repository keeps its row, and its successor has the higher id.
+    # A deleted repository keeps its row, so take the newest repository of this name.
     row = db.execute(query.order_by(repositories.c.id.desc())).first()
     return Repository.model_validate(row._mapping) if row else None
 
 
 def lock(db: sa.Connection, repository_id: int) -> None:
-    """Makes changes to one repository's sessions serial, across nodes."""
+    """Lock a repository, so that only one node at a time changes its sessions."""
     if db.dialect.name != "sqlite":
         query = sa.select(repositories.c.id).where(repositories.c.id == repository_id)
         db.execute(query.with_for_update(key_share=True))

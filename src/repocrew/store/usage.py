@@ -24,7 +24,7 @@ class Spent(NamedTuple):
 
 
 def _spent(sums: Sequence[Any]) -> Spent:
-    """Postgres returns sums as decimals."""
+    """Convert the sums, which Postgres returns as decimals."""
     count, tokens, cents, cached, unpriced = sums
     return Spent(int(count), int(tokens), float(cents), int(cached), int(unpriced))
 
