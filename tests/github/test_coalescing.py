@@ -21,7 +21,7 @@ class Sender:
 
 async def under_way(coalescer, send, keys):
     send.has_sent.clear()
-    asking = [asyncio.create_task(coalescer.ask(key, send)) for key in keys]
+    asking = [asyncio.create_task(coalescer.send(key, send)) for key in keys]
     await send.has_sent.wait()
     return asking
 

@@ -210,3 +210,28 @@ async def test_a_page_that_is_not_githubs_is_named_as_such(repo, stub):
     stub.on("GET", REPO, reply(b"<html>Sign in to the proxy</html>"))
     with pytest.raises(GitHubError, match="not what GitHub sends"):
         await repo.info()
+
+
+async def test_a_rate_limit_that_names_no_time_is_waited_out_ever_longer(repo, stub, waits):
+    stub.on("GET", REPO, *[reply(SECONDARY, 403)] * 5, reply(INFO))
+    await repo.info()
+    assert waits == pytest.approx([60, 120, 240, 480, 480], abs=2)
+
+
+async def test_a_query_that_github_could_not_finish_is_retried(repo, stub):
+    broken = {"errors": [{"message": "Something went wrong while executing your query."}]}
+    stub.on("POST", GRAPHQL, reply(broken), reply({"data": {}}))
+    await repo.reviews.resolve("T")
+    assert len(stub.asked("POST", GRAPHQL)) == 2
+
+
+async def test_an_expired_log_is_not_found(repo, stub):
+    stub.on("GET", f"{REPO}/actions/jobs/3/logs", reply({"message": "Gone"}, 410))
+    with pytest.raises(NotFound):
+        await repo.actions.log_tail(3)
+
+
+async def test_a_refusal_names_the_permission_that_github_asks_for(repo, stub):
+    stub.on("GET", LABELS, reply({}, 403, x_accepted_github_permissions="issues=read"))
+    with pytest.raises(Refused, match="it needs issues=read"):
+        await repo.labels()

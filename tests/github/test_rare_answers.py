@@ -27,7 +27,8 @@ async def test_search_results_from_elsewhere_are_dropped(repo, stub):
     stub.on("GET", "/api/v3/search/issues", reply({"items": issues}))
     found = await repo.issues.search("a OR b Repo:other/x")
     assert [issue.title for issue in found] == ["Acme/Widgets"]
-    assert stub.seen[-1].query["q"] == "repo:acme/widgets a OR b"
+    queries = {seen.query["q"] for seen in stub.seen[-2:]}
+    assert queries == {f"repo:acme/widgets is:{kind} a OR b" for kind in ("issue", "pull-request")}
 
 
 async def test_a_thread_by_a_deleted_account_is_ghosts(repo, stub):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repocrew.github import BadPayload, decode_payload, verify_signature
+from repocrew.github import BadPayload, read_event, verify_signature
 
 BODY = '{"title": "café & more"}'.encode()
 FORM = "application/x-www-form-urlencoded"
@@ -29,6 +29,11 @@ def test_anything_else_does_not(signature):
 @given(st.text())
 def test_odd_headers_never_raise(text):
     assert not verify_signature(BODY, f"sha256={text}", ["a"])
+
+
+def decode_payload(body, content_type):
+    named = {"X-GitHub-Event": "issues", "X-GitHub-Delivery": "1"}
+    return read_event({"Content-Type": content_type, **named}, body).data
 
 
 def test_json_and_forms_decode_alike():

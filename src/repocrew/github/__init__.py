@@ -33,7 +33,8 @@ from repocrew.github.pulls import Changes, PullRequest
 from repocrew.github.repo import ROLES, GitRemote, Label, Repo, Role
 from repocrew.github.reviews import InlineComment, Review, ReviewComment, ReviewEvent, Thread
 from repocrew.github.urls import Urls
-from repocrew.github.webhooks import BadPayload, decode_payload, verify_signature
+from repocrew.github.webhooks import BadPayload, read_event, verify_signature
+from repocrew.github.write_limiter import courtesy
 
 __all__ = [
     "ROLES",
@@ -89,8 +90,9 @@ __all__ = [
     "Urls",
     "User",
     "convert_manifest",
-    "decode_payload",
+    "courtesy",
     "marker_of",
+    "read_event",
     "verify_signature",
     "with_marker",
     "without_marker",

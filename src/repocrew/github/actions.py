@@ -45,7 +45,7 @@ class Actions(Resource):
         return await self._api.all("/actions/runs", ActionsRun, query, key="workflow_runs")
 
     async def failed_jobs(self, run_id: int) -> list[Job]:
-        """Of the run's latest attempt."""
+        """Only the run's latest attempt counts."""
         jobs = await self._api.all(f"/actions/runs/{run_id}/jobs", Job, key="jobs")
         return [job for job in jobs if job.failed]
 

@@ -2,8 +2,7 @@
 
 from collections.abc import AsyncIterator
 from datetime import datetime
-from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from cachetools import Cache
 from pydantic import AliasChoices, AliasPath, Field
@@ -19,12 +18,13 @@ from repocrew.github.errors import NoAccess, NotFound
 from repocrew.github.http import Caller, HttpClient
 from repocrew.github.memo import Memo
 from repocrew.github.models import ApiModel, Identity, RepositoryInfo
-from repocrew.github.pacing import Lane, Pace, RetryPolicy
+from repocrew.github.pacing import RetryPolicy, Throttle
 from repocrew.github.pulls import changes_cache
 from repocrew.github.repo import Repo
 from repocrew.github.resource import RepoContext
 from repocrew.github.urls import Urls, repository_path, segment
 from repocrew.github.user_auth import UserAuth
+from repocrew.github.write_limiter import WriteLimiter, WriteLimits
 
 
 class Installation(ApiModel):
@@ -34,7 +34,7 @@ class Installation(ApiModel):
         validation_alias=AliasChoices(AliasPath("account", "login"), AliasPath("account", "slug")),
     )
     permissions: dict[str, str]
-    """Those it has accepted, which may be fewer than the App asks for."""
+    """The permissions that the owner has accepted. The App may ask for more."""
     suspended_at: datetime | None = None
 
 
@@ -52,10 +52,21 @@ class DeliveryAttempt(ApiModel):
     status_code: int
     event: str
     action: str | None = None
+    repository_id: int | None = None
+    status: str = ""
+    """GitHub's words for the outcome, such as "timed out"."""
 
     @property
     def succeeded(self) -> bool:
         return 200 <= self.status_code < 300
+
+
+class _DeliveryDetails(ApiModel):
+    payload: dict[str, Any] | None = Field(None, validation_alias=AliasPath("request", "payload"))
+
+
+class _WebhookConfig(ApiModel):
+    url: str = ""
 
 
 class _Membership(ApiModel):
@@ -63,7 +74,7 @@ class _Membership(ApiModel):
 
 
 class GitHub:
-    """Made inside the event loop, once for the process. A bad URL or key is a `ValueError`."""
+    """Create one per process, inside the event loop. A bad URL or key raises `ValueError`."""
 
     def __init__(
         self,
@@ -79,8 +90,8 @@ class GitHub:
         self._http = HttpClient(self.urls, retry_policy or RetryPolicy())
         self._app = ApiClient(self._http, Caller(credential))
         self._tokens = InstallationTokens(self._app)
-        self._lanes: dict[int, Lane] = {}
-        self.pace = Pace(writes_per_minute)
+        self._throttles: dict[int, Throttle] = {}
+        self.pace = WriteLimits(writes_per_minute)
         self.requests = self._http.requests
         self._identity: Memo[None, Identity] = Memo(Cache(1))
         self._changes = changes_cache()
@@ -106,7 +117,7 @@ class GitHub:
         return Repo(context, InstallationCredential(self._tokens, scope), self._changes)
 
     async def find_repository(self, full_name: str) -> InstalledRepository | None:
-        """None unless it exists and the App is installed there."""
+        """Returns None unless the repository exists and the App is installed on it."""
         try:
             path = f"/repos/{repository_path(full_name)}"
             installation = await self._app.get(f"{path}/installation", Installation)
@@ -138,19 +149,36 @@ class GitHub:
             return False
 
     async def deliveries(self, since: datetime) -> AsyncIterator[DeliveryAttempt]:
-        """The delivery log, newest first, back to `since`."""
+        """Yields the delivery log, newest first, back to `since`."""
         async for delivery in self._app.each("/app/hook/deliveries", DeliveryAttempt):
             # The log's times may be cut to whole seconds.
             if delivery.delivered_at < since.replace(microsecond=0):
                 return
             yield delivery
 
+    async def delivery_payload(self, delivery_id: int) -> dict[str, Any]:
+        path = f"/app/hook/deliveries/{delivery_id}"
+        return (await self._app.get(path, _DeliveryDetails, conditional=False)).payload or {}
+
+    async def webhook_url(self) -> str:
+        """Returns an empty string if the App's webhook is switched off."""
+        try:
+            return (await self._app.get("/app/hook/config", _WebhookConfig)).url
+        except NotFound:
+            return ""
+
     async def redeliver(self, delivery_id: int) -> None:
         await self._app.write("POST", f"/app/hook/deliveries/{delivery_id}/attempts")
 
     def _client(self, scope: TokenScope) -> ApiClient:
-        credential = InstallationCredential(self._tokens, scope)
-        if (lane := self._lanes.get(scope.installation_id)) is None:
-            lane = Lane(partial(self.pace.of, scope.installation_id))
-            self._lanes[scope.installation_id] = lane
-        return ApiClient(self._http, Caller(credential, lane, cache_key=scope, mints_tokens=True))
+        installation_id = scope.installation_id
+        if installation_id not in self._throttles:
+            self._throttles[installation_id] = Throttle(WriteLimiter(self.pace, installation_id))
+        caller = Caller(
+            InstallationCredential(self._tokens, scope),
+            self._throttles[installation_id],
+            cache_key=scope,
+            mints_tokens=True,
+            repository_id=scope.repository_id,
+        )
+        return ApiClient(self._http, caller)

@@ -48,14 +48,14 @@ class Button(ApiModel):
 
 
 class CheckReport(ApiModel):
-    """What a check run is to show. A conclusion completes it."""
+    """The content of a check run. Giving a conclusion completes the run."""
 
     title: str
     summary: str
     status: Literal["queued", "in_progress"] = "in_progress"
     conclusion: Conclusion | None = None
     annotations: tuple[Annotation, ...] = ()
-    """All that the run is to have. GitHub can only add, so earlier ones must stay in front."""
+    """Every annotation of the run. GitHub only appends, so earlier ones must come first."""
     actions: tuple[Button, ...] = Field((), max_length=3)
     details_url: str | None = None
 
@@ -94,7 +94,7 @@ class CheckRun(ApiModel):
 
 class Checks(Resource):
     async def for_commit(self, sha: str) -> list[CheckRun]:
-        """The latest run of each name, from every App."""
+        """Returns the latest run of each name, from every App."""
         path = f"/commits/{segment(sha)}/check-runs"
         return await self._api.all(path, CheckRun, key="check_runs")
 

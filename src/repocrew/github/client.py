@@ -1,4 +1,4 @@
-"""The kinds of request that the rest of the package makes, for one caller."""
+"""Typed reads, paged listings and writes, made for one caller."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel, Field, create_model
+from tenacity import RetryCallState, retry_if_exception_type, wait_none
 from yarl import URL
 
 from repocrew.github.errors import AnswerLost, GitHubError
 from repocrew.github.http import ApiRequest, Caller, HttpClient
 from repocrew.github.markers import Intent
+from repocrew.github.pacing import backoff
 from repocrew.github.responses import ApiResponse
 
 T = TypeVar("T")
@@ -25,7 +27,7 @@ SETTLE_SECONDS = 1
 
 
 def given(**fields: Any) -> dict[str, Any]:
-    """The fields that are not None: GitHub takes a null as an order to clear."""
+    """Drops the fields that are None, since GitHub clears a field that is sent as null."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -48,26 +50,28 @@ class ApiClient:
     async def get(
         self, path: str, shape: type[T], query: Query | None = None, *, conditional: bool = True
     ) -> T:
-        answer = await self.send(ApiRequest("GET", self.url(path, query), conditional=conditional))
-        return answer.parse(shape)
+        response = await self.send(
+            ApiRequest("GET", self.url(path, query), conditional=conditional)
+        )
+        return response.parse(shape)
 
     async def each(
         self, path: str, item: type[T], query: Query | None = None, *, key: str | None = None
     ) -> AsyncIterator[T]:
-        """A listing's items, fetched as they are needed. `key` names the list within a page."""
+        """Yields a listing's items page by page. `key` names the list within a page."""
         url = self.url(path, {"per_page": PAGE_SIZE, **(query or {})})
         while True:
-            answer = await self.send(ApiRequest("GET", url, conditional=True))
-            items = _items(answer, item, key)
-            if answer.from_cache and len(items) == PAGE_SIZE and not answer.next_query:
+            response = await self.send(ApiRequest("GET", url, conditional=True))
+            items = _items(response, item, key)
+            if response.from_cache and len(items) == PAGE_SIZE and not response.next_query:
                 # A full last page keeps its ETag when it gains a successor.
-                answer = await self.send(ApiRequest("GET", url))
-                items = _items(answer, item, key)
+                response = await self.send(ApiRequest("GET", url))
+                items = _items(response, item, key)
             for entry in items:
                 yield entry
-            if not answer.next_query:
+            if not response.next_query:
                 return
-            url = URL(f"{self.url(path)}?{answer.next_query}", encoded=True)
+            url = URL(f"{self.url(path)}?{response.next_query}", encoded=True)
 
     async def all(
         self, path: str, item: type[T], query: Query | None = None, *, key: str | None = None
@@ -75,7 +79,7 @@ class ApiClient:
         return [entry async for entry in self.each(path, item, query, key=key)]
 
     async def write(self, method: str, path: str, body: Any = None) -> ApiResponse:
-        """A write that does no harm if it is carried out twice."""
+        """Sends a write that does no harm if it is carried out twice."""
         return await self.send(ApiRequest(method, self.url(path), body, writes=True))
 
     async def write_once(
@@ -88,35 +92,40 @@ class ApiClient:
         find: Callable[[], Awaitable[T | None]],
         intent: Intent | None = None,
     ) -> T:
-        """A write that is sent again only after `find` has shown that it had no effect."""
+        """Sends a write, and repeats it only after `find` has shown that it had no effect."""
         if intent and intent.maybe_sent and (found := await self._find_earlier(find)):
             return found
         request = ApiRequest(method, self.url(path), body, writes=True, repeatable=False)
-        retry_policy = self.http.retry_policy
-        failures = 0
-        while True:
+        policy = self.http.retry_policy
+
+        async def send_or_find(state: RetryCallState) -> T:
             try:
                 return (await self.send(request)).parse(shape)
             except AnswerLost:
-                failures += 1
-                await retry_policy.sleep(max(retry_policy.backoff(failures), SETTLE_SECONDS))
-                if found := await _look(find):
+                await policy.sleep(max(backoff(state), SETTLE_SECONDS))
+                if found := await _find_write(find):
                     return found
-                if failures == retry_policy.tries:
-                    raise
+                raise
+
+        # The wait comes before the search, which must also follow the last attempt.
+        retrying = policy.retrying(retry=retry_if_exception_type(AnswerLost), wait=wait_none())
+        async for attempt in retrying:
+            with attempt:
+                result = await send_or_find(attempt.retry_state)
+        return result
 
     async def _find_earlier(self, find: Callable[[], Awaitable[T | None]]) -> T | None:
-        """The request of a process that has just died may still be under way.
+        """Looks twice, since the request of a process that just died may still be under way.
 
-        The intent's age says nothing of that: a write can wait minutes for its turn.
+        An old intent does not rule that out, because a write can wait minutes for its turn.
         """
-        if found := await _look(find):
+        if found := await _find_write(find):
             return found
         await self.http.retry_policy.sleep(REQUEST_SECONDS)
-        return await _look(find)
+        return await _find_write(find)
 
     async def graphql(self, document: str, **variables: Any) -> ApiResponse:
-        """A query, or a mutation that is safe to repeat."""
+        """Sends a query, or a mutation that is safe to repeat."""
         body = {"query": document, "variables": variables}
         writes = document.lstrip().startswith("mutation")
         url = URL(self.http.urls.graphql, encoded=True)
@@ -126,7 +135,7 @@ class ApiClient:
         return replace(self, prefix=prefix)
 
 
-async def _look(find: Callable[[], Awaitable[T | None]]) -> T | None:
+async def _find_write(find: Callable[[], Awaitable[T | None]]) -> T | None:
     try:
         return await find()
     except GitHubError as error:
@@ -134,10 +143,10 @@ async def _look(find: Callable[[], Awaitable[T | None]]) -> T | None:
         raise
 
 
-def _items(answer: ApiResponse, item: type[T], key: str | None) -> list[T]:
+def _items(response: ApiResponse, item: type[T], key: str | None) -> list[T]:
     if key is None:
-        return answer.parse(list[item])  # type: ignore[valid-type]
-    items: list[T] = answer.parse(_page(item, key)).items  # type: ignore[arg-type, attr-defined]
+        return response.parse(list[item])  # type: ignore[valid-type]
+    items: list[T] = response.parse(_page(item, key)).items  # type: ignore[arg-type, attr-defined]
     return items
 
 

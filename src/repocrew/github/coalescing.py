@@ -1,4 +1,4 @@
-"""Lets a burst of equal requests go as one."""
+"""Sends equal requests that are made at the same moment as one."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
@@ -7,20 +7,22 @@ from repocrew.github.responses import ApiResponse
 
 
 class RequestCoalescer:
-    """A request can be joined only before it leaves, so no answer is older than its question."""
+    """Callers can join a request only before it is sent, so none gets a stale response."""
 
     def __init__(self) -> None:
-        self._leaving: dict[Hashable, asyncio.Future[ApiResponse | None]] = {}
+        self._unsent: dict[Hashable, asyncio.Future[ApiResponse | None]] = {}
 
-    async def ask(self, key: Hashable, send: Callable[[], Awaitable[ApiResponse]]) -> ApiResponse:
-        if key in self._leaving:
-            # If the first fails or is cancelled, each of the others asks for itself.
-            return await asyncio.shield(self._leaving[key]) or await send()
-        shared = self._leaving[key] = asyncio.get_running_loop().create_future()
+    async def send(
+        self, key: Hashable, request: Callable[[], Awaitable[ApiResponse]]
+    ) -> ApiResponse:
+        if key in self._unsent:
+            # If the first caller fails or is cancelled, each of the others sends its own.
+            return await asyncio.shield(self._unsent[key]) or await request()
+        shared = self._unsent[key] = asyncio.get_running_loop().create_future()
         answer = None
         try:
             await self._let_others_join(key)
-            answer = await send()
+            answer = await request()
         finally:
             shared.set_result(answer)
         return answer
@@ -29,4 +31,4 @@ class RequestCoalescer:
         try:
             await asyncio.sleep(0)
         finally:
-            del self._leaving[key]
+            del self._unsent[key]

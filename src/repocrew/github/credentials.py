@@ -61,7 +61,7 @@ class UserCredential:
         return self.access_token
 
     def discard(self, token: str) -> None:
-        """Only signing in again gives a new one."""
+        """Does nothing, since only a new sign-in gives a new token."""
 
 
 class TokenScope(NamedTuple):
@@ -97,7 +97,7 @@ class InstallationTokens:
         return (await self._tokens.get(scope, lambda: self._mint(scope))).token
 
     def discard(self, scope: TokenScope, token: str) -> None:
-        # Of many requests that fail together, the late ones must not discard the replacement.
+        # When many requests fail together, the late ones must not discard the new token.
         held = self._tokens.cache.get(scope)
         if held and held.token == token:
             self._tokens.cache.pop(scope, None)
@@ -109,7 +109,7 @@ class InstallationTokens:
         except (NotFound, Refused) as error:
             if error.status == 401:
                 raise
-            # As a 404 or 422 it would pass for an answer to the request that needed the token.
+            # A 404 or 422 would be mistaken for the response to the request that needs the token.
             raise NoAccess(403, error.message) from error
 
 

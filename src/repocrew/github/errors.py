@@ -9,7 +9,7 @@ class GitHubError(Exception):
         self.status = status
         self.message = message
         self.leaves_doubt = False
-        """It ended the look for a write, so that write may exist."""
+        """Set if this error ended the search for a lost write, which may therefore exist."""
 
     def __str__(self) -> str:
         return self.message
@@ -25,6 +25,10 @@ class Refused(GitHubError):
 
 class NoAccess(Refused):
     """GitHub gives no token: the App is uninstalled, suspended, or lacks the permission."""
+
+
+class WriteSkipped(Refused):
+    """An optional write was not sent, because the write limit is needed for results."""
 
 
 class BranchExists(Refused):

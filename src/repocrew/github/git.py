@@ -26,6 +26,8 @@ class Branch(ApiModel):
     name: str
     sha: Sha = Field(validation_alias="commit")
     protected: bool
+    """Also true for a branch that a ruleset covers, however little the ruleset forbids."""
+    has_protection_rule: bool = Field(True, validation_alias=AliasPath("protection", "enabled"))
 
 
 class GitTreeEntry(ApiModel):
@@ -78,19 +80,19 @@ class DiffEntry(ApiModel):
     deletions: int
     previous_filename: str | None = None
     sha: str | None = None
-    """The blob's."""
+    """The SHA of the file's blob."""
     patch: str | None = None
     """Missing for a binary or very large file, and for a plain rename."""
 
 
 class Comparison(ApiModel):
     status: Literal["identical", "ahead", "behind", "diverged"]
-    """Of the head, as seen from the base."""
+    """Where the head stands in relation to the base."""
     merge_base: Sha = Field(validation_alias="merge_base_commit")
     ahead_by: int
     behind_by: int
     files: tuple[DiffEntry, ...] = ()
-    """From the merge base to the head; the first 300."""
+    """The first 300 files that differ between the merge base and the head."""
 
 
 class _Blob(ApiModel):
@@ -103,7 +105,7 @@ class _Created(ApiModel):
 
 class GitData(Resource):
     async def head(self, branch: str) -> str | None:
-        """The branch's commit, or None if there is none. While unchanged it costs no quota."""
+        """Returns the branch's commit, or None. An unchanged branch costs no quota."""
         try:
             # Without `heads/`, a tag of the same name would win.
             url = self._api.url(f"/commits/heads/{segments(branch)}")
@@ -120,7 +122,7 @@ class GitData(Resource):
         return await self._api.get(f"/branches/{segments(name)}", Branch)
 
     async def tree(self, sha: str, *, recursive: bool = False) -> GitTree:
-        """`sha` is a tree's or a commit's."""
+        """`sha` may name a tree or a commit."""
         query = {"recursive": 1 if recursive else None}
         return await self._api.get(f"/git/trees/{segment(sha)}", GitTree, query, conditional=False)
 
@@ -134,7 +136,7 @@ class GitData(Resource):
     async def commits(
         self, ref: str | None = None, *, path: str | None = None, limit: int = 30
     ) -> list[CommitSummary]:
-        """The newest (100 at most) that lead to `ref`, or to the default branch."""
+        """Returns the newest commits of `ref` or the default branch, 100 at most."""
         query = {"sha": ref, "path": path, "per_page": limit}
         try:
             return await self._api.get("/commits", list[CommitSummary], query)
@@ -145,11 +147,20 @@ class GitData(Resource):
 
     async def compare(self, base: str, head: str) -> Comparison:
         path = f"/compare/{segments(base)}...{segments(head)}"
-        # A page limits only the commits, which nobody here reads.
+        # The page size limits only the commits, which are not used.
         return await self._api.get(path, Comparison, {"per_page": 1}, conditional=False)
 
+    async def compare_if_possible(self, base: str, head: str) -> Comparison | None:
+        """Returns None if a commit is gone, the two are unrelated, or the diff is too large."""
+        try:
+            return await self.compare(base, head)
+        except (NotFound, Refused) as error:
+            if error.status in (401, 403):
+                raise
+            return None
+
     async def is_ancestor(self, ancestor: str, descendant: str) -> bool:
-        """A commit is its own ancestor. One that GitHub does not have is nobody's."""
+        """A commit is its own ancestor. A commit that GitHub lacks is no ancestor."""
         if ancestor == descendant:
             return True
         try:
@@ -166,7 +177,7 @@ class GitData(Resource):
         return (await self._api.write("POST", "/git/trees", fields)).parse(_Created).sha
 
     async def create_commit(self, message: str, tree: str, parents: Sequence[str]) -> Commit:
-        """Names no author, which is what makes GitHub sign it."""
+        """No author is sent, because GitHub signs only commits without one."""
         fields = {"message": message, "tree": tree, "parents": parents}
         return (await self._api.write("POST", "/git/commits", fields)).parse(Commit)
 

@@ -1,22 +1,23 @@
-"""The one door through which every request to GitHub goes."""
+"""The HTTP client that sends every request to GitHub."""
 
 import io
 import json
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from cachetools import LRUCache
+from tenacity import RetryCallState, retry_if_exception_type
 from yarl import URL
 
 from repocrew.github.coalescing import RequestCoalescer
 from repocrew.github.errors import AnswerLost, Refused, Unavailable
-from repocrew.github.pacing import Lane, RetryPolicy
+from repocrew.github.pacing import RetryPolicy, Throttle, backoff
 from repocrew.github.responses import ApiResponse
 from repocrew.github.urls import Urls
 
@@ -36,17 +37,22 @@ class Credential(Protocol):
     async def token(self) -> str: ...
 
     def discard(self, token: str) -> None:
-        """GitHub did not accept this token."""
+        """Forgets a token that GitHub did not accept."""
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
     credential: Credential | None = None
-    lane: Lane = field(default_factory=Lane)
+    throttle: Throttle = field(default_factory=Throttle)
     cache_key: Hashable = None
     """Callers with the same key may see the same things. With None, nothing is cached."""
     guard: Guard | None = None
     mints_tokens: bool = False
+    repository_id: int | None = None
+
+    def write_slot(self) -> AbstractAsyncContextManager[None]:
+        limiter = self.throttle.writes
+        return limiter.slot(self.repository_id) if limiter else nullcontext()
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,14 +67,19 @@ class ApiRequest:
     repeatable: bool = True
     conditional: bool = False
     download: Callable[[aiohttp.StreamReader], Awaitable[bytes]] | None = None
-    """Reads a file's body. Only then may a redirect leave the API, and the token stays behind."""
+    """Reads a file's body. A download may be redirected out of the API, without the token."""
 
     def __str__(self) -> str:
         return f"{self.method} {self.url.path}"
 
 
-class _NoAnswer(Exception):
-    pass
+class _Retryable(Exception):
+    """One attempt failed, and the next may work. The status is 0 if no response came."""
+
+    def __init__(self, status: int, message: str, *, rate_limited: bool = False) -> None:
+        super().__init__(message)
+        self.status = status
+        self.rate_limited = rate_limited
 
 
 class HttpClient:
@@ -76,78 +87,80 @@ class HttpClient:
         self.urls = urls
         self.retry_policy = retry_policy
         self.requests: Counter[tuple[str, int]] = Counter()
-        """By method and status, which is 0 for no answer."""
-        self._answers: LRUCache[Hashable, ApiResponse] = LRUCache(
-            ETAG_CACHE_BYTES, getsizeof=lambda answer: len(answer.body) + CACHED_HEADERS_BYTES
+        """Counts by method and status. The status is 0 if no response came."""
+        self._etag_cache: LRUCache[Hashable, ApiResponse] = LRUCache(
+            ETAG_CACHE_BYTES, getsizeof=lambda response: len(response.body) + CACHED_HEADERS_BYTES
         )
         self._coalescer = RequestCoalescer()
-        silence = retry_policy.timeout
-        self._http = aiohttp.ClientSession(
+        timeout = retry_policy.timeout
+        self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=10 * silence, connect=silence, sock_read=silence),
+            timeout=aiohttp.ClientTimeout(total=10 * timeout, connect=timeout, sock_read=timeout),
             headers={"User-Agent": "repocrew", "X-GitHub-Api-Version": API_VERSION},
             proxy=_proxy_for(URL(urls.rest)),
         )
 
     async def close(self) -> None:
-        await self._http.close()
+        await self._session.close()
 
     async def send(self, caller: Caller, request: ApiRequest) -> ApiResponse:
-        """Returns a successful answer, having tried as often as is safe and useful."""
-        for attempt in range(1, self.retry_policy.tries + 1):
-            try:
-                answer = await self._shared(caller, request)
-            except _NoAnswer as silence:
-                status, problem, wait = 0, f"GitHub did not answer {request}: {silence}", None
-            else:
-                if _succeeded(request, answer):
-                    return answer
-                status, problem, wait = answer.status, answer.explain(), answer.rate_limit_wait()
-                if wait is None and status < 500 and not _token_lapsed(caller, answer):
-                    raise answer.refusal()
-            log.warning("%s (try %d)", problem, attempt)
-            if wait is not None:
-                caller.lane.hold(request.quota, wait)
-            elif not request.repeatable and status != 401:
-                raise AnswerLost(status, problem)
-            elif attempt < self.retry_policy.tries:
-                await self.retry_policy.sleep(self.retry_policy.backoff(attempt))
-        raise Unavailable(status, f"{problem} (tried {attempt} times)")
+        """Returns a successful response, after as many attempts as are safe and useful."""
+        retrying = self.retry_policy.retrying(retry=retry_if_exception_type(_Retryable), wait=_wait)
+        try:
+            async for attempt in retrying:
+                with attempt:
+                    response = await self._attempt(
+                        caller, request, attempt.retry_state.attempt_number
+                    )
+        except _Retryable as error:
+            message = f"{error} (tried {self.retry_policy.tries} times)"
+            raise Unavailable(error.status, message) from None
+        return response
 
-    async def _shared(self, caller: Caller, request: ApiRequest) -> ApiResponse:
-        if (key := _key_of(caller, request)) is None:
-            return await self._authenticated(caller, request)
-        return await self._coalescer.ask(key, lambda: self._authenticated(caller, request))
+    async def _attempt(self, caller: Caller, request: ApiRequest, number: int) -> ApiResponse:
+        try:
+            response = await self._send_coalesced(caller, request)
+            _raise_for_failure(caller, request, response, number)
+        except _Retryable as error:
+            log.warning("%s (try %d)", error, number)
+            if not (request.repeatable or error.rate_limited or error.status == 401):
+                raise AnswerLost(error.status, str(error)) from None
+            raise
+        return response
 
-    async def _authenticated(self, caller: Caller, request: ApiRequest) -> ApiResponse:
-        """Waits for the request's turn and sends it; after a 401, once more with a new token."""
+    async def _send_coalesced(self, caller: Caller, request: ApiRequest) -> ApiResponse:
+        if (key := _cache_key(caller, request)) is None:
+            return await self._send_with_token(caller, request)
+        return await self._coalescer.send(key, lambda: self._send_with_token(caller, request))
+
+    async def _send_with_token(self, caller: Caller, request: ApiRequest) -> ApiResponse:
+        """Waits for the request's turn and sends it. A 401 is tried again with a new token."""
         for _ in range(2):
-            if request.writes:
-                await caller.lane.pace_write()
-            await caller.lane.wait_out_hold(request.quota, self.retry_policy)
-            token = await caller.credential.token() if caller.credential else ""
-            async with caller.lane.slots:
-                answer = await self._revalidating(caller, request, token)
-            if answer.status != 401 or not caller.credential:
+            async with caller.write_slot() if request.writes else nullcontext():
+                await caller.throttle.wait_while_paused(request.quota, self.retry_policy)
+                token = await caller.credential.token() if caller.credential else ""
+                async with caller.throttle.connections:
+                    response = await self._send_with_etag(caller, request, token)
+            if response.status != 401 or not caller.credential:
                 break
             caller.credential.discard(token)
-        return answer
+        return response
 
-    async def _revalidating(self, caller: Caller, request: ApiRequest, token: str) -> ApiResponse:
-        if (key := _key_of(caller, request)) is None:
-            return await self._following(caller, request, token, etag=None)
-        known = self._answers.get(key)
-        etag = known.headers["etag"] if known else None
-        answer = await self._following(caller, request, token, etag)
-        if known and answer.status == 304:
-            return known
-        if answer.status == 200 and "etag" in answer.headers:
+    async def _send_with_etag(self, caller: Caller, request: ApiRequest, token: str) -> ApiResponse:
+        if (key := _cache_key(caller, request)) is None:
+            return await self._follow_redirects(caller, request, token, etag=None)
+        cached = self._etag_cache.get(key)
+        etag = cached.headers["etag"] if cached else None
+        response = await self._follow_redirects(caller, request, token, etag)
+        if cached and response.status == 304:
+            return cached
+        if response.status == 200 and "etag" in response.headers:
             with suppress(ValueError):  # Larger than the whole cache.
-                self._answers[key] = replace(answer, from_cache=True)
-        return answer
+                self._etag_cache[key] = replace(response, from_cache=True)
+        return response
 
-    async def _following(
+    async def _follow_redirects(
         self, caller: Caller, request: ApiRequest, token: str, etag: str | None
     ) -> ApiResponse:
         """Follows redirects by hand, since aiohttp would turn a POST into a GET."""
@@ -160,14 +173,14 @@ class HttpClient:
                 headers["If-None-Match"] = etag
             if request.writes and caller.guard:
                 await caller.guard()
-            answer = await self._exchange(request, url, headers)
-            if answer.status not in REDIRECTS or "location" not in answer.headers:
-                return answer
-            url = url.join(URL(answer.headers["location"], encoded=True))
+            response = await self._exchange(request, url, headers)
+            if response.status not in REDIRECTS or "location" not in response.headers:
+                return response
+            url = url.join(URL(response.headers["location"], encoded=True))
             if not request.download and not self.urls.is_api(url):
                 problem = f"{request} was redirected out of the API; check GITHUB_API_URL"
-                raise Refused(answer.status, problem)
-        raise Refused(answer.status, f"{request} was redirected too often")
+                raise Refused(response.status, problem)
+        raise Refused(response.status, f"{request} was redirected too often")
 
     async def _exchange(
         self, request: ApiRequest, url: URL, headers: dict[str, str]
@@ -178,24 +191,23 @@ class HttpClient:
             text = json.dumps(request.body, ensure_ascii=False)
             data = io.BytesIO(text.encode(errors="replace"))
         try:
-            async with self._http.request(
+            async with self._session.request(
                 request.method, url, data=data, headers=headers, allow_redirects=False
-            ) as response:
-                if request.download and response.status == 200:
-                    body = await request.download(response.content)
+            ) as raw:
+                if request.download and raw.status == 200:
+                    body = await request.download(raw.content)
                 else:
-                    body = await response.read()
+                    body = await raw.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             self.requests[request.method, 0] += 1
-            raise _NoAnswer(_without_address(error)) from error
-        self.requests[request.method, response.status] += 1
-        return ApiResponse(
-            str(request), response.status, response.headers, body, _next_query(response)
-        )
+            problem = f"GitHub did not answer {request}: {_without_address(error)}"
+            raise _Retryable(0, problem) from error
+        self.requests[request.method, raw.status] += 1
+        return ApiResponse(str(request), raw.status, raw.headers, body)
 
 
-def _key_of(caller: Caller, request: ApiRequest) -> Hashable:
-    """Requests with the same key may be given each other's answers. None is for no sharing."""
+def _cache_key(caller: Caller, request: ApiRequest) -> Hashable:
+    """Requests with the same key may share a response. None means that this one may not."""
     if not request.conditional or caller.cache_key is None:
         return None
     return caller.cache_key, request.accept, str(request.url)
@@ -208,21 +220,25 @@ def _proxy_for(api: URL) -> str | None:
     return getproxies().get("https")
 
 
-def _token_lapsed(caller: Caller, answer: ApiResponse) -> bool:
-    """An App that has lost access gets no token at all, so a 401 for one it got will pass."""
-    return answer.status == 401 and caller.mints_tokens
+def _raise_for_failure(
+    caller: Caller, request: ApiRequest, response: ApiResponse, attempt: int
+) -> None:
+    failed_query = request.quota == "graphql" and response.has_graphql_errors()
+    if 200 <= response.status < 300 and not failed_query:
+        return
+    if (seconds := response.rate_limit_wait(attempt)) is not None:
+        caller.throttle.pause(request.quota, seconds)
+        raise _Retryable(response.status, response.explain(), rate_limited=True)
+    # An App that has lost access gets no token at all, so a 401 for a new token is temporary.
+    if response.is_outage() or (response.status == 401 and caller.mints_tokens):
+        raise _Retryable(response.status, response.explain())
+    raise response.to_error()
 
 
-def _succeeded(request: ApiRequest, answer: ApiResponse) -> bool:
-    if request.quota == "graphql" and answer.has_graphql_errors():
-        return False
-    return 200 <= answer.status < 300
-
-
-def _next_query(response: aiohttp.ClientResponse) -> str | None:
-    """Only the query is taken from a Link, so no page can lead to another host or path."""
-    following = response.links.get("next") if "link" in response.headers else None
-    return URL(following["url"]).raw_query_string if following else None
+def _wait(state: RetryCallState) -> float:
+    """A rate limit needs no back-off, since the next attempt waits until the throttle reopens."""
+    error = state.outcome.exception() if state.outcome else None
+    return 0 if isinstance(error, _Retryable) and error.rate_limited else backoff(state)
 
 
 def _without_address(error: Exception) -> str:

@@ -1,9 +1,11 @@
 """Issues, and what pull requests share with them: comments, labels, assignees, reactions."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import zip_longest
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
@@ -12,9 +14,10 @@ from repocrew.github.client import given
 from repocrew.github.errors import NotFound
 from repocrew.github.http import ApiRequest
 from repocrew.github.markers import Intent, with_marker
-from repocrew.github.models import Account, ApiModel, AuthoredText, LabelName
+from repocrew.github.models import Account, ApiModel, AuthoredText, LabelName, User
 from repocrew.github.resource import Resource
 from repocrew.github.urls import segment
+from repocrew.github.write_limiter import courtesy
 
 State = Literal["open", "closed"]
 Reactable = Literal["issue", "comment", "review_comment"]
@@ -25,6 +28,8 @@ _REACTABLE_PATHS = {
     "review_comment": "/pulls/comments",
 }
 _SCOPE_QUALIFIER = re.compile(r'-?\b(?:repo|org|user|owner):(?:"[^"]*"|[^\s)]*)', re.IGNORECASE)
+_TERM = re.compile(r'(?:"[^"]*"|\S)+')
+_KIND_QUALIFIER = re.compile(r"(?P<negated>-?)(?:is|type):(?P<kind>issue|pr|pull-request)", re.I)
 _MINIMIZE = """
 mutation($id: ID!, $reason: ReportedContentClassifiers!) {
   minimizeComment(input: {subjectId: $id, classifier: $reason}) { minimizedComment { isMinimized } }
@@ -53,6 +58,12 @@ class Comment(AuthoredText):
     updated_at: datetime
 
 
+class _IssueEvent(ApiModel):
+    event: str
+    actor: User | None = None
+    label: LabelName = ""
+
+
 class _Matches(ApiModel):
     items: list[Issue]
 
@@ -79,7 +90,7 @@ class Issues(Resource):
         state: State | None = None,
         assignees: Sequence[str] | None = None,
     ) -> Issue:
-        """Changes only what is given. `assignees` replaces those there are."""
+        """Changes only what is given. `assignees` replaces the current ones."""
         fields = given(title=title, body=body, state=state, assignees=assignees)
         return (await self._api.write("PATCH", f"/issues/{number}", fields)).parse(Issue)
 
@@ -94,7 +105,7 @@ class Issues(Resource):
             await self._api.write("DELETE", path)
 
     async def add_assignees(self, number: int, logins: Sequence[str]) -> Issue:
-        """GitHub silently skips those who cannot be assigned; the result shows who was."""
+        """GitHub silently skips people who cannot be assigned, so check the result."""
         answer = await self._api.write("POST", f"/issues/{number}/assignees", {"assignees": logins})
         return answer.parse(Issue)
 
@@ -123,14 +134,42 @@ class Issues(Resource):
     async def react(self, kind: Reactable, target: int) -> None:
         """Adds 👀. `target` is an issue's or pull request's number, or a comment's id."""
         path = f"{_REACTABLE_PATHS[kind]}/{target}/reactions"
-        await self._api.write("POST", path, {"content": "eyes"})
+        with courtesy():
+            await self._api.write("POST", path, {"content": "eyes"})
+
+    async def labeled_by(self, number: int, label: str) -> User | None:
+        """Returns who last added the label, or None if GitHub shows no such event."""
+        actor = None
+        async for each in self._api.each(f"/issues/{number}/events", _IssueEvent):
+            if each.label.casefold() == label.casefold():
+                actor = each.actor if each.event == "labeled" else None
+        return actor
 
     async def search(self, query: str, limit: int = 30) -> list[Issue]:
-        """The best matches (100 at most) in this repository, whatever scope the query names."""
+        """Returns up to 100 matches in this repository, whatever scope the query names."""
         name = await self._current_name()
-        terms = " ".join([f"repo:{name}", *_SCOPE_QUALIFIER.sub(" ", query).split()])
-        url = self._api.at("").url("/search/issues", {"q": terms, "per_page": limit})
-        matches = (await self._api.send(ApiRequest("GET", url, quota="search"))).parse(_Matches)
-        # `OR` can still widen a query to public repositories.
+        terms, kinds = _split_kinds(_SCOPE_QUALIFIER.sub(" ", query))
+        # GitHub refuses some tokens a search for both kinds at once.
+        searches = [" ".join([f"repo:{name}", f"is:{kind}", *terms]) for kind in kinds]
+        found = await asyncio.gather(*(self._search(each, limit) for each in searches))
+        ranked = (issue for rank in zip_longest(*found) for issue in rank if issue)
+        # `OR` can still widen a query to public repositories, or to the other kind.
         here = f"/repos/{name}".lower()
-        return [issue for issue in matches.items if issue.repository_url.lower().endswith(here)]
+        unique = {each.id: each for each in ranked if each.repository_url.lower().endswith(here)}
+        return list(unique.values())[:limit]
+
+    async def _search(self, query: str, limit: int) -> list[Issue]:
+        url = self._api.at("").url("/search/issues", {"q": query, "per_page": limit})
+        return (await self._api.send(ApiRequest("GET", url, quota="search"))).parse(_Matches).items
+
+
+def _split_kinds(query: str) -> tuple[list[str], list[str]]:
+    """Separates a query's other terms from the kinds of item that it asks for."""
+    terms, kinds = [], set()
+    for term in _TERM.findall(query):
+        if named := _KIND_QUALIFIER.fullmatch(term):
+            is_issue = named["kind"].lower() == "issue"
+            kinds.add("issue" if is_issue != bool(named["negated"]) else "pull-request")
+        else:
+            terms.append(term)
+    return terms, sorted(kinds or ("issue", "pull-request"))

@@ -1,10 +1,10 @@
-"""Registering an App from a manifest: the one request made before there are credentials."""
+"""Registers an App from a manifest. This is the only request made without credentials."""
 
 from pydantic import Field
 
 from repocrew.github.client import ApiClient
 from repocrew.github.http import ApiRequest, Caller, HttpClient
-from repocrew.github.models import ApiModel, Text
+from repocrew.github.models import ApiModel, Owner, Text
 from repocrew.github.pacing import RetryPolicy
 from repocrew.github.urls import Urls, segment
 
@@ -13,6 +13,7 @@ class Registration(ApiModel):
     id: int
     slug: str
     html_url: str
+    owner: Owner = ""
     client_id: str
     client_secret: str = Field(repr=False)
     webhook_secret: Text = Field(repr=False)

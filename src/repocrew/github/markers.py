@@ -1,4 +1,4 @@
-"""Hidden markers, by which the App knows a post of its own again."""
+"""Hidden markers, with which the App recognises its own posts."""
 
 import re
 from dataclasses import dataclass
@@ -25,12 +25,12 @@ class Intent:
 
     @property
     def earliest(self) -> str:
-        """`since` for a listing, allowing for GitHub's clock being behind ours."""
+        """The `since` for a listing. It allows for GitHub's clock being behind ours."""
         return f"{(self.since - CLOCK_SKEW).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def with_marker(body: str, marker: str) -> str:
-    """Ends the body with the marker. If both do not fit, the body gives way."""
+    """Ends the body with the marker. If both do not fit, the body is cut."""
     if not _NAME.fullmatch(marker):
         raise ValueError(f"{marker!r} cannot be a marker")
     ending = f"\n\n{_OPENING}{marker}{_CLOSING}"
@@ -38,7 +38,7 @@ def with_marker(body: str, marker: str) -> str:
 
 
 def marker_of(body: str) -> str | None:
-    """Only the last thing in a body counts, so a marker that is quoted in it does not."""
+    """Only a marker at the very end counts, so that a quoted one is ignored."""
     return _split(body)[1]
 
 

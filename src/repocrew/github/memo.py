@@ -21,7 +21,7 @@ class Memo(Generic[K, V]):
             return self.cache[key]
         if key not in self._loading:
             task = self._loading[key] = asyncio.create_task(self._load(key, load))
-            # If every caller has left, a failure concerns nobody and should not be logged.
+            # Retrieve the error, or asyncio logs it when every caller has been cancelled.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
         # One caller being cancelled must not fail the others.
         return await asyncio.shield(self._loading[key])

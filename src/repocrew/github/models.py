@@ -34,7 +34,7 @@ LabelName = Annotated[str, BeforeValidator(_label_name)]
 
 
 class AuthoredText(ApiModel):
-    """Anything with an author and a body."""
+    """A comment, review, issue or pull request."""
 
     id: int
     node_id: str
@@ -43,7 +43,7 @@ class AuthoredText(ApiModel):
     html_url: str
 
     def marker(self, bot_login: str) -> str | None:
-        """The hidden marker, if the App wrote this post. In anyone else's it means nothing."""
+        """Returns the hidden marker if the App wrote this. Anyone else's marker is ignored."""
         return marker_of(self.body) if self.author.login == bot_login else None
 
 
@@ -56,6 +56,12 @@ class RepositoryInfo(ApiModel):
     html_url: str
 
 
+Owner = Annotated[
+    str, BeforeValidator(lambda owner: (owner or {}).get("login") or (owner or {}).get("slug", ""))
+]
+"""The name of the account or enterprise that owns an App."""
+
+
 class Identity(ApiModel):
     """The App as it is registered."""
 
@@ -65,6 +71,7 @@ class Identity(ApiModel):
     html_url: str
     permissions: dict[str, str]
     events: tuple[str, ...]
+    owner: Owner = ""
 
     @property
     def bot_login(self) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,9 +11,10 @@ from typing import Literal
 
 from cachetools import LRUCache
 from pydantic import AliasPath, Field
+from tenacity import retry_if_exception, stop_after_attempt, wait_exponential
 
 from repocrew.github.client import PAGE_SIZE, given
-from repocrew.github.errors import HeadMoved, Refused
+from repocrew.github.errors import HeadMoved, NotFound, Refused
 from repocrew.github.git import CommitSummary, DiffEntry, GitData
 from repocrew.github.issues import IssueOrPull, State
 from repocrew.github.markers import Intent, with_marker
@@ -24,6 +26,9 @@ MOST_COMPARED_FILES = 300
 MOST_LISTED_FILES = 3000
 CHANGES_CACHE_BYTES = 64 * 2**20
 FILE_OVERHEAD_BYTES = 1024
+_BRANCH_NOT_VISIBLE = re.compile(
+    r"head invalid|head (sha|ref)|no commits between|not all refs are readable", re.IGNORECASE
+)
 
 
 class Tip(ApiModel):
@@ -41,7 +46,7 @@ class PullRequest(IssueOrPull):
     draft: bool = False
     merged_at: datetime | None = None
     changed_files: int | None = None
-    """Listings leave it out."""
+    """None in listings, which leave it out."""
 
     @property
     def from_fork(self) -> bool:
@@ -68,6 +73,13 @@ def changes_cache() -> ChangesCache:
     return Memo(LRUCache(CHANGES_CACHE_BYTES, getsizeof=Changes.size))
 
 
+def _branch_may_lag(error: BaseException) -> bool:
+    """For a few seconds after a push, GitHub may not see the new branch or its commits."""
+    if not isinstance(error, Refused | NotFound) or error.leaves_doubt:
+        return False
+    return error.status == 404 or bool(_BRANCH_NOT_VISIBLE.search(error.message))
+
+
 class Pulls(Resource):
     def __init__(self, context: RepoContext, changes: ChangesCache) -> None:
         super().__init__(context)
@@ -84,7 +96,7 @@ class Pulls(Resource):
     async def for_branch(
         self, branch: str, state: State | Literal["all"] = "open"
     ) -> list[PullRequest]:
-        """Those whose head is this branch of this repository, newest first."""
+        """Returns the pull requests from this branch of this repository, newest first."""
         owner = (await self._current_name()).partition("/")[0]
         pulls = await self._api.all(
             "/pulls", PullRequest, {"head": f"{owner}:{branch}", "state": state}
@@ -95,26 +107,39 @@ class Pulls(Resource):
     async def create(
         self, title: str, body: str, intent: Intent, *, head: str, base: str
     ) -> PullRequest:
-        """If the App already has one open from `head` into `base`, that is the result."""
+        """Opens a pull request, or returns the one that the App has open for these branches."""
 
         async def find() -> PullRequest | None:
             bot = (await self._context.identity()).bot_login
             for pull in await self.for_branch(head, "all"):
-                in_its_place = (pull.author.login, pull.state, pull.base.ref) == (bot, "open", base)
-                if in_its_place or pull.marker(bot) == intent.marker:
+                is_equivalent = (pull.author.login, pull.state, pull.base.ref) == (
+                    bot,
+                    "open",
+                    base,
+                )
+                if is_equivalent or pull.marker(bot) == intent.marker:
                     return pull
             return None
 
         body = with_marker(body, intent.marker)
         fields = {"title": title, "body": body, "head": head, "base": base}
-        try:
-            return await self._api.write_once(
-                "POST", "/pulls", fields, PullRequest, find=find, intent=intent
-            )
-        except Refused as error:
-            if error.status == 422 and (existing := await find()):
-                return existing
-            raise
+
+        async def send() -> PullRequest:
+            try:
+                return await self._api.write_once(
+                    "POST", "/pulls", fields, PullRequest, find=find, intent=intent
+                )
+            except Refused as error:
+                if error.status == 422 and (existing := await find()):
+                    return existing
+                raise
+
+        retrying = self._api.http.retry_policy.retrying(
+            retry=retry_if_exception(_branch_may_lag),
+            stop=stop_after_attempt(5),
+            wait=wait_exponential(),
+        )
+        return await retrying(send)
 
     async def update(
         self,
@@ -133,7 +158,7 @@ class Pulls(Resource):
         return await self._api.all(f"/pulls/{number}/commits", CommitSummary)
 
     async def request_reviewers(self, number: int, reviewers: Sequence[str]) -> None:
-        """Each is a login or `org/team`."""
+        """Each reviewer is a login or `org/team`."""
         fields = {
             "reviewers": [name for name in reviewers if "/" not in name],
             "team_reviewers": [name.partition("/")[2] for name in reviewers if "/" in name],
@@ -143,9 +168,9 @@ class Pulls(Resource):
     async def changes(
         self, number: int, base_sha: str, head_sha: str, changed_files: int | None
     ) -> Changes:
-        """The files as they were at these commits, whatever has been pushed since.
+        """Returns the files as they were at these commits, whatever has been pushed since.
 
-        Past 300 files GitHub can list only the present head's, so this may raise `HeadMoved`.
+        GitHub lists a large change only for the current head, so this may raise `HeadMoved`.
         """
         return await self._changes.get(
             (self._context.repository_id, base_sha, head_sha),
@@ -154,8 +179,10 @@ class Pulls(Resource):
 
     async def _fetch_changes(self, number: int, base: str, head: str, count: int) -> Changes:
         if count <= MOST_COMPARED_FILES:
-            comparison = await GitData(self._context).compare(base, head)
-            if len(comparison.files) < MOST_COMPARED_FILES or count == MOST_COMPARED_FILES:
+            comparison = await GitData(self._context).compare_if_possible(base, head)
+            if comparison and (
+                len(comparison.files) < MOST_COMPARED_FILES or count == MOST_COMPARED_FILES
+            ):
                 return Changes(comparison.files, incomplete=False, merge_base=comparison.merge_base)
             count = await self._file_count_at(number, head)
         last_page = math.ceil(min(count, MOST_LISTED_FILES) / PAGE_SIZE)

@@ -1,4 +1,4 @@
-"""One repository, reached with a token that is good for no other."""
+"""One repository, reached with a token that is limited to it."""
 
 import base64
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ from repocrew.github.urls import segment
 
 Role = Literal["none", "read", "triage", "write", "maintain", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
-"""From least to most."""
+"""The roles, from the weakest to the strongest."""
 
 
 class Label(ApiModel):
@@ -54,7 +54,7 @@ class Repo:
         self.actions = Actions(context)
 
     def guarded(self, check: Guard) -> "Repo":
-        """A view that awaits `check` right before each write is sent, after any waiting.
+        """Returns a view that awaits `check` right before each write is sent, after any waiting.
 
         What `check` raises stops the write and reaches the caller.
         """
@@ -65,7 +65,7 @@ class Repo:
         return await self._api.get("", RepositoryInfo)
 
     async def languages(self) -> dict[str, int]:
-        """Bytes of code in each."""
+        """Returns the bytes of code in each language."""
         return await self._api.get("/languages", dict[str, int])
 
     async def labels(self) -> list[Label]:
@@ -80,7 +80,7 @@ class Repo:
         return next((role for role in ROLES if role == held.role_name), held.permission)
 
     async def git_remote(self, *, renew: bool = False) -> GitRemote:
-        """`renew` is for after a failure: git cannot tell us that the token had lapsed."""
+        """Pass `renew` after a failure, since git does not say whether the token expired."""
         if renew:
             self._credential.discard(await self._credential.token())
         urls = self._api.http.urls

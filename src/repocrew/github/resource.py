@@ -1,4 +1,4 @@
-"""What the families of a repository's operations are built on."""
+"""The base of a repository's groups of operations, such as issues and checks."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Resource:
         self._api = context.api
 
     async def _current_name(self) -> str:
-        """For filters, which unlike paths do not follow a rename."""
+        """Filters need the current name: unlike paths, they do not follow a rename."""
         return (await self._api.get("", RepositoryInfo)).full_name
 
     async def _post_once(

@@ -1,23 +1,34 @@
-"""What GitHub's answers mean."""
+"""Interprets GitHub's responses: their bodies, errors, pages and rate limits."""
 
+import re
 import time
+from collections import ChainMap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
+from gidgethub import sansio
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from yarl import URL
 
 from repocrew.github.errors import GitHubError, NotFound, Refused
 
 T = TypeVar("T")
 
 RATE_LIMIT_SECONDS = 60
-LONGEST_RATE_LIMIT_SECONDS = 3660
-LONGEST_EXPLANATION = 2000
+MAX_GUESSED_WAIT_SECONDS = 480
+MAX_WAIT_SECONDS = 3660
+MAX_EXPLANATION = 2000
+
+# A message can quote a branch's name, so "abuse" counts only as a word on its own.
+_RATE_LIMITED = re.compile(r"rate limit|submitted too quickly|(?<![\w/.-])abuse(?![\w/-])", re.I)
+_DIFF_TOO_LARGE = "diff is taking too long to generate"
+_GRAPHQL_OUTAGE = "Something went wrong while executing your query"
 
 
-class _Detail(BaseModel):
+class _ErrorDetail(BaseModel):
     message: str | None = None
     field: str | None = None
     code: str | None = None
@@ -27,18 +38,19 @@ class _Detail(BaseModel):
         return self.message or " ".join(filter(None, (self.field, self.code)))
 
 
-class _Complaint(BaseModel):
+class _ErrorBody(BaseModel):
     """The body of an error, from REST or GraphQL."""
 
     message: str = ""
-    errors: list[_Detail | str] | str = []
+    errors: list[_ErrorDetail | str] | str = []
 
     def __str__(self) -> str:
         details = self.errors if isinstance(self.errors, str) else "; ".join(map(str, self.errors))
-        return ": ".join(filter(None, (self.message, details)))[:LONGEST_EXPLANATION]
+        return ": ".join(filter(None, (self.message, details)))[:MAX_EXPLANATION]
 
-    def has(self, kind: str) -> bool:
-        return any(isinstance(error, _Detail) and error.type == kind for error in self.errors)
+    def has(self, *kinds: str) -> bool:
+        details = (each for each in self.errors if isinstance(each, _ErrorDetail))
+        return any(each.type in kinds or each.code in kinds for each in details)
 
 
 @cache
@@ -48,18 +60,22 @@ def _adapter(shape: Any) -> TypeAdapter[Any]:
 
 @dataclass(frozen=True, slots=True)
 class ApiResponse:
-    asked: str
-    """Method and path, for messages."""
+    request: str
+    """The method and path, for messages."""
     status: int
     headers: Mapping[str, str]
     body: bytes
-    next_query: str | None = None
-    """The query string of the next page."""
     from_cache: bool = False
 
     @property
     def text(self) -> str:
         return self.body.decode(errors="replace")
+
+    @property
+    def next_query(self) -> str | None:
+        """The next page's query. The rest of the link is ignored, so it cannot lead elsewhere."""
+        _, _, link = sansio.decipher_response(200, {"link": self.headers.get("link", "")}, b"")
+        return URL(link, encoded=True).raw_query_string if link else None
 
     def parse(self, shape: type[T]) -> T:
         try:
@@ -67,38 +83,62 @@ class ApiResponse:
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
-            message = f"The answer to {self.asked} is not what GitHub sends: {problem}"
+            message = f"The answer to {self.request} is not what GitHub sends: {problem}"
             # The cause would print the body, which may hold a token.
             raise GitHubError(self.status, message) from None
         return parsed
 
     def has_graphql_errors(self) -> bool:
-        return b'"errors"' in self.body and bool(self._complaint().errors)
+        return b'"errors"' in self.body and bool(self._error().errors)
 
-    def rate_limit_wait(self) -> float | None:
-        """For a failure: the seconds to wait if a rate limit caused it, else None."""
-        if self.status not in (200, 403, 429):
+    def is_outage(self) -> bool:
+        """Whether this failure is GitHub's own, and likely to pass."""
+        error = self._error()
+        if self.status == 200:
+            return error.has("INTERNAL", "SERVICE_UNAVAILABLE") or _GRAPHQL_OUTAGE in str(error)
+        return self.status >= 500 and _DIFF_TOO_LARGE not in str(error)
+
+    def rate_limit_wait(self, attempt: int) -> float | None:
+        """The seconds to wait if a rate limit caused this failure, or else None."""
+        if self.status not in (200, 403, 422, 429):
             return None
-        retry_after = self.headers.get("retry-after", "")
-        reset = self.headers.get("x-ratelimit-reset", "")
-        if retry_after.isdecimal():
-            return min(int(retry_after), LONGEST_RATE_LIMIT_SECONDS)
-        if self.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-            return min(max(int(reset) - time.time(), 0) + 1, LONGEST_RATE_LIMIT_SECONDS)
-        complaint = self._complaint()
-        said_so = complaint.has("RATE_LIMITED") or "rate limit" in complaint.message.lower()
-        return RATE_LIMIT_SECONDS if said_so or self.status == 429 else None
+        if (retry_after := self.headers.get("retry-after", "")).isdecimal():
+            return min(int(retry_after), MAX_WAIT_SECONDS)
+        if self.status != 422 and (reset := self._quota_reset()) is not None:
+            return min(max(reset - time.time(), 0) + 1, MAX_WAIT_SECONDS)
+        error = self._error()
+        if (
+            self.status == 429
+            or error.has("RATE_LIMITED", "abuse")
+            or _RATE_LIMITED.search(str(error))
+        ):
+            # When GitHub names no time, it asks for a minute and then for longer waits.
+            return min(RATE_LIMIT_SECONDS * 2.0 ** (attempt - 1), MAX_GUESSED_WAIT_SECONDS)
+        return None
 
     def explain(self) -> str:
-        said = str(self._complaint())
-        return f"GitHub answered {self.status} to {self.asked}" + (f": {said}" if said else "")
+        said = str(self._error())
+        if self.status == 403 and (needed := self.headers.get("x-accepted-github-permissions")):
+            said += f" (it needs {needed})"
+        return f"GitHub answered {self.status} to {self.request}" + (f": {said}" if said else "")
 
-    def refusal(self) -> GitHubError:
-        missing = self.status == 404 or self._complaint().has("NOT_FOUND")
+    def to_error(self) -> GitHubError:
+        # 410 is for a deleted issue or an expired log.
+        missing = self.status in (404, 410) or self._error().has("NOT_FOUND")
         return (NotFound if missing else Refused)(self.status, self.explain())
 
-    def _complaint(self) -> _Complaint:
+    def _quota_reset(self) -> float | None:
+        """When the hourly quota is refilled, if it is used up."""
+        # gidgethub ignores the other headers unless the limit is there too.
+        headers = ChainMap(self.headers, {"x-ratelimit-limit": "0"})  # type: ignore[arg-type]
+        with suppress(ValueError, OverflowError):
+            quota = sansio.RateLimit.from_http(headers)
+            if quota is not None and quota.remaining == 0:
+                return quota.reset_datetime.timestamp()
+        return None
+
+    def _error(self) -> _ErrorBody:
         try:
-            return _Complaint.model_validate_json(self.text)
-        except ValidationError:  # A proxy's page, or no body.
-            return _Complaint()
+            return _ErrorBody.model_validate_json(self.text)
+        except ValidationError:  # It is a proxy's page, or empty.
+            return _ErrorBody()

@@ -1,12 +1,14 @@
 """Reviews, their inline comments, and the threads those start."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AliasPath, BeforeValidator, Field
+from tenacity import retry_if_exception, stop_after_attempt, wait_fixed
 
-from repocrew.github.errors import Refused
+from repocrew.github.errors import NotFound, Refused
 from repocrew.github.issues import Comment
 from repocrew.github.markers import Intent, with_marker
 from repocrew.github.models import GHOST, ApiModel, AuthoredText, Text, User
@@ -66,7 +68,7 @@ class InlineComment(ApiModel):
 
 
 def _as_in_rest(actor: Any) -> Any:
-    """GraphQL drops a bot's `[bot]`, which is all that tells it from a person of that name."""
+    """Restores the `[bot]` that GraphQL drops, so that a bot cannot be taken for a person."""
     if isinstance(actor, dict) and actor.get("__typename") == "Bot":
         return User(login=actor["login"].removesuffix("[bot]") + "[bot]", type="Bot")
     return actor or GHOST
@@ -77,7 +79,7 @@ def _of_first_comment(name: str) -> AliasPath:
 
 
 class Thread(ApiModel):
-    """`comment_id`, `body` and `author` are those of its first comment."""
+    """A review thread. `comment_id`, `body` and `author` describe its first comment."""
 
     id: str
     is_resolved: bool = Field(validation_alias="isResolved")
@@ -101,6 +103,10 @@ class _ThreadPage(ApiModel):
     cursor: str | None = Field(validation_alias=_of_threads("pageInfo", "endCursor"))
 
 
+def _is_blocked_by_pending(error: BaseException) -> bool:
+    return isinstance(error, Refused) and "one pending review" in error.message
+
+
 class Reviews(Resource):
     async def all(self, number: int) -> list[Review]:
         """Oldest first."""
@@ -122,9 +128,30 @@ class Reviews(Resource):
         path = f"/pulls/{number}/reviews"
         inline = [comment.fields() for comment in comments]
         fields = {"commit_id": commit_id, "event": event, "body": body, "comments": inline}
-        return await self._post_once(
-            path, fields, Review, intent, lambda: self._api.each(path, Review)
+
+        def submitted() -> AsyncIterator[Review]:
+            return (each async for each in self._api.each(path, Review) if each.state != "PENDING")
+
+        retrying = self._api.http.retry_policy.retrying(
+            retry=retry_if_exception(_is_blocked_by_pending),
+            stop=stop_after_attempt(3),
+            # The pending review may be another agent's, which GitHub is still submitting.
+            wait=wait_fixed(1),
         )
+        async for attempt in retrying:
+            with attempt:
+                if attempt.retry_state.attempt_number > 1:
+                    await self._delete_pending(number)
+                review = await self._post_once(path, fields, Review, intent, submitted)
+        return review
+
+    async def _delete_pending(self, number: int) -> None:
+        """A request that failed half-way can leave a pending review, which blocks all others."""
+        bot = (await self._context.identity()).bot_login
+        for review in await self.all(number):
+            if review.state == "PENDING" and review.author.login == bot:
+                with suppress(NotFound, Refused):  # It was submitted or deleted meanwhile.
+                    await self._api.write("DELETE", f"/pulls/{number}/reviews/{review.id}")
 
     async def update(self, number: int, review_id: int, body: str, *, marker: str) -> Review:
         """`marker` is the one the review was made with, so that it can still be found."""
@@ -148,7 +175,7 @@ class Reviews(Resource):
         return [comment for comment in comments if review_id in (None, comment.review_id)]
 
     async def reply(self, number: int, comment_id: int, body: str, intent: Intent) -> ReviewComment:
-        """`comment_id` is that of the thread's first comment."""
+        """`comment_id` must name the thread's first comment."""
         path = f"/pulls/{number}/comments"
         return await self._post_once(
             f"{path}/{comment_id}/replies",

@@ -1,4 +1,4 @@
-"""Where a GitHub's services are, and how a name becomes part of a path."""
+"""The addresses of GitHub's services, and quoting names for paths."""
 
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -10,7 +10,7 @@ from repocrew.github.errors import NotFound
 
 @dataclass(frozen=True)
 class Urls:
-    """None ends in a slash. Git is served from `web`."""
+    """No address ends in a slash. Git is served from `web`."""
 
     rest: str
     graphql: str
@@ -29,7 +29,7 @@ class Urls:
         return cls(f"{root}/api/v3", f"{root}/api/graphql", root)
 
     def is_api(self, url: URL) -> bool:
-        """Only these addresses are shown a token."""
+        """Tokens are sent only to these addresses."""
         address = str(url)
         return address.startswith(f"{self.rest}/") or address == self.graphql
 

@@ -21,12 +21,12 @@ class _Installation(ApiModel):
     id: int
 
 
-class Reachable(RepositoryInfo):
+class UserRepository(RepositoryInfo):
     permissions: dict[str, bool]
 
     @property
     def role(self) -> Role:
-        """The person's, as far as `admin`, `write` and `read` tell roles apart."""
+        """The person's role, rounded down to `admin`, `write` or `read`."""
         if self.permissions.get("admin"):
             return "admin"
         return "write" if self.permissions.get("push") else "read"
@@ -42,7 +42,7 @@ class UserAuth:
         return str(URL(f"{self._http.urls.web}/login/oauth/authorize").with_query(query))
 
     async def exchange_code(self, client_id: str, client_secret: str, code: str) -> str:
-        """The person's token. A code works once."""
+        """Returns the person's token. A code works once."""
         url = URL(f"{self._http.urls.web}/login/oauth/access_token")
         fields = {"client_id": client_id, "client_secret": client_secret, "code": code}
         request = ApiRequest("POST", url, fields, accept="application/json", repeatable=False)
@@ -55,14 +55,14 @@ class UserAuth:
     async def user(self, token: str) -> User:
         return await self._client(token).get("/user", User)
 
-    async def repositories(self, token: str) -> list[Reachable]:
-        """Those that the person has access to and the App is installed on."""
+    async def repositories(self, token: str) -> list[UserRepository]:
+        """Returns the repositories that both the person and the App have access to."""
         api = self._client(token)
         return [
             repository
             async for each in api.each("/user/installations", _Installation, key="installations")
             async for repository in api.each(
-                f"/user/installations/{each.id}/repositories", Reachable, key="repositories"
+                f"/user/installations/{each.id}/repositories", UserRepository, key="repositories"
             )
         ]
 

@@ -1,10 +1,13 @@
-"""Checking and decoding what GitHub delivers."""
+"""Verifies and decodes webhook deliveries."""
 
-import hmac
-import json
-from collections.abc import Iterable
-from typing import Any
-from urllib.parse import parse_qs
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from gidgethub import BadRequest, ValidationFailure, sansio
+
+FORM = "application/x-www-form-urlencoded"
+_HEADER_VALUE = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 
 
 class BadPayload(ValueError):
@@ -12,25 +15,30 @@ class BadPayload(ValueError):
 
 
 def verify_signature(body: bytes, signature: str | None, secrets: Iterable[str]) -> bool:
-    """Whether `X-Hub-Signature-256` was made with one of the secrets. An empty one never counts."""
-    if not signature or not signature.isascii():
+    """Whether `X-Hub-Signature-256` was made with one of the secrets."""
+    # gidgethub would accept SHA-1 and an empty secret, and raises TypeError for non-ASCII text.
+    if not (signature and signature.startswith("sha256=") and signature.isascii()):
         return False
-    return any(
-        hmac.compare_digest(signature, "sha256=" + hmac.digest(key.encode(), body, "sha256").hex())
-        for key in secrets
-        if key
-    )
+    for secret in filter(None, secrets):
+        with suppress(ValidationFailure):
+            sansio.validate_event(body, signature=signature, secret=secret)
+            return True
+    return False
 
 
-def decode_payload(body: bytes, content_type: str) -> dict[str, Any]:
-    """The event, from a JSON or a form-encoded delivery."""
-    text = body.decode(errors="replace")
-    if content_type.lower().startswith("application/x-www-form-urlencoded"):
-        text = parse_qs(text).get("payload", [""])[0]
+def read_event(headers: Mapping[str, str], body: bytes) -> sansio.Event:
+    """Decodes a JSON or form-encoded delivery whose signature has been verified."""
+    is_form = headers.get("Content-Type", "").lower().startswith(FORM)
+    checked = {"content-type": FORM if is_form else "application/json"}
+    for name in ("X-GitHub-Event", "X-GitHub-Delivery"):
+        if not _HEADER_VALUE.fullmatch(headers.get(name, "")):
+            raise BadPayload(f"{name} is missing or malformed.")
+        checked[name.lower()] = headers[name]
     try:
-        payload = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise BadPayload(f"The payload is not JSON: {error}") from error
-    if not isinstance(payload, dict):
+        # One invalid byte in a comment must not cost the whole delivery.
+        event = sansio.Event.from_http(checked, body.decode(errors="replace").encode())
+    except (BadRequest, RecursionError) as error:
+        raise BadPayload(f"The payload is not JSON: {error.__cause__ or error}") from error
+    if not isinstance(event.data, dict):
         raise BadPayload("The payload is not a JSON object")
-    return payload
+    return event

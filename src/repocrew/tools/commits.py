@@ -59,10 +59,11 @@ async def _head_branch(ctx: SessionContext) -> str:
     if branch == ctx.session.repository.default_branch:
         raise ToolError(f"{branch} is the default branch, which agents never write to.")
     try:
-        is_protected = (await ctx.repo.git.branch(branch)).protected
+        found = await ctx.repo.git.branch(branch)
     except NotFound:
         raise ToolError(f"{branch} has been deleted, so there is nothing to write to.") from None
-    if is_protected:
+    # A ruleset often covers every branch and only asks for signatures, so GitHub decides on those.
+    if found.protected and found.has_protection_rule and not ctx.session.origin.own_pull:
         raise ToolError(f"{branch} is a protected branch, which agents never write to.")
     return branch
 

@@ -2,17 +2,17 @@
 
 import asyncio
 import logging
-import re
 from contextlib import suppress
 
 from aiohttp import web
 
-from repocrew.github import BadPayload, decode_payload, verify_signature
+from repocrew.engine.intake import delivery_from
+from repocrew.github import BadPayload, read_event, verify_signature
 from repocrew.settings import keys_in
 from repocrew.store import bad_signatures
-from repocrew.store.database import DatabaseUnavailable, now
+from repocrew.store.database import DatabaseUnavailable
 from repocrew.store.deliveries import Delivery
-from repocrew.triggers.payloads import MalformedPayload, read_delivery
+from repocrew.triggers.payloads import MalformedPayload
 from repocrew.web.keys import ENGINE, SERVICES
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 MAX_BODY = 75 * 2**20
 # A larger body is checked and decoded in a thread.
 SMALL_BODY = 256 * 1024
-_HEADER_VALUE = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 
 routes = web.RouteTableDef()
 
@@ -58,23 +57,8 @@ def _delivery(request: web.Request, body: bytes) -> Delivery:
     secrets = keys_in(request.app[SERVICES].settings.github_webhook_secret)
     if not verify_signature(body, request.headers["X-Hub-Signature-256"], secrets):
         raise web.HTTPUnauthorized(text="The signature does not match GITHUB_WEBHOOK_SECRET.")
-    name, received_at = _header(request, "X-GitHub-Event"), now()
     try:
-        payload = decode_payload(body, request.content_type)
-        content = read_delivery(name, payload, received_at)
+        event = read_event(request.headers, body)
+        return delivery_from(event.delivery_id, event.event, event.data)
     except (BadPayload, MalformedPayload) as error:
         raise web.HTTPBadRequest(text=str(error)) from None
-    return Delivery(
-        id=_header(request, "X-GitHub-Delivery"),
-        name=name,
-        action=str(payload.get("action") or ""),
-        content=content,
-        received_at=received_at,
-        outcome=None if content else "No trigger uses this event.",
-    )
-
-
-def _header(request: web.Request, name: str) -> str:
-    if not _HEADER_VALUE.fullmatch(value := request.headers.get(name, "")):
-        raise web.HTTPBadRequest(text=f"{name} is missing or malformed.")
-    return value

@@ -1,0 +1,125 @@
+import asyncio
+import random
+from collections import Counter
+
+import pytest
+
+from repocrew.github import Refused, courtesy, write_limiter
+from repocrew.github.write_limiter import WriteLimiter, WriteLimits
+
+BUSY, QUIET = 1, 2
+
+
+class Installation:
+    """A limiter on a clock that the test moves."""
+
+    def __init__(self, per_minute=80, nodes=1):
+        self.now = 0
+        self.limits = WriteLimits(per_minute)
+        self.limits.nodes = nodes
+        self.limiter = WriteLimiter(self.limits, 5, lambda: self.now)
+        self.sent = []
+        self.tasks = []
+
+    async def write(self, repository, seconds=0):
+        async with self.limiter.slot(repository):
+            end = self.now + seconds
+            while self.now < end:
+                await asyncio.sleep(0)
+            self.sent.append((self.now, repository))
+
+    async def queue(self, repository, count, seconds=0):
+        self.tasks += [asyncio.create_task(self.write(repository, seconds)) for _ in range(count)]
+        await self.advance(0)
+
+    async def advance(self, seconds):
+        self.now += seconds
+        for _ in range(250):
+            await asyncio.sleep(0)
+
+    def most_within(self, seconds):
+        times = [at for at, _ in self.sent]
+        return max(sum(start <= at < start + seconds for at in times) for start in times)
+
+    def counts(self):
+        return Counter(repository for _, repository in self.sent)
+
+
+@pytest.fixture
+async def installation(monkeypatch):
+    monkeypatch.setattr(write_limiter, "RECHECK_SECONDS", 0)
+    made = []
+    yield lambda *args, **options: made.append(Installation(*args, **options)) or made[-1]
+    for each in made:
+        for task in each.tasks:
+            task.cancel()
+        await asyncio.gather(*each.tasks, return_exceptions=True)
+
+
+async def test_no_window_holds_more_than_the_limit(installation):
+    site, rng = installation(), random.Random(7)
+    for _ in range(70):
+        await site.queue(rng.randrange(12), rng.randrange(30), seconds=rng.choice([0, 0, 9]))
+        await site.advance(rng.uniform(1, 20))
+    assert 70 < site.most_within(60) <= 80
+    assert 480 < len(site.sent) <= 500
+
+
+async def test_a_quiet_repository_writes_at_once_beside_a_busy_one(installation):
+    site = installation()
+    await site.queue(BUSY, 600)
+    for _ in range(10):
+        before = site.counts()[QUIET]
+        await site.queue(QUIET, 3)
+        assert site.counts()[QUIET] == before + 3
+        await site.advance(60)
+    assert site.counts()[BUSY] > 370
+
+
+async def test_busy_repositories_come_to_equal_shares(installation):
+    site = installation()
+    await site.queue(1, 300)
+    await site.queue(2, 300)
+    site.sent.clear()
+    await site.advance(60)
+    await site.advance(60)
+    assert min(site.counts().values()) > 50
+
+
+async def test_courtesies_leave_most_of_a_window_to_results(installation):
+    site = installation()
+    with courtesy(), pytest.raises(Refused, match="Skipped"):
+        for _ in range(200):
+            await site.write(BUSY)
+    assert len(site.sent) == 26
+    await site.queue(BUSY, 200)
+    with courtesy():
+        await site.write(QUIET)
+    assert site.counts() == {BUSY: 64, QUIET: 1}
+
+
+async def test_the_hour_frees_its_slots_too(installation):
+    site = installation()
+    await site.queue(BUSY, 450)
+    for _ in range(8):
+        await site.advance(60)
+    assert len(site.sent) == 400
+    await site.advance(3600 - 8 * 60)
+    assert len(site.sent) == 450
+
+
+async def test_nodes_that_outnumber_the_limit_take_longer_turns(installation):
+    site = installation(2, nodes=4)
+    await site.queue(BUSY, 3)
+    for _ in range(4):
+        await site.advance(60)
+    assert [at for at, _ in site.sent] == [0, 120, 240]
+
+
+async def test_a_changed_limit_reaches_writes_that_wait(installation):
+    site = installation(1)
+    await site.queue(BUSY, 3)
+    site.tasks[1].cancel()
+    site.limits.limits[5] = 0
+    await site.advance(1)
+    assert [at for at, _ in site.sent] == [0, 1]
