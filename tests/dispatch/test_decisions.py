@@ -6,9 +6,11 @@ import pytest
 from repocrew.dispatch.decisions import HELD, MAX_BOT_STREAK, MAX_CI_FIXES, DecisionRecorder
 from repocrew.dispatch.judging import Candidate
 from repocrew.settings import Policy
-from repocrew.store import deliveries, repositories
+from repocrew.store import deliveries, expiry, repositories, tables
+from repocrew.store.database import now
 from repocrew.store.deliveries import Delivery
 from repocrew.triggers.events import WorkflowRun
+from repocrew.triggers.matching import NOT_MENTIONED
 from tests.support.core import request
 from tests.support.events import NOON, REPOSITORY, event, post, pull
 
@@ -98,3 +100,27 @@ async def test_hidden_text_holds_an_item_until_a_writer_mentions_the_agent(core)
 
     assert (await decide(core, comment(), "mention", suspicious=True)).session_id
     assert (await decide(core, push(), "pull_request", suspicious=True)).session_id
+
+
+async def test_plain_comments_share_one_row_and_keep_a_reason_for_each_agent(core):
+    judged = dict.fromkeys((f"agent-{n:03}" for n in range(300)), NOT_MENTIONED)
+    for name in ("first", "second", "second"):
+        happened = comment()
+        delivery = Delivery(id=name, name="", action="", content=happened, received_at=NOON)
+        await core.db.write(deliveries.add, delivery)
+        recorder = DecisionRecorder(core.lifecycle, Policy(), name, happened, 1)
+        await core.db.write(recorder.record, judged, None)
+        await core.db.write(deliveries.settle, name, "No agent started.")
+
+    async def stored():
+        await core.db.write(expiry.remove_unused_reasons, now())
+        both = (tables.decisions, tables.reason_sets)
+        return await core.db.read(lambda db: [len(db.execute(t.select()).all()) for t in both])
+
+    assert await stored() == [0, 1]
+    history = await core.db.read(deliveries.history, REPOSITORY.id, 1, 10)
+    reasons = [{each.agent: each.reason for each in decided} for _, decided in history]
+    assert reasons == [dict.fromkeys(judged, NOT_MENTIONED.reason)] * 2
+
+    await core.db.write(expiry.empty_deliveries, "system", now())
+    assert await stored() == [0, 0]

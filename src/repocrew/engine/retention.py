@@ -36,6 +36,7 @@ async def apply_retention(services: Services) -> None:
                 pass
         for repository_id in await db.read(expiry.repositories_with_sessions, scope, before):
             await _remove_sessions(services, repository_id, before)
+    await db.write(expiry.remove_unused_reasons, now() - timedelta(days=1))
 
 
 async def _remove_sessions(services: Services, repository_id: int, before: datetime) -> None:

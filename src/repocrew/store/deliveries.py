@@ -1,13 +1,15 @@
 """Deliveries as they arrived, and what was decided about each agent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from repocrew.store.prepared import Prepared, given
-from repocrew.store.tables import decisions, deliveries
+from repocrew.store.database import now
+from repocrew.store.prepared import Prepared, Row, given
+from repocrew.store.tables import decisions, deliveries, reason_sets
+from repocrew.text.digest import digest
 from repocrew.triggers.events import AccessChange, Event
 
 _ONE = deliveries.c.id == given("delivery")
@@ -17,10 +19,17 @@ _ADD = Prepared.upsert(
     deliveries, lambda new: new.on_conflict_do_nothing().returning(deliveries.c.id)
 )
 _DECIDE = decisions.insert()
-_DECISIONS = Prepared(
-    decisions.select()
-    .where(decisions.c.delivery_id == given("delivery"))
-    .order_by(decisions.c.agent)
+_DECISIONS = Prepared(decisions.select().where(decisions.c.delivery_id == given("delivery")))
+_WITH_REASONS = sa.select(deliveries.c.id, reason_sets.c.reasons).join(
+    reason_sets, reason_sets.c.digest == deliveries.c.reason_set
+)
+_REASONS = Prepared(_WITH_REASONS.where(_ONE))
+_LINK_REASONS = Prepared(deliveries.update().where(_ONE, deliveries.c.reason_set.is_(None)))
+_KEEP_REASONS = Prepared.upsert(
+    reason_sets,
+    lambda new: new.on_conflict_do_update(
+        index_elements=["digest"], set_={"used_at": new.excluded.used_at}
+    ),
 )
 _FORGET_PUT_OFF = Prepared(
     decisions.delete()
@@ -94,6 +103,13 @@ def file_under(db: sa.Connection, delivery_id: str, number: int) -> None:
 
 
 def add_decisions(db: sa.Connection, delivery_id: str, made: Sequence[Decision]) -> None:
+    """Store a row for each decision that leads somewhere, and one shared row for all the rest."""
+    plain = {d.agent: d.reason for d in made if not (d.session_id or d.put_off_by or d.blocked)}
+    key = digest(plain)
+    # A deferred delivery may have its set already. Its later decisions then get rows.
+    if plain and _LINK_REASONS.run(db, delivery=delivery_id, reason_set=key):
+        _KEEP_REASONS.run(db, digest=key, reasons=plain, used_at=now())
+        made = [each for each in made if each.agent not in plain]
     if made:
         db.execute(_DECIDE, [{"delivery_id": delivery_id, **each.model_dump()} for each in made])
 
@@ -108,16 +124,23 @@ def reopen_put_off(db: sa.Connection, session_id: int) -> list[Delivery]:
 
 
 def decided(db: sa.Connection, delivery_id: str) -> list[Decision]:
-    rows = _DECISIONS.all(db, delivery=delivery_id)
-    return [Decision.model_validate(row._asdict()) for row in rows]
+    rows, shared = (query.all(db, delivery=delivery_id) for query in (_DECISIONS, _REASONS))
+    return _merged(rows, shared[0].reasons if shared else {})
 
 
 def decisions_of(db: sa.Connection, delivery_ids: Sequence[str]) -> dict[str, list[Decision]]:
-    found: dict[str, list[Decision]] = {each: [] for each in delivery_ids}
-    query = decisions.select().where(decisions.c.delivery_id.in_(delivery_ids))
-    for row in db.execute(query.order_by(decisions.c.agent)):
-        found[row.delivery_id].append(Decision.model_validate(row._mapping))
-    return found
+    rows: dict[str, list[Row]] = {each: [] for each in delivery_ids}
+    for row in db.execute(decisions.select().where(decisions.c.delivery_id.in_(delivery_ids))):
+        rows[row.delivery_id].append(row)
+    found = db.execute(_WITH_REASONS.where(deliveries.c.id.in_(delivery_ids)))
+    shared = {row.id: row.reasons for row in found}
+    return {each: _merged(rows[each], shared.get(each, {})) for each in delivery_ids}
+
+
+def _merged(rows: Sequence[Row], reasons: Mapping[str, str]) -> list[Decision]:
+    made = [Decision.model_validate(row._asdict()) for row in rows]
+    made += [Decision(agent=agent, reason=reason) for agent, reason in reasons.items()]
+    return sorted(made, key=lambda each: each.agent)
 
 
 def history(

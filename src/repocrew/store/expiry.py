@@ -13,6 +13,7 @@ from repocrew.store.tables import (
     decisions,
     deliveries,
     edits,
+    reason_sets,
     scope_settings,
     sessions,
     steps,
@@ -101,9 +102,16 @@ def empty_deliveries(db: sa.Connection, scope: str, before: datetime) -> bool:
     """Erase old deliveries' contents, but keep their ids to recognise a redelivery."""
     ids = _batch(db, deliveries.c.id, _settled(scope, before), deliveries.c.content.is_not(None))
     db.execute(decisions.delete().where(decisions.c.delivery_id.in_(ids)))
-    blank = {"content": None, "actor": "", "number": None}
+    blank = {"content": None, "actor": "", "number": None, "reason_set": None}
     db.execute(deliveries.update().where(deliveries.c.id.in_(ids)).values(blank))
     return len(ids) == BATCH
+
+
+def remove_unused_reasons(db: sa.Connection, before: datetime) -> None:
+    """Only old sets are removed, because a delivery may be about to link to a recent one."""
+    used = sa.select(deliveries.c.reason_set).where(deliveries.c.reason_set.is_not(None))
+    unused = reason_sets.c.used_at < before, reason_sets.c.digest.not_in(used)
+    db.execute(reason_sets.delete().where(*unused))
 
 
 def unanswered(db: sa.Connection, before: datetime) -> Sequence[int]:

@@ -55,6 +55,7 @@ deliveries = sa.Table(
     sa.Column("content", sa.JSON(none_as_null=True)),
     # Null until it has been dispatched.
     sa.Column("outcome", Text),
+    sa.Column("reason_set", Text),
     required("received_at", Moment),
     sa.Index("ix_deliveries_listed", "received_at", "id", "repository_id", "number"),
     sa.Index("ix_deliveries_item", "repository_id", "number", "received_at"),
@@ -74,6 +75,15 @@ bad_signatures = sa.Table(
     key("day", sa.Date),
     required("refused", sa.BigInteger),
     required("last_at", Moment),
+)
+
+# Why each agent did not start. Most deliveries have the same reasons, and share one row.
+reason_sets = sa.Table(
+    "reason_sets",
+    metadata,
+    key("digest", Text),
+    required("reasons", sa.JSON),
+    required("used_at", Moment),
 )
 
 decisions = sa.Table(
@@ -277,21 +287,6 @@ outcomes = sa.Table(
     required("outcome", Text),
     # When the pull request closed.
     required("day", sa.Date, index=True),
-)
-
-jobs = sa.Table(
-    "jobs",
-    metadata,
-    sa.Column("id", Serial, primary_key=True),
-    required("queued_at", Moment),
-    sa.Column("delivery_id", Text),
-    # The jobs of one lane run one after another.
-    sa.Column("lane", Text),
-    sa.Column("session_id", sa.BigInteger),
-    sa.Column("round", sa.Integer),
-    # Null until it is handed out.
-    sa.Column("workflow", Text, index=True),
-    sqlite_autoincrement=True,
 )
 
 nodes = sa.Table(

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from repocrew.settings import SettingsError
 
 # The newest file in `versions/`. Knowing it spares most start-ups from loading Alembic.
-LATEST = "0004"
+LATEST = "0005"
 VERSIONS = "alembic_version"
 
 
