@@ -91,7 +91,7 @@ async def test_courtesies_leave_most_of_a_window_to_results(installation):
     with courtesy(), pytest.raises(Refused, match="Skipped"):
         for _ in range(200):
             await site.write(BUSY)
-    assert len(site.sent) == 26
+    assert len(site.sent) == 80 // 3 + 1
     await site.queue(BUSY, 200)
     with courtesy():
         await site.write(QUIET)
