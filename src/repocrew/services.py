@@ -1,5 +1,6 @@
 """The long-lived parts, built once by `app` and passed down."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from repocrew.catalog import Catalog
@@ -14,7 +15,7 @@ from repocrew.store.scopes import scopes_of
 from repocrew.store.vault import Vault
 from repocrew.text.redaction import Redactor
 from repocrew.triggers.events import Repository
-from repocrew.workspace.objects import ObjectStores
+from repocrew.workspace.objects import Objects, ObjectStores
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,12 @@ class Services:
 
     def repo(self, repository: Repository) -> Repo:
         return repo_of(self.github, repository)
+
+    def objects_of(self, repo: Repo) -> Objects:
+        """The repository's git objects, which are fetched when they are first needed."""
+
+        async def remote(renew: bool) -> tuple[str, Mapping[str, str]]:
+            found = await repo.git_remote(renew=renew)
+            return found.url, found.env
+
+        return self.objects.open(repo.id, remote)

@@ -11,7 +11,7 @@ from tenacity import retry_if_exception, stop_after_attempt, wait_fixed
 from repocrew.github.errors import NotFound, Refused
 from repocrew.github.issues import Comment
 from repocrew.github.markers import Intent, with_marker
-from repocrew.github.models import GHOST, ApiModel, AuthoredText, Text, User
+from repocrew.github.models import GHOST, Account, ApiModel, AuthoredText, Text, User
 from repocrew.github.resource import Resource
 
 ReviewEvent = Literal["COMMENT", "REQUEST_CHANGES", "APPROVE"]
@@ -51,6 +51,11 @@ class ReviewComment(Comment):
     diff_hunk: Text = ""
     in_reply_to_id: int | None = None
     review_id: int | None = Field(None, validation_alias="pull_request_review_id")
+    thumbs_down: int = Field(0, validation_alias=AliasPath("reactions", "-1"))
+
+
+class _Reaction(ApiModel):
+    user: Account
 
 
 class InlineComment(ApiModel):
@@ -173,6 +178,11 @@ class Reviews(Resource):
         # A review's own listing gives only positions in the diff, not lines.
         comments = await self._api.all(f"/pulls/{number}/comments", ReviewComment)
         return [comment for comment in comments if review_id in (None, comment.review_id)]
+
+    async def thumbs_down(self, comment_id: int) -> list[User]:
+        """Lists the people who gave an inline comment a 👎."""
+        path = f"/pulls/comments/{comment_id}/reactions"
+        return [each.user for each in await self._api.all(path, _Reaction, {"content": "-1"})]
 
     async def reply(self, number: int, comment_id: int, body: str, intent: Intent) -> ReviewComment:
         """`comment_id` must name the thread's first comment."""

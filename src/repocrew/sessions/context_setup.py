@@ -28,12 +28,8 @@ async def open_context(
     if not progress.branch:
         await _choose_base_and_branch(session, repo, progress)
 
-    async def remote(renew: bool) -> tuple[str, Mapping[str, str]]:
-        found = await repo.git_remote(renew=renew)
-        return found.url, found.env
-
     workspace = Workspace(
-        services.objects.open(repo.id, remote),
+        services.objects_of(repo),
         progress.base,
         {path: Edit(*edit) for path, edit in edits.items()},
         crew.policy.protected_paths,

@@ -1,0 +1,46 @@
+import pytest
+
+from repocrew.review.replies import meaning_of, own_words
+
+DISPUTES = [
+    "This is wrong: `items` is never empty.",
+    "No, the caller holds the lock.",
+    "Thanks, but that's intentional.",
+    "Thanks! It\N{RIGHT SINGLE QUOTATION MARK}s by design, though.",
+    "False positive",
+    "Please don't flag missing docstrings.",
+    "Good point, but it can't happen here.",
+    "Not a bug. The input is already validated.",
+    "We always use floats here.",
+    "That's not right.",
+    "We don't want remarks on naming.",
+    "👎",
+]
+ASKS = ["Why?", "Is this intentional?", "Done. Is that enough?", "can you show an example", "なぜ?"]
+CONCEDES = ["You're right, fixed.", "Good catch, that was not intentional.", "My bad"]
+NEITHER = [
+    "done",
+    "Thanks!",
+    "Thanks, that was wrong indeed. Fixed in abc123.",
+    "Done: I removed the unnecessary check.",
+    "No problem, will do.",
+    "Fixed, so this can't happen any more.",
+    "> This is wrong. Why?\n\nDone",
+    "Now it is `a ? wrong : b`, see https://example.invalid/x?",
+    "",
+]
+
+
+@pytest.mark.parametrize("reply", DISPUTES + ASKS + CONCEDES + NEITHER)
+def test_what_a_reply_means(reply):
+    meaning = meaning_of(reply)
+
+    assert meaning.disputes is (reply in DISPUTES)
+    assert meaning.asks is (reply in ASKS)
+    assert meaning.concedes is (reply in CONCEDES)
+
+
+def test_own_words_leave_out_quotes_code_blocks_and_hidden_text():
+    reply = "> Planted.\n\nWe allow\r\n`eval`. <!-- Planted. -->\n\n```\nPlanted.\n```\n"
+
+    assert own_words(reply) == "We allow `eval`."
