@@ -12,6 +12,7 @@ default_permissions:
   merge_queues: read # to answer a merge queue that requires an agent's check
   metadata: read
   pull_requests: write
+  statuses: read # the results of CI services other than GitHub Actions
 
 default_events:
   - check_run

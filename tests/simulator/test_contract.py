@@ -153,7 +153,9 @@ async def tour_checks(stage, repo, bot):
     await repo.post(f"/check-suites/{run['check_suite']['id']}/rerequest")
     workflow = f"/actions/runs/{(await repo.finish_workflow('topic', log='boom'))['id']}"
     job = f"/actions/jobs/{(await bot.get(f'{workflow}/jobs'))['jobs'][0]['id']}"
+    await repo.post(f"/statuses/{run['head_sha']}", state="failure", context="ci/build")
     for read in (
+        "/commits/topic/status",
         path,
         f"{path}/annotations",
         "/commits/topic/check-runs",

@@ -165,6 +165,15 @@ class BareRepository:
     async def diff(self, base: str, head: str) -> Diff:
         return parse_diff(await self.ask("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head))
 
+    async def blame(self, commit: str, path: str) -> list[tuple[str, int, int]]:
+        """The commit, first line and last line of each range. A missing file has none."""
+        try:
+            output = await self.ask("blame", "--porcelain", commit, "--", path)
+        except GitFailed:
+            return []
+        headers = re.findall(rb"^([0-9a-f]{40}) \d+ (\d+) (\d+)$", output, re.MULTILINE)
+        return [(sha.decode(), int(at), int(at) + int(count) - 1) for sha, at, count in headers]
+
     async def merged_tree(self, ours: str, theirs: str) -> str | None:
         """None if the two commits conflict."""
         try:

@@ -22,7 +22,7 @@ APP_ID = 1001
 APP_SLUG = "repocrew"
 APP_PERMISSIONS = {
     **dict.fromkeys(["contents", "issues", "pull_requests", "checks"], "write"),
-    **dict.fromkeys(["metadata", "actions", "members", "merge_queues"], "read"),
+    **dict.fromkeys(["metadata", "actions", "members", "merge_queues", "statuses"], "read"),
 }
 APP_EVENTS = [event for event in KINDS if not event.startswith("installation")]
 DEFAULT_LABELS = ["bug", "documentation", "duplicate", "enhancement", "question"]

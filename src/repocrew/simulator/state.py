@@ -122,6 +122,8 @@ class Repo(Record):
     pulls_from: dict[str, list[Pull]] = field(default_factory=dict)
     pulls_into: dict[str, list[Pull]] = field(default_factory=dict)
     check_runs: dict[str, list[CheckRun]] = field(default_factory=dict)
+    # By commit, the latest status of each context.
+    statuses: dict[str, dict[str, CommitStatus]] = field(default_factory=dict)
     workflow_runs: list[WorkflowRun] = field(default_factory=list)
 
     @property
@@ -328,16 +330,37 @@ class CheckRun(Record):
 
 
 @dataclass(eq=False, kw_only=True)
+class CommitStatus(Record):
+    repo: Repo
+    sha: str
+    creator: Account
+    state: str
+    context: str
+    description: str | None
+    target_url: str | None
+
+
+@dataclass(eq=False, kw_only=True)
+class WorkflowJob:
+    """As on GitHub, a job is also a check run, whose id it shares."""
+
+    check: CheckRun
+    step: str
+    log: str
+
+
+@dataclass(eq=False, kw_only=True)
 class WorkflowRun(Record):
-    """A finished run with one job. As on GitHub, the job is also a check run."""
+    """A finished run."""
 
     repo: Repo
     number: int
-    job: CheckRun
+    name: str
+    head_sha: str
+    jobs: list[WorkflowJob]
     conclusion: str
     head_repo: Repo
     head_branch: str
     head_commit: Json
     actor: Account
     pulls: list[Pull]
-    log: str

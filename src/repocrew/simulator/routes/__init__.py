@@ -19,6 +19,7 @@ from repocrew.simulator.routes import (
     reviews,
     rulesets,
     search,
+    statuses,
     transport,
 )
 
@@ -38,5 +39,6 @@ REST = [
     *reviews.route,
     *rulesets.route,
     *search.route,
+    *statuses.route,
 ]
 WEB = [*actions.pages, *browser.pages, *controls.pages, *graph.pages, *transport.pages]

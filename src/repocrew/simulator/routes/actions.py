@@ -9,7 +9,7 @@ from repocrew.simulator.errors import Refusal, not_found
 from repocrew.simulator.hub import Hub
 from repocrew.simulator.routing import HUB, Call, Routes, reply
 from repocrew.simulator.shapes import checks
-from repocrew.simulator.state import WorkflowRun
+from repocrew.simulator.state import CheckRun, Repo, WorkflowJob, WorkflowRun
 
 route = Routes()
 pages = web.RouteTableDef()
@@ -17,15 +17,16 @@ READ = "actions:read"
 LINK_SECONDS = 60
 
 
-def _run_of_job(call: Call) -> WorkflowRun:
-    for run in call.repo.workflow_runs:
-        if run.job.id == int(call.params["job_id"]):
-            return run
+def _find_job(repo: Repo, job_id: str) -> tuple[WorkflowRun, WorkflowJob]:
+    for run in repo.workflow_runs:
+        for job in run.jobs:
+            if job.check.id == int(job_id):
+                return run, job
     raise not_found()
 
 
-def _log_link(hub: Hub, run_id: str, expires: str) -> str:
-    path = f"/_logs/{run_id}/{expires}"
+def _log_link(hub: Hub, job_id: str, expires: str) -> str:
+    path = f"/_logs/{job_id}/{expires}"
     key = hub.credentials.client_secret.encode()
     return f"{path}/{hmac.digest(key, path.encode(), 'sha256').hex()}"
 
@@ -35,7 +36,7 @@ async def list_runs(call: Call) -> web.Response:
     found = [
         run
         for run in reversed(call.repo.workflow_runs)
-        if call.query.get("head_sha") in (None, run.job.head_sha)
+        if call.query.get("head_sha") in (None, run.head_sha)
         and call.query.get("branch") in (None, run.head_branch)
         and call.query.get("status") in (None, "completed", run.conclusion)
     ]
@@ -49,29 +50,28 @@ async def get_run(call: Call) -> web.Response:
 
 @route("actions/list-jobs-for-workflow-run", "GET ~/actions/runs/{run_id}/jobs", READ)
 async def list_jobs(call: Call) -> web.Response:
-    return call.page([call.record(WorkflowRun, "run_id")], checks.job, "jobs")
+    run = call.record(WorkflowRun, "run_id")
+    return call.page(run.jobs, lambda job: checks.job(run, job), "jobs")
 
 
 @route("actions/get-job-for-workflow-run", "GET ~/actions/jobs/{job_id}", READ)
 async def get_job(call: Call) -> web.Response:
-    return reply(checks.job(_run_of_job(call)))
+    return reply(checks.job(*_find_job(call.repo, call.params["job_id"])))
 
 
 @route("actions/download-job-logs-for-workflow-run", "GET ~/actions/jobs/{job_id}/logs", READ)
 async def locate_log(call: Call) -> web.Response:
-    link = _log_link(call.hub, str(_run_of_job(call).id), str(int(time.time()) + LINK_SECONDS))
+    _, job = _find_job(call.repo, call.params["job_id"])
+    link = _log_link(call.hub, str(job.check.id), str(int(time.time()) + LINK_SECONDS))
     return web.Response(status=302, headers={"Location": call.hub.site + link})
 
 
-@pages.get("/_logs/{run_id:[0-9]+}/{expires:[0-9]+}/{signature}")
+@pages.get("/_logs/{job_id:[0-9]+}/{expires:[0-9]+}/{signature}")
 async def download_log(request: web.Request) -> web.Response:
-    hub, run_id, expires = (
-        request.app[HUB],
-        request.match_info["run_id"],
-        request.match_info["expires"],
-    )
-    if request.path != _log_link(hub, run_id, expires) or int(expires) < time.time():
+    hub = request.app[HUB]
+    job_id, expires = request.match_info["job_id"], request.match_info["expires"]
+    if request.path != _log_link(hub, job_id, expires) or int(expires) < time.time():
         raise Refusal(403, "The link is not valid, or has expired.")
-    run = hub.get(WorkflowRun, run_id)
+    run, job = _find_job(hub.get(CheckRun, job_id).repo, job_id)
     stamp = run.created_at.replace("Z", ".0000000Z")
-    return web.Response(text="".join(f"{stamp} {line}\n" for line in run.log.splitlines()))
+    return web.Response(text="".join(f"{stamp} {line}\n" for line in job.log.splitlines()))

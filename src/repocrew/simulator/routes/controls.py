@@ -10,15 +10,24 @@ from repocrew.simulator.deliveries import Attempt
 from repocrew.simulator.errors import Json, Refusal, not_found
 from repocrew.simulator.events import Events
 from repocrew.simulator.gateway import begin
+from repocrew.simulator.hub import Hub
 from repocrew.simulator.routes import checks, issues
 from repocrew.simulator.routing import HUB, REPO, Form, no_content, parse, reply
 from repocrew.simulator.shapes import accounts, pulls, repos
 from repocrew.simulator.shapes import checks as shapes
-from repocrew.simulator.state import CheckRun, Repo, WorkflowRun, now
+from repocrew.simulator.state import CheckRun, Repo, WorkflowJob, WorkflowRun, now
 from repocrew.simulator.traffic import TRAFFIC, Fault
 
 pages = web.RouteTableDef()
 ACTIONS_APP = ("github-actions", 15368)
+
+
+class FinishedJob(Form):
+    name: str
+    conclusion: checks.Conclusion = "failure"
+    log: str = ""
+    step: str = ""
+    annotations: list[checks.Annotation] = Field(default_factory=list)
 
 
 class FinishedRun(Form):
@@ -26,6 +35,7 @@ class FinishedRun(Form):
     name: str = "CI"
     conclusion: checks.Conclusion | Literal["startup_failure"] = "failure"
     log: str = ""
+    jobs: list[FinishedJob] = Field(default_factory=list)
     head_sha: str = ""
     link_pull_requests: bool = True
 
@@ -50,6 +60,14 @@ def _repo_with_branch(repo: Repo, branch: str) -> Repo:
     raise Refusal(422, f"No branch named {branch}")
 
 
+def _finish_job(hub: Hub, repo: Repo, sha: str, form: FinishedJob) -> WorkflowJob:
+    check = checks.new_run(hub, repo, accounts.app(hub, *ACTIONS_APP), form.name, sha)
+    check.status, check.conclusion, check.completed_at = "completed", form.conclusion, now()
+    check.annotations = [each.model_dump(exclude_unset=True) for each in form.annotations]
+    checks.publish(hub, check)
+    return WorkflowJob(check=check, step=form.step or form.name, log=form.log)
+
+
 @pages.post(f"/_sim{REPO}/workflow-runs")
 async def complete_workflow_run(request: web.Request) -> web.Response:
     call = await begin(request)
@@ -59,23 +77,22 @@ async def complete_workflow_run(request: web.Request) -> web.Response:
     if sha is None:
         raise Refusal(422, f"No commit found for SHA: {form.head_sha}")
     head_commit = repos.simple_commit(await repo.git.commit(sha))
-    job = checks.new_run(hub, repo, accounts.app(hub, *ACTIONS_APP), form.name, sha)
-    job.status, job.completed_at = "completed", now()
-    job.conclusion = "failure" if form.conclusion == "startup_failure" else form.conclusion
-    checks.publish(hub, job)
+    ending = "failure" if form.conclusion == "startup_failure" else form.conclusion
+    only_job = FinishedJob(name=form.name, conclusion=ending, log=form.log)
     related = repo.pulls_from.get(form.head_branch, []) if form.link_pull_requests else []
     run = WorkflowRun(
         id=hub.next_id(),
         repo=repo,
         number=len(repo.workflow_runs) + 1,
-        job=job,
+        name=form.name,
+        head_sha=sha,
+        jobs=[_finish_job(hub, repo, sha, job) for job in form.jobs or [only_job]],
         conclusion=form.conclusion,
         head_repo=home,
         head_branch=form.head_branch,
         head_commit=head_commit,
         actor=home.pushers.get(form.head_branch, home.owner),
         pulls=[pull for pull in related if pull.state == "open" and pull.repo is repo],
-        log=form.log,
     )
     repo.workflow_runs.append(hub.add(run))
     shape = shapes.workflow_run(run)

@@ -76,7 +76,11 @@ class Root:
         repo = self.call.hub.repos.get(f"{owner}/{name}".lower())
         if repo is None or not self.call.caller.sees(repo):
             raise Refusal(404, f"Could not resolve to a Repository with the name '{owner}/{name}'.")
-        return {"id": repo.node_id, "pullRequest": lambda _, number: self._pull(repo, number)}
+        return {
+            "id": repo.node_id,
+            "object": lambda _, oid: self._commit(repo, oid),
+            "pullRequest": lambda _, number: self._pull(repo, number),
+        }
 
     def node(self, _: object, id: str) -> Json:
         record = self._find(id)
@@ -120,6 +124,28 @@ class Root:
             action = "resolved" if resolver else "unresolved"
             Events(self.call.hub, self.call.user).thread(action, thread)
         return {"thread": self._thread(thread)}
+
+    async def _commit(self, repo: Repo, oid: str) -> Json | None:
+        self.call.caller.require_permission("contents:read")
+        if await repo.git.find(oid, "commit") != oid:
+            return None
+
+        async def blame(_: object, path: str) -> Json:
+            ranges = [
+                {"commit": await self._commit(repo, sha), "startingLine": first, "endingLine": last}
+                for sha, first, last in await repo.git.blame(oid, path)
+            ]
+            return {"ranges": ranges}
+
+        commit = await repo.git.commit(oid)
+        return {
+            "__typename": "Commit",
+            "oid": oid,
+            "author": {"name": commit.author.name},
+            "authoredDate": commit.author.date,
+            "messageHeadline": commit.message.partition("\n")[0],
+            "blame": blame,
+        }
 
     def _pull(self, repo: Repo, number: int) -> Json:
         self.call.caller.require_permission("pull_requests:read")
@@ -196,12 +222,14 @@ async def execute(request: web.Request) -> web.Response:
         return reply({"errors": [_explain(error)]})
     if mistakes:
         return reply({"errors": [_explain(mistake) for mistake in mistakes]})
-    result = graphql.execute_sync(
+    result = graphql.execute(
         schema(),
         document,
         Root(call),
         variable_values=operation.variables,
         operation_name=operation.operationName,
     )
+    if not isinstance(result, graphql.ExecutionResult):
+        result = await result
     errors = {"errors": [_explain(error) for error in result.errors]} if result.errors else {}
     return reply({"data": result.data, **errors})

@@ -4,7 +4,7 @@ from repocrew.simulator.errors import Json
 from repocrew.simulator.shapes.accounts import dated, identity, links, user
 from repocrew.simulator.shapes.pulls import minimal_pull
 from repocrew.simulator.shapes.repos import repository
-from repocrew.simulator.state import CheckRun, WorkflowRun
+from repocrew.simulator.state import CheckRun, WorkflowJob, WorkflowRun
 
 
 def check_run(run: CheckRun) -> Json:
@@ -61,28 +61,29 @@ def annotation(run: CheckRun, given: Json) -> Json:
 
 
 def workflow(run: WorkflowRun) -> Json:
-    path = f".github/workflows/{quote(run.job.name.lower())}.yml"
+    path = f".github/workflows/{quote(run.name.lower())}.yml"
     return dated(run) | {
-        "name": run.job.name,
+        "name": run.name,
         "path": path,
         "state": "active",
         "url": f"{run.repo.url}/actions/workflows/{run.id}",
-        "html_url": f"{run.repo.html_url}/blob/{run.job.head_sha}/{path}",
+        "html_url": f"{run.repo.html_url}/blob/{run.head_sha}/{path}",
         "badge_url": f"{run.repo.html_url}/workflows/{run.id}/badge.svg",
     }
 
 
 def workflow_run(run: WorkflowRun) -> Json:
-    url, job, definition = f"{run.repo.url}/actions/runs/{run.id}", run.job, workflow(run)
+    url, definition = f"{run.repo.url}/actions/runs/{run.id}", workflow(run)
+    suite_id = run.jobs[0].check.suite_id
     return dated(run) | {
-        "name": job.name,
+        "name": run.name,
         "display_title": run.head_commit["message"].partition("\n")[0],
         "path": definition["path"],
         "event": "pull_request" if run.pulls or run.head_repo is not run.repo else "push",
         "status": "completed",
         "conclusion": run.conclusion,
         "head_branch": run.head_branch,
-        "head_sha": job.head_sha,
+        "head_sha": run.head_sha,
         "head_commit": run.head_commit,
         "head_repository": repository(run.head_repo),
         "repository": repository(run.repo),
@@ -95,32 +96,32 @@ def workflow_run(run: WorkflowRun) -> Json:
         "previous_attempt_url": None,
         "workflow_id": definition["id"],
         "workflow_url": definition["url"],
-        "check_suite_id": job.suite_id,
-        "check_suite_node_id": f"CheckSuite_{job.suite_id}",
-        "check_suite_url": f"{run.repo.url}/check-suites/{job.suite_id}",
+        "check_suite_id": suite_id,
+        "check_suite_node_id": f"CheckSuite_{suite_id}",
+        "check_suite_url": f"{run.repo.url}/check-suites/{suite_id}",
         "url": url,
         "html_url": f"{run.repo.html_url}/actions/runs/{run.id}",
         **links(url, ["jobs", "logs", "cancel", "rerun", "artifacts"]),
     }
 
 
-def job(run: WorkflowRun) -> Json:
-    check = check_run(run.job)
+def job(run: WorkflowRun, job: WorkflowJob) -> Json:
+    check = check_run(job.check)
     outcome = {key: check[key] for key in ("status", "conclusion", "started_at", "completed_at")}
     return {
-        **identity(run.job),
+        **identity(job.check),
         **outcome,
-        "name": run.job.name,
-        "workflow_name": run.job.name,
+        "name": job.check.name,
+        "workflow_name": run.name,
         "run_id": run.id,
         "run_url": f"{run.repo.url}/actions/runs/{run.id}",
-        "head_sha": run.job.head_sha,
+        "head_sha": run.head_sha,
         "head_branch": run.head_branch,
         "created_at": run.created_at,
-        "url": f"{run.repo.url}/actions/jobs/{run.job.id}",
-        "html_url": f"{run.repo.html_url}/actions/runs/{run.id}/job/{run.job.id}",
+        "url": f"{run.repo.url}/actions/jobs/{job.check.id}",
+        "html_url": f"{run.repo.html_url}/actions/runs/{run.id}/job/{job.check.id}",
         "check_run_url": check["url"],
-        "steps": [{"name": run.job.name, "number": 1, **outcome}],
+        "steps": [{"name": job.step, "number": 1, **outcome}],
         "labels": ["ubuntu-latest"],
         **dict.fromkeys(["runner_id", "runner_name", "runner_group_id", "runner_group_name"]),
     }
