@@ -148,6 +148,7 @@ class Settings(BaseSettings, Policy):
     prices: str | None = None
     data_dir: Path = Path(".repocrew")
     public_url: Url | None = None
+    poll: bool = False
     admin_token: SecretStr | None = None
     secret_key: SecretStr | None = None
     node_timeout_seconds: PositiveFloat = 15

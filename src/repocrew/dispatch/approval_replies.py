@@ -138,12 +138,25 @@ def _waits(history: Sequence[Approval]) -> bool:
     return bool(history) and history[-1].state == "pending"
 
 
+async def rerun_all(lifecycle: Lifecycle, ctx: EventContext) -> str:
+    """Handles "Re-run all checks", and returns the delivery's outcome."""
+    if not await ctx.by_writer():
+        return "Only people with write access may press that."
+    outcomes = []
+    for run in await ctx.repo.checks.own(ctx.event.check_sha):
+        write = await ctx.db.read(writes.find, run.external_id)
+        if write and write.session_id and write.repository_id == ctx.event.repository.id:
+            session = await ctx.db.read(sessions.get, write.session_id)
+            outcomes.append(f"{session.agent}: {await _rerun(lifecycle, ctx, session)}")
+    return " ".join(outcomes) or "No session has a check on that commit."
+
+
 async def _rerun(lifecycle: Lifecycle, ctx: EventContext, session: Session) -> str:
     actor, delivery_id = ctx.event.actor, ctx.delivery.id
     crew, role = await ctx.services.catalog.current(session.repository), await ctx.role(actor)
 
     def start_once(db: sa.Connection, request: StartRequest) -> None:
-        if not deliveries.decided(db, delivery_id):
+        if all(each.agent != session.agent for each in deliveries.decided(db, delivery_id)):
             started = start(db, lifecycle, request, crew.policy)
             decision = Decision(agent=session.agent, reason="run again", session_id=started)
             deliveries.add_decisions(db, delivery_id, [decision])

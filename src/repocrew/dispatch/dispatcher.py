@@ -5,9 +5,10 @@ from datetime import timedelta
 
 from repocrew.dispatch.acknowledging import acknowledge
 from repocrew.dispatch.agent_check import check_agent_files
-from repocrew.dispatch.approval_replies import TooEarly, press_button
+from repocrew.dispatch.approval_replies import TooEarly, press_button, rerun_all
 from repocrew.dispatch.commands import run_crew_command
 from repocrew.dispatch.event_context import EventContext
+from repocrew.dispatch.merge_queue import answer_merge_group
 from repocrew.dispatch.provenance import Provenance, trace
 from repocrew.dispatch.routing import read_post, start_agents, without_people
 from repocrew.github import NotFound, Refused
@@ -71,6 +72,10 @@ class Dispatcher:
             return f"Skipped: {reason}."
         if event.kind in {"button", "rerun"}:
             return await press_button(self._lifecycle, ctx)
+        if event.kind == "rerun_all":
+            return await rerun_all(self._lifecycle, ctx)
+        if event.kind == "merge_group":
+            return await answer_merge_group(ctx)
         if event.run:
             if (located := await self._on_its_pull(ctx)) is None:
                 return "The run is not for the head of an open pull request by an agent."

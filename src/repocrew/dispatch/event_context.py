@@ -82,7 +82,7 @@ class EventContext:
         )
 
     async def post_check(self, name: str, sha: str, report: CheckReport) -> None:
-        write = self.outbox.intent("check", self.item.number, name)
+        write = self.outbox.intent("check", self.event.number, name)
         await self.outbox.once(
             write, lambda intent: self.repo.checks.create(name, sha, report, intent)
         )

@@ -12,7 +12,7 @@ from repocrew.sessions.permission import look_up_requester, with_inherited_label
 from repocrew.sessions.start import NotStarted, StartRequest, check_available, check_rules
 from repocrew.store.models import Origin, Standing
 from repocrew.text.incoming import has_hidden_tags
-from repocrew.triggers.access import is_writer
+from repocrew.triggers.access import is_writer, label_counts
 from repocrew.triggers.events import Event
 from repocrew.triggers.matching import (
     FOLLOW_UPS,
@@ -24,6 +24,7 @@ from repocrew.triggers.matching import (
     path_objection,
 )
 
+TEMPLATE_LABEL = Miss("an issue template added that label, and not someone who may label")
 OLD_HEAD = Miss("the pull request has moved on from this commit")
 
 
@@ -79,6 +80,10 @@ class Judge:
         if stale:
             return stale
         agent, item, opener = member.definition, self.ctx.item, self.provenance.opener
+        is_labeled = event.kind == "labeled" and label_counts(event.actor, item, role)
+        is_open_to_all = agent.trigger is not None and agent.trigger.on == "everyone"
+        if trigger == "labels" and not (is_labeled or is_open_to_all):
+            return TEMPLATE_LABEL
         requester = await look_up_requester(
             self.ctx.services.github,
             event.repository,
@@ -87,6 +92,7 @@ class Judge:
             role=role,
             trigger=trigger,
             item=with_inherited_labels(item, trigger, opener),
+            just_labeled=event.subject if is_labeled else "",
         )
         origin = Origin(
             event=event,

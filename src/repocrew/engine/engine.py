@@ -11,6 +11,7 @@ from repocrew.dispatch.dispatcher import Dispatcher
 from repocrew.engine.chores import Chore, Housekeeping, every, repeating
 from repocrew.engine.cluster import Membership, joined
 from repocrew.engine.metrics import Metrics
+from repocrew.engine.polling import POLL_SECONDS, Poller
 from repocrew.engine.queues import Queues
 from repocrew.engine.redelivery import Redelivery
 from repocrew.engine.retention import apply_retention
@@ -119,13 +120,26 @@ def _watches(
     return watches
 
 
+def _reading_delivery_log(engine: Engine) -> Chore:
+    services, redelivery = engine.services, engine.redelivery
+    if not services.settings.poll:
+        name = "Recovering missed deliveries"
+        return Chore(name, redelivery.recover, redelivery.wait, waits_first=True)
+    poller = Poller(services.db, services.github, engine.receive)
+
+    async def poll() -> None:
+        await poller.poll()
+        # A poll ends with a write, so the database is healthy again.
+        redelivery.cannot_store = False
+
+    return every(POLL_SECONDS, "Polling for deliveries", poll)
+
+
 def _chores(engine: Engine) -> list[Chore]:
-    services, queues, redelivery = engine.services, engine.queues, engine.redelivery
+    services, queues = engine.services, engine.queues
     house = Housekeeping(services, engine.lifecycle, queues)
     return [
-        Chore(
-            "Recovering missed deliveries", redelivery.recover, redelivery.wait, waits_first=True
-        ),
+        _reading_delivery_log(engine),
         every(MINUTE / 2, "Reading shared agents", services.catalog.shared.refresh),
         every(10 * MINUTE, "Expiring approvals", house.expire_approvals),
         every(10 * MINUTE, "Sweeping the disk", house.sweep_disk),

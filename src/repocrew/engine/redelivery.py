@@ -1,4 +1,4 @@
-"""Asks GitHub again for the deliveries that never reached our table. It retries none itself."""
+"""Asks GitHub to redeliver the webhooks that we missed, since it never retries one itself."""
 
 import asyncio
 import logging
@@ -17,13 +17,13 @@ from repocrew.store.expiry import BATCH
 
 log = logging.getLogger(__name__)
 
-# Enterprise Server's; github.com keeps three days.
+# Enterprise Server keeps deliveries this long, and github.com for three days.
 REDELIVERY_WINDOW = timedelta(days=7)
-# Entries reach the log late, and GitHub's clock is not ours.
+# Entries reach the log late, and GitHub's clock may differ from ours.
 OVERLAP = timedelta(minutes=10)
 FIRST_LOOK_BACK = timedelta(hours=1)
 FIRST_WAIT = timedelta(seconds=2)
-# Answers about the delivery itself, which no restart or setting will change.
+# These statuses reject the delivery itself, so no restart or setting will change them.
 REFUSALS = {400, 413, 415, 422}
 
 SOON_SECONDS = 1
@@ -45,14 +45,14 @@ class Redelivery:
         self._pause = 0
 
     async def prepare(self) -> None:
-        await self._db.write(_open_log)
+        await self._db.write(open_log)
 
     def note_missed(self) -> None:
         self.cannot_store = True
         self._missed_one.set()
 
     async def wait(self) -> None:
-        """Until the log is worth another look."""
+        """Waits until the log should be read again."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._missed_one.wait(), self._pause)
         # By then this server listens, and GitHub has logged its last answer.
@@ -71,25 +71,25 @@ class Redelivery:
             raise
 
     async def _recover(self) -> None:
-        # This writes, so GitHub is not asked while its answer could not be stored.
-        first_start, since = await self._db.write(_open_log)
+        # This is a write, so nothing is requested while the database could not store it.
+        first_start, since = await self._db.write(open_log)
         self.cannot_store = False
         began = now()
         missing = [
             attempts
-            for attempts in await self._not_stored(max(since, began - REDELIVERY_WINDOW))
+            for attempts in await missing_deliveries(self._db, self._github, since)
             if is_recoverable(attempts, first_start)
         ]
         checked = began - OVERLAP
         for attempts in missing:
-            is_turn = self._is_starting or is_due(attempts, began)
-            if not is_turn or await self._ask_again(attempts[-1]):
-                # The next look has to reach back to it.
+            is_time = self._is_starting or is_due(attempts, began)
+            if not is_time or await self._request_redelivery(attempts[-1]):
+                # The next check must read the log back to this delivery.
                 checked = min(checked, attempts[0].delivered_at)
         self._is_starting = False
         await self._db.write(checkpoints.put, CHECKED, max(since, checked))
 
-    async def _ask_again(self, attempt: DeliveryAttempt) -> bool:
+    async def _request_redelivery(self, attempt: DeliveryAttempt) -> bool:
         try:
             await self._github.redeliver(attempt.id)
         except (Refused, NotFound) as error:
@@ -99,31 +99,34 @@ class Redelivery:
         self._pause = FOLLOW_UP_SECONDS
         return True
 
-    async def _not_stored(self, since: datetime) -> list[list[DeliveryAttempt]]:
-        """The attempts at each such delivery. Both are in the order of time."""
-        missing: dict[str, list[DeliveryAttempt]] = defaultdict(list)
-        batch: list[DeliveryAttempt] = []
 
-        async def sift() -> None:
-            stored = await self._db.read(deliveries.known, [each.guid for each in batch])
-            for attempt in batch:
-                if attempt.guid not in stored:
-                    missing[attempt.guid].insert(0, attempt)
-            batch.clear()
+async def missing_deliveries(
+    db: Database, github: GitHub, since: datetime
+) -> list[list[DeliveryAttempt]]:
+    """Returns the attempts at each logged delivery that is not stored, all oldest first."""
+    missing: dict[str, list[DeliveryAttempt]] = defaultdict(list)
+    batch: list[DeliveryAttempt] = []
 
-        async for attempt in self._github.deliveries(since):
-            batch.append(attempt)
-            if len(batch) == BATCH:
-                await sift()
-        await sift()
-        return sorted(missing.values(), key=lambda each: (each[0].delivered_at, each[0].id))
+    async def check_batch() -> None:
+        stored = await db.read(deliveries.known, [each.guid for each in batch])
+        for attempt in batch:
+            if attempt.guid not in stored:
+                missing[attempt.guid].insert(0, attempt)
+        batch.clear()
+
+    async for attempt in github.deliveries(max(since, now() - REDELIVERY_WINDOW)):
+        batch.append(attempt)
+        if len(batch) == BATCH:
+            await check_batch()
+    await check_batch()
+    return sorted(missing.values(), key=lambda each: (each[0].delivered_at, each[0].id))
 
 
 def is_recoverable(attempts: Sequence[DeliveryAttempt], first_start: datetime) -> bool:
-    """Of a delivery that is not in our table."""
+    """Whether to ask again for a delivery that is not stored."""
     first, *again = attempts
     if first.redelivery or any(each.succeeded for each in again):
-        # An earlier look has dealt with it, or it goes to a server that is not ours.
+        # An earlier check has dealt with it, or it goes to a server that is not ours.
         return False
     if first.succeeded and first.delivered_at <= first_start:
         # Another database took it. Later on, a success means that a relay answered for us.
@@ -137,7 +140,8 @@ def is_due(attempts: Sequence[DeliveryAttempt], at: datetime) -> bool:
     return not failures or at - attempts[-1].delivered_at >= FIRST_WAIT * 3**failures
 
 
-def _open_log(db: sa.Connection) -> tuple[datetime, datetime]:
+def open_log(db: sa.Connection) -> tuple[datetime, datetime]:
+    """Returns the database's first start, and the time up to which the log has been checked."""
     first_start = checkpoints.setdefault(db, FIRST_START, now())
     since = checkpoints.setdefault(db, CHECKED, first_start - FIRST_LOOK_BACK)
     checkpoints.put(db, OPENED, now())

@@ -98,6 +98,11 @@ class Checks(Resource):
         path = f"/commits/{segment(sha)}/check-runs"
         return await self._api.all(path, CheckRun, key="check_runs")
 
+    async def own(self, sha: str) -> list[CheckRun]:
+        """Returns the App's latest run of each name."""
+        app_id = (await self._context.identity()).id
+        return [run for run in await self.for_commit(sha) if run.app_id == app_id]
+
     async def create(self, name: str, sha: str, report: CheckReport, intent: Intent) -> CheckRun:
         """The intent's marker becomes the run's `external_id`."""
 

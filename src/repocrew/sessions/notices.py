@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from repocrew.github import NotFound, Refused, Repo
+from repocrew.github import NotFound, Refused, Repo, courtesy
 from repocrew.posting.outbox import Outbox
 from repocrew.posting.sanitizer import heading
 from repocrew.services import Services
@@ -27,7 +27,7 @@ def refusal_logged() -> Iterator[None]:
 
 
 class Notices:
-    """A method that gives a bool tells whether people can now see the text."""
+    """A method that returns a bool says whether people can now see the text."""
 
     def __init__(self, services: Services, session: Session, repo: Repo, outbox: Outbox) -> None:
         self._services = services
@@ -37,10 +37,11 @@ class Notices:
         self._status = self._notice("status", session.progress.instruction)
 
     async def show_status(self, text: str) -> None:
-        """Edits the status comment, or posts it. One that a person deleted stays away."""
-        if not await self.update_status(text):
-            with refusal_logged():
-                await self._outbox.comment(self._status, self._signed(text))
+        """Edits the status comment, or posts it. One that a person deleted is not posted again."""
+        with courtesy():
+            if not await self.update_status(text):
+                with refusal_logged():
+                    await self._outbox.comment(self._status, self._signed(text))
 
     async def update_status(self, text: str) -> bool:
         if await self._services.db.read(writes.find, self._status.key):

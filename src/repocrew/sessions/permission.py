@@ -4,9 +4,10 @@ import logging
 from dataclasses import dataclass
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.catalog.shared import repo_of
 from repocrew.github import GitHub, NoAccess
 from repocrew.store.models import Session
-from repocrew.triggers.access import access_objection, is_writer
+from repocrew.triggers.access import access_objection, is_writer, label_counts
 from repocrew.triggers.events import Item, Repository
 from repocrew.triggers.matching import BY_HAND, FOLLOW_UPS, Trigger
 
@@ -35,11 +36,35 @@ async def look_up_requester(
     trigger: Trigger,
     item: Item | None,
     admin_token: bool = False,
+    just_labeled: str = "",
 ) -> Requester:
-    """The admin token passes `allowed_callers`, and so do automatic triggers."""
+    """The admin token passes `allowed_callers`, and so do automatic triggers.
+
+    `just_labeled` is a label that is known to count, since GitHub may not list its event yet.
+    """
+    gate = agent.trigger.label if agent.trigger else None
+    if gate and item and item.has_label(gate) and gate.casefold() != just_labeled.casefold():
+        item = await _without_template_label(github, repository, item, gate)
     is_exempt = admin_token or trigger not in BY_HAND
     is_allowed = is_exempt or await _is_allowed_caller(github, repository, agent, login)
     return Requester(login, role, trigger, item, is_allowed)
+
+
+async def _without_template_label(
+    github: GitHub, repository: Repository, item: Item, label: str
+) -> Item:
+    """Removes the label if an issue template added it for an author who may not label."""
+    if item.is_pull:
+        return item
+    repo = repo_of(github, repository)
+    role = await repo.role(item.author)
+    if label_counts(item.author, item, role):
+        return item
+    added_by = await repo.issues.labeled_by(item.number, label)
+    if added_by and label_counts(added_by.login, item, role):
+        return item
+    others = tuple(each for each in item.labels if each.casefold() != label.casefold())
+    return item.model_copy(update={"labels": others})
 
 
 def with_inherited_labels(item: Item, trigger: Trigger, opener: Session | None) -> Item:

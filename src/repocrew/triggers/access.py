@@ -5,7 +5,7 @@ from repocrew.triggers.events import Item
 from repocrew.triggers.matching import Miss, Trigger
 
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
-# Only someone who may label can fire `labels`, so GitHub has done that check.
+# For `labels`, `label_counts` is the test of who did it.
 OPEN_TO_ALL: set[Trigger] = {"pull_request", "issue_opened", "labels"}
 
 
@@ -15,6 +15,15 @@ def at_least(role: str, lowest: str) -> bool:
 
 def is_writer(role: str) -> bool:
     return at_least(role, "write")
+
+
+def label_counts(added_by: str, item: Item, role: str) -> bool:
+    """Whether someone who may label added it. `role` is that person's.
+
+    GitHub checks that itself, except that an issue template adds labels in the author's name.
+    """
+    by_template = added_by.lower() == item.author.lower() and not item.is_pull
+    return not by_template or added_by.endswith("[bot]") or at_least(role, "triage")
 
 
 def access_objection(
@@ -28,5 +37,5 @@ def access_objection(
     if rule and rule.min:
         return None if at_least(role, rule.min) else Miss(f"it needs the {rule.min} role")
     if rule and rule.label and not (item and item.has_label(rule.label)):
-        return Miss(f"it works only on items labelled `{rule.label}`")
+        return Miss(f"it works only on items labelled `{rule.label}` by someone who may label")
     return None if trigger in OPEN_TO_ALL or is_writer(role) else Miss("it needs write access")

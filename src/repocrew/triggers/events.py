@@ -19,6 +19,8 @@ Kind = Literal[
     "workflow_failed",
     "button",
     "rerun",
+    "rerun_all",
+    "merge_group",
     "shared_agents_changed",
     "manual",
 ]
@@ -103,11 +105,13 @@ class Event(BaseModel, frozen=True):
     repository: Repository
     item: Item | None = None
     post: Post | None = None
-    # The label, assignee, reviewer or button that the event is about.
+    # The label, assignee, reviewer, button or merge group branch that the event is about.
     subject: str = ""
     run: WorkflowRun | None = None
     # The `external_id` of the check run whose button was pressed.
     check_key: str = ""
+    # The commit whose checks are asked for, by "Re-run all checks" or by a merge queue.
+    check_sha: str = ""
 
     @property
     def by_bot(self) -> bool:

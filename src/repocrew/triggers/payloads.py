@@ -195,6 +195,19 @@ def _check_event(payload: Payload) -> Details:
     return None
 
 
+def _check_suite_event(payload: Payload) -> Details:
+    if payload["action"] != "rerequested":
+        return None
+    return {"kind": "rerun_all", "check_sha": payload["check_suite"]["head_sha"]}
+
+
+def _merge_group_event(payload: Payload) -> Details:
+    if payload["action"] != "checks_requested":
+        return None
+    group = payload["merge_group"]
+    return {"kind": "merge_group", "subject": group["head_ref"], "check_sha": group["head_sha"]}
+
+
 def _push_event(payload: Payload) -> Details:
     return {"kind": "shared_agents_changed"} if payload["repository"]["name"] == ".github" else None
 
@@ -207,5 +220,7 @@ _READERS: dict[str, Callable[[Payload], Details]] = {
     "pull_request_review": _review_event,
     "workflow_run": _workflow_event,
     "check_run": _check_event,
+    "check_suite": _check_suite_event,
+    "merge_group": _merge_group_event,
     "push": _push_event,
 }

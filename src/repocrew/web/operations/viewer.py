@@ -9,11 +9,12 @@ from typing import Literal, Self
 
 from cachetools import TTLCache
 
+from repocrew.catalog.policies import policies_at
 from repocrew.catalog.shared import find_repository
 from repocrew.engine.engine import Engine
 from repocrew.github import Refused, Role, Unavailable
 from repocrew.github.memo import Memo
-from repocrew.settings import Settings
+from repocrew.settings import Policy, Settings
 from repocrew.store import listings, repositories
 from repocrew.store.scopes import SYSTEM, scopes_of
 from repocrew.triggers.access import at_least
@@ -90,6 +91,8 @@ class Viewer:
     async def role(self, repository: Repository) -> str:
         if self.is_operator:
             return "admin"
+        if not (await self._system_policy()).admits(repository.owner):
+            return "none"
         try:
             repo = self.services.repo(repository)
             return await self._roles.get(repository.id, lambda: repo.role(self.login))
@@ -179,6 +182,11 @@ class Viewer:
             return [SYSTEM]
         return [Scope.of(each).key for each in await self.repositories(need)]
 
+    async def _system_policy(self) -> Policy:
+        """Anyone can install a public App, so its `allowed_owners` decides who gets in at all."""
+        environment = self.services.catalog.environment
+        return (await self.db.read(policies_at, environment, [SYSTEM]))[SYSTEM]
+
     async def _look_up(self, full_name: str) -> Repository | None:
         found = await find_repository(self.services.github, self.db, full_name)
         if found is None and (known := await self.db.read(repositories.named, full_name)):
@@ -187,6 +195,8 @@ class Viewer:
 
     async def _ask_what_is_reachable(self) -> list[tuple[Repository, Role]]:
         theirs = await self.services.github.people.repositories(self._github_token)
+        policy = await self._system_policy()
+        theirs = [each for each in theirs if policy.admits(each.full_name.partition("/")[0])]
         roles = {each.id: each.role for each in theirs}
         known = await self.db.read(listings.known_repositories, roles)
         names = {(each.id, each.full_name) for each in known}
