@@ -18,6 +18,7 @@ from repocrew.workspace.protection import Protection
 from repocrew.workspace.three_way import PendingMerge
 from repocrew.workspace.tree import Tree
 from repocrew.workspace.upload import upload
+from repocrew.workspace.workflows import WorkflowsRefused, is_about_workflows
 from repocrew.workspace.workspace import Workspace
 
 Remember = Callable[[str], Awaitable[None]]
@@ -149,6 +150,12 @@ async def _land(
                 await (repo.git.fast_forward if tip else repo.git.create_branch)(branch, sha)
             except (BranchExists, NotFastForward):
                 continue
+            except (Refused, NotFound) as error:
+                if not isinstance(error, NoAccess) and await is_about_workflows(
+                    repo, error, tip, sha
+                ):
+                    raise WorkflowsRefused(branch, error) from error
+                raise
             return sha
     raise WorkspaceError(f"Others keep pushing to {branch}. Nothing is lost: try again.")
 
