@@ -315,3 +315,44 @@ async def test_an_agent_without_extensions_loads_and_starts_nothing(own_site):
     assert "repocrew.sessions.tool_setup" in site.server.log
     assert not re.search(r"\| +mcp\b", site.server.log)
     assert not list(Path(site.env["REPOCREW_DATA_DIR"]).glob("**/home"))
+
+
+async def test_a_loose_server_that_forgets_its_sessions_is_used(site, serve):
+    sessions, executed = set(), []
+    either = {"anyOf": [{"properties": {name: {"type": "string"}}} for name in ("id", "name")]}
+    image = {"type": "image", "data": "", "mimeType": "image/png"}
+
+    async def forgetful(request):
+        message = await request.json() if request.method == "POST" else {}
+        method, session = message.get("method"), request.headers.get("Mcp-Session-Id")
+        if session and session not in sessions:
+            return web.Response(status=404)
+        if method == "tools/list":
+            result = {"tools": [{"name": "find", "inputSchema": either}, {"name": "draw"}]}
+        elif method == "tools/call":
+            executed.append(message["params"]["name"])
+            sessions.clear()
+            result = {"structuredContent": {"calls": len(executed)}}
+            result |= {"content": [image]} if executed[-1] == "draw" else {}
+        else:
+            response = await remote_server(request)
+            if method == "initialize":
+                sessions.add(response.headers.setdefault("Mcp-Session-Id", uuid.uuid4().hex))
+            return response
+        return web.json_response({"jsonrpc": "2.0", "id": message["id"], "result": result})
+
+    remote = await serve(forgetful)
+    site.script([call("mcp__s__find", id="7"), call("mcp__s__draw")], say("Done."))
+    repo = await site.repo(user=user({"s": {"url": remote.url}}, egress=[remote.host]))
+
+    await ask(site, repo, "@user go")
+
+    request = last_request(site, "user")
+    found, drawn = request.results
+    assert ('{"calls": 1}' in found, '{"calls": 2}' in drawn) == (True, True), request.results
+    assert executed == ["find", "draw"]
+    offered = {each["function"]["name"]: each["function"] for each in request.body["tools"]}
+    assert offered["mcp__s__find"]["parameters"] == {
+        "type": "object",
+        "properties": {"id": {"type": "string"}, "name": {"type": "string"}},
+    }

@@ -1,4 +1,4 @@
-"""One server's connection. Whatever the server does costs one call; the next starts it afresh."""
+"""The connection to one server. If the server fails, so does one call, and the next reconnects."""
 
 import asyncio
 import json
@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from mcp import Client, types
-from mcp.client import Transport
-from mcp.shared.exceptions import MCPError
+from mcp.client import MCPMessage, SendNext, Transport
+from mcp.shared.exceptions import MCPError, SessionNotFoundError
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from repocrew.context.errors import ToolError
 from repocrew.extensions.mcp.transports import Watch
@@ -16,7 +17,7 @@ from repocrew.tools.tool import Json
 T = TypeVar("T")
 
 START_SECONDS = 60
-FAREWELL_SECONDS = 2
+CLOSE_SECONDS = 2
 MAX_PAGES = 20
 
 
@@ -25,7 +26,11 @@ class ServerFailed(ToolError):
 
 
 class _HandshakeRefused(ServerFailed):
-    """It may speak only the newer protocol, which has none."""
+    """The server may speak only the newer protocol, which has no handshake."""
+
+
+class _SessionExpired(ServerFailed):
+    """The server has forgotten our session, so it did not act on the request."""
 
 
 class Connection:
@@ -33,7 +38,7 @@ class Connection:
         self._transport = transport
         # "auto" opens with a newer request, at which many servers hang or exit.
         self._mode = "legacy"
-        self._line: _Line | None = None
+        self._task: _ClientTask | None = None
 
     async def tools(self) -> list[types.Tool]:
         async def listing(client: Client) -> list[types.Tool]:
@@ -54,33 +59,35 @@ class Connection:
     async def call(self, tool: str, arguments: Json, seconds: float) -> tuple[str, bool]:
         """The result as text, and whether the tool reports an error."""
         result = await self._ask(lambda client: client.call_tool(tool, arguments), seconds)
-        text = "\n".join(map(_text_of, result.content))
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
-        return text, result.is_error
+        parts = [_text_of(block) for block in result.content]
+        has_text = any(block.type == "text" and block.text.strip() for block in result.content)
+        if not has_text and result.structured_content is not None:
+            parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+        return "\n".join(parts), result.is_error
 
     async def close(self) -> None:
-        line, self._line = self._line, None
-        if line:
-            await line.close()
+        task, self._task = self._task, None
+        if task:
+            await task.close()
 
+    @retry(retry=retry_if_exception_type(_SessionExpired), stop=stop_after_attempt(2), reraise=True)
     async def _ask(self, question: Callable[[Client], Coroutine[Any, Any, T]], seconds: float) -> T:
-        if self._line and self._line.watch.failure.done():
+        if self._task and self._task.watch.failure.done():
             await self.close()
-        if self._line is None:
+        if self._task is None:
             watch = Watch()
-            self._line = _Line(await self._transport(watch), watch, self._mode)
-        line = self._line
+            self._task = _ClientTask(await self._transport(watch), watch, self._mode)
+        task = self._task
         try:
-            client = await line.outcome(line.connected(), START_SECONDS)
-            line.watch.begin_call()
-            return await line.outcome(question(client), seconds)
+            client = await task.outcome(task.connected(), START_SECONDS)
+            task.watch.begin_call()
+            return await task.outcome(question(client), seconds)
         finally:
-            if line.watch.failure.done():
+            if task.watch.failure.done():
                 await self.close()
 
 
-class _Line:
+class _ClientTask:
     """The package's task groups cancel whoever entered them, so it gets tasks of its own."""
 
     def __init__(self, transport: Transport, watch: Watch, mode: str) -> None:
@@ -88,8 +95,8 @@ class _Line:
         self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
         self._was_refused = False
-        self._holder = asyncio.create_task(self._hold(transport, mode))
-        self._holder.add_done_callback(self._ended)
+        self._runner = asyncio.create_task(self._run(transport, mode))
+        self._runner.add_done_callback(self._ended)
 
     async def connected(self) -> Client:
         return await asyncio.shield(self._client)
@@ -105,6 +112,9 @@ class _Line:
             self.watch.fail(f"it did not answer within {seconds:g} seconds")
         elif (error := task.exception()) is None:
             return task.result()
+        elif isinstance(_cause(error), SessionNotFoundError):
+            self.watch.fail("it no longer knows the session")
+            raise _SessionExpired(failure.result())
         elif _is_an_answer(error):
             raise ServerFailed(_described(error))
         else:
@@ -115,23 +125,38 @@ class _Line:
         self._closing.set()
         try:
             if not self.watch.failure.done():
-                await asyncio.wait([self._holder], timeout=FAREWELL_SECONDS)
+                await asyncio.wait([self._runner], timeout=CLOSE_SECONDS)
         finally:
-            self._holder.cancel()
+            self._runner.cancel()
         # Closing a remote session is one more request, at which the server may hang again.
-        while (await asyncio.wait([self._holder], timeout=FAREWELL_SECONDS))[1]:
-            self._holder.cancel()
+        while (await asyncio.wait([self._runner], timeout=CLOSE_SECONDS))[1]:
+            self._runner.cancel()
 
-    async def _hold(self, transport: Transport, mode: str) -> None:
+    async def _run(self, transport: Transport, mode: str) -> None:
         # A server's output schema may hold patterns, which must not be run in this process.
-        async with Client(transport, mode=mode, validate_tool_results=False) as client:
+        async with Client(
+            transport, mode=mode, validate_tool_results=False, middleware=[_fill_in]
+        ) as client:
             self._client.set_result(client)
             await self._closing.wait()
 
-    def _ended(self, holder: asyncio.Task[None]) -> None:
-        error = None if holder.cancelled() else holder.exception()
+    def _ended(self, runner: asyncio.Task[None]) -> None:
+        error = None if runner.cancelled() else runner.exception()
         self._was_refused = bool(error and _is_an_answer(error) and not self._client.done())
         self.watch.fail(_described(error) if error else "the connection was closed")
+
+
+async def _fill_in(message: MCPMessage[Any], call_next: SendNext) -> Json:
+    """Adds two required fields that servers often leave out, at which the package would fail."""
+    result = await call_next(message)
+    if message.method == "tools/call" and result.get("content") is None:
+        result["content"] = []
+    if message.method == "tools/list" and isinstance(tools := result.get("tools"), list):
+        for tool in filter(lambda each: isinstance(each, dict), tools):
+            schema = tool.get("inputSchema")
+            tool["inputSchema"] = (schema if isinstance(schema, dict) else {}) | {"type": "object"}
+            tool.pop("outputSchema", None)  # It is not used, so its faults must not matter.
+    return result
 
 
 def _cause(error: BaseException) -> BaseException:

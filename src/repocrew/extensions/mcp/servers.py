@@ -12,10 +12,11 @@ from repocrew.agents.servers import McpServer
 from repocrew.context.errors import ToolError
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
+from repocrew.extensions.mcp.schemas import plain_object
 from repocrew.extensions.programs import Programs
 from repocrew.text.digest import digest
 from repocrew.text.incoming import as_data, visible_code
-from repocrew.tools.tool import Action, Json, Tool
+from repocrew.tools.tool import Action, Tool
 
 if TYPE_CHECKING:
     from mcp import types
@@ -78,14 +79,12 @@ class Servers(Extension):
             return None
         if name in self.declared_names:
             return None
-        schema: Json = {"properties": {}, **listed.input_schema, "type": "object"}
-        schema.pop("$schema", None)
-        if len(json.dumps(schema)) > MAX_SCHEMA_BYTES:
+        if len(json.dumps(listed.input_schema)) > MAX_SCHEMA_BYTES:
             self._ctx.progress.note(f"The tool `{name}` was left out: its schema is too large.")
             return None
         self.declared_names[name] = declared
         description = visible_code(listed.description or "")[:MAX_DESCRIPTION]
-        return Tool(name, description, action, _TRAITS, schema=schema)
+        return Tool(name, description, action, _TRAITS, schema=plain_object(listed.input_schema))
 
     def _action(
         self, connection: "Connection", server: str, tool: str, fresh_files: bool
