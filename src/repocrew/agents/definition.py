@@ -37,9 +37,11 @@ MAX_STORED_INSTRUCTIONS = 64 * 1024
 # Fields that only the readers of files set. A snapshot holds them; the API's spec does not.
 DERIVED = frozenset(
     {
+        "ask_tools",
         "call_name",
         "comment_only_reviews",
         "default_tools",
+        "delegates",
         "dont_ask",
         "entry_point",
         "model_fallbacks",
@@ -106,6 +108,7 @@ class AgentDefinition(Part):
         "isbackground": "background",
         "maxiterationperrun": "max_turns",
         "maxiterationsperrun": "max_turns",
+        "maxsteps": "max_turns",
         "mcpconfig": "mcp_servers",
         "modelreasoningeffort": "reasoning_effort",
         "userinvokable": "user_invocable",
@@ -192,6 +195,10 @@ class AgentDefinition(Part):
     comment_only_reviews: SkipJsonSchema[bool] = False
     # A call that would wait for approval is refused instead.
     dont_ask: SkipJsonSchema[bool] = False
+    # Calls to these wait for a person, whatever `approval` says.
+    ask_tools: SkipJsonSchema[tuple[str, ...]] = ()
+    # The names of the only agents that it may delegate to. None allows any.
+    delegates: SkipJsonSchema[tuple[str, ...] | None] = None
     model_is_hint: SkipJsonSchema[bool] = False
     model_fallbacks: SkipJsonSchema[tuple[str, ...]] = ()
     # The file's name before slugging, such as `speckit.plan`.
@@ -322,6 +329,11 @@ class AgentDefinition(Part):
         )
         listed = not self.tools or toolset.covers(self.tools, tool)
         return offered and listed and not toolset.covers(self.disallowed_tools, tool)
+
+    def asks_before(self, tool: str) -> bool:
+        if toolset.is_mcp(tool):
+            return toolset.covers(self.ask_tools, tool)
+        return not set(self.ask_tools).isdisjoint(toolset.covering_tools(tool))
 
     def _may_use(self, server: str) -> bool:
         has_no_tools = not self.tools and self.default_tools == "none"

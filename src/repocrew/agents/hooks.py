@@ -7,12 +7,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from repocrew.agents.fields import Part, any_spelling, usable_regex
+from repocrew.agents.spelling import fold
 from repocrew.agents.toolset import covering_tools, dialect_names
 
 HookEvent = Literal[
     "PreToolUse", "PostToolUse", "Stop", "SessionStart", "SessionEnd", "UserPromptSubmit"
 ]
 HookType = Literal["command", "prompt"]
+
+PROMPT_SECONDS = 30
 
 _PLAIN_NAMES = re.compile(r"[\w\-|, ]*")
 
@@ -36,13 +39,27 @@ class _HookPart(Part):
 class Hook(_HookPart):
     """A command to run, or a question for the model."""
 
-    synonyms: ClassVar[Mapping[str, str]] = {"timeoutsec": "timeout"}
+    synonyms: ClassVar[Mapping[str, str]] = {"timeoutsec": "timeout", "if": "condition"}
 
     type: Annotated[HookType, any_spelling(HookType)] = "command"
     command: str = ""
+    args: tuple[str, ...] | None = None
+    """With these, `command` is a program that is started without a shell."""
     prompt: str = ""
-    timeout: float = Field(default=60, gt=0)
-    """Seconds."""
+    condition: str = Field(default="", alias="if", max_length=500)
+    """A permission rule, such as `Bash(git *)`. The hook runs only for calls that match it."""
+    timeout: float = Field(default=600, gt=0)
+    """Seconds. For a prompt the default is 30."""
+
+    @classmethod
+    def _reshape(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return written
+        keys = {fold(str(key)): value for key, value in written.items()}
+        is_timed = keys.get("timeout") or keys.get("timeoutsec")
+        if fold(str(keys.get("type"))) == "prompt" and not is_timed:
+            return {k: v for k, v in written.items() if v is not None} | {"timeout": PROMPT_SECONDS}
+        return written
 
     @model_validator(mode="after")
     def _has_its_text(self) -> Self:

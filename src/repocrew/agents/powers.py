@@ -46,7 +46,7 @@ def _powers(agent: AgentDefinition) -> dict[str, set[str]]:
         "MCP tools withheld": set(agent.withheld_mcp_tools),
         "triggers": _triggers(agent),
         "who may trigger": _callers(agent),
-        "approval": {agent.approval},
+        "approval": {agent.approval, *(f"before {tool}" for tool in agent.ask_tools)},
         "secrets": set(agent.secrets),
         "egress": set(agent.egress),
         "labels for outsiders": set(agent.allowed_labels),
@@ -79,7 +79,8 @@ def _programs(agent: AgentDefinition) -> set[str]:
         for name, server in agent.granted_servers.items()
     }
     return servers | {
-        f"{event} hook: {hook.command or 'prompt'}"
+        f"{event} hook: {' '.join((hook.command, *(hook.args or ()))) or 'prompt'}"
+        + (f" if {hook.condition}" if hook.condition else "")
         for event in agent.hooks
         for hook in agent.hooks_for(event)
     }

@@ -1,4 +1,4 @@
-"""The points at which an extension meets a session. It overrides those it needs."""
+"""The base class of extensions. Each overrides the methods that it needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,10 +19,16 @@ class Stopped(Exception):
 
 
 @dataclass(frozen=True)
-class Objection:
-    reason: str
-    # A person is to decide, rather than the call being refused.
-    ask: bool = False
+class CallCheck:
+    """What an extension says about a call that is about to run."""
+
+    refusal: str = ""
+    # Why a person must approve the call.
+    question: str = ""
+    # Text to add to the call's result.
+    remark: str = ""
+    # Arguments to use instead of the call's own.
+    arguments: Json | None = None
 
 
 class SideCaller(Protocol):
@@ -52,8 +58,8 @@ class Extension:
         """Text to add to the first prompt."""
         return ""
 
-    async def before_call(self, call: Call) -> Objection | None:
-        return None
+    async def before_call(self, call: Call) -> CallCheck:
+        return CallCheck()
 
     async def after_call(self, call: Call, result: str) -> str:
         """Text to add to the call's result."""

@@ -3,6 +3,7 @@
 import re
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.agents.spelling import slug
 from repocrew.catalog import Member
 from repocrew.context.errors import ToolError
 from repocrew.context.session import SessionContext
@@ -16,7 +17,11 @@ _WHEN_TO_USE = re.compile(r"^#{1,6} *When to use\b.*\n((?:(?!#{1,6} ).*\n?)*)", 
 def _candidates(ctx: SessionContext) -> list[AgentDefinition]:
     startable = (member.definition for member in ctx.crew.members if member.can_start)
     others = (agent for agent in startable if agent.handle != ctx.agent.handle)
-    return [agent for agent in others if not agent.disable_model_invocation]
+    willing = [agent for agent in others if not agent.disable_model_invocation]
+    if ctx.agent.delegates is None:
+        return willing
+    named = set(map(slug, ctx.agent.delegates))
+    return [agent for agent in willing if named & {agent.handle, slug(agent.name)}]
 
 
 def listing(ctx: SessionContext) -> str:

@@ -1,4 +1,4 @@
-"""The one door for every tool call: offered, valid, permitted, approved; then run and recorded."""
+"""Checks that a tool call is offered, valid, permitted and approved, then runs and records it."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -87,9 +87,10 @@ class Gate:
             return await self._record(call, INTERRUPTED, "error")
         self._ctx.call_id = call.id
         self._ctx.is_reply = bool(self._journal.transcript.stop) and tool.name in toolset.REPLYING
+        remarks: list[str] = []
         try:
+            call = await self._clear(call, tool, remarks)
             arguments = tool.parse(call.arguments)
-            await self._clear(call, tool, arguments)
             if tool.traits.effect == "run":
                 await self._journal.record(Started(call_id=call.id))
             text = await tool.action(self._ctx, **arguments)
@@ -98,20 +99,32 @@ class Gate:
         except NoAccess:
             raise
         except (ToolError, WorkspaceError, SandboxUnavailable, Refused, NotFound) as error:
-            return await self._record(call, str(error), "error")
-        remarks = [await each.after_call(call, text) for each in self._extensions]
+            return await self._record(
+                call, "\n\n".join(filter(None, [str(error), *remarks])), "error"
+            )
+        remarks += [await each.after_call(call, text) for each in self._extensions]
         return await self._record(call, "\n\n".join(filter(None, [text, *remarks])), "done")
 
-    async def _clear(self, call: Call, tool: Tool, arguments: Json) -> None:
-        """Returns only if the call may run."""
-        doubts = []
+    async def _clear(self, call: Call, tool: Tool, remarks: list[str]) -> Call:
+        """Returns the call as it may run, or raises. Adds what hooks say to `remarks`."""
+        arguments, doubts = tool.parse(call.arguments), []
         for extension in self._extensions:
-            if objection := await extension.before_call(call):
-                if not objection.ask:
-                    raise ToolError(objection.reason)
-                doubts.append(f"A hook asks: {objection.reason}")
-        if not (doubts or self._policy_pauses(tool)):
-            return
+            check = await extension.before_call(call)
+            remarks.append(check.remark)
+            if check.refusal:
+                raise ToolError(check.refusal)
+            if check.question:
+                doubts.append(f"A hook asks: {check.question}")
+            if check.arguments is not None:
+                call = call.model_copy(update={"arguments": check.arguments})
+                arguments = tool.parse(call.arguments)
+        if doubts or self._policy_pauses(tool):
+            await self._require_approval(call, tool, arguments, doubts)
+        return call
+
+    async def _require_approval(
+        self, call: Call, tool: Tool, arguments: Json, doubts: Sequence[str]
+    ) -> None:
         if self._ctx.agent.dont_ask:
             raise ToolError("This call needs a person's approval, and this agent never asks.")
         ctx = self._ctx
@@ -125,6 +138,8 @@ class Gate:
 
     def _policy_pauses(self, tool: Tool) -> bool:
         ctx = self._ctx
+        if ctx.agent.asks_before(tool.name) and not ctx.progress.approved_all:
+            return True
         policy = ctx.agent.approval
         if ctx.progress.approved_all and policy == "commits":
             policy = "diffs"

@@ -16,6 +16,7 @@ def as_delegate(agent: AgentDefinition, caller: AgentDefinition) -> AgentDefinit
     changes: dict[str, object] = {
         **{name: getattr(agent, name) or getattr(caller, name) for name in _RESTRICTIONS},
         "disallowed_tools": tuple(dict.fromkeys([*agent.disallowed_tools, *denials])),
+        "ask_tools": tuple(dict.fromkeys([*agent.ask_tools, *caller.ask_tools])),
         "approval": toolset.stricter(agent.approval, caller.approval),
         "max_turns": int(tighter_limit(agent.max_turns, caller.max_turns)),
         # These two say who may approve its calls.

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, SideCaller
@@ -14,6 +15,7 @@ from repocrew.extensions.programs import Programs
 from repocrew.extensions.secrets import egress_of
 from repocrew.extensions.skills import Skills, load_skill
 from repocrew.sessions.delegation import MAX_DEPTH, Delegation
+from repocrew.sessions.hook_transcript import transcript_for_hooks
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.tools.builtin import BUILT_IN, offered_names
 from repocrew.tools.tool import Tool
@@ -54,7 +56,8 @@ def _with_programs(
     programs = Programs(ctx)
     stack.push_async_callback(programs.remove)
     servers = Servers(ctx, programs, stack)
-    hooks = Hooks(ctx, HookRunner(ctx, model, programs), servers.declared_names)
+    runner = HookRunner(ctx, model, programs, partial(transcript_for_hooks, ctx))
+    hooks = Hooks(ctx, runner, servers.declared_names)
     if agent.granted_servers and ctx.restricted:
         ctx.progress.note("The MCP servers were left out: an outsider started this session.")
     return [servers, hooks] if agent.granted_servers and not ctx.restricted else [hooks]

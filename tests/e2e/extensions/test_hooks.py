@@ -230,3 +230,47 @@ async def test_no_guard_starts_after_a_failed_set_up(site):
     await ask(site, repo, "@guarded go")
 
     assert "No such package" in last_request(site, "guarded").last_result
+
+
+def printing(matcher, exit_code=0, **output):
+    return on(matcher, f"echo '{json.dumps({'hookSpecificOutput': output})}'; exit {exit_code}")
+
+
+async def test_hooks_have_claude_codes_fields_and_answers(site):
+    fixture = "ghp_" + "a" * 36
+    report = 'grep -o \'"permission_mode":"[a-zA-Z]*"\' >&2; printf "%s|" "$@" >&2; exit 2'
+    transcript = """grep -c tool_result "$(sed 's/.*"transcript_path":"//; s/".*//')" >&2; exit 2"""
+    guards = [
+        printing("Edit", 1, permissionDecision="deny", permissionDecisionReason="Policy."),
+        printing("Read", additionalContext="It is generated."),
+        on("Write", "if grep -q ghp_; then echo A token. >&2; exit 2; fi"),
+        on("Bash", "echo No pushing. >&2; exit 2", **{"if": "Bash(git push *)"}),
+        printing("Bash", updatedInput={"command": "echo rewritten", "description": "Ignored"}),
+        on("Grep", "sh", args=["-c", report, "sh", "a b", "$HOME", "${CLAUDE_PROJECT_DIR}/x"]),
+        on("Glob", transcript),
+        on("get_diff", """echo '{"continue": false, "stopReason": "Enough."}'"""),
+    ]
+    calls = [
+        call("edit_file", path="README.md", old="A", new="The"),
+        READ,
+        call("write_file", path="token.txt", content=fixture),
+        call("run_command", command="true && git push origin"),
+        call("run_command", command="git status"),
+        call("search_code", pattern="a"),
+        call("list_files"),
+    ]
+    site.script(calls, call("get_diff"), say("Never said."))
+    repo = await site.repo(guarded=hooked({"PreToolUse": guards}))
+
+    said = await ask(site, repo, "@guarded go")
+
+    results = last_request(site, "guarded").results
+    edit, read, write, push, status, search, listing = (
+        each.removeprefix("Error: A hook blocked this call: ") for each in results
+    )
+    assert (edit, write, push, listing) == ("Policy.", "A token.", "No pushing.", "6")
+    assert "# A project" in read and read.endswith("A hook says: It is generated.")
+    assert "Exit code 0.\nrewritten" in status
+    assert search == '"permission_mode":"bypassPermissions"\na b|$HOME|/work/x|'
+    assert "A hook stopped the session: Enough." in said
+    assert await states(site, repo) == ["failure"]

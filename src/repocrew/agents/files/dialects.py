@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from repocrew.agents import toolset
-from repocrew.agents.files.header import Findings, Setting
-from repocrew.agents.hooks import HookEvent
+from repocrew.agents.files.draft import DefinitionDraft
+from repocrew.agents.files.header import Setting
+from repocrew.agents.files.hook_keys import translate_hooks
 from repocrew.agents.servers import MAX_SERVERS, servers_by_name
-from repocrew.agents.spelling import as_flag, fold, one_typo_apart, quoted, split_list, suggestion
+from repocrew.agents.spelling import as_flag, fold, quoted, split_list
 from repocrew.agents.starts import ANY_LABEL
 from repocrew.agents.toolset import Approval
 
@@ -29,50 +29,6 @@ PERMISSION_MODES: dict[str, Approval] = {
 SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
 _PULL_EVENTS = {"pull.opened": "opened", "pull.pushed": "synchronize"}
 _EVENTS = ("issue.opened", "label.added", *_PULL_EVENTS)
-_HOOK_EVENTS = {fold(event) for event in (*get_args(HookEvent), "SubagentStop")}
-
-
-@dataclass
-class DefinitionDraft:
-    """Collects a definition's fields, and remembers which setting each came from."""
-
-    strict: bool
-    findings: Findings
-    values: dict[str, Any] = field(default_factory=dict)
-    origins: dict[str, Setting] = field(default_factory=dict)
-    may_change_branches: bool = True
-
-    def put(self, key: str, value: Any, origin: Setting) -> None:
-        self.values[key], self.origins[key] = value, origin
-
-    def put_once(self, key: str, value: Any, origin: Setting) -> None:
-        if key in self.values:
-            self.findings.error(origin, f"{quoted(key)} is given twice.", key)
-        self.put(key, value, origin)
-
-    def choice(self, setting: Setting, choices: Any) -> str | None:
-        by_fold: dict[str, str] = {fold(choice): choice for choice in choices}
-        chosen = by_fold.get(fold(str(setting.value)))
-        if chosen is None:
-            self.findings.error(setting, f"{setting.key}: use one of {', '.join(choices)}.")
-        return chosen
-
-    def entries(self, setting: Setting, *allowed: str) -> dict[str, Any]:
-        """Return the entries of a map, and report any key that is not allowed."""
-        if not isinstance(setting.value, dict):
-            self.findings.error(setting, f"{setting.key}: give a map of {', '.join(allowed)}.")
-            return {}
-        by_fold, entries = {fold(key): key for key in allowed}, {}
-        for written, value in setting.value.items():
-            key = by_fold.get(fold(written))
-            if key is None:
-                message = f"Unknown key {quoted(written)}.{suggestion(written, allowed)}"
-                self.findings.error(setting, f"{setting.key}: {message}", written)
-            elif key in entries:
-                self.findings.error(setting, f"{quoted(key)} is given twice.", written)
-            else:
-                entries[key] = value
-        return entries
 
 
 def _budget(draft: DefinitionDraft, setting: Setting) -> None:
@@ -180,25 +136,6 @@ def _permissions(draft: DefinitionDraft, setting: Setting) -> None:
     draft.may_change_branches = level == "write"
 
 
-def _hooks(draft: DefinitionDraft, setting: Setting) -> None:
-    events = setting.value or {}
-    if not isinstance(events, dict):
-        return
-    kept: dict[str, Any] = {}
-    for event, rules in events.items():
-        folded = fold(event)
-        if folded not in _HOOK_EVENTS:
-            slip = draft.strict or one_typo_apart(folded, "pretooluse")
-            hint = suggestion(event, get_args(HookEvent))
-            message = f"Hooks for {quoted(event)} never run here.{hint}"
-            draft.findings.add(setting, message, event, error=slip)
-        elif rules:
-            # Merge the rules under both spellings of an event, so that no hook is lost.
-            same = kept.setdefault(folded.removeprefix("subagent"), [])
-            same += rules if isinstance(rules, list) else [rules]
-    draft.put("hooks", kept, setting)
-
-
 def _servers(draft: DefinitionDraft, setting: Setting) -> None:
     written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
     if isinstance(written, list):
@@ -237,7 +174,7 @@ TRANSLATIONS: Mapping[str, Callable[[DefinitionDraft, Setting], None]] = {
     "target": _target,
     "on": _on,
     "permissions": _permissions,
-    "hooks": _hooks,
+    "hooks": translate_hooks,
     "mcpServers": _servers,
     "description": _description,
 }

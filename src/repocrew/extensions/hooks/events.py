@@ -4,8 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from repocrew.agents.hooks import Hook, HookEvent, HookRule
 from repocrew.context.session import SessionContext
-from repocrew.extensions.base import Extension, Objection, Stopped
-from repocrew.extensions.hooks.protocol import Response, tool_events
+from repocrew.extensions.base import CallCheck, Extension, Stopped
+from repocrew.extensions.hooks.conditions import applies
+from repocrew.extensions.hooks.protocol import (
+    Response,
+    permission_mode,
+    tool_events,
+    updated_arguments,
+)
 from repocrew.extensions.hooks.running import HookRunner
 from repocrew.extensions.programs import SESSION_FILES
 from repocrew.github import Unavailable
@@ -21,10 +27,12 @@ class Hooks(Extension):
     def __init__(
         self, ctx: SessionContext, runner: HookRunner, declared_names: Mapping[str, str]
     ) -> None:
-        """`declared_names` has the tools that the model knows by another name than matchers do."""
+        """`declared_names` maps the names under which MCP tools are offered to their own."""
         self._ctx = ctx
         self._runner = runner
         self._declared_names = declared_names
+        # The reason of a hook that answered `continue: false`.
+        self._halt = ""
 
     async def on_prompt(self, prompt: str) -> str:
         started = await self._fire("SessionStart", "startup", source="startup")
@@ -34,29 +42,47 @@ class Hooks(Extension):
             raise Stopped("failure", f"A UserPromptSubmit hook blocked the task: {reason}")
         return _joined([each.context or each.printed for each in (*started, *submitted)])
 
-    async def before_call(self, call: Call) -> Objection | None:
-        responses = await self._fire_for("PreToolUse", call)
+    async def before_call(self, call: Call) -> CallCheck:
+        self._stop_if_halted()
+        fired = await self._fire_for("PreToolUse", call)
+        responses = [response for _, response in fired]
+        self._halt = _joined([each.halt for each in responses])
+        self._stop_if_halted()
+        context = _joined([each.context for each in responses])
+        remark = context and f"A hook says: {context}"
         if reason := _joined([each.block or each.halt for each in responses]):
-            return Objection(f"A hook blocked this call: {reason}")
+            return CallCheck(f"A hook blocked this call: {reason}", remark=remark)
         if fault := _joined([each.fault for each in responses if not each.ran]):
-            return Objection(f"This call is refused, because a hook that guards it {fault}")
-        reason = _joined([each.ask for each in responses])
-        return Objection(reason, ask=True) if reason else None
+            return CallCheck(f"This call is refused, because a hook that guards it {fault}")
+        arguments = call.arguments
+        for sent, response in fired:
+            if response.updated_input is not None:
+                arguments = updated_arguments(call.name, arguments, sent, response.updated_input)
+        question = _joined([each.ask for each in responses])
+        return CallCheck(question=question, remark=remark, arguments=arguments)
 
     async def after_call(self, call: Call, result: str) -> str:
+        result = self._ctx.services.redact(result)
         try:
-            responses = await self._fire_for("PostToolUse", call, tool_response=result)
+            fired = await self._fire_for("PostToolUse", call, tool_response=result)
         except Unavailable as error:
             # Waiting out the outage would repeat the call, which is made and not yet recorded.
             self._ctx.progress.note(f"A PostToolUse hook could not run: {error}")
             return ""
-        said = _joined([text for r in responses for text in (r.block or r.halt, r.context)])
+        # The session stops at its next step, so that this call's result is recorded.
+        self._halt = _joined([each.halt for _, each in fired])
+        said = _joined([text for _, r in fired for text in (r.block or r.halt, r.context)])
         return said and f"A hook says: {said}"
 
+    def _stop_if_halted(self) -> None:
+        if self._halt and not self._ctx.is_reply:
+            raise Stopped("failure", f"A hook stopped the session: {self._halt}")
+
     async def before_stop(self, answer: str, times_sent_on: int) -> str | None:
+        self._stop_if_halted()
         facts = {"stop_hook_active": times_sent_on > 0, "last_assistant_message": answer}
         responses = await self._fire("Stop", None, times_sent_on, **facts)
-        reason = _joined([each.block for each in responses])
+        reason = _joined([each.block or each.context for each in responses])
         if not reason or any(each.halt for each in responses):
             return None
         if times_sent_on < MAX_SENT_ON:
@@ -72,29 +98,43 @@ class Hooks(Extension):
     async def _fire(
         self, event: HookEvent, subject: str | None = None, occasion: int = 0, **facts: object
     ) -> list[Response]:
-        hooks = self._ctx.agent.hooks_for(event, subject)
+        # As in Claude Code, `if` tests a tool call, so on other events it never holds.
+        hooks = [hook for hook in self._ctx.agent.hooks_for(event, subject) if not hook.condition]
         return [await self._run(event, hook, facts, occasion) for hook in hooks]
 
-    async def _fire_for(self, event: HookEvent, call: Call, **facts: object) -> list[Response]:
+    async def _fire_for(
+        self, event: HookEvent, call: Call, **facts: object
+    ) -> list[tuple[Json, Response]]:
+        """Each hook's response, with the `tool_input` that it was sent."""
         name = self._declared_names.get(call.name, call.name)
+        facts["tool_use_id"] = call.id
         return [
-            await self._run(event, hook, {**use, "tool_use_id": call.id, **facts}, call.id)
+            (use["tool_input"], await self._run(event, hook, use | facts, call.id))
             for rule in self._ctx.agent.hooks.get(event, ())
-            if (rule.matches(name) or rule.matches(call.name)) and not self._passes_by(rule)
+            if (rule.matches(name) or rule.matches(call.name)) and not self._skips_reply(rule)
             for use in tool_events(rule, name, call.arguments, _files_for(event))
             for hook in rule.hooks
+            if not hook.condition or applies(hook.condition, name, use["tool_input"])
         ]
 
-    def _passes_by(self, rule: HookRule) -> bool:
+    def _skips_reply(self, rule: HookRule) -> bool:
         """In Claude Code an answer is no call, so a guard for all tools must not swallow it."""
         return self._ctx.is_reply and rule.matches("any_tool")
 
     async def _run(self, event: HookEvent, hook: Hook, facts: Json, occasion: object) -> Response:
-        session_id = str(self._ctx.session.id)
-        told = {"hook_event_name": event, "session_id": session_id, "cwd": _files_for(event)}
-        response = await self._runner.run(hook, told | facts, occasion)
+        ctx = self._ctx
+        common = {
+            "hook_event_name": event,
+            "session_id": str(ctx.session.id),
+            "cwd": _files_for(event),
+            "permission_mode": permission_mode(ctx.agent),
+            "agent_type": ctx.agent.handle,
+        }
+        response = await self._runner.run(hook, common | facts, occasion)
         if response.fault:
-            self._ctx.progress.note(f"A {event} hook {response.fault}")
+            ctx.progress.note(f"A {event} hook {response.fault}")
+        if response.notice:
+            ctx.progress.note(f"A {event} hook says: {response.notice[:500]}")
         return response
 
     def _record_idle_blocks(self, event: HookEvent, responses: Sequence[Response]) -> None:

@@ -3,15 +3,23 @@
 import json
 import posixpath
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.hooks import HookRule
-from repocrew.agents.toolset import covering_tools, dialect_names
-from repocrew.sandbox import ProcessResult
+from repocrew.agents.toolset import covering_tools, dialect_names, is_mcp
+from repocrew.sandbox import WORK, ProcessResult
 from repocrew.tools.tool import Json
 
 MAX_TEXT = 10_000
 BLOCKING_EXIT = 2
+NO_REASON = "No reason given."
+_MAX_OBJECTS = 100
+_ANSWER_KEYS = {
+    *("hookSpecificOutput", "permissionDecision", "decision", "continue"),
+    *("additionalContext", "systemMessage"),
+}
 # These are the shell's: not executable, not found, or killed by a signal.
 _SHELL_EXITS = range(126, 160)
 # A script goes on without a program such as jq, finds nothing to object to, and exits with 0.
@@ -42,6 +50,9 @@ class Response:
     # `continue: false`, with its reason.
     halt: str = ""
     context: str = ""
+    # `systemMessage`, which is for people and not for the model.
+    notice: str = ""
+    updated_input: Json | None = None
     # What it printed, if that was not JSON.
     printed: str = ""
     # What went wrong with the hook itself, as a clause; and whether it got to judge at all.
@@ -67,19 +78,48 @@ def tool_events(rule: HookRule, tool: str, arguments: Json, root: str) -> list[J
     return [{"tool_name": name, "tool_input": each} for each in inputs]
 
 
+def updated_arguments(tool: str, arguments: Json, sent: Json, updated: Json) -> Json:
+    """The call's arguments, with what a hook's `updatedInput` changed in the input `sent`."""
+    if is_mcp(tool):
+        return updated
+    ours = {theirs: name for name, theirs in _CLAUDES_ARGUMENTS.get(tool, {}).items()}
+    changes = {ours.get(key, key): new for key, new in updated.items() if sent.get(key) != new}
+    if "file_path" in changes:
+        is_source = sent.get("file_path") == posixpath.normpath(f"{WORK}/{arguments.get('path')}")
+        path = str(changes["file_path"]).removeprefix(f"{WORK}/")
+        changes["path" if is_source else "new_path"] = path
+    # Claude Code's tools have arguments that ours lack, such as `description`.
+    return arguments | {name: new for name, new in changes.items() if name in arguments}
+
+
+def permission_mode(agent: AgentDefinition) -> str:
+    if agent.readonly:
+        return "plan"
+    if agent.dont_ask:
+        return "dontAsk"
+    return "bypassPermissions" if agent.approval == "none" else "default"
+
+
 def of_command(outcome: ProcessResult) -> Response:
+    """As in Claude Code, the JSON on stdout counts whatever the exit code is."""
     code, complaint = outcome.exit_code, outcome.output.strip()[-MAX_TEXT:]
     if outcome.stopped:
         return not_run(outcome.stopped)
+    printed = outcome.stdout.decode("utf-8-sig", errors="replace").strip()
+    answer = _answer_in(printed)
+    response = _of_answer(answer or {})
     if code == BLOCKING_EXIT:
-        return Response(block=complaint or _of_output(outcome.stdout).block or "No reason given.")
+        stated = "" if response.block == NO_REASON else response.block
+        return replace(response, block=stated or complaint or NO_REASON)
     if code in _SHELL_EXITS or (code and _NOT_THERE.search(complaint)):
-        return not_run(f"exit code {code}. {complaint[:500]}")
-    failed = Response(fault=f"exited with code {code}. {complaint[-500:]}")
-    response = failed if code else _of_output(outcome.stdout)
+        return replace(not_run(f"exit code {code}. {complaint[:500]}"), block=response.block)
     if missing := _NO_PROGRAM.search(complaint):
         return replace(response, fault=not_run(missing[0][:500]).fault, ran=False)
-    return response
+    if answer is not None:
+        return response
+    if code:
+        return Response(fault=f"exited with code {code}. {complaint[-500:]}")
+    return Response(printed=printed[:MAX_TEXT])
 
 
 def of_model(text: str) -> Response:
@@ -88,25 +128,38 @@ def of_model(text: str) -> Response:
         case {"ok": True}:
             return Response()
         case {"ok": False}:
-            return Response(block=_text(answer, "reason") or "No reason given.")
+            return Response(block=_text(answer, "reason") or NO_REASON)
     return not_run("the model did not answer with `ok` and `reason`")
 
 
-def _of_output(stdout: bytes) -> Response:
-    printed = stdout.decode(errors="replace").strip()
-    # A script may well log a line before its answer.
-    answer = _object(printed) or _object(printed.rpartition("\n")[2])
-    if answer is None:
-        return Response(printed=printed[:MAX_TEXT])
-    if isinstance(specific := answer.get("hookSpecificOutput"), dict):
-        answer |= specific
-    decisions = {_text(answer, "permissionDecision"), _text(answer, "decision")}
-    reason = _text(answer, "permissionDecisionReason", "reason", "stopReason") or "No reason given."
+def _answer_in(printed: str) -> Json | None:
+    """The JSON that a hook printed. A script may well log lines before or after it."""
+    if (whole := _object(printed)) is not None:
+        return whole
+    objects = []
+    for opening in list(re.finditer(r"^\{", printed, re.MULTILINE))[-_MAX_OBJECTS:]:
+        with suppress(ValueError, RecursionError):
+            objects.append(json.JSONDecoder().raw_decode(printed, opening.start())[0])
+    answers = [each for each in objects if not _ANSWER_KEYS.isdisjoint(each)]
+    # Of several answers, one that blocks must not be lost.
+    return max(reversed(answers), key=lambda each: bool(_of_answer(each).block), default=None)
+
+
+def _of_answer(answer: Json) -> Response:
+    specific = answer.get("hookSpecificOutput")
+    levels = [answer, specific] if isinstance(specific, dict) else [answer]
+    keys = ("permissionDecision", "decision")
+    decisions = {_text(level, key).strip().lower() for level in levels for key in keys}
+    answer = answer | levels[-1]
+    reason = _text(answer, "permissionDecisionReason", "reason", "stopReason") or NO_REASON
+    updated = answer.get("updatedInput")
     return Response(
         block=reason if decisions & {"deny", "block"} else "",
-        ask=reason if "ask" in decisions else "",
-        halt=reason if answer.get("continue") is False else "",
+        ask=reason if decisions & {"ask", "defer"} else "",
+        halt=(_text(answer, "stopReason") or reason) if answer.get("continue") is False else "",
         context=_text(answer, "additionalContext"),
+        notice=_text(answer, "systemMessage"),
+        updated_input=updated if isinstance(updated, dict) else None,
     )
 
 
