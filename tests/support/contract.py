@@ -9,7 +9,7 @@ contract.check()
 import json
 from functools import cache
 
-from jsonschema import Draft4Validator, Draft202012Validator
+from jsonschema import Draft4Validator, Draft202012Validator, validators
 from jsonschema.exceptions import best_match
 
 from tests.support.programs import node_package
@@ -57,9 +57,24 @@ def _resolved(node):
     return node
 
 
+@cache
+def _caching(validator, package):
+    """Return a validator for one package that skips the objects it has already passed."""
+    valid = set()
+
+    def check_reference(instance, reference, value, schema):
+        if (key := (reference, repr(value))) not in valid:
+            errors = list(validator.VALIDATORS["$ref"](instance, reference, value, schema))
+            if not errors:
+                valid.add(key)
+            yield from errors
+
+    return validators.extend(validator, {"$ref": check_reference})
+
+
 def _violations(validator, package, schema, value):
     rooted = {"allOf": [schema], "components": description(package)["components"]}
-    for error in validator(rooted).iter_errors(value):
+    for error in _caching(validator, package)(rooted).iter_errors(value):
         closest = best_match([error])
         yield f"{closest.json_path}: {closest.message[-200:]}"
 
