@@ -8,6 +8,7 @@ from benchmarks.targets import MISSED, misses_of
 
 ALL = (
     "versus_pr_agent",
+    "versus_release",
     "crowd",
     "crowd_on_postgres",
     "scaling",

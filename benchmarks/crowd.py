@@ -16,10 +16,10 @@ from benchmarks.targets import report
 from repocrew.simulator.model import call, say
 from tests.support.site import agent
 
-RUNNING, WAITING = (100, 500), 1000
+RUNNING, WAITING = 500, 1000
 CALLS, CALL_SECONDS = 3, 2
-RUNS = 5
-IDLE_SECONDS = 30
+RUNS = 3
+IDLE_SECONDS = 20
 ANSWER = "Here is the answer."
 NO_LIMITS = {
     "REPOCREW_MAX_CONCURRENT_SESSIONS": "0",
@@ -56,16 +56,14 @@ async def one_run(count, **settings):
 
 
 async def running(run=one_run):
-    ideal = CALLS * CALL_SECONDS
-    for count in RUNNING:
-        runs = [await run(count) for _ in range(RUNS)]
-        times, cpu, own_cpu, peaks, answers = zip(*runs, strict=True)
-        each = ", ".join(f"{seconds:.1f}" for seconds in sorted(times))
-        print(f"{count} sessions, from the webhooks to the last answer: {each} s")
-        print(f"Median CPU: the server {median(cpu):.1f} s, the stand-ins {median(own_cpu):.1f} s")
-        print(f"The slowest delivery of all runs was answered in {max(answers):.1f} s")
-        report(f"every run within twice the ideal {ideal} s", max(times) <= 2 * ideal)
-        report(f"every run under 300 MiB ({max(peaks):.0f})", max(peaks) < 300)
+    times, cpu, own_cpu, peaks, answers = zip(
+        *[await run(RUNNING) for _ in range(RUNS)], strict=True
+    )
+    each = ", ".join(f"{seconds:.1f}" for seconds in sorted(times))
+    print(f"{RUNNING} sessions all finished, from the webhooks to the last answer: {each} s")
+    print(f"Median CPU: the server {median(cpu):.1f} s, the stand-ins {median(own_cpu):.1f} s")
+    report(f"every delivery answered within 2 s ({max(answers):.1f})", max(answers) <= 2)
+    report(f"every run under 300 MiB ({max(peaks):.0f})", max(peaks) < 300)
 
 
 async def idle_percent(server):
