@@ -59,12 +59,12 @@ class Decision(BaseModel, frozen=True):
     reason: str
     session_id: int | None = None
     put_off_by: int | None = None
-    # A person could lift what stands in the way, and should be told.
+    # This is true if a person could remove the obstacle, and so should be told about it.
     blocked: bool = False
 
 
 def add(db: sa.Connection, delivery: Delivery) -> bool:
-    """False if it was here already."""
+    """Store a delivery. Return False if it was stored already."""
     values = {**delivery.model_dump(exclude={"content"}), "actor": ""}
     if content := delivery.content:
         values["content"] = content.model_dump(mode="json")
@@ -115,7 +115,7 @@ def add_decisions(db: sa.Connection, delivery_id: str, made: Sequence[Decision])
 
 
 def reopen_put_off(db: sa.Connection, session_id: int) -> list[Delivery]:
-    """Forgets the decisions that waited for a session, and gives their deliveries, oldest first."""
+    """Delete the decisions that waited for a session. Return their deliveries, oldest first."""
     ids = [row.delivery_id for row in _FORGET_PUT_OFF.all(db, session=session_id)]
     if not ids:
         return []
@@ -146,7 +146,7 @@ def _merged(rows: Sequence[Row], reasons: Mapping[str, str]) -> list[Decision]:
 def history(
     db: sa.Connection, repository_id: int, number: int, limit: int
 ) -> list[tuple[Delivery, list[Decision]]]:
-    """An item's dispatched deliveries, newest first."""
+    """Return an item's dispatched deliveries with their decisions, newest first."""
     query = (
         deliveries.select()
         .where(deliveries.c.repository_id == repository_id, deliveries.c.number == number)

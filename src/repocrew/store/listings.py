@@ -1,4 +1,4 @@
-"""The lists that people page through."""
+"""Paginated queries for the API and the dashboard."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
@@ -18,7 +18,7 @@ def _matching(table: sa.Table, wanted: Mapping[str, Any]) -> list[sa.ColumnEleme
     return [table.c[name] == value for name, value in wanted.items() if value is not None]
 
 
-def _in_passing(scopes: Sequence[str], table: sa.Table) -> sa.ColumnElement[bool]:
+def _in_scopes(scopes: Sequence[str], table: sa.Table) -> sa.ColumnElement[bool]:
     """Adding 0 keeps the database off the repository's index, with which it would sort all rows."""
     return repositories_in_any(scopes, table.c.repository_id + 0)
 
@@ -42,14 +42,14 @@ def sessions_in(
     until: date | None = None,
     **wanted: Any,
 ) -> tuple[list[Session], str | None]:
-    """Newest first. The ids are chosen apart, so that only indexes are searched."""
-    query = sa.select(sessions.c.id).where(_in_passing(scopes, sessions))
+    """List sessions, newest first. The ids are selected first, which reads only indexes."""
+    query = sa.select(sessions.c.id).where(_in_scopes(scopes, sessions))
     if since:
         query = query.where(sessions.c.created_at >= _midnight(since))
     if until:
         query = query.where(sessions.c.created_at < _midnight(until) + timedelta(days=1))
     if wanted.get("state") == "completed":
-        # Nearly all are, so the index on the state is no help.
+        # Nearly all sessions are completed, so avoid the index on the state.
         query, wanted = query.where(sessions.c.state.not_in(LIVE)), wanted | {"state": None}
     query = query.where(*_matching(sessions, wanted))
     rows, cursor = page(db, query, {sessions.c.id: Id}, paging)
@@ -60,7 +60,7 @@ def deliveries_in(
     db: sa.Connection, /, scopes: Sequence[str], paging: Paging, **wanted: Any
 ) -> tuple[list[Row], str | None]:
     columns = "id", "name", "action", "number", "actor", "outcome", "received_at", "content"
-    within = _in_passing(scopes, deliveries)
+    within = _in_scopes(scopes, deliveries)
     if len(scopes) == 1 and scopes[0].startswith("repo:"):
         within = repositories_in_any(scopes, deliveries.c.repository_id)
     query = _with_repository(deliveries, *columns).where(within, *_matching(deliveries, wanted))

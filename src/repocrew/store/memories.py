@@ -17,12 +17,12 @@ _NEWEST_FIRST = (memories.c.created_at.desc(), memories.c.id)
 
 
 class Notebook(NamedTuple):
-    """The notes that one session reads and adds to."""
+    """Identifies the set of notes that a session reads and adds to."""
 
     repository_id: int
     agent: str
     scope: MemoryScope
-    # The person for `user`, the item's number for `local`, and empty for `project`.
+    # This is the login for `user` scope, the item's number for `local`, and empty for `project`.
     subject: str
 
 
@@ -37,7 +37,7 @@ class Memory(BaseModel, frozen=True):
 
 
 def add(db: sa.Connection, notebook: Notebook, memory_id: str, text: str) -> None:
-    """Does nothing for an id that is there. A full notebook loses its oldest note."""
+    """Add a note, unless its id exists. A full notebook loses its oldest note."""
     note = {**notebook._asdict(), "id": memory_id, "text": text, "created_at": now()}
     db.execute(upsert(db, memories).on_conflict_do_nothing(), note)
     kept = sa.select(memories.c.id).where(_in(notebook)).order_by(*_NEWEST_FIRST).limit(MAX_NOTES)
@@ -45,7 +45,7 @@ def add(db: sa.Connection, notebook: Notebook, memory_id: str, text: str) -> Non
 
 
 def read(db: sa.Connection, notebook: Notebook) -> list[Memory]:
-    """Newest first."""
+    """Return a notebook's notes, newest first."""
     rows = db.execute(memories.select().where(_in(notebook)).order_by(*_NEWEST_FIRST))
     return [Memory.model_validate(row._mapping) for row in rows]
 

@@ -1,4 +1,4 @@
-"""The schema as it is today. Every change to it needs a migration."""
+"""The current database schema. Every change to it needs a migration."""
 
 from typing import Any
 
@@ -53,7 +53,7 @@ deliveries = sa.Table(
     sa.Column("number", sa.Integer),
     required("actor", Text),
     sa.Column("content", sa.JSON(none_as_null=True)),
-    # Null until it has been dispatched.
+    # This is null until the delivery has been dispatched.
     sa.Column("outcome", Text),
     sa.Column("reason_set", Text),
     required("received_at", Moment),
@@ -93,7 +93,7 @@ decisions = sa.Table(
     key("agent", Text),
     required("reason", Text),
     sa.Column("session_id", sa.BigInteger),
-    # The live session at whose end this is looked at again.
+    # The decision is made again when this live session ends.
     sa.Column("put_off_by", sa.BigInteger, index=True),
     required("blocked", sa.Boolean),
 )
@@ -116,9 +116,9 @@ sessions = sa.Table(
     required("reason", Text, default=""),
     sa.Column("verdict", Text),
     required("reported", sa.Boolean, default=False),
-    # Counts the times it was handed to the engine; work for an earlier round is dropped.
+    # This counts how often the session was queued. Work for an earlier round is dropped.
     required("round", sa.Integer, default=0),
-    # Rises whenever the session changes hands; a holder of an older value may do nothing more.
+    # This rises on each takeover or cancellation, which locks out the previous holder.
     required("lease", sa.Integer, default=0),
     required("repository_limit", sa.Integer),
     required("agent_limit", sa.Integer),
@@ -126,7 +126,7 @@ sessions = sa.Table(
     required("tokens", sa.BigInteger, default=0),
     required("cost_cents", sa.Float, default=0),
     required("cost_known", sa.Boolean, default=True),
-    # The totals when it was last continued, from which the fresh budget counts.
+    # A continued session gets a fresh budget, which counts from these totals.
     required("tokens_before", sa.BigInteger, default=0),
     required("cost_cents_before", sa.Float, default=0),
     required("created_at", Moment, index=True),
@@ -142,7 +142,7 @@ sessions = sa.Table(
     sa.Index("ix_sessions_recent", "repository_id", "created_at"),
     sa.Index("ix_sessions_person", "person", "created_at"),
     sa.Index("ix_sessions_ending", "state", "reported", "conclusion"),
-    # Holds every column that lists filter by, so that no list has to read the wide rows.
+    # This covers every column that lists filter by, so that no list has to read the wide rows.
     sa.Index("ix_sessions_listed", "id", "repository_id", "agent", "state", "conclusion", "number"),
     sqlite_autoincrement=True,
 )
@@ -162,7 +162,7 @@ edits = sa.Table(
     key("session_id", sa.BigInteger, of_session()),
     key("path", Text),
     required("mode", Text),
-    # Null deletes the file.
+    # Null content means that the file is deleted.
     sa.Column("content", sa.LargeBinary),
 )
 
@@ -191,7 +191,7 @@ writes = sa.Table(
     required("kind", Text),
     required("subject", Text),
     required("details", sa.JSON),
-    # Null from the intent to write until GitHub's answer is known.
+    # This is null until GitHub's response to the write is known.
     sa.Column("result", sa.JSON(none_as_null=True)),
     required("created_at", Moment),
     sa.Index("ix_writes_subject", "repository_id", "kind", "subject"),
@@ -211,7 +211,7 @@ usage = sa.Table(
     sa.Column("unpriced_tokens", sa.BigInteger, nullable=False, server_default="0"),
 )
 
-# Stored agents, connectors and secrets: a named spec at a scope.
+# A record is a stored agent, connector or secret: a named spec at a scope.
 records = sa.Table(
     "records",
     metadata,
@@ -229,7 +229,7 @@ avatars = sa.Table(
     "avatars",
     metadata,
     key("record_id", Text, sa.ForeignKey("records.id", ondelete="CASCADE")),
-    # The last part of its public address.
+    # The token is the last segment of the avatar's public URL.
     required("token", Text, unique=True),
     required("media_type", Text),
     required("content", sa.LargeBinary),
@@ -296,7 +296,7 @@ nodes = sa.Table(
     required("seen_at", Moment),
 )
 
-# Moments to remember, such as how far the App's delivery log has been checked.
+# These are named timestamps, such as how far the App's delivery log has been checked.
 checkpoints = sa.Table(
     "marks",
     metadata,

@@ -1,4 +1,4 @@
-"""Brings a database to today's schema."""
+"""Migrates a database to the current schema."""
 
 from pathlib import Path
 
@@ -6,14 +6,14 @@ import sqlalchemy as sa
 
 from repocrew.settings import SettingsError
 
-# The newest file in `versions/`. Knowing it spares most start-ups from loading Alembic.
+# This is the newest revision in `versions/`. It lets most start-ups skip loading Alembic.
 LATEST = "0005"
 VERSIONS = "alembic_version"
 
 
 def migrate(db: sa.Connection) -> None:
     if db.dialect.name == "postgresql":
-        # Nodes that start together take turns.
+        # The lock makes nodes that start together migrate one at a time.
         db.execute(sa.text("SELECT pg_advisory_xact_lock(hashtext('repocrew migrations'))"))
     current = revision(db)
     if current == LATEST:
