@@ -23,7 +23,7 @@ def read(tmp_path, data):
 def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
     windows = LINE.replace("src/a.py", r".\\src\\a.py")
 
-    saved = read(tmp_path, f"\ufeff{windows}\r\n\r\n{windows}".encode())
+    saved = read(tmp_path, f"\ufeff{windows}\r\n\r{windows}".encode())
 
     assert saved == read(tmp_path, f"{LINE}\n{LINE}\n".encode())
     assert [case.findings[0].place for case in saved] == ["src/a.py:3"] * 2
@@ -100,6 +100,8 @@ def test_the_commit_that_wrote_a_bug_is_found_through_moves_and_formatting(copy)
     copy.commit({"guide.md": "Two.\n"}, "Count on")
     copy.commit({"guide.md": "Three.\n"}, "Fix the number")
     copy.commit({"my stats.py": fixed.replace("_3 = 3", "_3=3")}, "Fix it")
+    copy.commit({"told.py": '"""Adds.\n\nTwo numbers.\n"""\n'}, "Describe it")
+    copy.commit({"told.py": '"""Adds.\n\nThree numbers.\n"""\n'}, "Fix the count")
     huge = "".join(f"x{n} = {n}\n" for n in range(1_001))
     copy.commit({"huge.py": huge}, "Import a library")
     copy.commit({"huge.py": huge.replace("x5 = 5", "x5 = 6")}, "Fix five")

@@ -106,7 +106,7 @@ class CaseRunner:
     async def _launch(self, name: str, case: Case) -> Launched:
         folder = self.stage.folder / name
         try:
-            async with self.sources.open(case.repo) as source:
+            async with self.sources.open(case) as source:
                 copy = await asyncio.to_thread(
                     replay, source, case.base, case.head, self.agent_files, folder
                 )

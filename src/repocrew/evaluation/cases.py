@@ -1,6 +1,8 @@
 """The cases file: one change on each line, with the findings that a review of it should make."""
 
 import hashlib
+import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -23,14 +25,14 @@ OptionalText = Annotated[str, BeforeValidator(lambda text: "" if text is None el
 LineNumber = Annotated[int, Field(ge=1)]
 
 
-def _as_git_names_it(path: str) -> str:
-    return path.replace("\\", "/").removeprefix("./").lstrip("/")
+def _comparable(path: str) -> str:
+    return unicodedata.normalize("NFC", path).replace("\\", "/").removeprefix("./").lstrip("/")
 
 
 class Remark(BaseModel, frozen=True):
     """A finding as it is scored: one that a case expects, or one that a review posted."""
 
-    path: Annotated[Name, AfterValidator(_as_git_names_it)]
+    path: Annotated[Name, AfterValidator(_comparable)]
     # A review may post a finding without a line, which is 0 here and matches nothing.
     line: int
     start_line: int | None = None
@@ -87,12 +89,13 @@ def _parse(file: Path) -> Iterator[Case]:
             f"{file} is a JSON array, but a cases file has one JSON object on each line. "
             "`repocrew cases --from-aacr FILE` converts AACR-Bench's data set."
         )
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if line.strip():
             try:
                 yield Case.model_validate_json(line)
             except ValidationError as error:
-                raise EvaluationError(f"{file}:{number}: {first_problem(error)}") from None
+                problem = first_problem(error).replace("at line 1 column", "at column")
+                raise EvaluationError(f"{file}:{number}: {problem}") from None
 
 
 def read_text(file: Path) -> str:

@@ -4,7 +4,9 @@ This is the SZZ method: blame the lines that a fix changed. Each filter here giv
 cases to keep out false ones, since a false label counts against a reviewer that was right.
 """
 
+import ast
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -146,12 +148,14 @@ class HistoryMiner:
             return {}
         edits = {path: self._edit(fix.sha, path) for path in sizes}
         kept = {_bare(text) for edit in edits.values() for text in edit.added}
-        replaced = {
-            path: [n for n, text in edit.removed.items() if _says_something(text, kept)]
-            for path, edit in edits.items()
-            if not edit.only_reformats
-        }
-        return {path: numbers for path, numbers in replaced.items() if numbers}
+        replaced = {}
+        for path, edit in edits.items():
+            numbers = {n for n, text in edit.removed.items() if _says_something(text, kept)}
+            if numbers and path.endswith(".py"):
+                numbers -= _docstring_lines(self._git.run("cat-file", "blob", f"{fix.sha}^:{path}"))
+            if numbers and not edit.only_reformats:
+                replaced[path] = sorted(numbers)
+        return replaced
 
     def _blame(
         self, fix: _LoggedCommit, suspects: dict[str, list[int]], ignored: Sequence[str]
@@ -245,6 +249,16 @@ def _says_something(text: str, kept: set[str]) -> bool:
     """False for blank lines, brackets, comments, imports, and lines that the fix only moved."""
     is_code = re.search(r"\w", text) and not _COMMENT_OR_IMPORT.match(text)
     return bool(is_code) and _bare(text) not in kept
+
+
+def _docstring_lines(source: bytes) -> set[int]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return set()
+    texts = (n for n in nodes if isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))
+    return {line for text in texts for line in range(text.lineno, (text.end_lineno or 0) + 1)}
 
 
 def _main_place(lines: list[_BlamedLine]) -> list[_BlamedLine]:

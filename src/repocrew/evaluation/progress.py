@@ -82,9 +82,12 @@ class EvalProgress:
         if cost and left:
             status += f"; about {dollars(100 * cost * left / done)} to go"
         self._bar.update(self._task, advance=1, description=status)
-        # A log has no bar, so it gets a line for each case.
-        if result.status == "failed" or (self._bar.disable and result.status == "scored"):
-            self._say(f"Case {result.number} of {self._total} {result.status}. So far {status}.")
+        case = f"Case {result.number} of {self._total}"
+        if result.status == "failed":
+            self._say(f"{case} failed: {result.error}")
+        elif result.status == "scored" and self._bar.disable:
+            # A log has no bar, so it gets a line for each case.
+            self._say(f"{case} scored. So far {status}.")
 
     def _say(self, line: str) -> None:
         self._console.print(printable(line), soft_wrap=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from repocrew.evaluation import EvaluationError
 from repocrew.evaluation.cases import Case
 from repocrew.playground.git import LocalGit, users_git
-from repocrew.playground.replay import clone_history
+from repocrew.playground.replay import clone_history, fetch_commits
 from repocrew.text.digest import digest
 
 # As git tells them from paths: `scheme://…`, or `host:path` for SSH.
@@ -26,8 +26,9 @@ class CaseSources:
         self._locks = {repo: asyncio.Lock() for repo in self._uses_left}
 
     @asynccontextmanager
-    async def open(self, repo: str) -> AsyncIterator[LocalGit]:
+    async def open(self, case: Case) -> AsyncIterator[LocalGit]:
         """A clone serves one case at a time, and is removed after its last."""
+        repo = case.repo
         if not _URL.match(repo):
             yield await asyncio.to_thread(self._local, repo)
             return
@@ -36,6 +37,7 @@ class CaseSources:
             try:
                 if not await asyncio.to_thread(clone.exists):
                     await asyncio.to_thread(clone_history, repo, clone)
+                await asyncio.to_thread(fetch_commits, users_git(clone), case.base, case.head)
                 yield users_git(clone)
             finally:
                 self._uses_left[repo] -= 1

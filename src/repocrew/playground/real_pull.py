@@ -16,7 +16,7 @@ from repocrew.github.http import Caller, HttpClient
 from repocrew.playground import PlaygroundError
 from repocrew.playground.launch import Scenario
 from repocrew.playground.local_agents import LocalAgent
-from repocrew.playground.replay import clone_history, replay
+from repocrew.playground.replay import clone_history, fetch_commits, replay
 from repocrew.playground.stage import LOOPBACK, borrowed_settings
 
 # A browser's address may go on with a tab such as `/files`, a query or an anchor.
@@ -62,6 +62,7 @@ async def copy_pull(url: str, agent: LocalAgent, folder: Path) -> Scenario:
     def copy() -> Scenario:
         clone_url, credentials = address.urls.clone(address.full_name), _git_env(address, token)
         source = clone_history(clone_url, folder / "history", credentials)
+        fetch_commits(source, pull.base.sha, pull.head.sha)
         copied = replay(source, pull.base.sha, pull.head.sha, agent.setup_files(), folder / "copy")
         return Scenario(copied, pull.title, pull.body, pull.author_association not in _INSIDERS)
 

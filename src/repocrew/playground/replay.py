@@ -1,6 +1,7 @@
 """Rebuilds a change between two commits of any repository, with the working copy's agents on it."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,16 @@ def clone_history(url: str, into: Path, env: Mapping[str, str] | None = None) ->
     options = ("--quiet", "--bare", "--template=", "--filter=tree:0")
     users_git(into.parent, env).run("clone", *options, "--", url, str(into))
     return users_git(into, env)
+
+
+def fetch_commits(clone: LocalGit, *revisions: str) -> None:
+    """Fetches commits that are on no branch, such as a fork's. `replay` names any that is missing.
+
+    Git would also fetch them on demand, but then with the trees of their whole history.
+    """
+    for revision in revisions:
+        if re.fullmatch(r"[0-9a-f]{40}", revision):
+            clone.maybe("fetch", "--quiet", "--no-tags", "--no-auto-gc", "origin", revision)
 
 
 def replay(
@@ -43,7 +54,6 @@ def replay(
 
 
 def _commit(git: LocalGit, revision: str) -> str:
-    # In a partial clone, this also fetches a commit that is on no branch, such as a fork's.
     found = git.maybe("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     if found is None:
         raise PlaygroundError(f"The repository has no commit {revision}.")
