@@ -29,6 +29,13 @@ class Answer:
     def location(self):
         return self.headers.get("Location", "")
 
+    @property
+    def words(self):
+        """The text as a person reads it, with code in backticks."""
+        text = re.sub(r"</?code[^>]*>", "`", self.text)
+        text = re.sub(r"</?a\b[^>]*>", "", text)
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", text)).split())
+
     def find(self, pattern):
         return html.unescape(re.search(pattern, self.text)[1])
 
@@ -91,6 +98,20 @@ async def chromium():
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     async with async_playwright() as playwright:
         yield await playwright.chromium.launch(executable_path=path, args=_QUIET)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+async def submit(page, name):
+    async with page.expect_navigation():
+        await button(page, name).click()
+
+
+async def sign_in_with_token(page):
+    await page.get_by_label("Admin token").fill(ADMIN_TOKEN)
+    await submit(page, "Sign in with the token")
 
 
 async def sign_in_with_github(page, login):

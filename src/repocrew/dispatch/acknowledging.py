@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
 
+from repocrew.agents.spelling import suggestion
 from repocrew.catalog import Crew, Member
 from repocrew.dispatch.event_context import EventContext
 from repocrew.github import CheckReport, NotFound, Refused
@@ -43,7 +44,8 @@ async def acknowledge(
     for name in commanded:
         if crew.find(name) is None:
             lack = f"There is no agent {code_span(name[:50])} here" if name else "Name an agent"
-            await ctx.reply(name, f"{lack}. `/crew help` lists the agents and commands.")
+            near = suggestion(name, (each.handle for each in crew.members))
+            await ctx.reply(name, f"{lack}.{near} `/crew help` lists the agents and commands.")
 
 
 def _refusal(member: Member, decision: Decision | None, *, ordered: bool) -> str | None:

@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from repocrew.catalog import Crew, Member
 from repocrew.dispatch.approval_replies import decide_by_comment
 from repocrew.dispatch.event_context import EventContext
+from repocrew.dispatch.provenance import Provenance
+from repocrew.dispatch.routing import read_post, without_people
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.receipt import as_text
-from repocrew.store import deliveries, repositories, sessions
+from repocrew.store import bad_signatures, deliveries, repositories, sessions
 from repocrew.store.deliveries import Decision, Delivery
 from repocrew.text.outgoing import clip, code_span, table_cell
 from repocrew.triggers.commands import Command
 from repocrew.triggers.events import Event
+from repocrew.triggers.near_misses import text_of
 
 MAX_REPLY = 60_000
 EXPLAINED_DELIVERIES = 10
@@ -22,6 +25,25 @@ USAGE = (
     "`/crew reject [id] [note]`, `/crew cancel [handle]`, `/crew assign <handle>`, "
     "`/crew request <handle>`, `/crew pause`, `/crew resume`, `/crew why`."
 )
+PAUSED_HERE = (
+    "repocrew is paused here by the `enabled` setting, so no agent starts and commands do nothing. "
+    "An admin can resume it on the dashboard's Settings page, or with `repocrew resume`."
+)
+
+
+async def tell_of_pause(ctx: EventContext) -> None:
+    """Answers a writer who calls an agent or gives a command while the repository is paused."""
+    if ctx.event.post is None or ctx.event.by_bot or ctx.is_deferred:
+        return
+    addressed = await read_post(ctx, Provenance())
+    if not (addressed.commands or addressed.names) or not await ctx.by_writer():
+        return
+    crew = await ctx.services.catalog.current(ctx.event.repository)
+    addressed = await without_people(ctx, crew, addressed)
+    if any(each.verb == "why" for each in addressed.commands):
+        await ctx.reply("paused", clip(f"{PAUSED_HERE}\n\n{await _why(ctx, crew)}", MAX_REPLY))
+    elif addressed.commands or any(map(crew.find, addressed.names)):
+        await ctx.reply("paused", PAUSED_HERE)
 
 
 async def run_crew_command(
@@ -85,17 +107,24 @@ async def _why(ctx: EventContext, crew: Crew) -> str:
         for member in crew.members
         if member.shadows
     ]
-    parts += [_explained(*each) for each in relevant[:EXPLAINED_DELIVERIES]]
-    return "\n\n".join(parts) or "No event has been recorded here yet."
+    github_url = ctx.services.github.urls.web
+    explained = [_explained(*each, github_url) for each in relevant[:EXPLAINED_DELIVERIES]]
+    parts += explained or ["No event has been recorded here yet."]
+    if refused := await ctx.db.read(bad_signatures.recent):
+        parts.append(f"Events may be missing: on this server, {refused.explanation}")
+    return "\n\n".join(parts)
 
 
 def _is_by(delivery: Delivery, login: str) -> bool:
     return isinstance(delivery.content, Event) and delivery.content.actor == login
 
 
-def _explained(delivery: Delivery, decided: Sequence[Decision]) -> str:
-    actor = f" by `{delivery.content.actor}`" if isinstance(delivery.content, Event) else ""
+def _explained(delivery: Delivery, decided: Sequence[Decision], github_url: str) -> str:
+    event = delivery.content if isinstance(delivery.content, Event) else None
+    actor = f" by `{event.actor}`" if event else ""
     title = f"**{delivery.name}.{delivery.action}**{actor}, {delivery.received_at:%F %R} UTC"
+    if event and text_of(event) and (url := event.url(github_url)):
+        title += f" ([{'comment' if '#' in url else 'description'}]({url}))"
     agents: dict[str, list[str]] = defaultdict(list)
     for each in decided:
         agents[each.reason].append(f"`{each.agent}`")

@@ -6,7 +6,7 @@ from datetime import timedelta
 from repocrew.dispatch.acknowledging import acknowledge
 from repocrew.dispatch.agent_check import check_agent_files
 from repocrew.dispatch.approval_replies import TooEarly, press_button, rerun_all
-from repocrew.dispatch.commands import run_crew_command
+from repocrew.dispatch.commands import run_crew_command, tell_of_pause
 from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.merge_queue import answer_merge_group
 from repocrew.dispatch.provenance import Provenance, trace
@@ -52,6 +52,7 @@ class Dispatcher:
         # One that was transferred may be another installation's by now.
         held = await self._db.read(repositories.ids_of_installation, change.installation_id)
         lost = [each for each in held if change.uninstalled or each in change.removed_repositories]
+        await self._db.write(repositories.mark_uninstalled, lost)
         for repository_id in lost:
             for session in reversed(await self._db.read(sessions.live, repository_id)):
                 await self._db.write(self._lifecycle.cancel, session.id, "The App was uninstalled.")
@@ -68,8 +69,12 @@ class Dispatcher:
             return "The shared agents were read again."
         if event.kind == "closed":
             return await self._close(ctx)
-        if reason := _reason_to_skip(event, await services.catalog.policy(event.repository)):
+        policy = await services.catalog.policy(event.repository)
+        if reason := _reason_to_skip(event, policy):
             return f"Skipped: {reason}."
+        if not policy.enabled:
+            await tell_of_pause(ctx)
+            return "Skipped: repocrew is paused here."
         if event.kind in {"button", "rerun"}:
             return await press_button(self._lifecycle, ctx)
         if event.kind == "rerun_all":
@@ -119,7 +124,8 @@ class Dispatcher:
         if obsolete and (await ctx.item_now()).open:
             return "It has been reopened since."
         for session in obsolete:
-            await self._db.write(self._lifecycle.cancel, session.id, f"#{number} was closed.")
+            reason = f"#{number} was closed by {event.actor}."
+            await self._db.write(self._lifecycle.cancel, session.id, reason)
         return f"Closed. Sessions cancelled: {len(obsolete)}."
 
     async def _on_its_pull(self, ctx: EventContext) -> Event | None:
@@ -137,8 +143,6 @@ class Dispatcher:
 
 
 def _reason_to_skip(event: Event, policy: Policy) -> str | None:
-    if not policy.enabled:
-        return "repocrew is paused here"
     if not policy.admits(event.repository.owner):
         return "the owner is not in allowed_owners"
     if event.actor.lower() in policy.banned_users:

@@ -14,6 +14,7 @@ from repocrew.text.offload import offloaded
 from repocrew.triggers.access import is_writer
 from repocrew.triggers.commands import Addressed, addressed_in
 from repocrew.triggers.matching import FOLLOW_UPS, Miss, Situation, names_of
+from repocrew.triggers.near_misses import explained, near_misses, text_of
 
 AMBIGUOUS = Miss("several agents take assignments to the App, so it asked which")
 
@@ -43,6 +44,20 @@ async def without_people(ctx: EventContext, crew: Crew, addressed: Addressed) ->
     return replace(addressed, mentioned=addressed.mentioned - people)
 
 
+async def _with_near_misses(
+    ctx: EventContext, crew: Crew, addressed: Addressed, judged: dict[str, Candidate | Miss]
+) -> dict[str, Miss]:
+    names = {name for each in crew.members for name in names_of(each.definition)}
+    reasons = await offloaded(
+        lambda: near_misses(ctx.event, ctx.slug, addressed, names), text_of(ctx.event)
+    )
+    return {
+        member.handle: explained(miss, member.definition, reasons)
+        for member in crew.members
+        if isinstance(miss := judged.get(member.handle), Miss)
+    }
+
+
 async def start_agents(
     lifecycle: Lifecycle,
     ctx: EventContext,
@@ -60,6 +75,7 @@ async def start_agents(
     )
     judge = Judge(ctx, crew, situation, provenance)
     judged = await judge.all(only=FOLLOW_UPS if ctx.is_deferred else None)
+    judged |= await _with_near_misses(ctx, crew, addressed, judged)
     takers = [handle for handle, each in judged.items() if isinstance(each, Candidate)]
     if event.kind == "assigned" and event.subject == ctx.bot_login and len(takers) > 1:
         choices = " or ".join(f"`/crew assign {handle}`" for handle in takers)

@@ -199,6 +199,18 @@ def children(db: sa.Connection, session_id: int) -> list[Session]:
     return where(db, sessions.c.parent_id == session_id)
 
 
+def reruns_of(db: sa.Connection, session: Session) -> list[int]:
+    query = sa.select(sessions.c.id).where(
+        sessions.c.repository_id == session.repository.id,
+        sessions.c.id > session.id,
+        sessions.c.number.is_not_distinct_from(session.number),
+        # A delegate copies its caller's origin.
+        sessions.c.parent_id.is_(None),
+        sessions.c.origin["rerun_of"].as_integer() == session.id,
+    )
+    return list(db.scalars(query.order_by(sessions.c.id)))
+
+
 def delegates_spending(
     db: sa.Connection, session_ids: Sequence[int]
 ) -> dict[int, tuple[int, float]]:

@@ -89,14 +89,14 @@ def _by_post(agent: AgentDefinition, situation: Situation) -> Iterator[Trigger |
     if addressed.says("request", names):
         yield _if_listed("review_requested", triggers.review_requested)
     if names & addressed.mentioned or names & addressed.called:
-        yield _if_listed("mention", _is_mentionable(agent))
+        yield _if_listed("mention", is_mentionable(agent))
     if event.kind == "opened":
         yield _if_listed("issue_opened", triggers.issue_opened)
     if is_feedback(event) and situation.opening_agent == agent.handle:
         yield _if_listed("review_feedback", triggers.review_feedback)
 
 
-def _is_mentionable(agent: AgentDefinition) -> bool:
+def is_mentionable(agent: AgentDefinition) -> bool:
     return agent.triggers.mention and agent.user_invocable
 
 
@@ -121,7 +121,7 @@ def _by_label(agent: AgentDefinition, label: str) -> Trigger | Miss:
 
 
 def _by_assignment(agent: AgentDefinition) -> Trigger | Miss:
-    return _if_listed("issue_assigned", agent.triggers.issue_assigned or _is_mentionable(agent))
+    return _if_listed("issue_assigned", agent.triggers.issue_assigned or is_mentionable(agent))
 
 
 def _by_stand_in(

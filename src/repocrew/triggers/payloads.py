@@ -13,6 +13,7 @@ from repocrew.triggers.events import (
     Repository,
     WorkflowRun,
 )
+from repocrew.triggers.near_misses import names_anywhere_in
 
 Payload = dict[str, Any]
 # An event's fields beyond its actor and repository.
@@ -114,6 +115,9 @@ def _item_event(payload: Payload) -> Details:
     details = {"kind": action, "item": item, "at": raw["updated_at"]}
     if action in {"opened", "edited"} and not item.is_pull:
         return _with_post(payload, details, kind="issue", id=item.number, body=item.body)
+    if action == "edited" and (before := _body_before_edit(payload)) is not None:
+        # It starts nothing, but whoever added a mention will ask why.
+        return details if names_anywhere_in(item.body) - names_anywhere_in(before) else None
     if action in PLAIN_ACTIONS:
         return details
     subject = _subject(payload)

@@ -2,17 +2,13 @@
 
 import itertools
 import re
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import aiohttp
-import pytest
 from aiohttp.test_utils import make_mocked_request
 
-from repocrew.settings import Settings
 from repocrew.simulator.model import call
 from repocrew.store import memories, tables
-from repocrew.web.server import build_application
 from tests.support.dashboard import PNG, api
 from tests.support.site import ADMIN_TOKEN, agent
 
@@ -154,13 +150,6 @@ class World(dict):
         notebook, note_id = memories.Notebook(self.repo.id, "a", "project", ""), f"{self['unique']}"
         await self.site.db.write(memories.add, notebook, note_id, MARKS["admin"])
         return note_id
-
-
-@pytest.fixture
-def router():
-    urls = SimpleNamespace(web="")
-    services = SimpleNamespace(settings=Settings(), github=SimpleNamespace(urls=urls))
-    return build_application(SimpleNamespace(services=services)).router
 
 
 def api_routes(router):

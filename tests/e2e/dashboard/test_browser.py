@@ -6,20 +6,11 @@ import re
 from playwright.async_api import expect
 
 from repocrew.simulator.model import call, say
-from tests.support.dashboard import PNG, api, sign_in_with_github
+from tests.support.dashboard import PNG, api, button, sign_in_with_github, submit
 from tests.support.site import Held, agent
 
 BROKEN = "def add(a, b):\n    return a - b\n"
 HOSTILE = "\"'></textarea></title></pre><img id=injected src=x><script>alert(1)</script>{{7*7}}"
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-async def submit(page, name):
-    async with page.expect_navigation():
-        await button(page, name).click()
 
 
 async def test_a_maintainer_watches_a_session_approves_it_and_reads_its_usage(site, page):

@@ -1,6 +1,6 @@
 """What GitHub sent, and what the agents spent."""
 
-from datetime import date
+from datetime import date, timedelta
 
 from aiohttp import web
 
@@ -40,5 +40,19 @@ async def show_usage(visit: Visit) -> web.Response:
         days=query.days,
         tokens=charts.by_day({day: each.tokens for day, each in days.items()}, formats.compact),
         cost=cost,
+        addressed=_addressed_charts(report.outcomes, sorted(days)),
         scopes=await visit.scopes(),
     )
+
+
+def _addressed_charts(
+    outcomes: list[usage.WeeklyOutcomes], days: list[date]
+) -> dict[str, charts.Chart]:
+    weeks = sorted({day - timedelta(days=day.weekday()) for day in days})
+    found = {}
+    for agent in sorted({each.agent for each in outcomes}):
+        shares = {each.week: each.addressed_share for each in outcomes if each.agent == agent}
+        captions = {w: formats.percent(shares[w]) if w in shares else "no findings" for w in weeks}
+        heights = {week: shares.get(week, 0) for week in weeks}
+        found[agent] = charts.by_day(heights, formats.percent, captions, top=1)
+    return found

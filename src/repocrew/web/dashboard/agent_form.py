@@ -3,6 +3,7 @@
 from typing import get_args
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.agents.review_options import Severity
 from repocrew.agents.starts import SWITCHES, PullAction, Role
 from repocrew.agents.toolset import Kind
 from repocrew.web.dashboard.formats import words
@@ -27,6 +28,12 @@ _PULL_ACTIONS = {each: words(each) for each in get_args(PullAction)} | {
     "synchronize": "New commits"
 }
 _ROLES = {"": "None"} | {each: words(each) for each in get_args(Role)}
+_EFFORTS = {
+    "quick": "Quick: one pass",
+    "standard": "Standard: findings are checked",
+    "thorough": "Thorough: a pass for each concern",
+}
+_SEVERITIES = {each: words(each) for each in get_args(Severity)}
 _RULES = {
     "": "The default rule",
     "everyone": "Everyone",
@@ -94,6 +101,19 @@ GROUPS = (
         ],
     ),
     Group(
+        "Review",
+        "How it reviews a pull request. Other kinds of work ignore this.",
+        [
+            Field("review.effort", "Effort", "select", options=_EFFORTS),
+            Field("review.min_severity", "Mildest finding to post", "select", options=_SEVERITIES),
+            Field(
+                "review.max_findings", "Findings on their lines", "number", "The rest are folded."
+            ),
+            Field("review.ignore", "Files to skip", "area", "One glob a line.", LINES, rows=2),
+            Field("review.learn", "Learns lessons", "flag", "From findings that writers reject."),
+        ],
+    ),
+    Group(
         "Access",
         "Who may start it. An outsider's session is always restricted.",
         [
@@ -138,6 +158,8 @@ def blank() -> Spec:
 def shown(spec: Spec) -> Spec:
     """The keys that have no field of their own share one."""
     defaults = blank()
+    # An agent that an earlier release stored lacks the newer keys, and has their defaults.
+    spec = defaults | spec
     others = {k: v for k, v in spec.items() if k not in _WITH_A_FIELD and v != defaults.get(k)}
     return {k: v for k, v in spec.items() if k in _WITH_A_FIELD} | {OTHERS: others}
 

@@ -32,9 +32,11 @@ def by_day(
     values: Mapping[date, float],
     written: Callable[[float], str],
     captions: Mapping[date, str] | None = None,
+    top: float | None = None,
 ) -> Chart:
-    step = _round_step(max(values.values()) / 4)
-    steps = max(1, math.ceil(max(values.values()) / step))
+    """`captions` replace the written values. The axis ends at `top`, or else fits the bars."""
+    step = top / 4 if top else _round_step(max(values.values()) / 4)
+    steps = 4 if top else max(1, math.ceil(max(values.values()) / step))
     width, every = 100 / len(values), math.ceil(len(values) / _LABELLED_DAYS)
     bars = [
         Bar(

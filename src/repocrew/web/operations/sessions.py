@@ -103,6 +103,8 @@ class SessionView(SessionSummary, frozen=True):
     opened_pull: int | None
     notes: list[str]
     children: list[int]
+    rerun_of: int | None
+    reruns: list[int]
     approval: PendingApproval | None
     answer: str | None
     """The model's last word, once the session has ended."""
@@ -261,6 +263,8 @@ def _in_full(db: sa.Connection, viewer: Viewer, session: Session) -> SessionView
         opened_pull=session.opened_pull,
         notes=_notes(session),
         children=[each.id for each in sessions.children(db, session.id)],
+        rerun_of=None if session.parent_id else session.origin.rerun_of,
+        reruns=sessions.reruns_of(db, session),
         approval=next(waiting, None),
         answer=None if session.is_live else _answer(db, session),
     )
