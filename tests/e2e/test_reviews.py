@@ -38,9 +38,9 @@ async def test_each_finding_is_anchored_where_it_can_be_and_none_is_lost(site):
     assert "`calc.py:20-43`" in inline[3]["body"]
     assert "everything" in inline[3]["body"]
     assert "`calc.py:7`:\n\noutside\n\n```\nseven = 7" in posted["body"]
-    assert "unknown file" in posted["body"]
+    assert "unknown file" not in posted["body"]
     assert "43 +v43 = wrong(43)" in site.model.requests[0].prompt
-    assert (await check_of(repo, head))[1].startswith("Reviewed: 9 findings")
+    assert (await check_of(repo, head))[1].startswith("Reviewed: 8 findings")
 
 
 async def test_findings_move_to_the_body_if_github_refuses_their_anchors(site):

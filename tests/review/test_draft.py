@@ -1,5 +1,6 @@
+from repocrew.agents.review_options import MAX_INLINE_FINDINGS
 from repocrew.posting.sanitizer import MAX_TEXT, Sanitizer
-from repocrew.review.draft import MAX_INLINE, draft
+from repocrew.review.draft import ReviewText, draft
 from repocrew.review.findings import Finding
 from repocrew.text.redaction import Redactor
 from repocrew.workspace.patches import ChangedFile
@@ -13,16 +14,16 @@ def drafted(summary, *bodies, line=1, **more):
     findings = {
         f"m{n}": Finding(path="a.py", line=line, body=body, **more) for n, body in enumerate(bodies)
     }
-    return draft(SANITIZER, summary, findings, DIFF)
+    return draft(SANITIZER, ReviewText(summary), findings, DIFF)
 
 
 def test_many_findings_overflow_into_the_body_where_only_long_ones_are_clipped():
-    bodies = [f"Finding {n}." for n in range(MAX_INLINE + 50)]
+    bodies = [f"Finding {n}." for n in range(MAX_INLINE_FINDINGS + 50)]
 
     result = drafted("word " * 20_000, *bodies)
 
-    assert len(result.inline) == MAX_INLINE
-    assert all(body in result.body for body in bodies[MAX_INLINE:])
+    assert len(result.inline) == MAX_INLINE_FINDINGS
+    assert all(body in result.body for body in bodies[MAX_INLINE_FINDINGS:])
     assert result.body.count("Clipped") == 1
     assert MAX_TEXT * 0.9 < len(result.body) <= MAX_TEXT
 

@@ -23,7 +23,13 @@ def test_a_finding_is_declared_with_its_fields():
 
     assert parameters["event"]["enum"] == ["COMMENT", "REQUEST_CHANGES", "APPROVE"]
     assert finding["required"] == ["path", "line", "body"]
-    assert list(finding["properties"])[3:] == ["start_line", "side", "suggestion"]
+    assert list(finding["properties"])[3:] == [
+        "start_line",
+        "side",
+        "suggestion",
+        "severity",
+        "code",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,18 @@ import asyncio
 from collections.abc import Sequence
 
 import sqlalchemy as sa
+from cachetools import LRUCache
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import AgentFile, AgentFiles
+from repocrew.agents.files.rules import RepositoryRules
 from repocrew.catalog.connectors import Connectors, connectors_among
 from repocrew.catalog.crew import Crew, Member, settle
-from repocrew.catalog.files import AgentFileCache
+from repocrew.catalog.files import MIB, AgentFileCache
 from repocrew.catalog.policies import policy_of
 from repocrew.catalog.shared import SharedAgents, repo_of
 from repocrew.github import GitHub
+from repocrew.github.memo import Memo
 from repocrew.settings import Policy
 from repocrew.store.database import Database
 from repocrew.store.records import avatar_paths
@@ -37,6 +40,10 @@ class Catalog:
         self._files = AgentFileCache()
         self.environment = environment
         self.shared = SharedAgents(github, db, self._files)
+        # By repository and commit. Sessions fill it, since it is read with git.
+        self.nested_rules: Memo[tuple[int, str], RepositoryRules] = Memo(
+            LRUCache(16 * MIB, getsizeof=lambda rules: rules.size)
+        )
 
     async def policy(self, repository: Repository) -> Policy:
         return await self._db.read(policy_of, self.environment, repository)

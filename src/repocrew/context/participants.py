@@ -53,6 +53,13 @@ class Participants:
             or await self.trusts(login)
         )
 
+    async def may_be_given(self, other: IssueOrPull) -> bool:
+        """For an item that the session has not asked for, which counts like a comment."""
+        login, item = other.author.login, self._event.item
+        if self._writers_only and not (item and login == item.author):
+            return await self.trusts(login)
+        return await self.may_read(other)
+
     def at_hand(self) -> set[str]:
         """Those known to be in the session's thread without asking GitHub."""
         item = self._event.item

@@ -1,6 +1,8 @@
 """How a tool or an extension reaches its session."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Any
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog import Crew
@@ -14,6 +16,7 @@ from repocrew.settings import Policy
 from repocrew.store.models import Progress, Session
 from repocrew.triggers.events import Item, Pull
 from repocrew.workspace.pull_diff import PullDiff
+from repocrew.workspace.pull_head import PullHead
 from repocrew.workspace.workspace import Workspace
 
 A_DAY = 24 * 60
@@ -42,7 +45,12 @@ class SessionContext:
     is_reply: bool = False
     # Set for the session's last post, which carries it.
     receipt: str = ""
+    # A review's diff, the files at its head, and its skipped files, each loaded once.
     diff: PullDiff | None = None
+    head: PullHead | None = None
+    skipped: dict[str, str] | None = None
+    # Set by the model's driver. It turns a `Submission` into the `CheckedReview` that is posted.
+    check_review: Callable[[Any], Awaitable[Any]] | None = None
 
     @property
     def agent(self) -> AgentDefinition:
@@ -51,6 +59,16 @@ class SessionContext:
     @property
     def restricted(self) -> bool:
         return self.session.origin.standing.restricted
+
+    @property
+    def reviews(self) -> bool:
+        """Whether a model's job here is a review. Agents from other tools have no `kind`."""
+        agent = self.agent
+        if self.progress.pull is None or agent.entry_point:
+            return False
+        is_called_to = self.session.origin.trigger in {"pull_request", "review_requested"}
+        can_review = "submit_review" in agent.offered_tools(on_pull_request=True)
+        return agent.kind == "review" or (is_called_to and can_review)
 
     @property
     def commands_off(self) -> str | None:

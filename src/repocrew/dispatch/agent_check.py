@@ -47,14 +47,14 @@ async def check_agent_files(ctx: EventContext, crew: Crew) -> None:
 async def _examine(ctx: EventContext, crew: Crew, pull: Pull) -> CheckReport | None:
     repository, changes = ctx.event.repository, await ctx.changes()
     changed = paths_of(changes)
-    in_use = crew.files.sources - {*crew.instruction_files}
+    in_use = crew.files.sources - crew.files.rules.sources
     own = changes.incomplete or changed & in_use or any(map(is_agent_path, changed))
     is_home = repository.full_name.endswith("/.github")
     shared = is_home and any(is_agent_path(path, shared=True) for path in changed)
     if not (own or shared):
         return None
     # A link can make an agent folder of any other, so files count wherever they lie.
-    readable = sum(path.lower().endswith((".md", ".toml")) for path in changed)
+    readable = sum(path.lower().endswith((".md", ".mdc", ".toml")) for path in changed)
     if (changes.incomplete or readable > MAX_OUTSIDER_FILES) and not await ctx.by_writer():
         return TOO_MANY
     base = changes.merge_base

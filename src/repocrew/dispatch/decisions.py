@@ -80,6 +80,7 @@ class DecisionRecorder:
         for each in live:
             if each.origin.trigger == origin.trigger == "pull_request":
                 self.lifecycle.cancel(db, each.id, "A newer event took its place.")
+                origin = origin.model_copy(update={"supersedes": True})
         session_id = start(
             db, self.lifecycle, replace(candidate.request, origin=origin), self.policy
         )

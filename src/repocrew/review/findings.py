@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from repocrew.agents.review_options import Severity
 from repocrew.context.arguments import Prose, Upper
 from repocrew.text.digest import digest
 from repocrew.text.outgoing import code_span, fenced
@@ -17,7 +18,22 @@ from repocrew.workspace.pull_diff import Anchor, PullDiff
 # Two remarks on the same line of code that share more than this are one finding, reworded.
 SAME_WORDS = 0.5
 REMEMBERED_CHARACTERS = 2_000
+MAX_SEARCHED_CHARACTERS = 10_000
 _SUGGESTION_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+suggestion\b", re.IGNORECASE)
+_SUGGESTION_BLOCK = re.compile(
+    r"^(`{3,}+|~{3,}+)[ \t]*+suggestion[ \t\r]*+\n(.*?)^\1",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+)
+# The worst is the lowest. A finding without a severity counts as an ordinary defect.
+RANKS: dict[Severity | None, int] = {"critical": 0, "major": 1, None: 2, "minor": 3, "nit": 4}
+_OTHER_SEVERITIES = {"blocker": "critical", "high": "major", "medium": "minor", "low": "minor"}
+
+
+def _known_severity(written: object) -> str | None:
+    """A word from another scale is no reason to refuse a whole review."""
+    word = str(written).strip().lower()
+    return word if word in RANKS else _OTHER_SEVERITIES.get(word)
+
 
 # Models that fill in every field send "" for none, and GitHub would offer to delete the lines.
 _NoneIfEmpty = BeforeValidator(lambda value: value or None)
@@ -35,15 +51,29 @@ class Finding(BaseModel):
     suggestion: Annotated[str | None, _NoneIfEmpty] = Field(
         None, description="Code that replaces exactly these lines"
     )
+    severity: Annotated[Severity | None, BeforeValidator(_known_severity)] = None
+    code: Annotated[str | None, _NoneIfEmpty] = Field(
+        None, description="The text of `line`, copied exactly"
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _with_end_line(cls, given: Any) -> Any:
-        """Were `end_line` ignored, a suggestion for a range would replace only its first line."""
+        """Some models send `end_line`. Without it, a suggestion would replace only one line."""
         if isinstance(given, dict) and given.get("end_line"):
             start = given.get("start_line") or given.get("line")
             return given | {"start_line": start, "line": given["end_line"]}
         return given
+
+    @property
+    def lines(self) -> range:
+        last = self.line or self.start_line or 0
+        first, last = sorted((self.start_line or last, last))
+        return range(first, last + 1)
+
+    @property
+    def rank(self) -> int:
+        return RANKS[self.severity]
 
     @property
     def place(self) -> str:
@@ -54,6 +84,18 @@ class Finding(BaseModel):
     def suggests(self) -> bool:
         return bool(self.suggestion or _SUGGESTION_FENCE.search(self.body))
 
+    @property
+    def replacement(self) -> str | None:
+        """The suggested code, also if the model wrote it into the body."""
+        block = _SUGGESTION_BLOCK.search(self.body[:MAX_SEARCHED_CHARACTERS])
+        return self.suggestion or (block[2] if block else None)
+
+    def with_plain_code(self) -> "Finding":
+        """The same finding, with a suggestion that no one can apply by a click."""
+        body = _SUGGESTION_FENCE.sub(r"\1", self.body)
+        body += f"\n\n{fenced(self.suggestion)}" if self.suggestion else ""
+        return self.model_copy(update={"body": body, "suggestion": None})
+
     def anchor_in(self, diff: PullDiff) -> Anchor | None:
         line = self.line or self.start_line or 0
         anchor = diff.anchor(self.path, line, self.start_line, self.side, self.suggests)
@@ -61,11 +103,13 @@ class Finding(BaseModel):
         return replace(anchor, exact=False) if anchor and not self.line else anchor
 
     def text(self, *, exact: bool) -> str:
-        """Off its own lines a suggestion becomes plain code, which no one can apply by a click."""
-        body = self.body if exact else _SUGGESTION_FENCE.sub(r"\1", self.body)
-        if self.suggestion:
-            body += "\n\n" + fenced(self.suggestion, "suggestion" if exact else "")
-        return body if exact else f"{self.place}:\n\n{body}"
+        """Away from its own lines it names them, and its suggestion is plain code."""
+        label = f"**{self.severity.capitalize()}**" if self.severity else ""
+        if not exact:
+            heading = " ".join(filter(None, [label, self.place]))
+            return f"{heading}:\n\n{self.with_plain_code().body}"
+        suggestion = fenced(self.suggestion, "suggestion") if self.suggestion else ""
+        return "\n\n".join(filter(None, [label, self.body, suggestion]))
 
 
 class Spot(NamedTuple):
@@ -82,6 +126,8 @@ class Remembered(BaseModel, frozen=True):
     line: int
     spot: Spot
     body: str
+    start_line: int | None = None
+    side: Side = "RIGHT"
 
     @property
     def id(self) -> str:
@@ -114,11 +160,18 @@ class _Code:
     def remember(self, finding: Finding) -> Remembered:
         path = self._path(finding.path) or finding.path
         spot = self._spots(path, finding.side).get(finding.line, Spot())
-        return Remembered(path=path, line=finding.line, spot=spot, body=_plain(finding.body))
+        return Remembered(
+            path=path,
+            line=finding.line,
+            spot=spot,
+            body=_plain(finding.body),
+            start_line=finding.start_line,
+            side=finding.side,
+        )
 
     def repeats(self, now: Remembered, then: Remembered) -> bool:
         same_code = bool(now.spot.code) and now.spot.code == then.spot.code
-        # A file that has left the diff may have been renamed, and then its code tells.
+        # A file that has left the diff may have been renamed, so the same code counts as a match.
         then_path = self._path(then.path)
         if now.path not in (then.path, then_path) and (then_path or not same_code):
             return False

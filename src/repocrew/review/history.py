@@ -9,6 +9,7 @@ from repocrew.context.session import SessionContext
 from repocrew.github import ReviewEvent, Thread, marker_of
 from repocrew.review.findings import Remembered
 from repocrew.store import writes
+from repocrew.store.writes import Write
 
 
 class PastReview(BaseModel, frozen=True):
@@ -23,12 +24,16 @@ class PastReview(BaseModel, frozen=True):
     resolved: tuple[str, ...] = ()
     # It had nothing new, and went only into the check run.
     silent: bool = False
+    # The fingerprint of each file's change. None if it only answered a question.
+    files: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
 class History:
     # By their markers, oldest first.
     reviews: dict[str, PastReview]
+    # The session of each.
+    sessions: dict[str, int]
 
     @property
     def last(self) -> PastReview | None:
@@ -39,15 +44,21 @@ class History:
         return [finding for review in self.reviews.values() for finding in review.findings]
 
 
-async def history_of(ctx: SessionContext, *, leaving_out: str = "") -> History:
-    number = ctx.item.number
+def review_intent(ctx: SessionContext) -> Write:
+    return ctx.outbox.intent("review", ctx.item.number, ctx.progress.instruction)
+
+
+async def history_of(ctx: SessionContext, *, leaving_out_own: bool = False) -> History:
+    """A call that is repeated after a restart must leave out the review that it may have posted."""
+    number, leaving_out = ctx.item.number, review_intent(ctx).key if leaving_out_own else ""
     made = await ctx.services.db.read(writes.reviews_by, ctx.repo.id, number, ctx.agent.handle)
     reviews = {w.key: PastReview.model_validate(w.details) for w in made if w.key != leaving_out}
     # A session that ended while its review was on the way never learnt whether it arrived.
     doubtful = {w.key for w in made if w.key in reviews and not (w.result or reviews[w.key].silent)}
     if doubtful:
         doubtful -= {each.marker(ctx.bot_login) for each in await ctx.repo.reviews.all(number)}
-    return History({key: review for key, review in reviews.items() if key not in doubtful})
+    posted = {key: review for key, review in reviews.items() if key not in doubtful}
+    return History(posted, {w.key: w.session_id for w in made if w.session_id})
 
 
 def marker(ctx: SessionContext, finding: Remembered) -> str:
@@ -55,7 +66,7 @@ def marker(ctx: SessionContext, finding: Remembered) -> str:
 
 
 async def resolved_ids(ctx: SessionContext, history: History) -> set[str]:
-    """A thread has the last word on its finding, since people resolve and reopen them too."""
+    """A thread's state overrides what a review said, since people resolve and reopen them too."""
     threads = await _threads(ctx, history)
     called_fixed = {name for review in history.reviews.values() for name in review.resolved}
     return (called_fixed - threads.keys()) | {name for name, t in threads.items() if t.is_resolved}
@@ -63,9 +74,8 @@ async def resolved_ids(ctx: SessionContext, history: History) -> set[str]:
 
 async def resolve(ctx: SessionContext, history: History, names: Collection[str]) -> None:
     for name, thread in (await _threads(ctx, history)).items():
-        if not thread.is_resolved and not {name, thread.id, str(thread.comment_id)}.isdisjoint(
-            names
-        ):
+        is_named = not {name, thread.id, str(thread.comment_id)}.isdisjoint(names)
+        if is_named and not thread.is_resolved:
             await ctx.repo.reviews.resolve(thread.id)
 
 

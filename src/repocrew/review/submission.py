@@ -1,16 +1,15 @@
 """Posts a submitted review once, and takes back the earlier ones that it outdates."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from repocrew.context.arguments import Names
 from repocrew.context.errors import ToolError
 from repocrew.context.outgoing import mention_details, sanitizer_for, signed
 from repocrew.context.session import SessionContext
 from repocrew.github import Intent, NotFound, Refused, Review, ReviewEvent
 from repocrew.posting.sanitizer import Sanitizer
-from repocrew.review.diff import pull_diff
-from repocrew.review.draft import ReviewDraft, draft, joined
+from repocrew.review.diff import fingerprints, pull_diff, skipped_in
+from repocrew.review.draft import ReviewDraft, ReviewText, draft, joined
 from repocrew.review.findings import Finding, Sifted, sift
 from repocrew.review.history import (
     History,
@@ -19,7 +18,10 @@ from repocrew.review.history import (
     history_of,
     marker,
     resolve,
+    resolved_ids,
+    review_intent,
 )
+from repocrew.review.merging import CheckedReview, Submission
 from repocrew.store import writes
 from repocrew.store.models import Reply
 from repocrew.store.writes import Write
@@ -30,57 +32,70 @@ MAX_CHECK_CHARACTERS = 12_000
 REPEATED = "**Said in an earlier review, and not posted again**"
 
 
-def _check(ctx: SessionContext, body: str, comments: Sequence[Finding], event: ReviewEvent) -> None:
+def validate(ctx: SessionContext, submission: Submission) -> None:
     if ctx.progress.pull is None:
         raise ToolError("This session is not on a pull request. Answer with a comment.")
     if ctx.progress.reviewed:
         ctx.progress.note("The model wrote a second review, which is only in the transcript.")
         raise ToolError("You have submitted your review; there is only one.")
-    if not (body.strip() or comments or event == "APPROVE"):
+    if not (submission.body.strip() or submission.comments or submission.event == "APPROVE"):
         raise ToolError("A review needs a `body`: say what you found, or that you found nothing.")
 
 
-async def preview(
-    ctx: SessionContext, body: str, event: ReviewEvent, comments: Sequence[Finding], resolved: Names
-) -> str:
-    _check(ctx, body, comments, event)
-    parts = [f"{_permitted(ctx, event)}: {body}", *(each.text(exact=False) for each in comments)]
-    return "\n\n".join([*parts, *(f"Resolves {name}." for name in resolved)])
+def preview(ctx: SessionContext, review: CheckedReview) -> str:
+    findings = (each.text(exact=False) for each in review.findings)
+    parts = [f"{_permitted(ctx, review.event)}: {review.body}", *findings]
+    return "\n\n".join([*parts, *(f"Resolves {name}." for name in review.resolved)])
 
 
-async def submit(
-    ctx: SessionContext, body: str, event: ReviewEvent, comments: Sequence[Finding], resolved: Names
-) -> str:
-    _check(ctx, body, comments, event)
-    write = ctx.outbox.intent("review", ctx.item.number, ctx.progress.instruction)
+async def submit(ctx: SessionContext, checked: CheckedReview) -> str:
+    body, findings = checked.body, checked.findings
     history, diff, sanitizer = await asyncio.gather(
-        history_of(ctx, leaving_out=write.key),
+        history_of(ctx, leaving_out_own=True),
         pull_diff(ctx),
-        sanitizer_for(ctx, body, *(each.body for each in comments)),
+        sanitizer_for(ctx, body, *(each.body for each in findings)),
     )
-    found = await asyncio.to_thread(sift, comments, history.findings, diff)
-    permitted = _permitted(ctx, event)
-    demand = digest(body.split()) if event == "REQUEST_CHANGES" else None
+    found, files = await asyncio.to_thread(
+        lambda: (sift(findings, history.findings, diff), fingerprints(diff))
+    )
+    permitted = _permitted(ctx, checked.event)
+    demand = digest(body.split()) if checked.event == "REQUEST_CHANGES" else None
     review = PastReview(
         head=ctx.pull.head_sha,
         event=permitted,
         findings=tuple(found.new),
         demand=demand,
-        resolved=resolved,
+        resolved=checked.resolved,
         silent=_says_nothing_new(ctx, permitted, demand, found, history.last),
+        files=None if _only_answers(ctx) else files,
     )
     named = await mention_details(body, *(each.body for each in found.new.values()))
-    write = write.model_copy(update={"details": review.model_dump(mode="json") | named})
+    write = review_intent(ctx).model_copy(
+        update={"details": review.model_dump(mode="json") | named}
+    )
+    text = await _text(ctx, body)
     if review.silent:
         await ctx.services.db.write(writes.intend, write)
         outcome = "Nothing is new since your last review, so only the check run says this."
     else:
         marked = {marker(ctx, key): each for key, each in found.new.items()}
-        outcome = await _post(ctx, write, permitted, sanitizer, body, marked)
-    await _take_back(ctx, history, event, resolved)
-    ctx.progress.summary = await asyncio.to_thread(_for_check, sanitizer, body, found)
+        outcome = await _post(ctx, write, permitted, sanitizer, text, marked)
+    await _take_back(ctx, history, checked)
+    ctx.progress.summary = await asyncio.to_thread(_for_check, sanitizer, text, found)
     ctx.progress.findings, ctx.progress.reviewed = len(found.new) + len(found.repeated), True
-    return outcome
+    dropped = (f"Dropped {each.finding.place}: {each.reason}" for each in checked.dropped)
+    return "\n".join([outcome, *dropped])
+
+
+def _only_answers(ctx: SessionContext) -> bool:
+    """The plain answer to a question is posted as a review, but it has judged nothing."""
+    return ctx.session.origin.trigger == "mention" and ctx.is_reply
+
+
+async def _text(ctx: SessionContext, summary: str) -> ReviewText:
+    if _only_answers(ctx) or not ctx.reviews:
+        return ReviewText(summary)
+    return ReviewText(summary, ctx.progress.unread_files, await skipped_in(ctx))
 
 
 def _permitted(ctx: SessionContext, event: ReviewEvent) -> ReviewEvent:
@@ -111,17 +126,18 @@ async def _post(
     write: Write,
     event: ReviewEvent,
     sanitizer: Sanitizer,
-    body: str,
+    text: ReviewText,
     findings: Mapping[str, Finding],
 ) -> str:
-    laid_out = await asyncio.to_thread(draft, sanitizer, body, findings, await pull_diff(ctx))
+    diff, most = await pull_diff(ctx), ctx.agent.review.max_findings
+    laid_out = await asyncio.to_thread(draft, sanitizer, text, findings, diff, most)
     try:
         await _send(ctx, write, event, laid_out)
     except Refused as error:
         if error.status != 422 or not laid_out.inline:
             raise
         # GitHub does not say which anchor it refuses, so all findings move to the body.
-        laid_out = await asyncio.to_thread(draft, sanitizer, body, findings, None)
+        laid_out = await asyncio.to_thread(draft, sanitizer, text, findings, None, most)
         await _send(ctx, write, event, laid_out)
     inline = len(laid_out.inline)
     return f"Submitted as {event}: {inline} findings inline, {len(findings) - inline} in the body."
@@ -146,24 +162,28 @@ async def _send(
     ctx.progress.last_reply = Reply(key=write.key, posted=posted, body=body)
 
 
-async def _take_back(
-    ctx: SessionContext, history: History, asked: ReviewEvent, resolved: Names
-) -> None:
-    """The review is out, so a refusal here goes on the receipt and not back to the model."""
-    # The plain answer to a question is posted as a review, but it has judged nothing.
-    only_answers = ctx.session.origin.trigger == "mention" and ctx.is_reply
+async def _take_back(ctx: SessionContext, history: History, review: CheckedReview) -> None:
+    """The review is posted, so a refusal here goes on the receipt and not back to the model."""
     try:
-        if asked != "REQUEST_CHANGES" and not (ctx.restricted or only_answers):
-            await dismiss_requests(ctx, history, also_of_this_head=asked == "APPROVE")
-        if resolved:
-            await resolve(ctx, history, resolved)
+        if not (ctx.restricted or _only_answers(ctx) or await _still_objects(ctx, history, review)):
+            await dismiss_requests(ctx, history, also_of_this_head=review.event == "APPROVE")
+        if review.resolved:
+            await resolve(ctx, history, review.resolved)
     except (Refused, NotFound) as error:
         ctx.progress.note(f"Earlier reviews were left as they are: {error}")
 
 
-def _for_check(sanitizer: Sanitizer, body: str, found: Sifted) -> str:
+async def _still_objects(ctx: SessionContext, history: History, review: CheckedReview) -> bool:
+    """A request whose new findings were dropped may also have rested on earlier, open ones."""
+    if not review.request_withdrawn:
+        return review.event == "REQUEST_CHANGES"
+    settled = {*review.resolved, *await resolved_ids(ctx, history)}
+    requests = (past for past in history.reviews.values() if past.demand)
+    return any(each.id not in settled for past in requests for each in past.findings)
+
+
+def _for_check(sanitizer: Sanitizer, text: ReviewText, found: Sifted) -> str:
     """Repeats are named, since one may be a new finding that only looks like an old one."""
     repeats = [each.text(exact=False) for each in found.repeated.values()]
-    return joined(
-        sanitizer, [body, REPEATED, *repeats] if repeats else [body], MAX_CHECK_CHARACTERS
-    )
+    parts = [text.first_line, text.summary, *([REPEATED, *repeats] if repeats else [])]
+    return joined(sanitizer, [*parts, text.last_line], MAX_CHECK_CHARACTERS)

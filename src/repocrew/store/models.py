@@ -49,6 +49,8 @@ class Origin(BaseModel, frozen=True):
     call_id: str = ""
     # The session that this one repeats.
     rerun_of: int | None = None
+    # It cancelled a live session of the same agent on the pull request.
+    supersedes: bool = False
 
 
 class Posted(BaseModel, frozen=True):
@@ -87,6 +89,8 @@ class Progress(BaseModel):
     opened_pull: int | None = None
     commands: list[str] = []
     unread_files: list[str] = []
+    # Digests of the path-scoped rules that the model has been given.
+    rules_given: list[str] = []
     # The model missed part of its prompt, or was cut off.
     incomplete: bool = False
     last_reply: Reply | None = None
@@ -111,7 +115,7 @@ class Progress(BaseModel):
     def continued(self) -> "Progress":
         """Keep the work done so far, and reset what belonged to the previous instruction."""
         work = {"pull", "base", "branch", "cut_from", "commits", "needs_pull", "opened_pull"}
-        kept = self.model_dump(include=work | {"commands", "unread_files"})
+        kept = self.model_dump(include=work | {"commands", "unread_files", "rules_given"})
         return Progress(**kept, instruction=self.instruction + 1)
 
 

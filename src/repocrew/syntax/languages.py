@@ -28,7 +28,19 @@ _SUFFIXES = {
     ".php": Grammar("tree_sitter_php", "php", "language_php"),
 }
 _GRAMMARS = {suffix: grammar for row, grammar in _SUFFIXES.items() for suffix in row.split()}
+# These only tell whether a file parses. Python's grammar lets wrong indentation pass.
+_STRICT_PARSERS = {
+    ".py": ("ast", "parse"),
+    ".json": ("json", "loads"),
+    ".toml": ("tomllib", "loads"),
+    ".yaml": ("yaml", "parse"),
+    ".yml": ("yaml", "parse"),
+}
 
 
 def grammar_of(path: str) -> Grammar | None:
     return _GRAMMARS.get(splitext(path)[1].lower())
+
+
+def strict_parser_of(path: str) -> tuple[str, str] | None:
+    return _STRICT_PARSERS.get(splitext(path)[1].lower())

@@ -59,8 +59,8 @@ def _parser(module: str, function: str) -> Parser:
     return Parser(Language(getattr(import_module(module), function)()))
 
 
-def outline(module: str, function: str, source: str, name: str) -> dict[str, Any]:
-    root = _parser(module, function).parse(source.encode(errors="replace")).root_node
+def outline(grammar: list[str], source: str, name: str) -> dict[str, Any]:
+    root = _tree(grammar, source)
     wanted = name.encode()
     definitions, uses = [], []
     pending: list[tuple[Node, Node, bool]] = [(root, root, False)]
@@ -73,7 +73,25 @@ def outline(module: str, function: str, source: str, name: str) -> dict[str, Any
             uses.append(node.start_point[0] + 1)
         in_function = in_function or kind == "function"
         pending += [(child, node, in_function) for child in reversed(node.named_children)]
-    return {"definitions": definitions, "uses": uses, "has_errors": root.has_error}
+    return {"definitions": definitions, "uses": uses}
+
+
+def objections(grammar: list[str], strict_parser: list[str], source: str) -> list[str]:
+    """The parsers that reject a file. Each is given as a module and one of its functions."""
+    rejected = ["grammar"] if grammar and _tree(grammar, source).has_error else []
+    if strict_parser:
+        module, function = strict_parser
+        try:
+            parsed = getattr(import_module(module), function)(source.removeprefix("\ufeff"))
+            if module == "yaml":
+                list(parsed)
+        except Exception:  # noqa: BLE001 - Each of them has errors of its own.
+            rejected.append(module)
+    return rejected
+
+
+def _tree(grammar: list[str], source: str) -> Node:
+    return _parser(*grammar).parse(source.encode(errors="replace")).root_node
 
 
 def _definition(node: Node, parent: Node, kind: str) -> list[list[Any]]:
@@ -115,7 +133,9 @@ def main() -> None:
     for line in sys.stdin:
         # Nothing handles this timer's signal, so it ends the process even inside C code.
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_PER_FILE)
-        print(json.dumps(outline(*json.loads(line))), flush=True)
+        question, *arguments = json.loads(line)
+        answer = outline(*arguments) if question == "outline" else objections(*arguments)
+        print(json.dumps(answer), flush=True)
 
 
 if __name__ == "__main__":

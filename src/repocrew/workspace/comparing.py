@@ -8,6 +8,8 @@ from repocrew.workspace.patches import ChangedFile
 from repocrew.workspace.tree import MAX_DIFF_BYTES
 
 _STATUSES = {"A": "added", "D": "removed", "R": "renamed"}
+_BINARY = "[Binary file.]"
+_CUT = "\n\\ The rest of this patch is too large to show."
 
 
 async def changed_files(objects: Objects, old: str, new: str) -> list[ChangedFile]:
@@ -27,10 +29,15 @@ async def with_patch(objects: Objects, old: str, new: str, file: ChangedFile) ->
         )
     header, start, hunks = output.decode(errors="backslashreplace").partition("\n@@ ")
     if start:
-        patch = f"@@ {hunks}" + ("\n\\ The rest of this patch is too large to show." if cut else "")
+        patch = f"@@ {hunks}" + (_CUT if cut else "")
     else:
-        patch = "[Binary file.]" if "\nBinary files " in header else "[No line changed.]"
+        patch = _BINARY if "\nBinary files " in header else "[No line changed.]"
     return replace(file, patch=patch, local=True)
+
+
+def is_whole_text(file: ChangedFile) -> bool:
+    """Whether the patch that `with_patch` gave shows all of the change."""
+    return file.patch != _BINARY and not (file.patch or "").endswith(_CUT)
 
 
 def _changed_file(status: str, paths: Iterator[str]) -> ChangedFile:

@@ -37,6 +37,8 @@ class ChangedFile:
     """The hunks, as GitHub gives them. It gives none for binary and very large files."""
     local: bool = False
     """The patch is git's, not GitHub's: it can be read, but GitHub takes no comment on it."""
+    sha: str | None = None
+    """Of the blob after the change, if GitHub gave it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +50,17 @@ class Line:
     old: int | None = None
     new: int | None = None
 
+    @property
+    def is_change(self) -> bool:
+        return (self.old is None) != (self.new is None)
+
     def number(self, side: Side) -> int | None:
         return self.old if side == "LEFT" else self.new
 
 
 def parse(patch: str) -> Iterator[Line]:
     hunk = old = new = 0
-    for text in patch.removesuffix("\n").split("\n") if patch else ():
+    for text in lines_of(patch):
         if header := _HUNK_HEADER.match(text):
             hunk, old, new = hunk + 1, int(header[1]), int(header[2])
         if header or not hunk or text.startswith("\\"):
@@ -63,6 +69,38 @@ def parse(patch: str) -> Iterator[Line]:
         in_old, in_new = not text.startswith("+"), not text.startswith("-")
         yield Line(text, hunk, old if in_old else None, new if in_new else None)
         old, new = old + in_old, new + in_new
+
+
+def lines_of(text: str) -> list[str]:
+    """As git counts them: only a line feed ends a line."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def whole_file(patch: str, text: str, side: Side) -> list[Line]:
+    """The patch's numbered lines, and the rest of the file, whose `text` on one side is given.
+
+    The lines that come from `text` are in hunk 0.
+    """
+    known, lines, old, new = lines_of(text), [], 1, 1
+
+    def fill(count: int) -> None:
+        start = (old if side == "LEFT" else new) - 1
+        for offset, unchanged in enumerate(known[start : start + max(count, 0)]):
+            lines.append(Line(f" {unchanged}", 0, old + offset, new + offset))
+
+    for line in parse(patch):
+        if line.old or line.new:
+            gap = line.new - new if line.new else (line.old or 0) - old
+            fill(gap)
+            lines.append(line)
+            old, new = old + gap + bool(line.old), new + gap + bool(line.new)
+    fill(len(known))
+    return lines
+
+
+def patched(patch: str, before: str) -> str:
+    """The file after the change, without its last line break."""
+    return "\n".join(line.text[1:] for line in whole_file(patch, before, "LEFT") if line.new)
 
 
 def reading_rank(path: str) -> int:

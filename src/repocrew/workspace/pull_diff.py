@@ -1,5 +1,6 @@
 """A pull request's diff: pages for a model to read, and the lines that GitHub takes comments on."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -37,7 +38,7 @@ class DiffPage:
 
 
 @dataclass
-class _Sheet:
+class _PageDraft:
     room: int
     parts: list[str] = field(default_factory=list)
     shown: list[str] = field(default_factory=list)
@@ -50,7 +51,8 @@ class _Sheet:
 
 
 class PullDiff:
-    def __init__(self, files: Iterable[ChangedFile]) -> None:
+    def __init__(self, files: Iterable[ChangedFile], merge_base: str | None = None) -> None:
+        self.merge_base = merge_base
         self.files = sorted(files, key=lambda file: (reading_rank(file.path), file.path))
         self._by_path = {file.previous_path: file for file in self.files if file.previous_path}
         self._by_path |= {file.path: file for file in self.files}
@@ -61,20 +63,25 @@ class PullDiff:
         spellings = (path, bare, bare.removeprefix("b/"), bare.removeprefix("a/"))
         return next((self._by_path[name] for name in spellings if name in self._by_path), None)
 
+    def path_of(self, written: str) -> str:
+        """The path that a model means, whether or not the pull request changes it."""
+        file = self.file(written)
+        return file.path if file else written.strip().removeprefix("./").strip("/")
+
     def page(self, max_bytes: int, page: int = 1, path: str | None = None) -> DiffPage:
         """One page of the whole diff, or of the file or folder at `path`."""
         files = self._select(path) if path else self.files
-        sheets = _paginate(files, max(max_bytes, MIN_PAGE_BYTES) - _size(LEGEND))
-        if not 1 <= page <= len(sheets):
-            raise WorkspaceError(f"There is no page {page}: the pages are 1 to {len(sheets)}.")
-        sheet = sheets[page - 1]
-        done = sum(earlier.files_done for earlier in sheets[:page])
+        pages = _paginate(files, max(max_bytes, MIN_PAGE_BYTES) - _size(LEGEND))
+        if not 1 <= page <= len(pages):
+            raise WorkspaceError(f"There is no page {page}: the pages are 1 to {len(pages)}.")
+        current = pages[page - 1]
+        done = sum(earlier.files_done for earlier in pages[:page])
         return DiffPage(
-            text=LEGEND + "".join(sheet.parts) if files else "No file is changed.",
+            text=LEGEND + "".join(current.parts) if files else "No file is changed.",
             number=page,
-            pages=len(sheets),
-            shown=tuple(sheet.shown),
-            ended=tuple(sheet.ended),
+            pages=len(pages),
+            shown=tuple(current.shown),
+            ended=tuple(current.ended),
             remaining=tuple(file.path for file in files[done:]),
         )
 
@@ -122,27 +129,32 @@ class PullDiff:
         raise WorkspaceError(f"The pull request does not change {path}. It changes: {changed}.")
 
 
-def _paginate(files: list[ChangedFile], room: int) -> list[_Sheet]:
+def shown_size(file: ChangedFile) -> int:
+    """The bytes that a file takes on a page that holds it whole."""
+    return _size(f"\n=== {_title(file)}\n") + sum(map(_size, _rows(file, sys.maxsize)))
+
+
+def _paginate(files: list[ChangedFile], room: int) -> list[_PageDraft]:
     """Splits only a file that no page could hold whole."""
-    sheets = [_Sheet(room)]
+    pages = [_PageDraft(room)]
     for file in files:
         title = _title(file)[: room // 8]
         heading, continued = f"\n=== {title}\n", f"\n=== {title}, continued\n"
         rows = list(_rows(file, room - _size(continued)))
         size = _size(heading) + sum(map(_size, rows))
         opening = _size(heading) + _size(rows[0] if rows else "")
-        if (size if size <= room else opening) > sheets[-1].room:
-            sheets.append(_Sheet(room))
-        sheets[-1].add(heading)
+        if (size if size <= room else opening) > pages[-1].room:
+            pages.append(_PageDraft(room))
+        pages[-1].add(heading)
         for row in rows:
-            if _size(row) > sheets[-1].room:
-                sheets.append(_Sheet(room))
-                sheets[-1].add(continued)
-            sheets[-1].add(row)
-        sheets[-1].files_done += 1
+            if _size(row) > pages[-1].room:
+                pages.append(_PageDraft(room))
+                pages[-1].add(continued)
+            pages[-1].add(row)
+        pages[-1].files_done += 1
         if file.patch is not None:
-            (sheets[-1].shown if size <= room else sheets[-1].ended).append(file.path)
-    return sheets
+            (pages[-1].shown if size <= room else pages[-1].ended).append(file.path)
+    return pages
 
 
 def _title(file: ChangedFile) -> str:
@@ -154,12 +166,16 @@ def _rows(file: ChangedFile, widest: int) -> Iterator[str]:
     if file.patch is None:
         yield "[No patch: the file is binary or very large, or its content did not change.]\n"
     for line in parse(file.patch or ""):
-        row = _label(line) + visible_code(line.text.removesuffix("\r")) + "\n"
+        row = numbered_row(line)
         if _size(row) <= widest:
             yield row
         else:
             step = widest // 4  # A character has four bytes at most.
             yield from (row[start : start + step] for start in range(0, len(row), step))
+
+
+def numbered_row(line: Line) -> str:
+    return _label(line) + visible_code(line.text.removesuffix("\r")) + "\n"
 
 
 def _label(line: Line) -> str:

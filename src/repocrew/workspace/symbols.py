@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from repocrew.syntax.languages import grammar_of
-from repocrew.syntax.outline import MAX_SOURCE_BYTES, Definition, Outline, outline_of
+from repocrew.syntax.parsing import MAX_SOURCE_BYTES, Definition, Outline, outline_of
 from repocrew.workspace.display import shown
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import records

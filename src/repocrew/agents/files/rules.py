@@ -51,6 +51,11 @@ class RepositoryRules:
     # Every path that was read, the targets of links and imports included.
     sources: frozenset[str] = frozenset()
 
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that they take in memory."""
+        return 1_000 * (len(self.sources) + 1) + sum(len(rule.text) for rule in self.rules)
+
     def general(self, *, reviewer: bool) -> list[Rule]:
         """The rules that hold for every path."""
         rules = (rule for rule in self.rules if rule.is_for(reviewer=reviewer))

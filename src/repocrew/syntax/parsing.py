@@ -1,4 +1,4 @@
-"""Asks the parser's process for a file's outline. The process starts when it is first needed."""
+"""Asks the parser's process about a file. The process starts when it is first needed."""
 
 import asyncio
 import json
@@ -7,9 +7,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from repocrew.syntax.languages import grammar_of
+from repocrew.syntax.languages import grammar_of, strict_parser_of
 
 MAX_SOURCE_BYTES = 1 << 20
 
@@ -31,7 +31,6 @@ class Outline:
     definitions: list[Definition]
     # A line for each time that the code holds the name that was asked for.
     uses: list[int]
-    has_errors: bool
 
     def around(self, line: int) -> list[Definition]:
         """The definitions that enclose a line, outermost first."""
@@ -42,7 +41,8 @@ class _ParserProcess:
     def __init__(self) -> None:
         self._process: subprocess.Popen[str] | None = None
 
-    def outline(self, request: list[str]) -> Outline | None:
+    def ask(self, request: tuple[object, ...]) -> Any:
+        """None if the process ended instead of answering."""
         if self._process is None or self._process.poll() is not None:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "repocrew.syntax.worker"],
@@ -60,9 +60,7 @@ class _ParserProcess:
         if not (line := process.stdout.readline()).endswith("\n"):
             process.communicate()
             return None
-        answer = json.loads(line)
-        definitions = [Definition(*fields) for fields in answer["definitions"]]
-        return Outline(definitions, answer["uses"], answer["has_errors"])
+        return json.loads(line)
 
 
 _parser = _ParserProcess()
@@ -74,5 +72,23 @@ async def outline_of(path: str, source: str, name: str = "") -> Outline | None:
     """None if the language is unknown, the file is too large, or the parser gives up on it."""
     if (grammar := grammar_of(path)) is None or len(source) > MAX_SOURCE_BYTES:
         return None
-    request = [grammar.module, grammar.function, source, name]
-    return await asyncio.get_running_loop().run_in_executor(_thread, _parser.outline, request)
+    answer = await _ask("outline", [grammar.module, grammar.function], source, name)
+    if answer is None:
+        return None
+    return Outline([Definition(*fields) for fields in answer["definitions"]], answer["uses"])
+
+
+async def stops_parsing(path: str, before: str, after: str) -> bool:
+    """Whether a parser that accepts the file before an edit rejects it afterwards."""
+    grammar, strict_parser = grammar_of(path), strict_parser_of(path)
+    if not (grammar or strict_parser) or max(len(before), len(after)) > MAX_SOURCE_BYTES:
+        return False
+    question = ("objections", grammar and [grammar.module, grammar.function], strict_parser)
+    if not (objections := await _ask(*question, after)):
+        return False
+    earlier = await _ask(*question, before)
+    return earlier is not None and not set(objections) <= set(earlier)
+
+
+async def _ask(*request: object) -> Any:
+    return await asyncio.get_running_loop().run_in_executor(_thread, _parser.ask, request)

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from repocrew.syntax import outline
-from repocrew.syntax.outline import MAX_SOURCE_BYTES, outline_of
+from repocrew.syntax import parsing
+from repocrew.syntax.parsing import MAX_SOURCE_BYTES, outline_of, stops_parsing
 
 # Each defines the type `Cart` and the function `total`, which spans the given lines.
 SOURCES = {
@@ -39,7 +39,7 @@ async def test_each_language_gives_its_definitions(path):
             ("total", "function"),
         ]
         assert (found.definitions[1].start, found.definitions[1].end) == (start, end)
-        assert not found.has_errors
+        assert await stops_parsing(path, saved, saved + "((")
 
 
 async def test_uses_are_in_code_and_not_in_comments_or_strings():
@@ -52,8 +52,23 @@ async def test_uses_are_in_code_and_not_in_comments_or_strings():
     assert [each.name for each in found.around(4)] == ["f"]
 
 
-async def test_broken_unknown_and_huge_files():
-    assert (await outline_of("a.py", "def f(:\n")).has_errors
+@pytest.mark.parametrize(
+    ("path", "before", "after", "stops"),
+    [
+        ("a.py", "def f():\n    a\n    b\n", "def f():\n    a\n      b\n", True),
+        ("a.py", "def f(:\n", "def g(:\n", False),
+        ("a.json", "[1]", "[1,]", True),
+        ("a.toml", "a = 1", "a = ", True),
+        ("a.yml", "a: 1\n---\nb: !Ref c", "a: [", True),
+        ("a.yml", "a: 1", "a: 2", False),
+        ("a.txt", "", "((", False),
+    ],
+)
+async def test_an_edit_can_make_a_file_stop_parsing(path, before, after, stops):
+    assert await stops_parsing(path, before, after) == stops
+
+
+async def test_unknown_and_huge_files():
     assert await outline_of("a.txt", "text") is None
     assert await outline_of("a.py", "#" * (MAX_SOURCE_BYTES + 1)) is None
 
@@ -72,7 +87,7 @@ async def test_the_parser_gives_up_on_a_hostile_file_and_goes_on_with_the_next()
 
 async def test_a_parser_that_has_died_is_started_again():
     await outline_of("a.py", "")
-    outline._parser._process.kill()
-    outline._parser._process.wait()
+    parsing._parser._process.kill()
+    parsing._parser._process.wait()
 
     assert (await outline_of("a.py", "def f(): pass\n")).definitions

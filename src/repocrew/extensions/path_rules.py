@@ -1,0 +1,33 @@
+"""Gives an agent the rules for a path when it first reads or changes it."""
+
+import asyncio
+import posixpath
+from dataclasses import dataclass
+
+from repocrew.agents.toolset import EDITING
+from repocrew.context.rules import repository_rules, show_rules
+from repocrew.context.session import SessionContext
+from repocrew.extensions.base import Extension
+from repocrew.llm.answer import Call
+from repocrew.text.digest import digest
+
+MAX_RULE_BYTES = 20_000
+
+
+@dataclass
+class PathRules(Extension):
+    ctx: SessionContext
+
+    async def after_call(self, call: Call, result: str) -> str:
+        if call.name not in {"read_file", *EDITING}:
+            return ""
+        written = filter(None, map(call.arguments.get, ("path", "new_path")))
+        paths = [posixpath.normpath(str(path)) for path in written]
+        rules = await repository_rules(self.ctx)
+        given = self.ctx.progress.rules_given
+        scoped = await asyncio.to_thread(rules.scoped, paths, reviewer=False)
+        if not (new := [rule for rule in scoped if digest(rule.scope, rule.text) not in given]):
+            return ""
+        given += [digest(rule.scope, rule.text) for rule in new]
+        text = show_rules(self.ctx, new, MAX_RULE_BYTES)
+        return f"# The repository's instructions for this path\n\n{text}"
