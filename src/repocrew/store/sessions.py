@@ -70,7 +70,7 @@ _CHARGE = Prepared(
 )
 
 
-@lru_cache(64)  # An agent's sessions hold the same copy, which is slow to validate.
+@lru_cache(64)  # An agent's sessions share one definition, and validating it is slow.
 def _definition(stored: str) -> AgentDefinition:
     return AgentDefinition.model_validate(json.loads(stored))
 
@@ -82,7 +82,7 @@ def _session(row: Row, *, to_run: bool = False) -> Session:
     except ValidationError:
         if to_run and row.state == "running":
             raise
-        # It cannot run under today's rules, but it can still be shown and ended.
+        # The stored definition is no longer valid, but the session can still be shown and ended.
         fields["definition"] = AgentDefinition(handle=row.agent, default_tools="none")
     return Session.model_validate({**fields, "repository": {**fields, "id": row.repository_id}})
 
@@ -132,7 +132,7 @@ def update(db: sa.Connection, /, session_id: int, **values: Any) -> None:
 
 
 def update_if_held(db: sa.Connection, /, session: Session, **values: Any) -> bool:
-    """False if the session has changed hands since this copy was read."""
+    """Update a session. Return False if its lease has changed since this copy was read."""
     return _UPDATE_IF_HELD.run(db, session=session.id, held=session.lease, **values) == 1
 
 
@@ -142,7 +142,7 @@ def is_held(db: sa.Connection, session: Session) -> bool:
 
 
 def claim(db: sa.Connection, session_id: int, round_: int) -> Session | None:
-    """Takes the lease, if that round of the session still has work in it."""
+    """Take the session's lease, or return None if this round has no work left."""
     if not _CLAIM.run(db, session=session_id, of_round=round_):
         return None
     return _session(_BY_ID.one(db, session=session_id), to_run=True)
@@ -159,7 +159,7 @@ def leases(db: sa.Connection, session_ids: Sequence[int]) -> dict[int, int]:
 
 
 class Spending(NamedTuple):
-    """Of the present budget, which begins anew when a session is continued."""
+    """What a session has spent of its current budget, which restarts when it is continued."""
 
     lease: int
     tokens: int
@@ -172,14 +172,14 @@ def spending(db: sa.Connection, session_id: int) -> Spending:
 
 
 def with_totals(db: sa.Connection, session: Session) -> Session:
-    """With what it has been charged by now, for its delegates too."""
+    """Return the session with its current totals, which include its delegates' charges."""
     return session.model_copy(update=_TOTALS.one(db, session=session.id)._asdict())
 
 
 def on_item(
     db: sa.Connection, repository_id: int, number: int, agent: str | None = None
 ) -> list[Session]:
-    """The sessions that began on an item or opened it, oldest first."""
+    """Return the sessions that started on an item or opened it, oldest first."""
     query = _AGENTS_ON_ITEM if agent else _ON_ITEM
     return list(map(_session, query.all(db, repository=repository_id, item=number, agent=agent)))
 
