@@ -89,15 +89,15 @@ async def test_a_log_is_downloaded_without_the_token(repo, stub, start_stub):
     storage.on("GET", "/a%2Fb", reply(log))
     link = f"{storage.url}/a%2Fb?sig=x%2By"
     stub.on("GET", f"{REPO}/actions/jobs/3/logs", reply(b"", 302, location=link))
-    assert await repo.actions.log_tail(3, lines=2) == "line 299999\ncaf\ufffd"
+    assert await repo.actions.log(3) == (log.decode(errors="replace"), False)
     assert "Authorization" not in storage.seen[0].headers
     assert storage.seen[0].query == {"sig": "x+y"}
 
 
 async def test_a_log_of_one_endless_line_is_bounded(repo, stub):
-    stub.on("GET", f"{REPO}/actions/jobs/3/logs", reply(b"x" * 5 * 2**20 + b"end"))
-    tail = await repo.actions.log_tail(3)
-    assert (len(tail), tail[-3:]) == (2**20, "end")
+    stub.on("GET", f"{REPO}/actions/jobs/3/logs", reply(b"x" * 20 * 2**20 + b"end"))
+    tail, is_cut = await repo.actions.log(3)
+    assert (len(tail), tail[-3:], is_cut) == (16 * 2**20, "end", True)
 
 
 async def test_a_read_outlasts_errors_and_dropped_connections(repo, stub):
@@ -228,7 +228,7 @@ async def test_a_query_that_github_could_not_finish_is_retried(repo, stub):
 async def test_an_expired_log_is_not_found(repo, stub):
     stub.on("GET", f"{REPO}/actions/jobs/3/logs", reply({"message": "Gone"}, 410))
     with pytest.raises(NotFound):
-        await repo.actions.log_tail(3)
+        await repo.actions.log(3)
 
 
 async def test_a_refusal_names_the_permission_that_github_asks_for(repo, stub):

@@ -53,6 +53,8 @@ TRAITS = {
     "get_pull_request": _reads("review code chat custom"),
     "search_issues": _reads("code chat triage custom"),
     "list_commits": _reads(_ALL),
+    "get_commit": _reads(_ALL, covered_by="list_commits read_file"),
+    "blame": _reads(_ALL, covered_by="list_commits read_file"),
     "get_checks": _reads("review code chat"),
     "get_workflow_run_log": _reads("review code chat"),
     "post_comment": _replies(_ALL),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from repocrew import github
+from repocrew.context.own_posts import without_bookkeeping
 from repocrew.context.session import SessionContext
 from repocrew.text.incoming import as_data, visible_code, visible_prose
 from repocrew.text.offload import offloaded
@@ -43,14 +44,19 @@ async def show_comment(comment: github.Comment, *, with_hunk: bool = False) -> s
     if with_hunk:
         hunk = "\n".join(comment.diff_hunk.splitlines()[-6:])
         text = f"{visible_code(hunk)}\n\n{text}"
-    line = comment.line or comment.original_line
     return as_data(
-        "review comment", text, author=comment.author.login, path=comment.path, line=line
+        "review comment",
+        text,
+        author=comment.author.login,
+        path=comment.path,
+        line=comment.line or comment.original_line,
+        thread_id=comment.in_reply_to_id or comment.id,
     )
 
 
 async def show_comments(ctx: SessionContext, comments: Sequence[github.Comment]) -> list[str]:
-    """The newest that the session may read, and a line for any that it may not."""
+    """The newest comments that the session may read, and a line that counts the others."""
+    comments = await without_bookkeeping(ctx, comments)
     readable = await ctx.people.readable(comments[-MAX_COMMENTS:])
     shown = [await show_comment(each) for each in readable]
     if left_out := len(comments) - len(readable):
@@ -59,7 +65,7 @@ async def show_comments(ctx: SessionContext, comments: Sequence[github.Comment])
 
 
 async def _shortened(body: str) -> str:
-    """Cleaned first, since half of a hidden comment would no longer be known as one."""
+    """Cleans before it cuts, since half of a hidden comment could not be recognised as one."""
     text = await prose(body)
     rest = "\n[The rest is left out.]" if len(text) > MAX_COMMENT_CHARACTERS else ""
     return text[:MAX_COMMENT_CHARACTERS] + rest

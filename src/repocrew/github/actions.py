@@ -7,7 +7,7 @@ from repocrew.github.models import ApiModel, Text
 from repocrew.github.resource import Resource
 
 FAILURES = ("failure", "timed_out", "startup_failure")
-LOG_TAIL_BYTES = 2**20
+LOG_BYTES = 16 * 2**20
 
 
 class _Outcome(ApiModel):
@@ -34,6 +34,17 @@ class Step(_Outcome):
 class Job(_Outcome):
     id: int
     steps: tuple[Step, ...] = ()
+    check_run_url: Text = ""
+
+    @property
+    def failed_step(self) -> str | None:
+        return next((step.name for step in self.steps if step.failed), None)
+
+    @property
+    def check_run_id(self) -> int:
+        """The check run that holds the job's annotations."""
+        last = self.check_run_url.rpartition("/")[2]
+        return int(last) if last.isdecimal() else self.id
 
 
 class Actions(Resource):
@@ -44,21 +55,20 @@ class Actions(Resource):
         query = {"head_sha": sha}
         return await self._api.all("/actions/runs", ActionsRun, query, key="workflow_runs")
 
-    async def failed_jobs(self, run_id: int) -> list[Job]:
+    async def jobs(self, run_id: int) -> list[Job]:
         """Only the run's latest attempt counts."""
-        jobs = await self._api.all(f"/actions/runs/{run_id}/jobs", Job, key="jobs")
-        return [job for job in jobs if job.failed]
+        return await self._api.all(f"/actions/runs/{run_id}/jobs", Job, key="jobs")
 
-    async def log_tail(self, job_id: int, lines: int = 500) -> str:
-        """The log's last lines, as far as they lie within its last megabyte."""
+    async def log(self, job_id: int) -> tuple[str, bool]:
+        """The log's last `LOG_BYTES`, and whether there was more before them."""
         url = self._api.url(f"/actions/jobs/{job_id}/logs")
-        answer = await self._api.send(ApiRequest("GET", url, download=_read_tail))
-        return b"\n".join(answer.body.splitlines()[-lines:]).decode("utf-8-sig", errors="replace")
+        body = (await self._api.send(ApiRequest("GET", url, download=_read_tail))).body
+        return body[-LOG_BYTES:].decode("utf-8-sig", errors="replace"), len(body) > LOG_BYTES
 
 
 async def _read_tail(stream: StreamReader) -> bytes:
     tail = bytearray()
     async for chunk in stream.iter_any():
         tail += chunk
-        del tail[:-LOG_TAIL_BYTES]
+        del tail[: -LOG_BYTES - 1]
     return bytes(tail)

@@ -92,7 +92,32 @@ class CheckRun(ApiModel):
     annotation_count: int = Field(0, validation_alias=AliasPath("output", "annotations_count"))
 
 
+class ReportedAnnotation(ApiModel):
+    path: str
+    line: int = Field(validation_alias="start_line")
+    level: Text = Field("", validation_alias="annotation_level")
+    message: Text = ""
+
+
+class StatusReport(ApiModel):
+    """A commit status, which CI services outside GitHub Actions use instead of a check run."""
+
+    context: str
+    state: str
+    description: Text = ""
+    target_url: Text = ""
+
+
 class Checks(Resource):
+    async def annotations(self, run_id: int) -> list[ReportedAnnotation]:
+        """Returns the first 100."""
+        path = f"/check-runs/{run_id}/annotations"
+        return await self._api.get(path, list[ReportedAnnotation], {"per_page": 100})
+
+    async def statuses(self, sha: str) -> list[StatusReport]:
+        """Returns the latest status of each context."""
+        return await self._api.all(f"/commits/{segment(sha)}/status", StatusReport, key="statuses")
+
     async def for_commit(self, sha: str) -> list[CheckRun]:
         """Returns the latest run of each name, from every App."""
         path = f"/commits/{segment(sha)}/check-runs"

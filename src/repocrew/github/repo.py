@@ -8,6 +8,7 @@ from repocrew.github.actions import Actions
 from repocrew.github.checks import Checks
 from repocrew.github.errors import NotFound
 from repocrew.github.git import GitData
+from repocrew.github.history import CommitLog
 from repocrew.github.http import Credential, Guard
 from repocrew.github.issues import Issues
 from repocrew.github.models import ApiModel, RepositoryInfo, Text
@@ -51,6 +52,7 @@ class Repo:
         self.reviews = Reviews(context)
         self.checks = Checks(context)
         self.git = GitData(context)
+        self.history = CommitLog(context)
         self.actions = Actions(context)
 
     def guarded(self, check: Guard) -> "Repo":

@@ -8,9 +8,9 @@ from repocrew.github import NotFound
 from repocrew.review.history import history_of, resolved_ids
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
-from repocrew.tools.lookups import failed_logs
+from repocrew.tools.ci import failed_logs
 
-MAX_FAILED_RUNS = 3
+MAX_FAILED_RUNS = 10
 BACKGROUND_BYTES = 60_000
 
 TASKS = {
@@ -115,11 +115,4 @@ async def _failures(ctx: SessionContext) -> list[str]:
         return []
     others = [each.id for each in await ctx.repo.actions.runs(run.head_sha) if each.failed]
     run_ids = list(dict.fromkeys([run.id, *others]))[:MAX_FAILED_RUNS]
-    return await asyncio.gather(*(_logs(ctx, run_id) for run_id in run_ids))
-
-
-async def _logs(ctx: SessionContext, run_id: int) -> str:
-    try:
-        return await failed_logs(ctx, run_id)
-    except NotFound:
-        return f"GitHub has no logs of the workflow run {run_id}."
+    return [await failed_logs(ctx, run_ids)]

@@ -1,24 +1,15 @@
-"""Reading what GitHub knows: the repository, issues, pull requests, commits and checks."""
+"""Reading what GitHub knows: the repository, its issues and its pull requests."""
 
 import asyncio
-from typing import Annotated
-
-from pydantic import Field
 
 from repocrew.context.arguments import Number, Prose
 from repocrew.context.errors import ToolError
 from repocrew.context.rendering import prose, show_comments, show_item, show_review
 from repocrew.context.session import SessionContext
-from repocrew.github import Job
 from repocrew.github.snapshots import item_of
 from repocrew.text.incoming import as_data, visible_code
-from repocrew.text.offload import offloaded
-from repocrew.text.outgoing import clip_middle
 from repocrew.tools.tool import tool
-from repocrew.workspace.paths import clean
 
-MAX_FAILED_JOBS = 5
-LOG_BYTES = 26_000
 WITHHELD = "[left out: an outsider may have changed it since this session began]"
 
 
@@ -86,47 +77,3 @@ async def search_issues(ctx: SessionContext, query: Prose) -> str:
         facts = ", ".join([item_of(found).noun, found.state, *found.labels])
         lines.append(f"#{found.number} {await prose(title)} ({facts})")
     return as_data("search results", "\n".join(lines)) if lines else "Nothing matches."
-
-
-@tool()
-async def list_commits(ctx: SessionContext, path: str = "") -> str:
-    """The newest commits of the code you see; with `path`, those that touch it."""
-    if ctx.workspace.base is None:
-        return "The repository is empty."
-    lines = []
-    for each in await ctx.repo.git.commits(ctx.workspace.base, path=clean(path) or None):
-        subject = await prose(each.message.partition("\n")[0])
-        lines.append(f"{each.sha[:12]} {str(each.date or '')[:10]} {each.author_name}: {subject}")
-    return as_data("commits", visible_code("\n".join(lines))) if lines else "No commit touches it."
-
-
-@tool()
-async def get_checks(ctx: SessionContext) -> str:
-    """The check runs and workflow runs of the commit you see."""
-    if (commit := ctx.workspace.base) is None:
-        return "The repository is empty."
-    checks, runs = await asyncio.gather(
-        ctx.repo.checks.for_commit(commit), ctx.repo.actions.runs(commit)
-    )
-    lines = [f"check {c.name}: {c.conclusion or c.status}. {c.title}" for c in checks]
-    lines += [f"workflow {r.name} (run_id {r.id}): {r.conclusion or r.status}" for r in runs]
-    return as_data("checks", visible_code("\n".join(lines))) if lines else "There are no checks."
-
-
-@tool()
-async def get_workflow_run_log(ctx: SessionContext, run_id: Annotated[int, Field(gt=0)]) -> str:
-    """The end of the log of each failed job in a workflow run."""
-    return await failed_logs(ctx, run_id)
-
-
-async def failed_logs(ctx: SessionContext, run_id: int) -> str:
-    jobs = (await ctx.repo.actions.failed_jobs(run_id))[:MAX_FAILED_JOBS]
-
-    async def log_of(job: Job) -> str:
-        tail = await ctx.repo.actions.log_tail(job.id)
-        shown = clip_middle(
-            await offloaded(lambda: visible_code(tail), tail), LOG_BYTES // len(jobs)
-        )
-        return as_data("log", shown, job=job.name, run_id=run_id)
-
-    return "\n".join(await asyncio.gather(*map(log_of, jobs))) or "No job of that run failed."

@@ -74,7 +74,7 @@ async def test_a_failed_workflow_leads_to_its_log(repo, home, main):
     runs = {run.id: run.failed for run in await repo.actions.runs(main)}
     assert runs == {passed["id"]: False, failed["id"]: True}
     assert (await repo.actions.run(failed["id"])).head_branch == "main"
-    assert await repo.actions.failed_jobs(passed["id"]) == []
-    [job] = await repo.actions.failed_jobs(failed["id"])
-    tail = await repo.actions.log_tail(job.id, lines=2)
-    assert [line.split()[-1] for line in tail.splitlines()] == ["two", "three"]
+    assert [job.failed for job in await repo.actions.jobs(passed["id"])] == [False]
+    [job] = await repo.actions.jobs(failed["id"])
+    log, _ = await repo.actions.log(job.id)
+    assert [line.split()[-1] for line in log.splitlines()] == ["one", "two", "three"]
