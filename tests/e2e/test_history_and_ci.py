@@ -2,6 +2,7 @@
 
 import re
 
+from repocrew.simulator.hub import APP_PERMISSIONS
 from repocrew.simulator.model import call, say
 from tests.support.coding import BROKEN, CALC, coder, needs_sandbox, tell
 from tests.support.site import agent
@@ -111,8 +112,12 @@ async def test_each_failed_job_shows_its_error_and_can_be_searched(site):
     assert "[lines 1-2999 left out]\n3000\t" in page
     assert "status ci/other: failure. 2 tests failed" in checks
 
-    await site.maintainer.fault("GET", f"{repo.path}/commits/{run['head_sha']}/status", 403)
     site.script(call("get_checks"), say("Done."))
-    await tell(site, repo, 1, "@helper and now?")
+    older = {name: level for name, level in APP_PERMISSIONS.items() if name != "statuses"}
+    await site.maintainer.patch("/_sim/app", permissions=older)
+    try:
+        await tell(site, repo, 1, "@helper and now?")
+    finally:
+        await site.maintainer.patch("/_sim/app", permissions=APP_PERMISSIONS)
     assert "check lint: failure" in site.model.requests[-1].last_result
     assert "lacks the `statuses` permission" in site.model.requests[-1].last_result

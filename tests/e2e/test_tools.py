@@ -9,10 +9,11 @@ from tests.support.reviewing import asked, calc, check_of, reviewed
 from tests.support.site import MODEL_KEY, agent, agent_of, bot_comments
 
 COMMON = "get_repository_info read_file search_code list_commits post_comment"
+COMMON += " find_definition find_references get_commit blame"
 ON_PULLS = f"{COMMON} list_files get_diff get_pull_request"
 CHAT = f"{ON_PULLS} get_checks get_workflow_run_log get_issue search_issues"
 DEFAULT_TOOLS = {
-    "review": f"{ON_PULLS} get_checks get_workflow_run_log submit_review",
+    "review": f"{ON_PULLS} get_checks get_workflow_run_log get_issue submit_review",
     "chat": CHAT,
     "code": f"{CHAT} write_file edit_file delete_file rename_file commit open_pull_request"
     " run_command request_review update_issue create_issue",
