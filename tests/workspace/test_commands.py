@@ -355,3 +355,22 @@ async def test_a_commit_is_laid_out_once(sandbox, objects, origin, stores):
     assert list(folder.path.parent.iterdir()) == [folder.path]
     outcome = await sandbox.run(["bash", "-c", "ls -A /tree; /tree/l"], mounts={"/tree": folder})
     assert outcome.output == ".gitattributes\nl\nrun\nhi\n"
+
+
+async def test_the_model_is_told_what_git_cannot_keep(folder_of):
+    rules = "*.svg filter=lfs -text\n"
+    folder = folder_of({".gitattributes": rules, "dep": Submodule(), "gone": Submodule()})
+    command = (
+        "git init -q 'new lib'; echo a > 'new lib/a'; echo b > dep/b; rmdir gone;"
+        "echo '<svg/>' > c.svg; echo d > d"
+    )
+
+    result = await folder.run(command, 60)
+
+    assert result.changed == ("d",)
+    submodules, nested, lfs = result.notes
+    assert "Not kept: changes to the submodule dep, gone," in submodules
+    assert "Not kept: the files in new lib, which has a .git of its own" in nested
+    assert "keeps c.svg in Git LFS" in lfs
+    await output(folder, "rm -rf 'new lib/.git'")
+    assert sorted(folder.workspace.edits) == ["d", "new lib/a"]

@@ -4,11 +4,13 @@ import stat
 from collections import Counter
 from dataclasses import dataclass, field
 
+from repocrew.workspace import attributes
 from repocrew.workspace.edits import (
     DELETED,
     MAX_FILE_BYTES,
     MAX_PENDING_BYTES,
     MAX_PENDING_FILES,
+    Edit,
 )
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.mirror import Difference, Mirror
@@ -17,6 +19,13 @@ from repocrew.workspace.protection import Protection
 from repocrew.workspace.workspace import Workspace
 
 MAX_REASONS = 10
+
+_OUT_OF_REACH = {
+    "submodule": "changes to the submodule {}, whose files belong to another repository.",
+    "repository": (
+        "the files in {}, which has a .git of its own. To keep them, remove that .git folder."
+    ),
+}
 
 
 @dataclass
@@ -28,7 +37,12 @@ class Harvest:
 
 async def harvest(mirror: Mirror, workspace: Workspace) -> Harvest:
     result = Harvest()
-    differences = await _without_bulk(mirror, workspace, await mirror.differences(), result)
+    found = await mirror.differences()
+    for kind, reason in _OUT_OF_REACH.items():
+        if folders := [each.path for each in found if each.kind == kind]:
+            result.reasons.append(reason.format(some(folders)))
+    in_files = [each for each in found if each.kind not in _OUT_OF_REACH]
+    differences = await _without_bulk(mirror, workspace, in_files, result)
     if not differences:
         return result
     refused = await _refusals(workspace, differences)
@@ -46,6 +60,8 @@ async def harvest(mirror: Mirror, workspace: Workspace) -> Harvest:
             changes[each.path] = edit
         else:
             refused[each.path] = f"{each.path} cannot be read."
+    refused |= await _filter_refusals(workspace, changes)
+    changes = {path: edit for path, edit in changes.items() if path not in refused}
     await workspace.stage(changes)
     result.kept = sorted(changes)
     result.reasons += list(refused.values())[:MAX_REASONS]
@@ -96,6 +112,14 @@ async def _refusals(workspace: Workspace, differences: list[Difference]) -> dict
     async with workspace.unedited() as base:
         protection = await Protection.of(workspace.protected, base)
     reasons = {each.path: _refusal(each, protection) for each in differences}
+    return {path: reason for path, reason in reasons.items() if reason}
+
+
+async def _filter_refusals(workspace: Workspace, changes: dict[str, Edit]) -> dict[str, str]:
+    rules = {path: edit for path, edit in changes.items() if path.endswith(attributes.FILE_NAME)}
+    async with workspace.tree() as tree:
+        found = await attributes.attributes_of(await tree.with_edits(rules), changes)
+    reasons = {path: attributes.filter_refusal(path, changes[path], found[path]) for path in found}
     return {path: reason for path, reason in reasons.items() if reason}
 
 

@@ -23,7 +23,9 @@ from repocrew.workspace.workspace import Workspace
 SCRIPT_SECONDS = 600
 
 _PACK_OBJECTS = ("pack-objects", "--revs", "--stdout", "-q", "--window=0", "--delta-base-offset")
-_RECORD = re.compile(rb"(deleted|changed|new) ([0-9a-f]{1,8}) (\d{1,20}) \./([^\0]+)\0")
+_RECORD = re.compile(
+    rb"(deleted|changed|new|submodule|repository) ([0-9a-f]{1,8}) (\d{1,20}) \./([^\0]+)\0"
+)
 
 
 class ScriptFailed(WorkspaceError):

@@ -75,6 +75,12 @@ git ls-files -z --others --directory --no-empty-directory
 """Lists the files that were not laid out, even ignored ones. A new folder is one entry."""
 
 LIST_CHANGES = f"""{_PRELUDE}
+# The index is still as it was written before the command, so its time tells what is new.
+git ls-files -z --stage | sed -zn 's|^160000 [^\\t]*\\t|./|p' | while IFS= read -rd '' path; do
+    [ -d "$path" ] && [ -z "$(find "$path" -mindepth 1 -cnewer {HISTORY}/index -print -quit)" ] ||
+        printf 'submodule 0 0 %s\\0' "$path"
+done
+git ls-files -z --others --exclude-standard | sed -zn 's|^\\(.*\\)/$|repository 0 0 ./\\1|p'
 git update-index -q --ignore-submodules --refresh > /dev/null || true
 changed() {{ git diff-files -z --name-only --ignore-submodules "$@"; }}
 facts() {{ sed -z 's|^|./|' | xargs -0r stat --printf "$1 %f %s %n\\\\0"; }}
