@@ -48,6 +48,7 @@ def front_matter_schema() -> Schema:
         "mcpServers": _also(fields["mcpServers"], {"type": "array", "items": servers}),
         "budget": {"type": "object", "description": "`max_tokens` and `max_cost_cents`."},
         "permissions": _closed_map(contents={"enum": ["read", "write"]}),
+        "permission": {"type": ["object", "string"], "description": "opencode's rules for tools."},
         "permissionMode": {"enum": list(PERMISSION_MODES)},
         "sandbox_mode": {"enum": list(SANDBOX_MODES)},
     }

@@ -1,6 +1,6 @@
 """GitHub as the App sees it: its identity, installations and deliveries."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from datetime import datetime
 from typing import Any, Self
 
@@ -84,12 +84,13 @@ class GitHub:
         *,
         writes_per_minute: int = 80,
         retry_policy: RetryPolicy | None = None,
+        on_token: Callable[[str], None] | None = None,
     ) -> None:
         self.urls = Urls.from_api_url(api_url)
         credential = AppCredential(app_id, private_key)
         self._http = HttpClient(self.urls, retry_policy or RetryPolicy())
         self._app = ApiClient(self._http, Caller(credential))
-        self._tokens = InstallationTokens(self._app)
+        self._tokens = InstallationTokens(self._app, on_token)
         self._throttles: dict[int, Throttle] = {}
         self.pace = WriteLimits(writes_per_minute)
         self.requests = self._http.requests

@@ -1,6 +1,7 @@
 """The tokens that requests are signed with."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -83,8 +84,9 @@ class _Token(ApiModel):
 
 
 class InstallationTokens:
-    def __init__(self, app: ApiClient) -> None:
+    def __init__(self, app: ApiClient, on_token: Callable[[str], None] | None = None) -> None:
         self._app = app
+        self._on_token = on_token
         self._tokens: Memo[TokenScope, _Token] = Memo(
             TLRUCache(
                 MOST_TOKENS,
@@ -105,12 +107,17 @@ class InstallationTokens:
     async def _mint(self, scope: TokenScope) -> _Token:
         url = self._app.url(f"/app/installations/{scope.installation_id}/access_tokens")
         try:
-            return (await self._app.send(ApiRequest("POST", url, scope.narrowing()))).parse(_Token)
+            minted = (await self._app.send(ApiRequest("POST", url, scope.narrowing()))).parse(
+                _Token
+            )
         except (NotFound, Refused) as error:
             if error.status == 401:
                 raise
             # A 404 or 422 would be mistaken for the response to the request that needs the token.
             raise NoAccess(403, error.message) from error
+        if self._on_token:
+            self._on_token(minted.token)
+        return minted
 
 
 @dataclass(frozen=True, slots=True)

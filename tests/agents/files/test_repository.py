@@ -36,7 +36,7 @@ def test_an_unusable_handle_is_an_error(read, name):
 
 
 def test_the_earlier_folder_wins_even_when_broken(read):
-    files = [f"{folder}/twin.md" for folder in AGENT_FOLDERS[:-1]] + [".codex/agents/twin.toml"]
+    files = [f"{each}/twin.{'toml' if 'codex' in each else 'md'}" for each in AGENT_FOLDERS]
     found = read(dict.fromkeys(reversed(files), "---\nname: unclosed"))
     (agent,) = found.agents
     assert [agent.path, *agent.shadows] == files

@@ -10,11 +10,13 @@ from pydantic_core import ErrorDetails
 from repocrew.agents import toolset
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import keys
-from repocrew.agents.files.dialects import TRANSLATIONS, DefinitionDraft
+from repocrew.agents.files.dialects import TRANSLATIONS
+from repocrew.agents.files.draft import DefinitionDraft
 from repocrew.agents.files.header import MAX_PROBLEMS, Findings, Setting
+from repocrew.agents.files.opencode import OPENCODE_TOOLS, Permissions
 from repocrew.agents.files.results import AgentFile
 from repocrew.agents.files.tool_lists import ToolLists
-from repocrew.agents.spelling import fold, quoted, slug, suggestion
+from repocrew.agents.spelling import as_flag, fold, quoted, slug, suggestion
 from repocrew.agents.starts import FILTERS
 
 # Other tools give these keys other shapes, so a bad value is an error only in strict files.
@@ -89,7 +91,7 @@ def _by_key(written: Iterable[Setting], draft: DefinitionDraft) -> dict[str, Set
     settings: dict[str, Setting] = {}
     unknown = []
     for setting in written:
-        if (key := keys.known_key(setting.key)) is None:
+        if (key := _key_of(setting)) is None:
             unknown.append(setting)
             continue
         again = [(key, setting.line)] if key in settings else []
@@ -109,6 +111,17 @@ def _by_key(written: Iterable[Setting], draft: DefinitionDraft) -> dict[str, Set
             message += suggestion(setting.key, keys.KEYS.values())
             draft.findings.add(setting, message, error=draft.strict)
     return settings
+
+
+def _key_of(setting: Setting) -> str | None:
+    key = keys.known_key(setting.key)
+    # dotai's and opencode's keys are a letter apart, so the content says which was meant.
+    if key in ("permission", "permissions") and isinstance(setting.value, dict):
+        if "contents" in map(fold, setting.value):
+            return "permissions"
+        if not OPENCODE_TOOLS.isdisjoint(setting.value):
+            return "permission"
+    return key
 
 
 def _identify(draft: DefinitionDraft, source: Source, body: str) -> None:
@@ -133,7 +146,8 @@ def _identify(draft: DefinitionDraft, source: Source, body: str) -> None:
 def _choose_tools(draft: DefinitionDraft, source: Source, settings: dict[str, Setting]) -> None:
     servers = draft.values.get("mcpServers")
     lists = ToolLists(servers if isinstance(servers, dict) else (), draft.strict, draft.findings)
-    if grants := settings.get("tools"):
+    rules = _opencode_rules(draft, settings)
+    if (grants := settings.get("tools")) and grants not in rules:
         lists.read_grants(grants)
         if grants.value is None and not draft.strict:
             draft.findings.warn(grants, "`tools` is empty, so this agent has none.")
@@ -160,6 +174,38 @@ def _choose_tools(draft: DefinitionDraft, source: Source, settings: dict[str, Se
         "comment_only_reviews": "submit_review" not in names
         and ("review" in names or not draft.strict),
     }
+    if rules:
+        _apply_opencode_rules(draft, lists, rules, source)
+
+
+def _opencode_rules(draft: DefinitionDraft, settings: dict[str, Setting]) -> list[Setting]:
+    """`permission`, and before it a map of `tools` if the file is opencode's."""
+    permission, tools = settings.get("permission"), settings.get("tools")
+    rules = [permission] if permission and permission.value is not None else []
+    has_mode = "mode" in settings and settings["mode"].value in ("primary", "subagent", "all")
+    is_opencode = rules or has_mode or draft.findings.path.startswith(".opencode/")
+    if tools and tools.value and isinstance(tools.value, dict) and is_opencode and not draft.strict:
+        rules.insert(0, tools)
+    return rules
+
+
+def _apply_opencode_rules(
+    draft: DefinitionDraft, lists: ToolLists, rules: list[Setting], source: Source
+) -> None:
+    permissions = Permissions(draft.findings, lists.servers)
+    permissions.read(rules)
+    values = draft.values
+    values["disallowedTools"] = sorted(lists.denied | permissions.denied)
+    values["ask_tools"] = sorted(permissions.asked)
+    if draft.strict or lists.written is not None or source.default_tools == "none":
+        return  # The file says which tools it has, and the rules only take some away.
+    switches = rules[0].value.values() if keys.known_key(rules[0].key) == "tools" else ()
+    # A map that switches tools on reads as a list, although opencode would leave the others on.
+    is_list = any(map(as_flag, switches))
+    usual = toolset.READING if is_list else toolset.KIND_DEFAULTS[source.default_tools]
+    if is_list or not permissions.granted <= usual:
+        servers = {f"mcp__{server}" for server in lists.servers}
+        values["tools"] = sorted(usual | permissions.granted | servers)
 
 
 def _validate(draft: DefinitionDraft) -> AgentDefinition:

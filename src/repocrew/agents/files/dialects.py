@@ -51,6 +51,49 @@ def _infer(draft: DefinitionDraft, setting: Setting) -> None:
         draft.put("disableModelInvocation", True, setting)
 
 
+def _disable(draft: DefinitionDraft, setting: Setting) -> None:
+    if (is_off := as_flag(setting.value)) is None:
+        draft.findings.error(setting, f"{setting.key}: give true or false.")
+    elif is_off:
+        draft.put("enabled", False, setting)
+
+
+def _hidden(draft: DefinitionDraft, setting: Setting) -> None:
+    if as_flag(setting.value):
+        draft.put("user_invocable", False, setting)
+
+
+def _mode(draft: DefinitionDraft, setting: Setting) -> None:
+    if setting.value == "primary":
+        draft.put("disableModelInvocation", True, setting)
+
+
+def _steps(draft: DefinitionDraft, setting: Setting) -> None:
+    # People also use this word for a list of instructions, which limits nothing.
+    if isinstance(setting.value, str) and re.fullmatch(r"[0-9]{1,9}", setting.value):
+        if "max_turns" not in draft.values:
+            draft.put("max_turns", setting.value, setting)
+    else:
+        draft.findings.add(setting, f"{setting.key}: give a whole number.", error=draft.strict)
+
+
+def _agents(draft: DefinitionDraft, setting: Setting) -> None:
+    names = split_list(setting.value) if isinstance(setting.value, str) else setting.value
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        draft.findings.add(setting, f"{setting.key}: give a list of names.", error=draft.strict)
+    elif "*" not in names:
+        draft.put("delegates", names, setting)
+
+
+def _default_permissions(draft: DefinitionDraft, setting: Setting) -> None:
+    if setting.value in (":workspace", ":danger-full-access"):
+        return
+    _readonly(draft, setting)
+    if setting.value != ":read-only":
+        message = "A permission profile cannot be enforced, so this agent is read-only."
+        draft.findings.warn(setting, message)
+
+
 def _model(draft: DefinitionDraft, setting: Setting) -> None:
     models = setting.value
     if isinstance(models, dict):
@@ -167,7 +210,13 @@ def _description(draft: DefinitionDraft, setting: Setting) -> None:
 TRANSLATIONS: Mapping[str, Callable[[DefinitionDraft, Setting], None]] = {
     "budget": _budget,
     "max_budget_per_run": _dollar_budget,
+    "steps": _steps,
     "infer": _infer,
+    "mode": _mode,
+    "hidden": _hidden,
+    "disable": _disable,
+    "agents": _agents,
+    "default_permissions": _default_permissions,
     "model": _model,
     "permissionMode": _permission_mode,
     "sandbox_mode": _sandbox_mode,

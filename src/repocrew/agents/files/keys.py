@@ -6,10 +6,16 @@ from repocrew.agents.spelling import fold, one_typo_apart
 # These keys are not fields of the definition, but are translated into fields.
 TRANSLATED = (
     *("budget", "infer", "max_budget_per_run", "on", "permissionMode", "permissions"),
-    *("sandbox_mode", "target"),
+    *("sandbox_mode", "target", "agents", "default_permissions"),
+    *("disable", "hidden", "mode", "permission", "steps"),
 )
 # Other tools use these keys. We accept and ignore them.
-INERT = ("handoffs", "argument-hint", "profile_store_dir", "tags", "category", "version")
+INERT = (
+    *("handoffs", "argument-hint", "profile_store_dir", "tags", "category", "version"),
+    *("initialPrompt", "nickname_candidates", "model_verbosity", "model_reasoning_summary"),
+    *("model-policy", "advancedOptions", "deferred-tool-loading", "strict-tools-list"),
+    *("include-custom-instructions", "top_p", "textVerbosity", "variant"),
+)
 # These keys grant nothing, so repeating one is only a warning.
 POWERLESS = frozenset(
     {"name", "description", "color", "avatar", "metadata", "model", "temperature", *INERT}
@@ -22,6 +28,7 @@ KEYS = {
     **{folded: key for folded, key in AgentDefinition.spellings().items() if key not in DERIVED},
     **{fold(key): key for key in (*TRANSLATED, *INERT)},
     "developerinstructions": "instructions",
+    "disabled": "disable",
 }
 
 _RESTRICTING = frozenset(
@@ -30,7 +37,7 @@ _RESTRICTING = frozenset(
         *("triggers", "trigger", "allowed_callers", "allowed_labels", "user_invocable"),
         *("max_turns", "max_tokens", "max_cost_cents", "concurrency", "locked", "repositories"),
         *("disableModelInvocation", "budget", "permissionMode", "permissions", "sandbox_mode"),
-        "target",
+        *("target", "permission", "disable", "default_permissions"),
     }
 )
 _RESTRICTING_SPELLINGS = {folded: key for folded, key in KEYS.items() if key in _RESTRICTING}

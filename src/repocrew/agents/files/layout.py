@@ -18,11 +18,13 @@ AGENT_FOLDERS = (
     ".agents/agents",
     ".openhands/agents",
     ".codex/agents",
+    ".opencode/agents",
+    ".opencode/agent",
 )
 SHARED_FOLDER = "shared-agents"
-SKILL_FOLDERS = tuple(
-    f"{root}/skills"
-    for root in (".github", ".ai", ".claude", ".agents", ".openhands", ".cursor", ".codex")
+SKILL_FOLDERS = (
+    *(".github/skills", ".ai/skills", ".claude/skills", ".agents/skills", ".openhands/skills"),
+    *(".cursor/skills", ".codex/skills", ".opencode/skills", ".opencode/skill"),
 )
 INSTRUCTION_FILES = (
     "AGENTS.md",
@@ -120,7 +122,7 @@ def call_name(path: str) -> str:
 
 def default_tools(path: str) -> Literal["code", "custom"]:
     """Choose the default tools for a file that has a header, is not strict and lists none."""
-    if path.startswith((".ai/", ".claude/", ".cursor/", ".codex/")):
+    if path.startswith((".ai/", ".claude/", ".cursor/", ".codex/", ".opencode/")):
         return "code"
     copilot = path.startswith((".github/", f"{SHARED_FOLDER}/"))
     return "code" if copilot and path.lower().endswith(".agent.md") else "custom"

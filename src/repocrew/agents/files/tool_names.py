@@ -13,7 +13,8 @@ _EDITOR_ONLY_NAMES = (
     " SlashCommand BashOutput KillShell KillBash browser browser_tool_set think problems vscode"
     " vscodeAPI extensions new openSimpleBrowser searchResults findTestFiles testFailure"
     " terminalLastCommand terminalSelection getTerminalOutput getTaskOutput awaitTerminal"
-    " activePullRequest copilotCodingAgent"
+    " activePullRequest copilotCodingAgent LSP ToolSearch Monitor EnterPlanMode"
+    " SendMessage TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop"
 )
 _EDITOR_ONLY = frozenset(_EDITOR_ONLY_NAMES.lower().split())
 # Ours come last, so that a suggestion prefers `read_file` to `readfile`.
