@@ -77,7 +77,9 @@ async def open_services(settings: Settings, redact: Redactor) -> AsyncIterator[S
             github=await stack.enter_async_context(github),
             catalog=Catalog(github, db, connectors, settings.policy, settings.public_url),
             connectors=connectors,
-            models=await stack.enter_async_context(Models()),
+            models=await stack.enter_async_context(
+                Models(wait_seconds=settings.model_wait_seconds)
+            ),
             objects=ObjectStores(settings.data_dir / "repositories"),
             sandbox=sandbox,
         )

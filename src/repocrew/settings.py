@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
@@ -69,7 +69,7 @@ class Policy(BaseModel):
     allow_commands: bool = True
     allow_approvals: bool = False
     min_approval: Approval = "none"
-    max_turns: Count = 40
+    max_turns: Count = 100
     token_budget_per_session: Tokens = 2_000_000
     max_cost_cents: Amount = 0
     max_session_minutes: Amount = 60
@@ -143,9 +143,15 @@ class Settings(BaseSettings, Policy):
     database_url: SecretStr | None = _unprefixed("DATABASE_URL")
     openai_base_url: Url | None = _unprefixed("OPENAI_BASE_URL")
     openai_api_key: SecretStr | None = _unprefixed("OPENAI_API_KEY")
+    anthropic_base_url: Url | None = _unprefixed("ANTHROPIC_BASE_URL")
+    anthropic_api_key: SecretStr | None = _unprefixed("ANTHROPIC_API_KEY")
 
     model: str | None = None
+    model_protocol: Literal["chat", "responses", "anthropic"] | None = None
+    context_window: PositiveInt | None = None
     prices: str | None = None
+    model_wait_seconds: Annotated[float, Field(gt=0, le=86_400)] = 600
+    model_proxy: bool = False
     data_dir: Path = Path(".repocrew")
     public_url: Url | None = None
     poll: bool = False

@@ -67,7 +67,7 @@ async def test_refused_parameters_are_dropped_and_that_is_remembered(site):
     await repo.comment(1, "@helper again")
     await site.idle()
 
-    assert [len(request.body) for request in site.model.requests] == [5, 4, 3, 3]
+    assert [len(request.body) for request in site.model.requests] == [7, 6, 5, 5]
     assert ["Answered." in each for each in await bot_comments(repo, 1)] == [True, True]
 
 
@@ -112,13 +112,14 @@ async def test_budgets_bite_without_usage(site):
     assert "4,000 tokens" in await only_comment(repo)
 
 
-async def test_the_receipt_says_that_the_endpoint_cut_the_prompt(site):
+async def test_an_answer_to_a_prompt_that_the_endpoint_cut_is_not_posted(site):
     usage = {"prompt_tokens": 4096, "completion_tokens": 5}
     site.script(completion({"content": "Fine."}, usage=usage))
     repo, head = await reviewed(site, {"long.py": f"x = '{'y' * 70}'\n" * 1000})
 
     conclusion, text = await check_of(repo, head)
-    assert (conclusion, "endpoint cut the prompt" in text) == ("neutral", True)
+    assert (conclusion, "endpoint cut the prompt" in text) == ("failure", True)
+    assert await repo.reviews(1) == []
 
 
 async def test_a_call_without_an_id_still_runs_after_earlier_turns_were_dropped(site):

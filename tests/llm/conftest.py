@@ -12,5 +12,5 @@ async def endpoint():
 
 @pytest.fixture
 async def models():
-    async with Models(backoff_seconds=0.001) as made:
+    async with Models(wait_seconds=0.5) as made:
         yield made

@@ -1,7 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
+from repocrew.llm.completion import TokenUsage
 from repocrew.llm.connector import Connector
+from repocrew.llm.prices import cost_cents
 
 AZURE = "https://a.example/openai/deployments/gpt/chat/completions?api-version="
 
@@ -22,7 +24,10 @@ def connector(**fields):
 )
 def test_the_url_decides_the_form_of_a_request(base_url, chat_url, header):
     made = connector(base_url=base_url, api_key="key")
-    assert (made.chat_url("gpt"), list(made.request_headers())) == (chat_url, [header])
+    assert (made.completion_url("chat", "gpt"), list(made.request_headers("chat"))) == (
+        chat_url,
+        [header],
+    )
 
 
 @pytest.mark.parametrize(
@@ -57,5 +62,5 @@ def test_secrets_are_masked_but_known_for_redaction():
 @pytest.mark.parametrize("price", [{"input": 2, "output": 8}, {"prompt": 2, "completion": 8}])
 def test_cost_is_in_cents_or_unknown(price):
     made = connector(prices={"m": price})
-    assert made.cost_cents("m", 1_000_000, 500_000) == 600
-    assert made.cost_cents("other", 1, 1) is None
+    assert cost_cents(made, "m", TokenUsage(1_000_000, 500_000)) == 600
+    assert cost_cents(made, "other", TokenUsage(1, 1)) is None

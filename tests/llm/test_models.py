@@ -9,11 +9,12 @@ from aiohttp import web
 
 from repocrew.llm.connector import Connector
 from repocrew.llm.errors import ContextTooLong, ModelError
-from repocrew.llm.models import ATTEMPTS
 from repocrew.simulator.model import Call, Raw, call, completion, http_error, in_turns, say
 
 PROMPT = [{"role": "user", "content": "Review this."}]
-TOOLS = [{"type": "function", "function": {"name": "read_file", "parameters": {"type": "object"}}}]
+READ_FILE = {"name": "read_file", "description": "Reads.", "parameters": {"type": "object"}}
+UPSTREAM = '{"error": {"message": "prompt is too long: 250000 tokens > 200000 maximum"}}'
+TOOLS = [{"type": "function", "function": READ_FILE}]
 
 
 @pytest.fixture
@@ -40,8 +41,14 @@ async def test_a_conversation_goes_on_after_broken_arguments(ask, endpoint):
         {"role": "tool", "tool_call_id": made.id, "content": made.problem or "text"}
         for made in first.calls
     ]
-    assert (await ask([*PROMPT, first.message, *results])).text == "Fine."
-    assert endpoint.requests[0].body == {"model": "m", "messages": PROMPT, "tools": TOOLS}
+    assert (await ask([*PROMPT, first.to_message(), *results])).text == "Fine."
+    assert endpoint.requests[0].body == {
+        "model": "m",
+        "messages": PROMPT,
+        "tools": TOOLS,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
     assert "not valid JSON" in endpoint.requests[1].last_result
 
 
@@ -130,6 +137,12 @@ async def test_refused_parameters_are_adapted_and_remembered_for_that_model(ask,
         (http_error(400, "prompt is too long: 250000 tokens > 200000 maximum"), 200_000),
         (http_error(400, "the request exceeds the available context size", n_ctx=4096), 4096),
         (http_error(400, "No.", code="context_length_exceeded"), None),
+        (http_error(400, "Provider returned error", metadata={"raw": UPSTREAM}), 200_000),
+        (
+            http_error(400, "Your request exceeded model token limit: 262144 (requested: 3)"),
+            262_144,
+        ),
+        (http_error(429, "Request too large for m on tokens per min (TPM): Limit 30000"), 30_000),
         (Raw("<html>Too large</html>", 413), None),
     ],
 )
@@ -143,15 +156,20 @@ async def test_a_prompt_that_is_too_long_is_left_to_the_caller(ask, endpoint, re
 @pytest.mark.parametrize(
     ("reply", "message", "attempts"),
     [
-        (http_error(503, "Overloaded"), "503: Overloaded", ATTEMPTS),
-        (Raw({"error": {"code": 502, "message": "Upstream"}}), "502: Upstream", ATTEMPTS),
+        (http_error(400, "Your credit balance is too low."), "Add credit.*api_key", 1),
+        (http_error(402, "Payment required"), "Add credit.*api_key", 1),
+        (http_error(429, "Quota", type="insufficient_quota"), "Add credit.*api_key", 1),
+        (http_error(400, "API key not valid."), "Check the connector's api_key", 1),
+        (http_error(404, "The model `m` does not exist"), "default_model", 1),
+        (http_error(400, "m is not a valid model ID"), "default_model", 1),
+        (Raw({"content": [{"type": "text", "text": "Hi"}], "id": "1"}), "Check its protocol", 1),
+        (Raw({"choices": 5}), "Check its protocol", 1),
         (http_error(429, "No credit", code="insufficient_quota"), "No credit", 1),
         (http_error(429, "Tomorrow", headers={"Retry-After": "86400"}), "Tomorrow", 1),
         (http_error(401, "Bad key: hunter2"), r"Bad key: \[redacted\].*api_key", 1),
         (http_error(400, "temperature was never sent"), "never sent", 1),
         (Raw("", 307, {"Location": "/v1/chat/completions"}), "Redirects are not followed", 1),
         (Raw("<html>Sign in</html>"), "JSON object", 1),
-        (Raw({"choices": []}), "without a message", 1),
         (Raw({"error": "No such model"}), "No such model", 1),
         (Raw("a" * 17 * 2**20), "more than 16 MB", 1),
         (Raw("a" * 17 * 2**20, 500), "more than 16 MB", 1),
@@ -226,5 +244,6 @@ async def test_no_call_waits_for_another_to_free_a_connection(ask, endpoint):
 
 
 def test_the_sdk_is_not_loaded_before_the_first_call():
-    script = "import sys, repocrew.llm.models as m; m.Models(); sys.exit('openai' in sys.modules)"
+    script = "import sys, repocrew.llm.models as m; m.Models(); "
+    script += "sys.exit(bool({'openai', 'anthropic', 'genai_prices'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

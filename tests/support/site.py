@@ -135,6 +135,7 @@ class Site:
             "OPENAI_BASE_URL": model.url,
             "OPENAI_API_KEY": MODEL_KEY,
             "REPOCREW_MODEL": "scripted",
+            "REPOCREW_MODEL_WAIT_SECONDS": "2",
             "REPOCREW_DATA_DIR": str(folder / "data"),
             "REPOCREW_ADMIN_TOKEN": ADMIN_TOKEN,
             "REPOCREW_GITHUB_WRITES_PER_MINUTE": "0",

@@ -16,11 +16,7 @@ from repocrew.store.vault import Vault
 from repocrew.text.redaction import Redactor
 
 ENVIRONMENT = "default"
-_VARIABLES = {
-    "base_url": "OPENAI_BASE_URL",
-    "api_key": "OPENAI_API_KEY",
-    "default_model": "REPOCREW_MODEL",
-}
+NO_MODEL = "No model is configured: set OPENAI_BASE_URL or ANTHROPIC_API_KEY, and REPOCREW_MODEL."
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,7 @@ class Choice:
     allow_private: bool
     # The agent named a connector that is not there, so its model is only a hint.
     fell_back: bool = False
+    use_proxy: bool = False
 
 
 def visible_connectors(db: sa.Connection, scopes: Sequence[str], policy: Policy) -> list[Record]:
@@ -45,8 +42,14 @@ def may_reach_private(connector: Record, policy: Policy) -> bool:
     return connector.level == "system" or policy.allow_private_networks
 
 
+def uses_proxy(connector: Record | None, settings: Settings) -> bool:
+    """Only the operator's connectors may: None is the one from the environment."""
+    return settings.model_proxy and (connector is None or connector.level == "system")
+
+
 class Connectors:
     def __init__(self, settings: Settings, vault: Vault, redact: Redactor) -> None:
+        self._settings = settings
         self._vault = vault
         self._redact = redact
         self._hidden: LRUCache[str, bool] = LRUCache(10_000)
@@ -77,8 +80,16 @@ class Connectors:
     ) -> Choice | None:
         record, fell_back = self._record_for(agent, visible)
         if record:
-            return Choice(self.open(record), may_reach_private(record, policy), fell_back)
-        return Choice(self.from_environment, True, fell_back) if self.from_environment else None
+            return self.choice_of(record, policy, fell_back)
+        if self.from_environment is None:
+            return None
+        return Choice(self.from_environment, True, fell_back, uses_proxy(None, self._settings))
+
+    def choice_of(self, record: Record, policy: Policy, fell_back: bool = False) -> Choice:
+        allow_private = may_reach_private(record, policy)
+        return Choice(
+            self.open(record), allow_private, fell_back, uses_proxy(record, self._settings)
+        )
 
     def provider_problem(self, agent: AgentDefinition, visible: Sequence[Record]) -> str | None:
         _, fell_back = self._record_for(agent, visible)
@@ -120,8 +131,31 @@ class Connectors:
         return next((each for each in visible if each.spec.get("is_default")), None), bool(wanted)
 
 
+def environment_variables(settings: Settings) -> dict[str, str]:
+    """The variable behind each field of the connector from the environment."""
+    vendor = "ANTHROPIC" if _is_anthropic(settings) else "OPENAI"
+    return {
+        "base_url": f"{vendor}_BASE_URL",
+        "api_key": f"{vendor}_API_KEY",
+        "default_model": "REPOCREW_MODEL",
+        "protocol": "REPOCREW_MODEL_PROTOCOL",
+        "context_window": "REPOCREW_CONTEXT_WINDOW",
+    }
+
+
+def _is_anthropic(settings: Settings) -> bool:
+    has_openai = settings.openai_base_url or settings.openai_api_key
+    return not has_openai and bool(settings.anthropic_base_url or settings.anthropic_api_key)
+
+
 def environment_connector(settings: Settings) -> Connector | None:
-    if not (settings.openai_base_url or settings.openai_api_key):
+    protocol = settings.model_protocol
+    if _is_anthropic(settings):
+        url = settings.anthropic_base_url or "https://api.anthropic.com"
+        key, protocol = settings.anthropic_api_key, protocol or "anthropic"
+    elif settings.openai_base_url or settings.openai_api_key:
+        url, key = settings.openai_base_url or "https://api.openai.com/v1", settings.openai_api_key
+    else:
         return None
     try:
         prices = TypeAdapter(dict[str, Price]).validate_json(settings.prices or "{}")
@@ -133,12 +167,15 @@ def environment_connector(settings: Settings) -> Connector | None:
     try:
         return Connector(
             name=ENVIRONMENT,
-            base_url=settings.openai_base_url or "https://api.openai.com/v1",
-            api_key=settings.openai_api_key,
+            base_url=url,
+            protocol=protocol,
+            api_key=key,
+            context_window=settings.context_window,
             default_model=settings.model,
             prices=prices,
             is_default=True,
         )
     except ValidationError as error:
         fault = error.errors()[0]
-        raise SettingsError(f"{_VARIABLES[str(fault['loc'][0])]}: {fault['msg']}") from None
+        variable = environment_variables(settings)[str(fault["loc"][0])]
+        raise SettingsError(f"{variable}: {fault['msg']}") from None

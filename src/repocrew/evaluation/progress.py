@@ -8,7 +8,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from repocrew.evaluation.report import counted, spending
 from repocrew.evaluation.results import CaseResult, total_cost
+from repocrew.llm.completion import TokenUsage
 from repocrew.llm.connector import Connector
+from repocrew.llm.prices import cost_cents
 from repocrew.text.money import dollars
 from repocrew.text.terminal import printable
 
@@ -28,7 +30,7 @@ def cost_forecast(
     """The most that the limits allow. A limit of 0 is none."""
     tokens = cases * tokens_per_case
     output = int(tokens * OUTPUT_SHARE)
-    cents = connector.cost_cents(model, tokens - output, output)
+    cents = cost_cents(connector, model, TokenUsage(tokens - output, output))
     if cents is None:
         limit = f"may use up to {tokens:,} tokens" if tokens else "have no limit on tokens"
         return (

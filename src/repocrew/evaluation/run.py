@@ -17,6 +17,7 @@ from repocrew.evaluation.sources import CaseSources
 from repocrew.llm.connector import Connector
 from repocrew.llm.errors import ModelError
 from repocrew.llm.models import Models
+from repocrew.llm.prices import has_price
 from repocrew.playground.git import root_of
 from repocrew.playground.launch import SETTINGS, require_connector, session_settings
 from repocrew.playground.local_agents import find_agent
@@ -144,5 +145,5 @@ async def _resolve(
 
 def _require_prices(connector: Connector, *models: str | None) -> None:
     for model in filter(None, models):
-        if connector.cost_cents(model, 1, 1) is None:
+        if not has_price(connector, model):
             raise EvaluationError(f"--max-cost needs a price for {model}. Set REPOCREW_PRICES.")

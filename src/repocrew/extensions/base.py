@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from repocrew.llm.answer import Answer, Call
+from repocrew.llm.messages import ChatMessage, ToolDeclaration
 from repocrew.store.models import Conclusion
 from repocrew.tools.tool import Json, Tool
 
@@ -35,8 +36,8 @@ class SideCaller(Protocol):
     async def side_call(
         self,
         key: str,
-        messages: Sequence[Json],
-        tools: Sequence[Json] = (),
+        messages: Sequence[ChatMessage],
+        tools: Sequence[ToolDeclaration] = (),
         output_schema: Json | None = None,
         seconds: float | None = None,
     ) -> Answer:

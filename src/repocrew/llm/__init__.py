@@ -1,1 +1,1 @@
-"""OpenAI-compatible chat endpoints, and the odd ways in which they answer."""
+"""Calls to language models, over the three protocols that endpoints speak."""

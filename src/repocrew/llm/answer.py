@@ -1,24 +1,37 @@
-"""One completion, made regular whatever the endpoint's habits."""
+"""A model's answer as sessions use and store it, whatever the protocol and the endpoint."""
 
 import json
+import operator
 import re
 from collections.abc import Iterator, Sequence, Set
 from itertools import count
-from typing import Any
+from typing import Annotated, cast
 
-from pydantic import BaseModel, ConfigDict
-from pydantic_core import from_json
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
-from repocrew.llm.connector import Connector
-from repocrew.llm.context import BYTES_PER_TOKEN, Json, estimate_tokens
-from repocrew.llm.errors import ModelError
-from repocrew.llm.written_calls import written_calls
+from repocrew.llm.completion import Completion, CompletionRequest, TokenUsage
+from repocrew.llm.context import BYTES_PER_TOKEN, estimate_tokens
+from repocrew.llm.encoding import decode
+from repocrew.llm.messages import (
+    AssistantMessage,
+    ChatMessage,
+    Json,
+    calls_in,
+    without_reasoning,
+)
+from repocrew.llm.thoughts import without_thoughts
+from repocrew.llm.written_calls import holds_call_markup, written_calls
+from repocrew.text.redaction import Verbatim
 
-_THOUGHT = re.compile(r"<(think|thinking|thought)>")
-# Some chat templates open the thought in the prompt, so the answer holds only its end.
-_END_OF_THOUGHTS = re.compile(r"</think>(?!`)")
-# No window is smaller, so a lower count is a cached prompt or a made-up figure.
-_SMALLEST_WINDOW = 1000
+BROKEN_CALL = (
+    "Your last message was a tool call that could not be read, so nothing was run. Make the call "
+    "again as a proper tool call, with a tool that you have and valid JSON arguments. If you only "
+    "meant to quote a call, put it in backticks."
+)
+# Ollama's smallest window is 2,048 tokens, so a lower count is more likely a made-up figure.
+_SMALLEST_WINDOW = 2040
+_CALL_FIELDS = ("id", "type", "function")
 
 
 class Call(BaseModel):
@@ -34,113 +47,111 @@ class Call(BaseModel):
 class Answer(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    #: The assistant message to send back in later requests.
+    #: The assistant message, in the form of Chat Completions. To send it back, use `to_message`.
     message: Json
     text: str
     calls: tuple[Call, ...] = ()
     model: str
+    #: The whole prompt, including the tokens read from the cache and those written to it.
     prompt_tokens: int
     completion_tokens: int
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
     cost_cents: float | None = None
     #: The endpoint stopped the answer, at its length limit or by a content filter.
     cut_short: bool = False
-    #: The endpoint read far less than it was sent.
+    #: The endpoint read less than it was sent.
     prompt_was_cut: bool = False
+    #: Why this is no answer at all, in words for the model. Its text is then empty.
+    problem: str | None = None
+    #: The endpoint refused the reasoning of earlier turns, which must not be sent again.
+    dropped_reasoning: bool = False
+    #: Reasoning and signatures. Vendors refuse them if a single byte has changed.
+    opaque: Annotated[Json, Verbatim, SkipJsonSchema(), Field(exclude_if=operator.not_)] = {}
+
+    def to_message(self) -> AssistantMessage:
+        """The message to send back in later requests."""
+        message = self.message | self.opaque
+        if "tool_calls" in self.opaque:
+            pairs = zip(self.message["tool_calls"], self.opaque["tool_calls"], strict=True)
+            message["tool_calls"] = [call | extras for call, extras in pairs]
+        return cast(AssistantMessage, message)
+
+    @property
+    def usage(self) -> TokenUsage:
+        return TokenUsage(
+            self.prompt_tokens, self.completion_tokens, self.cached_tokens, self.cache_write_tokens
+        )
 
 
 def read_answer(
-    completion: Json,
-    request: Json,
+    completion: Completion,
+    request: CompletionRequest,
     sent_bytes: int,
-    connector: Connector,
     ids_in_use: Set[str] = frozenset(),
 ) -> Answer:
-    match completion:
-        case {"choices": [{"message": dict() as received} as choice, *_]}:
-            cut_short = choice.get("finish_reason") in ("length", "content_filter")
-        case _:
-            raise ModelError(f"The model endpoint '{connector.name}' answered without a message.")
-
-    text = _without_thoughts(_joined(received.get("content")) or _joined(received.get("refusal")))
-    offered = [tool["function"]["name"] for tool in request.get("tools", [])]
-    tool_calls = _tool_calls(received)
-    if not tool_calls and (tool_calls := written_calls(text, offered)):
-        text = ""
-    ids = _ids(tool_calls, request["messages"], ids_in_use)
+    text, tool_calls = without_thoughts(completion.text), completion.tool_calls
+    offered = {tool["function"]["name"]: tool["function"]["parameters"] for tool in request.tools}
+    is_broken, cut_short = completion.ending == "malformed_call", completion.ending == "cut_short"
+    if is_broken:
+        tool_calls = []
+    elif offered and not tool_calls:
+        if tool_calls := written_calls(text, offered):
+            text = ""
+        else:
+            is_broken = holds_call_markup(text)
+    ids = _ids(tool_calls, request.messages, ids_in_use)
     calls = [_call(next(ids), tool_call["function"], cut_short) for tool_call in tool_calls]
 
-    message = {k: v for k, v in received.items() if k not in ("tool_calls", "function_call")}
     # Several endpoints refuse a history that holds an empty message.
-    message |= {"role": "assistant", "content": text or (None if calls else "(no answer)")}
+    message: Json = {"role": "assistant", "content": text or (None if calls else "(no answer)")}
+    opaque = dict(completion.opaque)
     if calls:
         message["tool_calls"] = list(map(_to_send_back, tool_calls, calls))
+        extras = [{k: v for k, v in c.items() if k not in _CALL_FIELDS} for c in tool_calls]
+        opaque |= {"tool_calls": extras} if any(extras) else {}
 
-    sent = sent_bytes // BYTES_PER_TOKEN
-    read, written = _usage(completion.get("usage"))
-    prompt_tokens, completion_tokens = read or sent, written or estimate_tokens(received)
+    usage, sent = completion.usage, sent_bytes // BYTES_PER_TOKEN
+    prompt_tokens = usage.prompt or sent
+    cached_tokens = min(usage.cache_read, prompt_tokens)
     return Answer(
         message=message,
-        text=text,
+        text="" if is_broken else text,
         calls=tuple(calls),
-        model=request["model"],
+        model=request.model,
         prompt_tokens=prompt_tokens,
-        completion_tokens=completion_tokens,
-        cost_cents=connector.cost_cents(request["model"], prompt_tokens, completion_tokens),
+        completion_tokens=usage.completion
+        or estimate_tokens([completion.text, completion.tool_calls, completion.opaque]),
+        cached_tokens=cached_tokens,
+        cache_write_tokens=min(usage.cache_write, prompt_tokens - cached_tokens),
         cut_short=cut_short,
-        prompt_was_cut=_SMALLEST_WINDOW <= read < sent // 2,
+        # The first test is cheap. The second leaves out reasoning, which may be dropped unread.
+        prompt_was_cut=_is_cut(usage.prompt, sent) and _is_cut(usage.prompt, _text_tokens(request)),
+        problem=BROKEN_CALL if is_broken else None,
+        opaque=opaque,
     )
 
 
-def _joined(content: Any) -> str:
-    match content:
-        case str():
-            return content
-        case list():
-            return "".join(map(_joined, content))
-        case {"type": "text" | "output_text", "text": str() as text}:
-            return text
-    return ""
+def _is_cut(read: int, sent: int) -> bool:
+    """`sent` is only an estimate, so a small gap counts only if `read` is a window's exact size."""
+    fills_a_window = any(abs(read - 2**power) <= 4 for power in range(10, 21))
+    return _SMALLEST_WINDOW <= read < sent // 2 or (fills_a_window and read < sent * 0.85)
 
 
-def _without_thoughts(text: str) -> str:
-    """Leaves the tags alone in code, where the model is writing about them."""
-    end = _END_OF_THOUGHTS.search(text)
-    if end and "<think>" not in text[: end.start()] and text.count("```", 0, end.start()) % 2 == 0:
-        text = text[end.end() :]
-    kept, position, backticks = [], 0, 0
-    while opening := _THOUGHT.search(text, position):
-        before = text[position : opening.start()]
-        backticks += before.count("`")
-        if backticks % 2:
-            kept.append(before + opening[0])
-            position = opening.end()
-            continue
-        ending = text.find(f"</{opening[1]}>", opening.end())
-        if ending < 0:  # Cut off while thinking, unless the tag is a word in a sentence.
-            is_word = before.rpartition("\n")[2].strip()
-            return "".join([*kept, text[position:] if is_word else before]).strip()
-        kept.append(before)
-        position = text.index(">", ending) + 1
-    return "".join([*kept, text[position:]]).strip()
+def _text_tokens(request: CompletionRequest) -> int:
+    """A lower estimate. Tokenizers make little of a long run of one character, such as spaces."""
+    text = json.dumps(
+        [*map(without_reasoning, request.messages), request.tools], ensure_ascii=False
+    )
+    return len(re.sub(r"([ =*#-])\1{3,}", r"\1\1\1\1", text)) // BYTES_PER_TOKEN
 
 
-def _tool_calls(message: Json) -> list[Json]:
-    match message:
-        case {"tool_calls": [_, *_] as tool_calls}:
-            return [
-                c for c in tool_calls if isinstance(c, dict) and isinstance(c.get("function"), dict)
-            ]
-        case {"function_call": dict() as function}:
-            return [{"function": function}]
-    return []
-
-
-def _ids(tool_calls: list[Json], history: Sequence[Json], in_use: Set[str]) -> Iterator[str]:
-    taken = {call["id"] for message in history for call in message.get("tool_calls") or []}
+def _ids(calls: list[Json], history: Sequence[ChatMessage], in_use: Set[str]) -> Iterator[str]:
+    taken = {call["id"] for message in history for call in calls_in(message)}
     taken |= in_use
-    # Nine letters and digits, the only form that Mistral takes.
+    # Mistral takes only ids of nine letters and digits.
     spare = (name for number in count(1) if (name := f"call{number:05}") not in taken)
-    for tool_call in tool_calls:
+    for tool_call in calls:
         given = tool_call.get("id")
         chosen = given if isinstance(given, str) and given and given not in taken else next(spare)
         taken.add(chosen)
@@ -149,12 +160,11 @@ def _ids(tool_calls: list[Json], history: Sequence[Json], in_use: Set[str]) -> I
 
 def _call(call_id: str, function: Json, cut_short: bool) -> Call:
     name, given = str(function.get("name") or "unnamed"), function.get("arguments")
-    # No arguments at all is how many models call a tool that takes none.
+    # Many models give no arguments at all to a tool that takes none.
     if not cut_short and (given is None or (isinstance(given, str) and not given.strip())):
         return Call(id=call_id, name=name)
     try:
-        written = given if isinstance(given, str) else json.dumps(given)
-        arguments = from_json(written, allow_inf_nan=False)
+        arguments = decode(given if isinstance(given, str) else json.dumps(given))
     except ValueError as error:
         problem = f"The arguments were not valid JSON ({error}). Send the call again."
     else:
@@ -172,15 +182,4 @@ def _to_send_back(tool_call: Json, call: Call) -> Json:
     # OpenAI refuses a history that holds any other character in a name.
     name = re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:64]
     function = tool_call["function"] | {"name": name, "arguments": arguments}
-    return tool_call | {"id": call.id, "type": "function", "function": function}
-
-
-def _usage(usage: Any) -> tuple[int, int]:
-    """The prompt's and the completion's tokens, each 0 if not reported."""
-    counts = usage if isinstance(usage, dict) else {}
-    prompt, completion, total = (
-        int(value) if isinstance(value := counts.get(key), int | float) and 0 < value < 1e9 else 0
-        for key in ("prompt_tokens", "completion_tokens", "total_tokens")
-    )
-    # Gemini bills its thinking, but shows it only in the total.
-    return prompt, max(completion, total - prompt) if prompt else completion
+    return {"id": call.id, "type": "function", "function": function}

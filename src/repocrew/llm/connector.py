@@ -1,7 +1,7 @@
 """Where a model is served, how to sign in there, and what it costs."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, SecretStr, field_validator
@@ -17,6 +17,11 @@ _PLAIN_HEADER = re.compile(
     r"accept|content-type|user-agent|(http-)?referer|x-([a-z]+-)?title|.*-(version|beta)", re.I
 )
 
+_ANTHROPIC_VERSION = "2023-06-01"
+
+ProtocolName = Literal["chat", "responses", "anthropic"]
+_PATHS = {"chat": "chat/completions", "responses": "responses", "anthropic": "messages"}
+
 Dollars = Annotated[float, Field(ge=0, le=10**6, allow_inf_nan=False)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -28,6 +33,9 @@ class Price(BaseModel):
 
     input: Dollars = Field(validation_alias=AliasChoices("input", "prompt"))
     output: Dollars = Field(validation_alias=AliasChoices("output", "completion"))
+    #: For prompt tokens read from the cache, and written to it. Unset, they cost as `input` does.
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
 
 
 class Connector(BaseModel):
@@ -37,6 +45,8 @@ class Connector(BaseModel):
 
     name: Name
     base_url: str
+    #: Unset, it follows the host.
+    protocol: ProtocolName | None = None
     api_key: SecretStr | None = None
     headers: dict[str, SecretStr] = {}
     default_model: Name | None = None
@@ -46,7 +56,7 @@ class Connector(BaseModel):
     context_window: int | None = Field(default=None, gt=0, le=10**9)
     prices: dict[Name, Price] = {}
     requests_per_minute: int = Field(default=0, ge=0, le=10**9)
-    #: For each attempt. As for every limit, 0 is none.
+    #: How long the endpoint may stay silent. 0 means no limit.
     timeout_seconds: float = Field(default=300, ge=0, le=10**9, allow_inf_nan=False)
     is_default: bool = False
 
@@ -75,11 +85,20 @@ class Connector(BaseModel):
                 raise ValueError(f"the header {name} cannot be set")
         return {name: _header_value(value) for name, value in headers.items()}
 
-    def cost_cents(self, model: str, prompt_tokens: int, completion_tokens: int) -> float | None:
-        """None if the model has no price."""
-        if (price := self.prices.get(model)) is None:
-            return None
-        return (prompt_tokens * price.input + completion_tokens * price.output) / 10_000
+    @property
+    def label(self) -> str:
+        """How an error message begins."""
+        return f"The model endpoint '{self.name}'"
+
+    @property
+    def spoken_protocol(self) -> ProtocolName:
+        host = (URL(self.base_url).host or "").rstrip(".")
+        if self.protocol:
+            return self.protocol
+        # OpenAI's regional hosts are named like `eu.api.openai.com`.
+        if f".{host}".endswith(".api.openai.com"):
+            return "responses"
+        return "anthropic" if host == "api.anthropic.com" else "chat"
 
     def secrets(self) -> list[str]:
         """The values to redact, with the token of a `Bearer token` also on its own."""
@@ -93,35 +112,44 @@ class Connector(BaseModel):
         found = _AZURE_DEPLOYMENT.search(URL(self.base_url).path)
         return found[1] if found else None
 
-    def chat_url(self, model: str) -> str:
-        url = self._root()
-        if self._is_azure() and url.path in ("/", "/openai"):
+    def completion_url(self, protocol: ProtocolName, model: str) -> str:
+        url = self._root(protocol)
+        if protocol == "chat" and self._is_azure() and url.path in ("/", "/openai"):
             url = url.with_path(
                 f"/openai/deployments/{quote(model, safe='')}", encoded=True, keep_query=True
             )
-        return _below(url, "chat/completions")
+        return _below(url, _PATHS[protocol])
 
     def models_url(self) -> str:
-        return _below(self._root(), "models")
+        return _below(self._root(self.spoken_protocol), "models")
 
-    def request_headers(self) -> dict[str, str]:
+    def request_headers(self, protocol: ProtocolName) -> dict[str, str]:
         """With lower-cased names. `headers` may replace the one that carries the key."""
-        headers = {}
-        if self.api_key and self._is_azure():
-            headers["api-key"] = self.api_key.get_secret_value()
-        elif self.api_key:
-            headers["authorization"] = f"Bearer {self.api_key.get_secret_value()}"
+        headers = {"anthropic-version": _ANTHROPIC_VERSION} if protocol == "anthropic" else {}
+        key = self.api_key.get_secret_value() if self.api_key else None
+        if key and protocol == "anthropic":
+            headers["x-api-key"] = key
+        elif key and self._is_azure():
+            headers["api-key"] = key
+        elif key:
+            headers["authorization"] = f"Bearer {key}"
         return headers | {name.lower(): v.get_secret_value() for name, v in self.headers.items()}
 
     def _is_azure(self) -> bool:
         return self.deployment is not None or "api-version" in URL(self.base_url).query
 
-    def _root(self) -> URL:
+    def _root(self, protocol: ProtocolName) -> URL:
         url = URL(self.base_url)
+        # Portals show the whole address, and people paste what they are shown.
+        path = re.sub(f"/({'|'.join(_PATHS.values())})$", "", url.raw_path.rstrip("/"))
+        if protocol == "responses" and self._is_azure():
+            # Azure serves Responses for all of a resource's deployments at one address.
+            return url.with_path(f"{path.partition('/openai')[0]}/openai/v1", encoded=True)
         if self.deployment and "api-version" not in url.query:
             url = url.update_query({"api-version": _AZURE_API_VERSION})
-        # Portals show the whole address, and people paste what they are shown.
-        path = url.raw_path.rstrip("/").removesuffix("/chat/completions")
+        # By convention, Anthropic's base URLs leave out the version that OpenAI's include.
+        if protocol == "anthropic" and not path.endswith("/v1"):
+            path += "/v1"
         return url.with_path(path, encoded=True, keep_query=True)
 
 

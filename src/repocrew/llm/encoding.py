@@ -1,50 +1,29 @@
-"""A request as bytes. Each turn repeats the ones before it, so their bytes are kept."""
+"""JSON as it travels to and from a model, which can hold half of a surrogate pair."""
 
 import json
-from functools import cached_property
+from io import StringIO
 from typing import Any
 
-
-class Repeated(dict[str, Any]):
-    """A message or tool that goes into many requests, and must never be changed."""
-
-    @cached_property
-    def encoded(self) -> bytes:
-        return _dumps(self)
-
-    @cached_property
-    def size(self) -> int:
-        return size_of(dict(self))
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 
-def encode(request: dict[str, Any]) -> bytes:
-    return b"{%b}" % b",".join(_dumps(name) + b":" + _field(request[name]) for name in request)
+def encode(value: object) -> bytes:
+    try:
+        return to_json(value)
+    except PydanticSerializationError:
+        return to_json(well_formed(value))
 
 
-def size_of(value: object) -> int:
-    """About the length in bytes as JSON, less its escapes, which a model does not read."""
-    match value:
-        case str():
-            return bytes_in(value) + 2
-        case Repeated():
-            return value.size
-        case dict():
-            return sum(len(key) + size_of(item) for key, item in value.items())
-        case list() | tuple():
-            return sum(map(size_of, value))
-    return 4
+def decode(text: str | bytes) -> Any:
+    """Raises ValueError, also for NaN and for nesting too deep to store."""
+    try:
+        return well_formed(json.loads(text))
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
 
 
-def bytes_in(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode(errors="replace"))
-
-
-def _field(value: object) -> bytes:
-    if not isinstance(value, list):
-        return _dumps(value)
-    items = [each.encoded if isinstance(each, Repeated) else _dumps(each) for each in value]
-    return b"[%b]" % b",".join(items)
-
-
-def _dumps(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+def well_formed(value: object) -> Any:
+    """A plain copy with lone surrogates replaced. Text collected in a `StringIO` is joined."""
+    text = json.dumps(value, ensure_ascii=False, default=StringIO.getvalue)
+    repaired = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return from_json(repaired, allow_inf_nan=False)

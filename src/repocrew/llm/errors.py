@@ -2,7 +2,10 @@
 
 
 class ModelError(Exception):
-    pass
+    #: The model probably did the work, so the vendor will charge for it.
+    billed = False
+    #: The connector's fields that are likely to be wrong.
+    fields: tuple[str, ...] = ("base_url",)
 
 
 class ContextTooLong(ModelError):
@@ -13,17 +16,26 @@ class ContextTooLong(ModelError):
         self.window = window
 
 
-class ModelRefused(ModelError):
-    """The endpoint will not take the request as it is."""
+class PromptCut(ContextTooLong):
+    """The endpoint answered after reading only part of the prompt, so the answer is worthless."""
 
-    def __init__(self, message: str, status: int, reason: str) -> None:
+
+class ModelRefused(ModelError):
+    """The endpoint will not take the request as it is, and waiting does not help."""
+
+    def __init__(self, message: str, status: int, reason: str, fields: tuple[str, ...]) -> None:
         super().__init__(message)
         self.status = status
         self.reason = reason
+        self.fields = fields
 
 
 class ModelUnavailable(ModelError):
-    """The same request may work a little later."""
+    """The connection failed or went silent. The request is worth a few more attempts."""
+
+
+class ModelBusy(ModelUnavailable):
+    """The endpoint is rate-limited or overloaded. The request is worth a long wait."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)

@@ -1,53 +1,54 @@
-"""The one door to every model."""
+"""The entry point for every call to a model."""
 
 import asyncio
 import importlib
-import random
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections import deque
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from aiolimiter import AsyncLimiter
 from cachetools import LRUCache
 
-from repocrew.llm.answer import Answer, read_answer
-from repocrew.llm.connector import Connector
-from repocrew.llm.context import Json
-from repocrew.llm.encoding import encode
-from repocrew.llm.errors import ModelError, ModelRefused, ModelUnavailable
+from repocrew.llm.answer import Answer
+from repocrew.llm.backoff import SharedBackoff
+from repocrew.llm.completion import CompletionRequest
+from repocrew.llm.connector import Connector, ProtocolName
+from repocrew.llm.errors import ContextTooLong, ModelBusy, ModelError
+from repocrew.llm.messages import ChatMessage, Json, ToolDeclaration
+from repocrew.llm.model_call import CallObserver, ModelCall, ModelState
+from repocrew.llm.model_choice import fallback_chain
 from repocrew.llm.quirks import Quirks
 
 if TYPE_CHECKING:
     from repocrew.llm.transport import Transport
 
-ATTEMPTS = 4
-MAX_RETRY_AFTER_SECONDS = 120
-_MAX_ADAPTATIONS = 7
+WAIT_SECONDS = 600
+# A busy model is waited for no longer than this while the agent names another to try.
+_WAIT_BEFORE_FALLBACK_SECONDS = 20
 _LIST_TIMEOUT_SECONDS = 10
 _LIST_LIFETIME_SECONDS = 600
 _FAILED_LIST_LIFETIME_SECONDS = 30
 
 
 @dataclass
-class _Endpoint:
-    """What is remembered about one connector."""
-
+class _ConnectorState:
     limiter: AsyncLimiter | None
-    quirks: defaultdict[str, Quirks] = field(default_factory=lambda: defaultdict(Quirks))
+    models: LRUCache[str, ModelState] = field(default_factory=lambda: LRUCache(256))
     listed: list[str] = field(default_factory=list)
     list_expires: float = 0
     listing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Models:
-    """Built once, and closed at exit. `backoff_seconds` is the first pause, which then doubles."""
+    """Built once, and closed at exit. A call waits up to `wait_seconds` for a busy model."""
 
-    def __init__(self, *, backoff_seconds: float = 0.5) -> None:
-        self._backoff_seconds = backoff_seconds
-        self._endpoints: LRUCache[tuple[object, ...], _Endpoint] = LRUCache(1024)
-        self._transports: dict[bool, Transport] = {}
+    def __init__(self, *, wait_seconds: float = WAIT_SECONDS) -> None:
+        self._wait_seconds = wait_seconds
+        self._connectors: LRUCache[tuple[object, ...], _ConnectorState] = LRUCache(1024)
+        self._transports: dict[tuple[str, bool, bool], Transport] = {}
         self._loading = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -64,137 +65,133 @@ class Models:
         self,
         connector: Connector,
         model: str,
-        messages: Sequence[Json],
-        tools: Sequence[Json] = (),
+        messages: Sequence[ChatMessage],
+        tools: Sequence[ToolDeclaration] = (),
         *,
         allow_private: bool,
+        use_proxy: bool = False,
+        fallbacks: Sequence[str] = (),
         temperature: float | None = None,
         reasoning_effort: str | None = None,
         output_schema: Json | None = None,
         ids_in_use: Set[str] = frozenset(),
+        observer: CallObserver | None = None,
     ) -> Answer:
-        """One turn, with messages and tools in OpenAI's form. Raises ModelError.
+        """One turn, from the model or else from the first fallback that works. Raises ModelError.
 
         No call gets one of `ids_in_use`, which can hold those of turns that were compacted away.
         """
-        schema = {"name": "output", "schema": output_schema}
-        optional = {
-            "tools": list(tools) or None,
-            "temperature": temperature,
-            "reasoning_effort": reasoning_effort,
-            "response_format": {"type": "json_schema", "json_schema": schema}
-            if output_schema
-            else None,
-        }
-        request: Json = {"model": model, "messages": list(messages)}
-        request |= {name: value for name, value in optional.items() if value is not None}
-        for failures in range(ATTEMPTS - 1):
+        observer = observer or CallObserver()
+        transport_for = partial(self._transport, allow_private, use_proxy)
+        deadline = time.monotonic() + self._wait_seconds
+        untried = deque([model, *fallbacks])
+        # Busy models that were given up early. One is waited for if all the others fail outright.
+        busy: list[str] = []
+        while True:
+            name = untried.popleft()
+            request = CompletionRequest(
+                name, messages, tools, temperature, reasoning_effort, output_schema
+            )
+            state = self._model_state(connector, name)
+            call = ModelCall(connector, request, state, transport_for, observer, ids_in_use)
+            short = min(_WAIT_BEFORE_FALLBACK_SECONDS, self._wait_seconds / 4)
             try:
-                return await self._ask(connector, request, allow_private, ids_in_use)
-            except ModelUnavailable as error:
-                if (error.retry_after or 0) > MAX_RETRY_AFTER_SECONDS:
+                return await call.answer(time.monotonic() + short if untried else deadline)
+            except ContextTooLong:
+                raise
+            except ModelError as error:
+                if isinstance(error, ModelBusy):
+                    busy += [name] if untried else []
+                elif busy and not untried:
+                    untried.append(busy.pop(0))
+                if not untried:
                     raise
-                backoff = self._backoff_seconds * 2.0**failures * random.uniform(0.7, 1)
-                await asyncio.sleep(max(backoff, error.retry_after or 0))
-        return await self._ask(connector, request, allow_private, ids_in_use)
+                await observer.on_fallback(name, error, untried[0])
+
+    async def resolve_chain(
+        self,
+        connector: Connector,
+        candidates: Sequence[str],
+        *,
+        hint: bool,
+        allow_private: bool,
+        use_proxy: bool = False,
+    ) -> list[str]:
+        """The candidates that the connector can serve, best first, or else its default."""
+        listed = partial(self._listed, connector, allow_private, use_proxy)
+        return await fallback_chain(connector, candidates, hint, listed)
 
     async def resolve(
-        self, connector: Connector, candidates: Sequence[str], *, hint: bool, allow_private: bool
+        self,
+        connector: Connector,
+        candidates: Sequence[str],
+        *,
+        hint: bool,
+        allow_private: bool,
+        use_proxy: bool = False,
     ) -> str:
-        """The first of the candidates that the connector can serve.
+        """The first model of the chain."""
+        listed = partial(self._listed, connector, allow_private, use_proxy)
+        return (await fallback_chain(connector, candidates, hint, listed))[0]
 
-        Hints that it does not know give way to its default. Other names are an error when they are
-        outside its allowlist.
-        """
-        wanted = [name for name in candidates if name.lower() not in ("", "inherit")]
-        default = (
-            connector.default_model or connector.deployment or next(iter(connector.models), "")
-        )
-        for name in wanted:
-            if alias := _spelling(name, connector.aliases):
-                return connector.aliases[alias]
-            if allowed := _spelling(name, connector.models or [default]):
-                return allowed
-            if connector.models:
-                continue
-            if not hint:
-                return name
-            if listed := _spelling(name, await self._listed(connector, allow_private)):
-                return listed
-        if wanted and not hint:
-            raise ModelError(
-                f"The connector '{connector.name}' does not allow the model {' or '.join(wanted)}. "
-                f"It allows: {', '.join(connector.models)}."
-            )
-        if default:
-            return connector.aliases.get(default, default)
-        if len(served := await self._listed(connector, allow_private)) == 1:
-            return served[0]
-        raise ModelError(
-            f"No model is chosen for the connector '{connector.name}'. "
-            "Set its default_model, or REPOCREW_MODEL for the one from the environment."
-        )
-
-    async def _ask(
-        self, connector: Connector, request: Json, allow_private: bool, ids_in_use: Set[str]
-    ) -> Answer:
-        """Adapts the request to the model's refusals."""
-        transport, endpoint = await self._transport(allow_private), self._endpoint(connector)
-        url, quirks = connector.chat_url(request["model"]), endpoint.quirks[request["model"]]
-        adaptations = 0
-        while True:
-            if endpoint.limiter:
-                await endpoint.limiter.acquire()
-            body = quirks.applied_to(request)
-            content = encode(body)
-            try:
-                completion = await transport.send(
-                    connector, url, content, connector.timeout_seconds
-                )
-            except ModelRefused as refusal:
-                adaptations += 1
-                is_adaptable = refusal.status in (400, 422) and adaptations <= _MAX_ADAPTATIONS
-                if not (is_adaptable and quirks.learn(body, refusal.reason)):
-                    raise
-            else:
-                return read_answer(completion, request, len(content), connector, ids_in_use)
-
-    async def _listed(self, connector: Connector, allow_private: bool) -> list[str]:
+    async def _listed(
+        self, connector: Connector, allow_private: bool, use_proxy: bool
+    ) -> list[str]:
         """The endpoint's own list, which is empty if it gives none."""
-        transport, endpoint = await self._transport(allow_private), self._endpoint(connector)
-        async with endpoint.listing:
-            if time.monotonic() >= endpoint.list_expires:
+        state, protocol = self._connector_state(connector), connector.spoken_protocol
+        transport = await self._transport(allow_private, use_proxy, protocol)
+        async with state.listing:
+            if time.monotonic() >= state.list_expires:
                 url = connector.models_url()
                 try:
-                    listing = await transport.send(connector, url, None, _LIST_TIMEOUT_SECONDS)
-                except ModelError:
-                    endpoint.list_expires = time.monotonic() + _FAILED_LIST_LIFETIME_SECONDS
+                    found = await transport.send(
+                        connector, protocol, url, None, _LIST_TIMEOUT_SECONDS
+                    )
+                except (ModelError, ValueError):
+                    state.list_expires = time.monotonic() + _FAILED_LIST_LIFETIME_SECONDS
                 else:
-                    endpoint.listed = _model_ids(listing)
-                    endpoint.list_expires = time.monotonic() + _LIST_LIFETIME_SECONDS
-        return endpoint.listed
+                    state.listed = _model_ids(found)
+                    state.list_expires = time.monotonic() + _LIST_LIFETIME_SECONDS
+        return state.listed
 
-    async def _transport(self, allow_private: bool) -> "Transport":
-        # A server that calls no model never loads the SDK, and loading it stalls no request.
-        async with self._loading:
-            if allow_private not in self._transports:
-                module = await asyncio.to_thread(importlib.import_module, "repocrew.llm.transport")
-                self._transports[allow_private] = module.Transport(allow_private=allow_private)
-        return self._transports[allow_private]
+    async def _transport(
+        self, allow_private: bool, use_proxy: bool, protocol: ProtocolName
+    ) -> "Transport":
+        key = ("anthropic" if protocol == "anthropic" else "openai", allow_private, use_proxy)
+        if key not in self._transports:
+            async with self._loading:
+                if key not in self._transports:
+                    self._transports[key] = await _open_transport(*key)
+        return self._transports[key]
 
-    def _endpoint(self, connector: Connector) -> _Endpoint:
+    def _connector_state(self, connector: Connector) -> _ConnectorState:
         rate = connector.requests_per_minute
-        key = (connector.name, connector.base_url, rate, *connector.secrets())
-        if key not in self._endpoints:
+        settings = (connector.base_url, connector.protocol, connector.context_window, rate)
+        key = (connector.name, *settings, *connector.secrets())
+        if key not in self._connectors:
             # Evenly spaced: a bucket that starts full would let twice the rate through at first.
-            self._endpoints[key] = _Endpoint(AsyncLimiter(1, 60 / rate) if rate else None)
-        return self._endpoints[key]
+            self._connectors[key] = _ConnectorState(AsyncLimiter(1, 60 / rate) if rate else None)
+        return self._connectors[key]
+
+    def _model_state(self, connector: Connector, model: str) -> ModelState:
+        """Vendors limit each model by itself, so a busy one does not hold up its fallbacks."""
+        state = self._connector_state(connector)
+        if model not in state.models:
+            backoff = SharedBackoff(self._wait_seconds)
+            state.models[model] = ModelState(
+                Quirks.expected_of(connector, model), backoff, state.limiter
+            )
+        return state.models[model]
 
 
-def _spelling(name: str, known: Iterable[str]) -> str | None:
-    """How the name is written among the known ones, whatever its case."""
-    same = [other for other in known if other.lower() == name.lower()]
-    return name if name in same else next(iter(same), None)
+async def _open_transport(vendor: str, allow_private: bool, use_proxy: bool) -> "Transport":
+    """An SDK, like the price list, is loaded only when needed, and without stalling a request."""
+    await asyncio.to_thread(importlib.import_module, "genai_prices.data")
+    sdk = await asyncio.to_thread(importlib.import_module, f"repocrew.llm.sdks.{vendor}")
+    from repocrew.llm.http import http_client
+    from repocrew.llm.transport import Transport
+
+    return Transport(sdk.client(http_client(allow_private=allow_private, use_proxy=use_proxy)))
 
 
 def _model_ids(listing: Json) -> list[str]:

@@ -1,46 +1,99 @@
-"""What a model's refusals teach about the parameters that it takes."""
+"""What a model's refusals teach about the requests that it takes."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from repocrew.llm.context import Json
+from cachetools import LRUCache
 
-_OPTIONAL = {
+from repocrew.llm.completion import CompletionRequest
+from repocrew.llm.connector import Connector, ProtocolName
+
+# An agent's own settings. A refusal holds for that value only: another agent's may be accepted.
+_SETTINGS = {
     "temperature": re.compile(r"temperature"),
-    "reasoning_effort": re.compile(r"reasoning[_. ]?effort|support (?:thinking|reasoning)"),
-    "response_format": re.compile(r"response[_. ]?(?:format|schema|mime)|json[_ ](?:schema|mode)"),
+    "reasoning_effort": re.compile(r"effort|support (?:thinking|reasoning)"),
+    "output_schema": re.compile(
+        r"response[_. ]?(?:format|schema|mime)|json[_ ](?:schema|mode)|(?:text|output\w*)\.format"
+    ),
 }
+# What a protocol's module sends unless the model has refused it.
+_FEATURES: dict[ProtocolName, dict[str, re.Pattern[str]]] = {
+    "chat": {
+        "stream_options": re.compile(r"stream_options|include_usage"),
+        "stream": re.compile(r"\bstream(?:ing)?\b"),
+        "unsigned_calls": re.compile(r"missing a .?thought_signature"),
+        "free_role_order": re.compile(r"after (?:a |the )?(?:role )?.?tool|must alternate"),
+    },
+    "responses": {
+        "stream": re.compile(r"\bstream(?:ing)?\b"),
+        "include": re.compile(r"encrypted content is not supported|\binclude\b"),
+        "prompt_cache_key": re.compile(r"prompt_cache_key"),
+    },
+    "anthropic": {
+        "stream": re.compile(r"\bstream(?:ing)?\b"),
+        "cache_control": re.compile(r"cache_control"),
+        "adaptive_thinking": re.compile(r"adaptive"),
+    },
+}
+_MISTRAL = re.compile(r"(?:mi|dev|code|magi|mini)stral", re.IGNORECASE)
 _CAP = re.compile(r"max_(?:completion_)?tokens")
 _CAPS_TO_TRY = (8192, 4096, 1024)
+_ANTHROPIC_CAP = 32_000
 
 
 @dataclass
 class Quirks:
     """Shared by all calls of one model, each of which may be refused for the same reason."""
 
-    unsupported: set[str] = field(default_factory=set)
+    protocol: ProtocolName
     #: No cap is sent until one is demanded, since any cap can cut an answer short.
-    cap: dict[str, int] = field(default_factory=dict)
+    cap: tuple[str, int] | None = None
+    unsupported: frozenset[str] = frozenset()
+    refused_values: LRUCache[int, bool] = field(default_factory=lambda: LRUCache(256))
 
-    def applied_to(self, request: Json) -> Json:
-        return {k: v for k, v in request.items() if k not in self.unsupported} | self.cap
+    @classmethod
+    def expected_of(cls, connector: Connector, model: str) -> "Quirks":
+        quirks = cls(connector.spoken_protocol)
+        if quirks.protocol == "anthropic":
+            room = (connector.context_window or 10**9) // 4 + 1
+            quirks.cap = ("max_tokens", min(_ANTHROPIC_CAP, room))
+        if _MISTRAL.search(model):
+            quirks.unsupported = frozenset({"free_role_order"})
+        return quirks
 
-    def learn(self, sent: Json, reason: str) -> bool:
+    def applied_to(self, request: CompletionRequest) -> CompletionRequest:
+        dropped: dict[str, Any] = {
+            name: None for name in _SETTINGS if _value_key(request, name) in self.refused_values
+        }
+        return replace(request, output_cap=self.cap, unsupported=self.unsupported, **dropped)
+
+    def learn(self, sent: CompletionRequest, reason: str) -> bool:
         """Whether the refusal of `sent` was about something that can be changed."""
         reason = reason.lower()
-        for name, mention in _OPTIONAL.items():
-            if name in sent and mention.search(reason):
-                self.unsupported.add(name)
+        for feature, mention in _FEATURES[self.protocol].items():
+            if feature not in sent.unsupported and mention.search(reason):
+                self.unsupported |= {feature}
                 return True
-        if not (named := _CAP.findall(reason)):
+        for name, mention in _SETTINGS.items():
+            if getattr(sent, name) is not None and mention.search(reason):
+                self.refused_values[_value_key(sent, name)] = True
+                return True
+        return self._learn_cap(sent.output_cap, _CAP.findall(reason))
+
+    def _learn_cap(self, sent: tuple[str, int] | None, named: list[str]) -> bool:
+        if not named:
             return False
-        current = next((name for name in sent if _CAP.fullmatch(name)), None)
-        if current is None:
-            self.cap = self.cap or {named[-1]: _CAPS_TO_TRY[0]}
-        elif other := next((name for name in named if name != current), None):
-            self.cap = {other: sent[current]}
-        elif lower := next((cap for cap in _CAPS_TO_TRY if cap < sent[current]), None):
-            self.cap = {current: lower}
+        if sent is None:
+            self.cap = self.cap or (named[-1], _CAPS_TO_TRY[0])
+        elif other := next((name for name in named if name != sent[0]), None):
+            self.cap = (other, sent[1])
+        elif lower := next((cap for cap in _CAPS_TO_TRY if cap < sent[1]), None):
+            self.cap = (sent[0], lower)
         else:
             return False
         return True
+
+
+def _value_key(request: CompletionRequest, name: str) -> int:
+    return hash((name, repr(getattr(request, name))))

@@ -34,14 +34,17 @@ async def run_demo(folder: Path, *, keep: bool) -> bool:
     screen, token = Screen(), secrets.token_urlsafe(16)
     settings = borrowed_settings(BASICS).model_copy(update={"admin_token": SecretStr(token)})
     # A key alone is in many a shell, and is no reason to spend money.
-    scripted = not (settings.openai_base_url or (settings.openai_api_key and settings.model))
+    has_access = (
+        settings.openai_api_key or settings.anthropic_api_key or settings.anthropic_base_url
+    )
+    scripted = not (settings.openai_base_url or (has_access and settings.model))
     screen.say(WELCOME)
     screen.say(SCRIPTED if scripted else f"Model: {settings.model or 'the default'}.", QUIET)
     async with AsyncExitStack() as stack:
         if scripted:
             model = await stack.enter_async_context(ScriptedModel(script.respond, record=False))
             stand_in = {"openai_base_url": model.url, "openai_api_key": None, "model": "scripted"}
-            settings = settings.model_copy(update=stand_in)
+            settings = settings.model_copy(update=stand_in | {"context_window": None})
         stage = await stack.enter_async_context(open_stage(folder, settings, screen))
         stage.simulator.webhook_url = f"{stage.url}/webhook"
         stage.warn_if_commands_are_off()

@@ -24,7 +24,9 @@ LOOPBACK = "127.0.0.1"
 POLL_SECONDS = 0.03
 # The settings that say which model to use, and whether and how commands run.
 BASICS = frozenset(
-    {"openai_base_url", "openai_api_key", "model", "prices", "allow_commands", "sandbox_mounts"}
+    {"openai_base_url", "openai_api_key", "anthropic_base_url", "anthropic_api_key"}
+    | {"model", "model_protocol", "context_window", "prices", "model_wait_seconds", "model_proxy"}
+    | {"allow_commands", "sandbox_mounts"}
 )
 
 

@@ -10,7 +10,7 @@ from repocrew.extensions.base import Stopped
 from repocrew.sessions.lifecycle import Superseded
 from repocrew.settings import Policy, tighter_limit
 from repocrew.store import sessions, usage
-from repocrew.store.models import Session
+from repocrew.store.models import Session, budgeted_tokens
 from repocrew.store.scopes import scopes_of
 
 PAUSED = "repocrew is paused here."
@@ -29,7 +29,7 @@ def max_turns(session: Session, policy: Policy) -> int:
 
 
 def allowance(db: sa.Connection, environment: Policy, session: Session) -> Allowance:
-    """Raises if there is none."""
+    """Raises if nothing is left."""
     lineage = [*(sessions.get(db, each) for each in session.origin.callers), session]
     spent = [sessions.spending(db, each.id) for each in lineage]
     if spent[-1].lease != session.lease:
@@ -63,7 +63,7 @@ def spent_daily_budget(db: sa.Connection, policies: dict[str, Policy]) -> str | 
         # A scope cannot have spent more than the one around it, so an inherited limit holds.
         if limits != above:
             spent, level = usage.today(db, scope), scope.partition(":")[0]
-            if 0 < policy.tokens_per_day <= spent.tokens:
+            if 0 < policy.tokens_per_day <= budgeted_tokens(spent.tokens, spent.cached_tokens):
                 return f"The {level}'s tokens_per_day are spent."
             if 0 < policy.cost_cents_per_day <= spent.cost_cents:
                 return f"The {level}'s cost_cents_per_day are spent."

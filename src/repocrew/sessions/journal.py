@@ -14,10 +14,9 @@ from repocrew.llm.answer import Call
 from repocrew.sessions.lifecycle import Superseded
 from repocrew.sessions.steps import STEP, OwnCall, Result, SideCall, Step, Turn
 from repocrew.sessions.transcript import Transcript
-from repocrew.store import sessions, transcripts, usage
+from repocrew.store import sessions, transcripts
 from repocrew.store.database import when_available
 from repocrew.store.transcripts import StoredEdit
-from repocrew.store.usage import Spent
 from repocrew.text.redaction import Redactor
 
 
@@ -50,8 +49,6 @@ class Journal:
                 return
             transcripts.append(db, session.id, self.transcript.length, content)
             transcripts.change_edits(db, session.id, changed, saved.keys() - edits.keys())
-            if isinstance(step, Turn | SideCall):
-                self._charge(db, step)
             if also:
                 also(db)
 
@@ -67,14 +64,6 @@ class Journal:
         elapsed = time.monotonic() - self._clock
         self._clock += elapsed
         self._ctx.progress.seconds += elapsed
-
-    def _charge(self, db: sa.Connection, step: Turn | SideCall) -> None:
-        session, answer = self._ctx.session, step.answer
-        tokens = answer.prompt_tokens + answer.completion_tokens
-        sessions.charge(db, [*session.origin.callers, session.id], tokens, answer.cost_cents)
-        usage.add(
-            db, session.repository.id, session.agent, Spent(0, tokens, answer.cost_cents or 0)
-        )
 
 
 def _redacted(step: Step, redact: Redactor) -> Step:

@@ -2,16 +2,22 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
-from repocrew.catalog.connectors import Choice, visible_connectors
+from repocrew.catalog.connectors import NO_MODEL, Choice, visible_connectors
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.llm.answer import Answer
-from repocrew.llm.context import Json, compact, estimate_tokens
-from repocrew.llm.errors import ContextTooLong, ModelError
+from repocrew.llm.compaction import OPENING
+from repocrew.llm.context import estimate_tokens
+from repocrew.llm.errors import ContextTooLong, ModelError, PromptCut
+from repocrew.llm.failures import cut_prompt_message
+from repocrew.llm.messages import ChatMessage, Json, ToolDeclaration
 from repocrew.sessions import budget
 from repocrew.sessions.journal import Journal
+from repocrew.sessions.metering import CallMeter
 from repocrew.sessions.steps import Message, SideCall, Turn, Window
+from repocrew.store.models import budgeted_tokens
 from repocrew.store.scopes import scopes_of
 from repocrew.text.digest import digest
 
@@ -29,36 +35,37 @@ class ModelCaller:
         self._ctx = ctx
         self._journal = journal
         self._choice: Choice | None = None
-        self._model = ""
+        self._chain: list[str] = []
+        # A model that has answered is asked first, as it has the cache and knows its reasoning.
+        self._last_model = journal.transcript.model
+        # An earlier run may have been killed while it waited.
+        ctx.progress.waiting_for = ""
 
     async def window(self) -> int | None:
         """The tokens that a request may hold, if that is known."""
         declared = (await self._chosen()).connector.context_window
         return self._journal.transcript.window or (declared and int(declared * USABLE_WINDOW))
 
-    async def take_turn(self, tools: Sequence[Json]) -> None:
-        transcript = self._journal.transcript
+    async def take_turn(self, tools: Sequence[ToolDeclaration]) -> None:
+        transcript, tool_tokens = self._journal.transcript, estimate_tokens(tools)
         left, window = await self._allowance(), await self.window()
-        size = transcript.tokens + estimate_tokens(tools)
+        size = transcript.tokens + tool_tokens
         await self._check_turn(left, min(size, window or size))
-        whole = transcript.messages()
-        messages = compact(whole, window - estimate_tokens(tools)) if window else whole
+        if window and transcript.tokens + tool_tokens > window:
+            await self._compact(window, tool_tokens)
+        messages = transcript.messages()
         try:
-            answer = await self._complete(messages, tools)
+            answer, meter = await self._complete(messages, tools, None, transcript.cached_tokens)
         except ContextTooLong as error:
-            await self._shrink_window(estimate_tokens([messages, tools]), error)
-            return
-        if answer.prompt_was_cut:
-            self._fell_short("The model endpoint cut the prompt: its context window is too small.")
-        if messages[1] != whole[1]:
-            self._fell_short("The first prompt was shortened to fit the context window.")
-        await self._journal.record(Turn(answer=answer))
+            await self._shrink_window(messages, tool_tokens, error)
+        else:
+            await self._journal.record(Turn(answer=answer), partial(meter.settle, answer=answer))
 
     async def side_call(
         self,
         key: str,
-        messages: Sequence[Json],
-        tools: Sequence[Json] = (),
+        messages: Sequence[ChatMessage],
+        tools: Sequence[ToolDeclaration] = (),
         output_schema: Json | None = None,
         seconds: float | None = None,
     ) -> Answer:
@@ -66,9 +73,9 @@ class ModelCaller:
         if key not in side_calls:
             await self._allowance()
             async with asyncio.timeout(seconds):
-                answer = await self._complete(messages, tools, output_schema)
-            request = digest(messages, tools, output_schema)
-            await self._journal.record(SideCall(key=key, digest=request, answer=answer))
+                answer, meter = await self._complete(messages, tools, output_schema)
+            step = SideCall(key=key, digest=digest(messages, tools, output_schema), answer=answer)
+            await self._journal.record(step, partial(meter.settle, answer=answer))
         return side_calls[key].answer
 
     async def _allowance(self) -> budget.Allowance:
@@ -80,48 +87,87 @@ class ModelCaller:
         limit = budget.max_turns(self._ctx.session, self._ctx.policy)
         if 0 < limit <= transcript.turns:
             raise Stopped("budget_exceeded", f"The budget of {limit} turns is spent.")
-        # The next call repeats the whole conversation, so it costs at least as much as the last.
+        # The next call repeats the whole conversation, so it is at least as long as the last.
         last = transcript.last_answer
         last_tokens = last.prompt_tokens + last.completion_tokens if last else 0
-        tokens = max(request_tokens, last_tokens)
-        cents = last.cost_cents * tokens / last_tokens if last and last.cost_cents else 0
+        tokens = budgeted_tokens(max(request_tokens, last_tokens), transcript.cached_tokens)
+        cents = 0.0
+        if last and last.cost_cents:
+            cents = last.cost_cents * tokens / budgeted_tokens(last_tokens, last.cached_tokens)
         is_last = limit == transcript.turns + 1 or left.tokens <= tokens or left.cents <= cents
         if is_last and not transcript.told["last_turn"]:
             await self._journal.record(Message(text=LAST_TURN, reason="last_turn"))
 
-    async def _shrink_window(self, refused: int, error: ContextTooLong) -> None:
+    async def _compact(self, window: int, tool_tokens: int) -> None:
+        transcript = self._journal.transcript
+        step = transcript.plan_compaction(window, tool_tokens, self._ctx.workspace.edits)
+        if step is None:
+            return
+        first_prompt = transcript.messages()[OPENING - 1]["content"] or ""
+        if step.clip_bytes and len(first_prompt.encode()) > step.clip_bytes:
+            self._ctx.progress.note("The first prompt was shortened to fit the context window.")
+            self._ctx.progress.incomplete = True
+        await self._journal.record(step)
+
+    async def _shrink_window(
+        self, sent: Sequence[ChatMessage], tool_tokens: int, error: ContextTooLong
+    ) -> None:
+        """Records a smaller window for the next attempt, or raises if that cannot help."""
+        refused = estimate_tokens(sent) + tool_tokens
         named = int(error.window * USABLE_WINDOW) if error.window else refused
         window = min(named, refused * 2 // 3)
         nothing_left_to_cut = refused > 1.2 * (self._journal.transcript.window or refused)
-        if window < SMALLEST_WINDOW or nothing_left_to_cut:
+        # An endpoint that cuts prompts is misconfigured. Fitting the task to it would hide that.
+        needed = estimate_tokens(sent[:OPENING]) + tool_tokens if type(error) is PromptCut else 0
+        if window < SMALLEST_WINDOW + needed or nothing_left_to_cut:
             raise error
         await self._journal.record(Window(tokens=window))
 
-    def _fell_short(self, note: str) -> None:
-        self._ctx.progress.note(note)
-        self._ctx.progress.incomplete = True
-
     async def _complete(
-        self, messages: Sequence[Json], tools: Sequence[Json], output_schema: Json | None = None
-    ) -> Answer:
-        agent, models, choice = self._ctx.agent, self._ctx.services.models, await self._chosen()
-        self._model = self._model or await models.resolve(
+        self,
+        messages: Sequence[ChatMessage],
+        tools: Sequence[ToolDeclaration],
+        output_schema: Json | None,
+        cached_tokens: int = 0,
+    ) -> tuple[Answer, CallMeter]:
+        """The caller settles the meter, in the transaction that stores the answer."""
+        ctx, choice = self._ctx, await self._chosen()
+        model, *fallbacks = await self._models(choice)
+        meter = CallMeter(ctx, choice.connector, cached_tokens)
+        try:
+            answer = await ctx.services.models.complete(
+                choice.connector,
+                model,
+                messages,
+                tools,
+                allow_private=choice.allow_private,
+                use_proxy=choice.use_proxy,
+                fallbacks=fallbacks,
+                temperature=ctx.agent.temperature,
+                reasoning_effort=ctx.agent.reasoning_effort,
+                output_schema=output_schema,
+                ids_in_use=self._journal.transcript.call_ids,
+                observer=meter,
+            )
+        finally:
+            ctx.progress.waiting_for = ""
+        self._last_model = answer.model
+        if answer.prompt_was_cut:
+            await ctx.services.db.write(meter.settle, answer)
+            read = answer.prompt_tokens
+            raise PromptCut(cut_prompt_message(choice.connector, read), read)
+        return answer, meter
+
+    async def _models(self, choice: Choice) -> list[str]:
+        agent = self._ctx.agent
+        self._chain = self._chain or await self._ctx.services.models.resolve_chain(
             choice.connector,
             agent.model_candidates,
             hint=agent.model_is_hint or choice.fell_back,
             allow_private=choice.allow_private,
+            use_proxy=choice.use_proxy,
         )
-        return await models.complete(
-            choice.connector,
-            self._model,
-            messages,
-            tools,
-            allow_private=choice.allow_private,
-            temperature=agent.temperature,
-            reasoning_effort=agent.reasoning_effort,
-            output_schema=output_schema,
-            ids_in_use=self._journal.transcript.call_ids,
-        )
+        return sorted(self._chain, key=lambda model: model != self._last_model)
 
     async def _chosen(self) -> Choice:
         if self._choice is None:
@@ -129,5 +175,5 @@ class ModelCaller:
             visible = await ctx.services.db.read(visible_connectors, scopes, ctx.policy)
             self._choice = ctx.services.connectors.choose(ctx.agent, visible, ctx.policy)
         if self._choice is None:
-            raise ModelError("No model is configured: set OPENAI_BASE_URL and REPOCREW_MODEL.")
+            raise ModelError(NO_MODEL)
         return self._choice

@@ -1,12 +1,13 @@
 """A Python agent's calls: each is made once, and answered from the transcript ever after."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.extensions.python.protocol import ModelRequest, Request, ToolRequest
 from repocrew.llm.answer import Call
+from repocrew.llm.messages import ChatMessage, FunctionDeclaration
 from repocrew.sessions import budget
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.model_caller import ModelCaller
@@ -31,7 +32,7 @@ class PythonCalls:
         self._ctx = ctx
         self._transcript = transcript
         self._gate = gate
-        self._thinker = model
+        self._model = model
         self._prefix = f"python-{ctx.progress.instruction}-"
         stored = (*transcript.own_calls, *transcript.side_calls)
         self._earlier = {
@@ -46,7 +47,7 @@ class PythonCalls:
             raise Stopped("budget_exceeded", f"The budget of {MAX_CALLS:,} calls is spent.")
         call_id = f"{self._prefix}{self._position}-{digest(request.model_dump(exclude={'line'}))}"
         if self._earlier.get(self._position, call_id) != call_id:
-            raise self._strayed(request.name if isinstance(request, ToolRequest) else "the model")
+            raise self._diverged(request.name if isinstance(request, ToolRequest) else "the model")
         if isinstance(request, ToolRequest):
             reply = await self._use_tool(call_id, request)
         else:
@@ -56,9 +57,9 @@ class PythonCalls:
 
     def check_all_replayed(self) -> None:
         if any(position >= self._position for position in self._earlier):
-            raise self._strayed(None)
+            raise self._diverged(None)
 
-    def _strayed(self, callee: str | None) -> Stopped:
+    def _diverged(self, callee: str | None) -> Stopped:
         call = self._transcript.own_calls.get(self._earlier.get(self._position, ""))
         before = call.name if call else "the model"
         now = "it has other arguments" if callee == before else f"it is to {callee}"
@@ -78,20 +79,23 @@ class PythonCalls:
     async def _ask_model(self, key: str, request: ModelRequest) -> Json:
         offered, progress = self._gate.tools, self._ctx.progress
         tools = [offered[name].declaration for name in request.tools if name in offered]
-        tools += [{"type": "function", "function": f.model_dump()} for f in request.functions]
+        for each in request.functions:
+            function = cast(FunctionDeclaration, each.model_dump())
+            tools.append({"type": "function", "function": function})
         limit = budget.max_turns(self._ctx.session, self._ctx.policy)
         if 0 < limit <= self._turns:
             raise Stopped("budget_exceeded", f"The budget of {limit} turns is spent.")
         # Many endpoints call no tool while they are held to a schema.
         schema = None if tools else request.output_schema
-        answer = await self._thinker.side_call(key, self._messages(request), tools, schema)
+        answer = await self._model.side_call(key, self._messages(request), tools, schema)
         self._turns += 1
-        if answer.cut_short or answer.prompt_was_cut:
-            progress.note("The model endpoint cut a prompt or an answer short.")
+        if answer.cut_short:
+            progress.note("The model endpoint cut an answer short.")
             progress.incomplete = True
-        return _reply("done", answer.model_dump(include={"message", "text", "calls"}))
+        reply = answer.model_dump(include={"text", "calls"}) | {"message": answer.to_message()}
+        return _reply("done", reply | {"problem": answer.problem})
 
-    def _messages(self, request: ModelRequest) -> list[Json]:
+    def _messages(self, request: ModelRequest) -> list[ChatMessage]:
         """Some chat templates take only one system message, and only at the start."""
         assert self._transcript.prompt
         system = [self._transcript.prompt.system]
@@ -100,7 +104,7 @@ class PythonCalls:
             schema = json.dumps(request.output_schema, ensure_ascii=False)
             system.append(f"Give as your final answer only JSON that fits this schema:\n{schema}")
         rest = [m.model_dump(exclude_unset=True) for m in request.messages if m.role != "system"]
-        return [{"role": "system", "content": "\n\n".join(system)}, *rest]
+        return [{"role": "system", "content": "\n\n".join(system)}, *cast(list[ChatMessage], rest)]
 
 
 def _reply(outcome: str, value: Any) -> Json:

@@ -64,7 +64,7 @@ def receipt(session: Session, uncommitted: Collection[str]) -> str:
         "Pull request": progress.opened_pull and f"#{progress.opened_pull}",
         "Files not read": _some(progress.unread_files),
         "Edits not committed": _some(uncommitted),
-        "Tokens": f"{session.tokens:,}",
+        "Tokens": _tokens(session),
         "Cost": cost,
         "Time": f"{progress.seconds:.1f} s",
         "Stopped": as_text(session.reason),
@@ -73,6 +73,11 @@ def receipt(session: Session, uncommitted: Collection[str]) -> str:
     lines += [f"- {as_text(note)}" for note in progress.notes[:10]]
     body = "\n".join(lines)
     return f"<details><summary>{headline(session)}</summary>\n\n{body}\n\n</details>"
+
+
+def _tokens(session: Session) -> str:
+    total, cached = session.tokens, session.cached_tokens
+    return f"{total:,} ({cached / total:.0%} cached)" if total and cached else f"{total:,}"
 
 
 def _some(paths: Collection[str]) -> str:

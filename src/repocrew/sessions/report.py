@@ -10,7 +10,7 @@ from repocrew.sessions.notices import Notices, refusal_logged
 from repocrew.sessions.receipt import as_text, check_conclusion, headline, receipt
 from repocrew.sessions.requests import BUTTONS, request_text
 from repocrew.sessions.transcript import Transcript
-from repocrew.store import approvals
+from repocrew.store import approvals, sessions
 from repocrew.store.approvals import Approval
 from repocrew.store.models import Session
 from repocrew.text.digest import digest
@@ -44,18 +44,31 @@ class Report:
         self._is_automatic_review = session.origin.trigger == "pull_request"
 
     async def begin(self) -> None:
-        working = CheckReport(title="Working", summary=f"Session {self._session.id} is running.")
+        working = self._in_progress()
         await asyncio.gather(self._show_check(working, update=False), self._collapse_request())
 
     async def keep_status(self, transcript: Transcript) -> None:
         """Runs until cancelled. An automatic review has its check, and does not comment."""
         shown = None
-        while self._speaks and not self._is_automatic_review:
+        while self._speaks:
             await asyncio.sleep(STATUS_INTERVAL_SECONDS)
-            text = f"Working. Turns so far: {transcript.turns}; calls: {len(transcript.results)}."
-            if text != shown:
-                await self._notices.show_status(text)
-                shown = text
+            stored = await self._services.db.read(sessions.get, self._session.id)
+            waiting = as_text(stored.progress.waiting_for)
+            if self._is_automatic_review:
+                text = waiting
+                if text != (shown or ""):
+                    await self._show_check(self._in_progress(waiting))
+            else:
+                counts = f"Turns so far: {transcript.turns}; calls: {len(transcript.results)}."
+                text = waiting or f"Working. {counts}"
+                if text != shown:
+                    await self._notices.show_status(text)
+            shown = text
+
+    def _in_progress(self, waiting: str = "") -> CheckReport:
+        if waiting:
+            return CheckReport(title="Waiting for the model", summary=waiting)
+        return CheckReport(title="Working", summary=f"Session {self._session.id} is running.")
 
     async def ask(self) -> None:
         """Announces the approval that the session has just requested."""

@@ -36,7 +36,9 @@ class Message(BaseModel, frozen=True):
 
     kind: Literal["message"] = "message"
     text: str
-    reason: Literal["instruction", "last_turn", "empty_answer", "sent_on"]
+    reason: Literal[
+        "instruction", "last_turn", "empty_answer", "sent_on", "broken_call", "no_review"
+    ]
 
 
 class OwnCall(BaseModel, frozen=True):
@@ -84,6 +86,17 @@ class Window(BaseModel, frozen=True):
     tokens: int
 
 
+class Compaction(BaseModel, frozen=True):
+    """From here on, the model sees a summary in place of the oldest turns."""
+
+    kind: Literal["compaction"] = "compaction"
+    # How many messages after the first prompt are dropped, not counting those dropped before.
+    dropped: int
+    summary: str
+    # The messages that stay lose their middles if they are longer than this.
+    clip_bytes: int | None = None
+
+
 class Stop(BaseModel, frozen=True):
     """The work is over. What follows only tells people so."""
 
@@ -91,6 +104,13 @@ class Stop(BaseModel, frozen=True):
     conclusion: Conclusion
     reason: str
     answer: str = ""
+
+
+def without_opaque_parts(step: "Step") -> "Step":
+    """For showing a step to people. A model's reasoning is stored without being redacted."""
+    if isinstance(step, Turn | SideCall):
+        return step.model_copy(update={"answer": step.answer.model_copy(update={"opaque": {}})})
+    return step
 
 
 Step = (
@@ -104,6 +124,7 @@ Step = (
     | Asked
     | Decided
     | Window
+    | Compaction
     | Stop
 )
 STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])

@@ -1,12 +1,14 @@
 """The transcript is the state: what a session does next follows from its steps alone."""
 
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable
 
+from repocrew.agents.toolset import EDITING
 from repocrew.llm.answer import Answer, Call
-from repocrew.llm.context import Json, estimate_tokens
-from repocrew.llm.encoding import Repeated
+from repocrew.llm.messages import ChatMessage
+from repocrew.sessions.message_history import MessageHistory
 from repocrew.sessions.steps import (
+    Compaction,
     Decided,
     Message,
     OwnCall,
@@ -20,14 +22,10 @@ from repocrew.sessions.steps import (
     Window,
 )
 
-NOT_RUN = "Not run: the session ended first."
-
 
 class Transcript:
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self.length = 0
-        # About the size of `messages()`, kept up so that no turn has to measure them all.
-        self.tokens = 0
         self.prompt: Prompt | None = None
         self.window: int | None = None
         self.results: dict[str, Result] = {}
@@ -37,10 +35,12 @@ class Transcript:
         self.decided: set[str] = set()
         # The model's answer, if nothing has been said to it since.
         self.last_answer: Answer | None = None
-        self._opening: tuple[Json, Json] | None = None
-        # The messages after the prompt, and where each call's result stands among them.
-        self._said: list[Json] = []
-        self._result_places: dict[str, int] = {}
+        # Of every call so far, whether or not it has a result.
+        self.call_ids: set[str] = set()
+        # How much of the next request the model should find in its cache.
+        self.cached_tokens = 0
+        self._history = MessageHistory()
+        self._edited: set[str] = set()
         self._begin_instruction()
         for step in steps:
             self.add(step)
@@ -48,32 +48,38 @@ class Transcript:
     def _begin_instruction(self) -> None:
         """Resets what counts afresh when a finished session is continued."""
         self.turns = 0
+        # The model that gave the last answer, which may be a fallback.
+        self.model: str | None = None
         self.told: Counter[str] = Counter()
         self.rejected: set[str] = set()
         self.stop: Stop | None = None
 
     def add(self, step: Step) -> None:
         self.length += 1
-        self.tokens += estimate_tokens(self._said_in(step))
         match step:
             case Prompt():
-                self._open(step)
+                self.prompt = step
+                self._history.open(step)
             case Turn():
-                self._hear(step.answer)
+                self._add_answer(step.answer)
             case Message():
-                self._tell(step)
+                self._add_message(step)
             case Result():
-                self._settle(step)
+                self._add_result(step)
+            case Compaction():
+                self.cached_tokens = 0
+                self._history.compact(step)
             case _:
-                self._note(step)
+                self._add_bookkeeping(step)
 
-    def _note(self, step: Step) -> None:
-        """Of these, the model sees nothing."""
+    def _add_bookkeeping(self, step: Step) -> None:
+        """The model sees none of these steps."""
         match step:
             case SideCall():
                 self.side_calls[step.key] = step
             case OwnCall():
                 self.own_calls[step.call.id] = step.call
+                self.call_ids.add(step.call.id)
             case Started():
                 self.started.add(step.call_id)
             case Decided():
@@ -83,74 +89,51 @@ class Transcript:
             case Stop():
                 self.stop = step
 
-    def _said_in(self, step: Step) -> object:
-        match step:
-            case Prompt():
-                return [step.system, step.user]
-            case Turn():
-                return step.answer.message
-            case Message():
-                return step.text
-            case Result() if step.call_id not in self.own_calls:
-                return [step.call_id, step.text]
-        return []
-
-    def _open(self, prompt: Prompt) -> None:
-        self.prompt = prompt
-        self._opening = (
-            Repeated(role="system", content=prompt.system),
-            Repeated(role="user", content=prompt.user),
-        )
-
-    def _hear(self, answer: Answer) -> None:
+    def _add_answer(self, answer: Answer) -> None:
         self.turns += 1
-        self.last_answer = answer
-        self._said.append(Repeated(answer.message))
-        for call in answer.calls:
-            self._result_places[call.id] = len(self._said)
-            self._said.append(self._result_message(call.id))
+        self.last_answer, self.model = answer, answer.model
+        self.call_ids.update(call.id for call in answer.calls)
+        uses_cache = answer.cached_tokens or answer.cache_write_tokens
+        self.cached_tokens = answer.prompt_tokens if uses_cache else 0
+        if not answer.problem:
+            self.told.pop("broken_call", None)  # Only broken calls in a row end a session.
+        self._history.add_answer(answer)
 
-    def _tell(self, message: Message) -> None:
+    def _add_message(self, message: Message) -> None:
         self.last_answer = None
-        if self._said and self._said[-1]["role"] == "user":
-            self._said[-1] = _continued(self._said[-1], message.text)
-        else:
-            self._said.append(Repeated(role="user", content=message.text))
+        self._history.add_user_text(message.text)
         if message.reason == "instruction":
             self._begin_instruction()
         else:
             self.told[message.reason] += 1
 
-    def _settle(self, result: Result) -> None:
+    def _add_result(self, result: Result) -> None:
         self.results[result.call_id] = result
         if result.outcome == "rejected":
             self.rejected.add(result.name)
-        if (place := self._result_places.get(result.call_id)) is not None:
-            self._said[place] = self._result_message(result.call_id)
-
-    @property
-    def call_ids(self) -> Set[str]:
-        """Of every call so far, whether or not it has a result."""
-        return self._result_places.keys() | self.own_calls.keys()
+        if result.outcome == "done" and result.name in EDITING and self.last_answer:
+            for call in self.last_answer.calls:
+                if call.id == result.call_id:
+                    paths = (call.arguments.get(name) for name in ("path", "new_path"))
+                    self._edited.update(path for path in paths if isinstance(path, str))
+        self._history.add_result(result.call_id, result.text)
 
     @property
     def next_call(self) -> Call | None:
         calls = self.last_answer.calls if self.last_answer else ()
         return next((call for call in calls if call.id not in self.results), None)
 
-    def messages(self) -> list[Json]:
-        assert self._opening
-        system, user = self._opening
-        if self._said and self._said[0]["role"] == "user":
-            return [system, _continued(user, self._said[0]["content"]), *self._said[1:]]
-        return [system, user, *self._said]
+    @property
+    def tokens(self) -> int:
+        """About the size of `messages()`."""
+        return self._history.tokens
 
-    def _result_message(self, call_id: str) -> Json:
-        result = self.results.get(call_id)
-        text = result.text if result else NOT_RUN
-        return Repeated(role="tool", tool_call_id=call_id, content=text)
+    def messages(self) -> list[ChatMessage]:
+        return self._history.messages()
 
-
-def _continued(message: Json, text: str) -> Json:
-    """Some chat templates insist that the roles alternate."""
-    return Repeated(message, content=f"{message['content']}\n\n{text}")
+    def plan_compaction(
+        self, window: int, tool_tokens: int, uncommitted: Collection[str]
+    ) -> Compaction | None:
+        """`uncommitted` adds the files that commands or delegates have changed."""
+        edited = sorted({*self._edited, *uncommitted})
+        return self._history.plan_compaction(window, tool_tokens, edited)

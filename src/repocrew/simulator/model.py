@@ -1,4 +1,4 @@
-"""An OpenAI-compatible endpoint whose answers a function decides.
+"""A model endpoint whose answers a function decides. It speaks all three protocols.
 
 async with ScriptedModel(lambda request: say("Looks good.")) as model:
     ...  # point a connector at model.url
@@ -6,12 +6,22 @@ async with ScriptedModel(lambda request: say("Looks good.")) as model:
 
 import inspect
 import json
+import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any, Self
 
 from aiohttp import web
+
+from repocrew.simulator.model_protocols import (
+    ENDPOINTS,
+    ProtocolEndpoint,
+    ScriptedTurn,
+    history_faults,
+    text_of,
+)
 
 Json = dict[str, Any]
 
@@ -21,10 +31,9 @@ class ModelRequest:
     body: Json
     headers: Mapping[str, str]
     size: int
-
-    @property
-    def messages(self) -> list[Json]:
-        return list(self.body["messages"])
+    protocol: str
+    #: In the form of Chat Completions, whatever the protocol.
+    messages: list[Json]
 
     @property
     def turn(self) -> int:
@@ -50,12 +59,21 @@ class ModelRequest:
 
     @property
     def tool_names(self) -> list[str]:
-        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
+        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", [])]
 
     @property
     def text(self) -> str:
         """The content of every message."""
         return "\n".join(map(_content, self.messages))
+
+    @property
+    def prompt_json(self) -> str:
+        """All that a prompt cache compares, in its order. Cache marks are no part of it."""
+        parts = [self.body.get(k) for k in ("tools", "system", "instructions", "messages", "input")]
+        text = json.dumps(
+            [part for part in parts if part], ensure_ascii=False, separators=(",", ":")
+        )
+        return text.replace(',"cache_control":{"type":"ephemeral"}', "").removesuffix("]]")
 
     def _texts(self, role: str) -> list[str]:
         return [_content(message) for message in self.messages if message["role"] == role]
@@ -82,8 +100,15 @@ class Raw:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class EventStream:
+    """Server-sent events exactly as given. Between two events, an awaitable is waited for."""
+
+    events: Sequence[Json | Awaitable[object]]
+
+
 #: A list is one turn, with several calls or with text and calls.
-Reply = Say | Call | Raw | Sequence[Say | Call]
+Reply = Say | Call | Raw | EventStream | Sequence[Say | Call]
 Respond = Callable[[ModelRequest], Reply | Awaitable[Reply]]
 
 
@@ -114,7 +139,10 @@ def in_turns(*replies: Reply) -> Respond:
 
 
 class ScriptedModel:
-    """Serves on loopback while entered. `respond` may be replaced at any time."""
+    """Serves on loopback while entered. `respond` may be replaced at any time.
+
+    With `caches`, the start that a request shares with the one before is reported as cached.
+    """
 
     def __init__(
         self,
@@ -123,15 +151,22 @@ class ScriptedModel:
         models: Sequence[str] = ("scripted",),
         port: int = 0,
         record: bool = True,
+        streams: bool = True,
+        caches: bool = False,
     ) -> None:
         self.respond = respond
         self.models = models
         self.requests: list[ModelRequest] = []
+        self.streams = streams
+        self.caches = caches
+        self._cached = ""
+        self._turn_numbers = count(1)
         self._port = port
         self._record = record
         self._call_numbers = count(1)
         app = web.Application(client_max_size=64 * 2**20)
-        app.router.add_post("/v1/chat/completions", self._complete)
+        for endpoint in ENDPOINTS:
+            app.router.add_post(f"/v1/{endpoint.path}", partial(self._complete, endpoint))
         app.router.add_get("/v1/models", self._list_models)
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
@@ -154,77 +189,89 @@ class ScriptedModel:
         listed = [{"id": name, "object": "model"} for name in self.models]
         return web.json_response({"object": "list", "data": listed})
 
-    async def _complete(self, http_request: web.Request) -> web.Response:
-        data = await http_request.read()
-        request = ModelRequest(json.loads(data), http_request.headers.copy(), len(data))
+    async def _complete(self, endpoint: ProtocolEndpoint, http: web.Request) -> web.StreamResponse:
+        data = await http.read()
+        body = json.loads(data)
+        request = ModelRequest(
+            body, http.headers.copy(), len(data), endpoint.name, endpoint.messages(body)
+        )
         if self._record:
             self.requests.append(request)
-        if fault := next(_faults(request.body), None):
-            raw = http_error(400, fault, type="invalid_request_error")
-        else:
-            reply = self.respond(request)
-            raw = self._raw(await reply if inspect.isawaitable(reply) else reply, request)
-        if isinstance(raw.body, str):
-            return web.Response(text=raw.body, status=raw.status, headers=raw.headers)
-        return web.json_response(raw.body, status=raw.status, headers=raw.headers)
-
-    def _raw(self, reply: Reply, request: ModelRequest) -> Raw:
+        if fault := next(_faults(endpoint, request), None):
+            return _raw_response(http_error(400, fault, type="invalid_request_error"))
+        pending = self.respond(request)
+        reply = await pending if inspect.isawaitable(pending) else pending
         if isinstance(reply, Raw):
-            return reply
+            return _raw_response(reply)
+        if isinstance(reply, EventStream):
+            return await _paced_response(reply, http)
+        response = endpoint.response(self._turn(reply, request))
+        if not (self.streams and body.get("stream")):
+            return web.json_response(response)
+        events = b"".join(map(_encoded, endpoint.events(response, body)))
+        ending = b"data: [DONE]\n\n" if endpoint.name == "chat" else b""
+        return web.Response(body=events + ending, content_type="text/event-stream")
+
+    def _turn(
+        self, reply: Say | Call | Sequence[Say | Call], request: ModelRequest
+    ) -> ScriptedTurn:
         parts = [reply] if isinstance(reply, Say | Call) else reply
         calls = [self._tool_call(part) for part in parts if isinstance(part, Call)]
         text = "\n".join(part.text for part in parts if isinstance(part, Say))
-        message: Json = (
-            {"content": text or None, "tool_calls": calls} if calls else {"content": text}
+        return ScriptedTurn(
+            number=next(self._turn_numbers),
+            model=request.body["model"],
+            text=text,
+            calls=calls,
+            prompt_tokens=request.size // 4,
+            completion_tokens=len(str([text, calls])) // 4,
+            cached_tokens=min(self._read_cache(request), request.size) // 4,
         )
-        usage = {"prompt_tokens": request.size // 4, "completion_tokens": len(str(message)) // 4}
-        usage["total_tokens"] = sum(usage.values())
-        return completion(message, finish_reason="tool_calls" if calls else "stop", usage=usage)
+
+    def _read_cache(self, request: ModelRequest) -> int:
+        """Anthropic caches only what is marked."""
+        if not self.caches:
+            return 0
+        if request.protocol == "anthropic" and "cache_control" not in str(request.body):
+            return 0
+        earlier, self._cached = self._cached, request.prompt_json
+        return len(os.path.commonprefix([earlier, self._cached]))  # noqa: RUF071
 
     def _tool_call(self, part: Call) -> Json:
         arguments = (
             part.arguments if isinstance(part.arguments, str) else json.dumps(part.arguments)
         )
-        function = {"name": part.name, "arguments": arguments}
-        return {"id": f"call_{next(self._call_numbers)}", "type": "function", "function": function}
+        return {"id": f"call_{next(self._call_numbers)}", "name": part.name, "arguments": arguments}
+
+
+def _raw_response(raw: Raw) -> web.Response:
+    if isinstance(raw.body, str):
+        return web.Response(text=raw.body, status=raw.status, headers=raw.headers)
+    return web.json_response(raw.body, status=raw.status, headers=raw.headers)
+
+
+async def _paced_response(stream: EventStream, http: web.Request) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(http)
+    for event in stream.events:
+        await (response.write(_encoded(event)) if isinstance(event, dict) else event)
+    return response
+
+
+def _encoded(event: Json) -> bytes:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 
 def _content(message: Json) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+    return text_of(message.get("content"))
 
 
-def _faults(body: Json) -> Iterator[str]:
+def _faults(endpoint: ProtocolEndpoint, request: ModelRequest) -> Iterator[str]:
     """What real endpoints refuse."""
-    if not body.get("model") or not body.get("messages"):
+    if not request.body.get("model") or not request.messages:
         yield "'model' and 'messages' are required."
-    if body.get("tools") == []:
+    if request.body.get("tools") == []:
         yield "'tools' must not be an empty array."
-    unanswered: list[str] = []
-    for message in body.get("messages", []):
-        if message["role"] != "tool":
-            if unanswered:
-                break
-            yield from _message_faults(message)
-            unanswered = [tool_call.get("id") for tool_call in message.get("tool_calls") or []]
-        elif message.get("tool_call_id") in unanswered:
-            unanswered.remove(message["tool_call_id"])
-        else:
-            yield "A message with role 'tool' must answer a preceding message with 'tool_calls'."
-    if unanswered:
-        yield f"These tool calls have no message with role 'tool' that answers them: {unanswered}."
-
-
-def _message_faults(message: Json) -> Iterator[str]:
-    tool_calls = message.get("tool_calls")
-    if tool_calls == []:
-        yield "'tool_calls' must not be an empty array."
-    if message.get("content") is None and not tool_calls:
-        yield "A message without 'tool_calls' needs 'content'."
-    if len({c["id"] for c in tool_calls or [] if c.get("id")}) != len(tool_calls or []):
-        yield "Each tool call needs an id of its own."
-    for tool_call in tool_calls or []:
-        try:
-            json.loads(tool_call["function"]["arguments"])
-        except (ValueError, TypeError):
-            yield "The arguments of a tool call must be a string of valid JSON."
+    yield from endpoint.faults(request.body, request.headers)
+    yield from history_faults(request.messages)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from repocrew.agents.toolset import TRAITS, ToolTraits
 from repocrew.context.errors import ToolError
-from repocrew.llm.encoding import Repeated
+from repocrew.llm.messages import ToolDeclaration
 
 Json = dict[str, Any]
 # Takes the session's `Context`, then the call's arguments by name.
@@ -33,10 +33,16 @@ class Tool:
         return self.traits.effect == "write"
 
     @cached_property
-    def declaration(self) -> Json:
+    def declaration(self) -> ToolDeclaration:
         parameters = self.schema or _compact(self._arguments.model_json_schema())
-        function = {"name": self.name, "description": self.description, "parameters": parameters}
-        return Repeated(type="function", function=function)
+        return {
+            "type": "function",
+            "function": {
+                "name": self.name,
+                "description": self.description,
+                "parameters": parameters,
+            },
+        }
 
     def parse(self, arguments: Json) -> Json:
         if self.schema:

@@ -105,7 +105,7 @@ async def _check_sandbox(settings: Settings) -> AsyncIterator[Diagnostic]:
 _CHECKS: tuple[tuple[str, Check, tuple[str, ...]], ...] = (
     ("settings", _check_operation, ()),
     ("GitHub", check_github, ("GITHUB_",)),
-    ("models", check_models, ("OPENAI_",)),
+    ("models", check_models, ("OPENAI_", "ANTHROPIC_", "REPOCREW_MODEL", "REPOCREW_CONTEXT")),
     ("database", _check_database, ("DATABASE_URL",)),
     ("sandbox", _check_sandbox, ("REPOCREW_SANDBOX",)),
 )

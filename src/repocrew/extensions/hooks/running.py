@@ -12,6 +12,7 @@ from repocrew.extensions.hooks import protocol
 from repocrew.extensions.hooks.protocol import Response
 from repocrew.extensions.programs import PROJECT_VARIABLES, SESSION_FILES, Programs
 from repocrew.llm.errors import ModelError
+from repocrew.llm.messages import ChatMessage
 from repocrew.sandbox import SandboxUnavailable
 from repocrew.text.digest import digest
 from repocrew.text.incoming import DATA_TAG, as_data
@@ -82,7 +83,10 @@ class HookRunner:
     async def _question(self, prompt: str, event: Json, seconds: float, key: str) -> Response:
         template = prompt if "$ARGUMENTS" in prompt else f"{prompt}\n\n$ARGUMENTS"
         question = template.replace("$ARGUMENTS", as_data("step", _as_json(event).decode()))
-        messages = [{"role": "system", "content": _JUDGE}, {"role": "user", "content": question}]
+        messages: list[ChatMessage] = [
+            {"role": "system", "content": _JUDGE},
+            {"role": "user", "content": question},
+        ]
         try:
             answer = await self.model.side_call(key, messages, (), _JUDGEMENT, seconds)
         except TimeoutError:

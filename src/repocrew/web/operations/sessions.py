@@ -10,7 +10,7 @@ from pydantic import Field
 
 from repocrew.sessions.permission import may_decide
 from repocrew.sessions.receipt import is_incomplete
-from repocrew.sessions.steps import STEP, Step
+from repocrew.sessions.steps import STEP, Step, without_opaque_parts
 from repocrew.store import approvals, listings, sessions, transcripts
 from repocrew.store.models import Conclusion, Session, State
 from repocrew.store.paging import Paging
@@ -185,7 +185,11 @@ async def follow(
 
 def _events(db: sa.Connection, session_id: int, start: int) -> list[Event]:
     return [
-        Event(sequence=each.sequence, at=each.created_at, step=STEP.validate_python(each.content))
+        Event(
+            sequence=each.sequence,
+            at=each.created_at,
+            step=without_opaque_parts(STEP.validate_python(each.content)),
+        )
         for each in transcripts.steps_of(db, session_id, start)
     ]
 
