@@ -41,6 +41,8 @@ class SessionContext:
     egress: Egress | None = None
     # The call in progress, which keys whatever it must do only once.
     call_id: str = ""
+    # The name of a review's pass or check of findings. Empty in the main conversation.
+    conversation: str = ""
     # True while the session itself posts the agent's final answer.
     is_reply: bool = False
     # Set for the session's last post, which carries it.

@@ -73,7 +73,8 @@ async def _files_from_git(ctx: SessionContext) -> list[ChangedFile]:
 
 
 def mark_read(ctx: SessionContext, paths: Collection[str]) -> None:
-    seen = set(paths)
+    """A pass may still fail, so its files count only once it has submitted."""
+    seen = set() if ctx.conversation else set(paths)
     ctx.progress.unread_files = [path for path in ctx.progress.unread_files if path not in seen]
 
 

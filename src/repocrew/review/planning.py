@@ -1,6 +1,7 @@
 """Which passes a review takes."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from itertools import accumulate
 
 from pydantic import BaseModel
 
@@ -28,6 +29,8 @@ class ReviewPass(BaseModel, frozen=True):
     # Also the name of its conversation.
     name: str
     files: tuple[str, ...]
+    # The bytes of its diff.
+    size: int
     concern: str = ""
     # A file that is too large for one pass is read in pages, one pass each.
     page: int = 1
@@ -44,30 +47,28 @@ def plan_passes(
     return passes
 
 
-def affordable(passes: Sequence[ReviewPass], bytes_each: int, budget: float) -> list[ReviewPass]:
-    """The first passes, as many as the budget is likely to let finish, and at least one."""
-    return list(passes[: max(int(min(budget // bytes_each, MAX_PASSES)), 1)])
+def affordable(passes: Sequence[ReviewPass], overhead: int, budget: float) -> list[ReviewPass]:
+    """The first passes whose prompts the budget covers, and at least one. All are in bytes."""
+    totals = accumulate(each.size + overhead for each in passes[:MAX_PASSES])
+    return list(passes[: max(sum(total <= budget for total in totals), 1)])
 
 
 def _passes(
     material: ReviewMaterial, paths: Sequence[str], concern: str, room: int
 ) -> list[ReviewPass]:
-    parts = list(_parts(material, paths, room))
-    return [
-        ReviewPass(
-            name=concern if concern and len(parts) == 1 else f"{concern or 'bundle'} {number}",
-            files=tuple(files),
-            concern=concern,
-            page=page,
-            pages=pages,
-        )
-        for number, (files, page, pages) in enumerate(parts, 1)
-    ]
-
-
-def _parts(
-    material: ReviewMaterial, paths: Sequence[str], room: int
-) -> Iterator[tuple[list[str], int, int]]:
-    for files in split_into_bundles(material.sizes(paths, room), room):
-        pages = material.page(files, room).pages
-        yield from ((files, page, pages) for page in range(1, pages + 1))
+    sizes, passes = material.sizes(paths, room), list[ReviewPass]()
+    for files in split_into_bundles(sizes, room):
+        size = sum(sizes[path] for path in files)
+        pages = material.page(files, room).pages if size > room else 1
+        passes += [
+            ReviewPass(
+                name=f"{concern or 'bundle'} {len(passes) + page}",
+                files=tuple(files),
+                size=min(size, room),
+                concern=concern,
+                page=page,
+                pages=pages,
+            )
+            for page in range(1, pages + 1)
+        ]
+    return passes

@@ -67,7 +67,7 @@ async def submit(ctx: SessionContext, checked: CheckedReview) -> str:
         demand=demand,
         resolved=checked.resolved,
         silent=_says_nothing_new(ctx, permitted, demand, found, history.last),
-        files=None if _only_answers(ctx) else files,
+        files=None if only_answers(ctx) else files,
     )
     named = await mention_details(body, *(each.body for each in found.new.values()))
     write = review_intent(ctx).model_copy(
@@ -87,13 +87,13 @@ async def submit(ctx: SessionContext, checked: CheckedReview) -> str:
     return "\n".join([outcome, *dropped])
 
 
-def _only_answers(ctx: SessionContext) -> bool:
+def only_answers(ctx: SessionContext) -> bool:
     """The plain answer to a question is posted as a review, but it has judged nothing."""
     return ctx.session.origin.trigger == "mention" and ctx.is_reply
 
 
 async def _text(ctx: SessionContext, summary: str) -> ReviewText:
-    if _only_answers(ctx) or not ctx.reviews:
+    if only_answers(ctx) or not ctx.reviews:
         return ReviewText(summary)
     return ReviewText(summary, ctx.progress.unread_files, await skipped_in(ctx))
 
@@ -165,7 +165,7 @@ async def _send(
 async def _take_back(ctx: SessionContext, history: History, review: CheckedReview) -> None:
     """The review is posted, so a refusal here goes on the receipt and not back to the model."""
     try:
-        if not (ctx.restricted or _only_answers(ctx) or await _still_objects(ctx, history, review)):
+        if not (ctx.restricted or only_answers(ctx) or await _still_objects(ctx, history, review)):
             await dismiss_requests(ctx, history, also_of_this_head=review.event == "APPROVE")
         if review.resolved:
             await resolve(ctx, history, review.resolved)

@@ -4,9 +4,8 @@ import asyncio
 
 from repocrew.context.rendering import prose, show_comment, show_comments, show_review
 from repocrew.context.session import SessionContext
-from repocrew.github import NotFound
-from repocrew.review.history import history_of, resolved_ids
-from repocrew.text.incoming import as_data, visible_code
+from repocrew.review.pushes import show_earlier_reviews
+from repocrew.text.incoming import as_data
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.ci import failed_logs
 
@@ -34,7 +33,7 @@ TASKS = {
 
 
 async def briefing(ctx: SessionContext) -> tuple[list[str], str]:
-    sections = await asyncio.gather(_discussion(ctx), _earlier_reviews(ctx), _failures(ctx))
+    sections = await asyncio.gather(_discussion(ctx), show_earlier_reviews(ctx), _failures(ctx))
     background = [clip_middle("\n".join(section), BACKGROUND_BYTES) for section in sections]
     return background, "\n".join([await _task(ctx), *await _review_comments(ctx)])
 
@@ -78,36 +77,6 @@ async def _review_comments(ctx: SessionContext) -> list[str]:
         if review.body and review.author.login == event.actor:
             shown.insert(0, await show_review(review))
     return [clip_middle("\n".join(shown), BACKGROUND_BYTES)]
-
-
-async def _earlier_reviews(ctx: SessionContext) -> list[str]:
-    if ctx.progress.pull is None or not (history := await history_of(ctx)).last:
-        return []
-    last, head = history.last.head, ctx.pull.head_sha
-    resolved, changed = await asyncio.gather(resolved_ids(ctx, history), _changed(ctx, last, head))
-    findings = history.findings
-    still_open = [f"{f.id} {f.path}: {f.body[:300]}" for f in findings if f.id not in resolved]
-    settled = [f"{f.path}: {f.body[:150]}" for f in findings if f.id in resolved]
-    return [
-        f"You reviewed this pull request before, at {last[:12]}. Repeat no earlier finding. "
-        "Put the ids of open findings that are now fixed in `resolved`.",
-        changed,
-        as_data("your open findings", "\n".join(still_open) or "None."),
-        *([as_data("your resolved findings", "\n".join(settled))] if settled else []),
-    ]
-
-
-async def _changed(ctx: SessionContext, old: str, new: str) -> str:
-    if old == new:
-        return "Nothing has been pushed since."
-    try:
-        comparison = await ctx.repo.git.compare(old, new)
-    except NotFound:
-        comparison = None
-    if comparison is None or comparison.status != "ahead":
-        return "The branch has been rebased or rewritten since."
-    lines = [f"{file.filename} (+{file.additions} -{file.deletions})" for file in comparison.files]
-    return as_data("files changed since", visible_code("\n".join(lines)))
 
 
 async def _failures(ctx: SessionContext) -> list[str]:

@@ -99,11 +99,9 @@ class Gate:
         except NoAccess:
             raise
         except (ToolError, WorkspaceError, SandboxUnavailable, Refused, NotFound) as error:
-            return await self._record(
-                call, "\n\n".join(filter(None, [str(error), *remarks])), "error"
-            )
+            return await self._record(call, str(error), "error", remarks)
         remarks += [await each.after_call(call, text) for each in self._extensions]
-        return await self._record(call, "\n\n".join(filter(None, [text, *remarks])), "done")
+        return await self._record(call, text, "done", remarks)
 
     async def _clear(self, call: Call, tool: Tool, remarks: list[str]) -> Call:
         """Returns the call as it may run, or raises. Adds what hooks say to `remarks`."""
@@ -173,10 +171,19 @@ class Gate:
             raise _Rejected(f"{by} rejected this call, so it was not run. {note}".strip())
 
     async def _record(
-        self, call: Call, text: str, outcome: Literal["done", "error", "rejected"]
+        self,
+        call: Call,
+        text: str,
+        outcome: Literal["done", "error", "rejected"],
+        remarks: Sequence[str] = (),
     ) -> Result:
-        text = self._ctx.services.redact(f"Error: {text}" if outcome == "error" else text)
-        clipped = clip_middle(text, MAX_RESULT_BYTES)
+        # They are clipped apart, so that what extensions add cannot cost a file its middle.
+        parts = [
+            f"Error: {text}" if outcome == "error" else text,
+            "\n\n".join(filter(None, remarks)),
+        ]
+        redacted = map(self._ctx.services.redact, filter(None, parts))
+        clipped = "\n\n".join(clip_middle(part, MAX_RESULT_BYTES) for part in redacted)
         await self._journal.record(
             Result(call_id=call.id, name=call.name, text=clipped, outcome=outcome)
         )

@@ -1,7 +1,9 @@
 """The system prompt, and the first message of a session."""
 
 import asyncio
+import sys
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
@@ -29,38 +31,61 @@ def _guidance(name: str) -> str:
     return (files("repocrew.sessions") / "guidance" / f"{name}.md").read_text("utf-8").strip()
 
 
+@dataclass(frozen=True)
+class PromptFrame:
+    """All of a first prompt but the diff, which goes between `item` and `task`."""
+
+    system: str
+    item: str
+    task: str
+
+    def around(self, diff: str, more_instructions: str = "") -> Prompt:
+        user = joined(self.item, diff, self.task)
+        return Prompt(system=joined(self.system, more_instructions), user=user)
+
+
 async def first_prompt(
     ctx: SessionContext, tools: Collection[str], extensions: Sequence[Extension], window: int | None
 ) -> Prompt:
-    supplied = [await each.instructions() for each in extensions]
-    system = _joined(*await _system(ctx, tools), *supplied)
-    item = ctx.session.origin.event.item
-    shown = await show_item(item, ctx.progress.pull) if item else ""
-    (background, task), diff = await asyncio.gather(briefing(ctx), _diff(ctx, tools, window))
-    user = _joined(
-        f"Today is {now():%Y-%m-%d}.", shown, diff, *background, *_limits(ctx, tools), task
+    frame, diff = await asyncio.gather(
+        prompt_frame(ctx, tools, extensions, ctx.crew.files.instructions), _diff(ctx, tools, window)
     )
+    return frame.around(diff)
+
+
+async def prompt_frame(
+    ctx: SessionContext,
+    tools: Collection[str],
+    extensions: Sequence[Extension],
+    rules: str,
+    max_item_bytes: int = sys.maxsize,
+) -> PromptFrame:
+    guidance = [ctx.agent.kind, *(["commits"] if "commit" in tools else [])]
+    supplied = [await each.instructions() for each in extensions]
+    item = ctx.session.origin.event.item
+    shown = clip_middle(await show_item(item, ctx.progress.pull), max_item_bytes) if item else ""
+    background, task = await briefing(ctx)
     additions = [await each.on_prompt(task) for each in extensions]
-    return Prompt(system=system, user=_joined(user, *additions))
+    return PromptFrame(
+        system=joined(await system_prompt(ctx, guidance, rules), *supplied),
+        item=joined(f"Today is {now():%Y-%m-%d}.", shown),
+        task=joined(*background, *_limits(ctx, tools), task, *additions),
+    )
 
 
-def _joined(*parts: str) -> str:
+def joined(*parts: str) -> str:
     return "\n\n".join(part.strip() for part in parts if part.strip())
 
 
-async def _system(ctx: SessionContext, tools: Collection[str]) -> list[str]:
+async def system_prompt(ctx: SessionContext, guidance: Sequence[str], rules: str) -> str:
     agent, repository = ctx.agent, ctx.session.repository.full_name
-    parts = [
+    own = agent.instructions_for(await prose(ctx.session.origin.task))
+    return joined(
         _guidance("common").format(name=agent.handle, repository=repository, tag=DATA_TAG),
-        _guidance(agent.kind),
-    ]
-    if "commit" in tools:
-        parts.append(_guidance("commits"))
-    if rules := ctx.crew.files.instructions:
-        parts.append(f"# The repository's instructions\n\n{rules}")
-    if own := agent.instructions_for(await prose(ctx.session.origin.task)):
-        parts.append(f"# Your instructions\n\n{own}")
-    return parts
+        *map(_guidance, guidance),
+        rules and f"# The repository's instructions\n\n{rules}",
+        own and f"# Your instructions\n\n{own}",
+    )
 
 
 def _limits(ctx: SessionContext, tools: Collection[str]) -> list[str]:
@@ -83,7 +108,7 @@ async def _diff(ctx: SessionContext, tools: Collection[str], window: int | None)
     if ctx.progress.pull is None:
         return ""
     diff = await pull_diff(ctx)
-    page = await asyncio.to_thread(diff.page, _room_for_diff(ctx, window))
+    page = await asyncio.to_thread(diff.page, room_for_diff(ctx, window))
     # A plain rename has no patch, and nothing to read.
     to_read = [file for file in diff.files if file.patch or file.status != "renamed"]
     ctx.progress.unread_files = [file.path for file in to_read]
@@ -92,14 +117,18 @@ async def _diff(ctx: SessionContext, tools: Collection[str], window: int | None)
         return as_data("diff", page.text)
     names = clip_middle(visible_code("\n".join(unread[:MAX_NAMED_FILES])), 6_000)
     advice = " Read those that matter with `get_diff`." if "get_diff" in tools else ""
-    return _joined(
+    return joined(
         as_data("diff", page.text),
         f"{len(unread)} changed files are not shown whole.{advice}",
         as_data("files not shown", names),
     )
 
 
-def _room_for_diff(ctx: SessionContext, window: int | None) -> int:
+def room_for_diff(ctx: SessionContext, window: int | None) -> int:
     room = min(window * BYTES_PER_TOKEN // 2, MAX_DIFF_BYTES) if window else DIFF_BYTES
-    tokens = tighter_limit(ctx.agent.max_tokens, ctx.policy.token_budget_per_session)
-    return int(tighter_limit(room, tokens * BYTES_PER_TOKEN // 2))
+    return int(tighter_limit(room, token_budget(ctx) * BYTES_PER_TOKEN // 2))
+
+
+def token_budget(ctx: SessionContext) -> float:
+    """0 if there is no limit."""
+    return tighter_limit(ctx.agent.max_tokens, ctx.policy.token_budget_per_session)

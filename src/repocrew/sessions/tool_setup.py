@@ -11,6 +11,7 @@ from repocrew.extensions.hooks.events import Hooks
 from repocrew.extensions.hooks.running import HookRunner
 from repocrew.extensions.mcp.servers import Servers
 from repocrew.extensions.memory import MemoryExtension, remember
+from repocrew.extensions.path_rules import PathRules
 from repocrew.extensions.programs import Programs
 from repocrew.extensions.secrets import egress_of
 from repocrew.extensions.skills import Skills, load_skill
@@ -40,6 +41,9 @@ def _in_process(
     extensions: list[Extension] = []
     if ctx.agent.skills or "load_skill" in names:
         extensions.append(Skills(ctx, on_demand="load_skill" in names))
+    # A reviewer has the rules for the changed files in its prompt.
+    if not (ctx.reviews or ctx.agent.entry_point):
+        extensions.append(PathRules(ctx))
     if ctx.agent.memory:
         extensions.append(MemoryExtension(ctx))
     if "delegate" in names and len(ctx.session.origin.callers) < MAX_DEPTH:
