@@ -1,14 +1,23 @@
 """Models and endpoints that do not behave as OpenAI's documentation says."""
 
 import json
+from collections import Counter
 
 import pytest
 
 from repocrew.simulator.model import Call, call, completion, http_error, say
 from repocrew.store import transcripts
 from tests.support.api import Api
-from tests.support.reviewing import asked, check_of, finding, open_change, review, reviewed
-from tests.support.site import MODEL_KEY, Held, agent, bot_comments, free_port
+from tests.support.reviewing import (
+    asked,
+    check_of,
+    finding,
+    open_change,
+    review,
+    reviewed,
+    reviewer,
+)
+from tests.support.site import MODEL_KEY, Held, agent, agent_of, bot_comments, free_port
 
 READ = {"name": "read_file", "arguments": {"path": "README.md"}}
 
@@ -31,6 +40,41 @@ async def test_a_call_written_as_text_counts_if_the_tool_was_offered(site):
 
     assert ["# A project" in each for each in site.model.requests[-1].results] == [True] * 3
     assert (await repo.get("/issues/1"))["state"] == "open"
+
+
+async def test_a_call_in_a_models_own_syntax_is_run_and_not_posted(site):
+    written = "<function=read_file><parameter=path>README.md</parameter></function>"
+    site.script(say(f"<tool_call>{written}</tool_call>"), review(body="Read."))
+    repo, _ = await reviewed(site)
+
+    [posted] = await repo.reviews(1)
+    assert "# A project" in site.model.requests[1].last_result
+    assert ("Read." in posted["body"], "read_file" in posted["body"]) == (True, False)
+
+
+async def test_a_non_answer_is_sent_back_and_is_never_a_review(site):
+    malformed = completion({"content": "call:read_file{"}, finish_reason="MALFORMED_FUNCTION_CALL")
+    announces = say("Let me look at the callers first.")
+    scripts = {
+        "broken": [malformed],
+        "idle": [announces],
+        "mended": [malformed, announces, review(body="Mended.")],
+        "wordy": [say("Line 43 calls the wrong function."), say("See above.")],
+    }
+    site.script(**scripts)
+    repo, head = await reviewed(site, **dict.fromkeys(scripts, reviewer()))
+
+    checks = {each["name"]: each["conclusion"] for each in await repo.check_runs(head)}
+    assert checks == {
+        "broken": "failure",
+        "idle": "failure",
+        "mended": "success",
+        "wordy": "success",
+    }
+    posted = sorted(each["body"] for each in await repo.reviews(1))
+    assert (len(posted), "Mended." in posted[0], "Line 43" in posted[1]) == (2, True, True)
+    asked_for = Counter(map(agent_of, site.model.requests))
+    assert asked_for == {"broken": 3, "idle": 2, "mended": 3, "wordy": 2}
 
 
 async def test_arguments_that_end_mid_string_are_not_run(site):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, Stopped
 from repocrew.llm.answer import Answer
+from repocrew.sessions import non_answers
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.journal import Journal
 from repocrew.sessions.model_caller import ModelCaller
@@ -45,13 +46,14 @@ class ModelLoop:
 
     async def _conclude(self, answer: Answer) -> None:
         progress, told = self.ctx.progress, self.journal.transcript.told
-        if not (answer.text or self._has_acted()):
-            if told["empty_answer"]:
-                raise Stopped("failure", "The model stopped without an answer.")
-            await self.journal.record(Message(text=EMPTY_ANSWER, reason="empty_answer"))
+        if correction := self._correction(answer):
+            await self.journal.record(correction)
             return
+        text = answer.text
+        if self._would_post_as_review(answer):
+            text = non_answers.review_in_text(answer, self.journal.transcript)
         for extension in self.extensions:
-            if reason := await extension.before_stop(answer.text, told["sent_on"]):
+            if reason := await extension.before_stop(text, told["sent_on"]):
                 await self.journal.record(Message(text=reason, reason="sent_on"))
                 return
         reason = "The review is in." if self._review_is_in() else "The agent finished."
@@ -59,7 +61,27 @@ class ModelLoop:
             progress.note("It was told to finish, as its budget allowed no further turn.")
         if answer.cut_short and not answer.calls:
             progress.incomplete, reason = True, "The model endpoint cut the answer short."
-        await self.journal.record(Stop(conclusion="success", reason=reason, answer=answer.text))
+        await self.journal.record(Stop(conclusion="success", reason=reason, answer=text))
+
+    def _correction(self, answer: Answer) -> Message | None:
+        """What to tell a model that stopped without answering. Raises once it has been told."""
+        transcript = self.journal.transcript
+        if correction := non_answers.correction_for_broken_call(answer, transcript):
+            return correction
+        if not (answer.text or self._has_acted()):
+            if transcript.told["empty_answer"]:
+                raise Stopped("failure", "The model stopped without an answer.")
+            return Message(text=EMPTY_ANSWER, reason="empty_answer")
+        if self._would_post_as_review(answer) and "submit_review" in self.gate.tools:
+            return non_answers.request_to_submit(transcript)
+        return None
+
+    def _would_post_as_review(self, answer: Answer) -> bool:
+        ctx, progress = self.ctx, self.ctx.progress
+        is_reviewer = ctx.agent.kind == "review" and progress.pull
+        has_replied = progress.reviewed or progress.last_reply or ctx.session.answers_a_caller
+        was_rejected = self.journal.transcript.rejected & {"post_comment", "submit_review"}
+        return bool(answer.text and is_reviewer and not has_replied and not was_rejected)
 
     def _has_acted(self) -> bool:
         done = {r.name for r in self.journal.transcript.results.values() if r.outcome == "done"}
