@@ -1,5 +1,6 @@
 """Builds each part of the application once, and passes it to the parts that need it."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -47,8 +48,11 @@ def redactor_for(settings: Settings) -> Redactor:
 async def open_services(settings: Settings, redact: Redactor) -> AsyncIterator[Services]:
     credentials = settings.credentials()
     redact.add(credentials.private_key, "the App's private key")
+    objects = ObjectStores(settings.data_dir / "repositories")
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+        # If an interrupted fetch filled the disk, the database could not be opened.
+        await asyncio.to_thread(objects.remove_leftovers)
         vault = open_vault(settings)
     except OSError as error:
         raise SettingsError(f"REPOCREW_DATA_DIR cannot be used: {error}") from error
@@ -65,6 +69,7 @@ async def open_services(settings: Settings, redact: Redactor) -> AsyncIterator[S
             credentials.app_id,
             credentials.private_key,
             writes_per_minute=settings.github_writes_per_minute,
+            on_token=redact.add_installation_token,
         )
         sandbox = await probed_sandbox(settings)
         if sandbox.unavailable:
@@ -80,7 +85,7 @@ async def open_services(settings: Settings, redact: Redactor) -> AsyncIterator[S
             models=await stack.enter_async_context(
                 Models(wait_seconds=settings.model_wait_seconds)
             ),
-            objects=ObjectStores(settings.data_dir / "repositories"),
+            objects=objects,
             sandbox=sandbox,
         )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from repocrew.github import Unavailable
 from repocrew.workspace import Workspace, WorkspaceError
 
 
@@ -117,3 +118,35 @@ async def test_sweep_spares_a_store_in_use_and_loses_no_edit(workspace_of, store
     await tiny.sweep()
     assert kept(stores) == []
     assert await workspace.list() == "a\nb"
+
+
+async def test_a_failed_fetch_leaves_no_partial_pack(origin, stores, tmp_path):
+    sha = origin.commit({"noise": os.urandom(300_000)})
+    breaks_off = tmp_path / "breaks-off"
+    breaks_off.write_text('#!/bin/sh\n"$@" | head -c 200000\n')
+    breaks_off.chmod(0o755)
+    config = tmp_path / "config"
+    config.write_text(f"[uploadpack]\npackObjectsHook = {breaks_off}\n")
+
+    async def remote(_renew):
+        return origin.folder.as_uri(), {"GIT_CONFIG_GLOBAL": str(config)}
+
+    objects = stores.open(1, remote)
+    with pytest.raises(Unavailable, match="early EOF"):
+        await Workspace(objects, sha).list()
+
+    assert list(objects.folder.glob("objects/pack/*")) == []
+
+
+async def test_what_a_killed_fetch_left_is_removed_unless_a_fetch_is_running(
+    workspace_of, objects, stores
+):
+    await workspace_of({"a": "1"}).list()
+    partial = objects.folder / "objects/pack/tmp_pack_AbCdEf"
+    partial.write_bytes(b"PACK")
+
+    async with objects.fetching():
+        stores.remove_leftovers()
+    assert partial.exists()
+    stores.remove_leftovers()
+    assert not partial.exists()

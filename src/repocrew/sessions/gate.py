@@ -4,11 +4,13 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
+
 from repocrew.agents import toolset
 from repocrew.context.errors import ToolError
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
-from repocrew.github import NoAccess, NotFound, Refused
+from repocrew.github import NoAccess, NotFound, Refused, Unavailable
 from repocrew.llm.answer import Call
 from repocrew.sandbox import SandboxUnavailable
 from repocrew.sessions.journal import Journal
@@ -30,6 +32,16 @@ PUT_OFF = (
 INTERRUPTED = (
     "This call was interrupted by a restart, and may or may not have taken effect. "
     "It was not run again. Check, and call it again if that is safe."
+)
+
+
+# A command needs GitHub only before it runs. Once its start is stored, a repeated step would
+# report it as interrupted, so it waits here, within the session's time limit.
+_wait_out_outages = retry(
+    retry=retry_if_exception_type(Unavailable),
+    wait=wait_exponential(max=30),
+    stop=stop_after_delay(3600),
+    reraise=True,
 )
 
 
@@ -91,9 +103,11 @@ class Gate:
         try:
             call = await self._clear(call, tool, remarks)
             arguments = tool.parse(call.arguments)
+            action = tool.action
             if tool.traits.effect == "run":
                 await self._journal.record(Started(call_id=call.id))
-            text = await tool.action(self._ctx, **arguments)
+                action = _wait_out_outages(action)
+            text = await action(self._ctx, **arguments)
         except _Rejected as rejection:
             return await self._record(call, str(rejection), "rejected")
         except NoAccess:

@@ -6,9 +6,16 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 
 import sqlalchemy as sa
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
+from tenacity import (
+    AsyncRetrying,
+    RetryError,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 from repocrew import logs
 from repocrew.catalog.policies import policy_of
@@ -38,14 +45,16 @@ from repocrew.store.models import Conclusion, Session
 from repocrew.store.transcripts import StoredEdit
 from repocrew.tools.commands import remove_folder
 from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.objects import FetchUnavailable
 
 log = logging.getLogger(__name__)
 
 # The messages of these errors tell a person what to fix.
 EXPLAINED = (ModelError, GitHubError, WorkspaceError, SettingsError)
 
-# Every step is safe to repeat, so a session can wait out a short GitHub outage.
-_retry_outages = retry(
+# Every step is safe to repeat. These tries save a short outage from costing a new round.
+_retry_outages = partial(
+    AsyncRetrying,
     retry=retry_if_exception_type(Unavailable),
     wait=wait_exponential(),
     stop=stop_after_attempt(5),
@@ -153,7 +162,7 @@ class Round:
                 await journal.record(Stop(conclusion=stopped.conclusion, reason=stopped.reason))
             stop = transcript.stop
             assert stop
-            await _retry_outages(close)(ctx, gate, transcript, stop)
+            await _retry_outages()(close, ctx, gate, transcript, stop)
             for extension in extensions:
                 await extension.on_end(stop.conclusion)
         return stop
@@ -206,17 +215,37 @@ class Round:
 
 
 async def _drive(ctx: SessionContext, transcript: Transcript, driver: Driver) -> None:
-    minutes, advance = ctx.policy.max_session_minutes, _retry_outages(driver.advance)
+    minutes = ctx.policy.max_session_minutes
     clock = asyncio.timeout(60 * minutes - ctx.progress.seconds if minutes else None)
     try:
         async with clock:
             while transcript.stop is None:
-                await advance()
+                await _advance(ctx, driver)
     except TimeoutError:
         if not clock.expired():
             raise
         # The last step may have been stored all the same, so this is no `Stopped`.
         reason = f"The session reached its limit of {minutes:g} minutes."
         raise OutOfTime(await driver.interrupted(reason)) from None
+    except Unavailable:
+        raise
     except EXPLAINED as error:
+        raise Stopped("failure", str(error)) from error
+
+
+async def _advance(ctx: SessionContext, driver: Driver) -> None:
+    """Raises `Unavailable` if GitHub is down, so that the engine waits and repeats the round.
+
+    A request that keeps failing while GitHub answers others fails the session instead.
+    """
+
+    async def check_github(_: object) -> None:
+        await ctx.repo.git.head(ctx.session.repository.default_branch)
+
+    try:
+        await _retry_outages(before_sleep=check_github, reraise=False)(driver.advance)
+    except RetryError as tries:
+        error = tries.last_attempt.exception()
+        if isinstance(error, FetchUnavailable):
+            raise error from None
         raise Stopped("failure", str(error)) from error

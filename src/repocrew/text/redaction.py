@@ -49,7 +49,7 @@ class Redactor:
         # Each spelling of each secret, longest first, with the name that messages give it.
         self._secrets: dict[str, str] = {}
         # There are too many of these to search for one by one, and GitHub ends them after an hour.
-        self._installation_tokens = TTLCache[str, bool](_MAX_INSTALLATION_TOKENS, ttl=3600)
+        self._installation_tokens: TTLCache[str, bool] = TTLCache(_MAX_INSTALLATION_TOKENS, 3600)
         self._outer = outer
         self._inner: dict[str, Redactor] = {}
         for value in values:

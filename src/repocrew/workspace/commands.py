@@ -3,6 +3,7 @@
 import signal
 from dataclasses import dataclass, field
 
+from repocrew.github import Unavailable
 from repocrew.sandbox import Egress, ProcessResult, Sandbox
 from repocrew.workspace.display import shown
 from repocrew.workspace.errors import WorkspaceError
@@ -105,6 +106,6 @@ class CommandFolder:
             return [], ["any change, since the sandbox folder had to be discarded."]
         try:
             result = await harvest(self._mirror, self.workspace)
-        except WorkspaceError as error:
+        except (WorkspaceError, Unavailable) as error:  # The command has run, and must not again.
             return [], [f"any of the command's changes. {error}"]
         return result.kept, result.reasons

@@ -7,8 +7,8 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -18,9 +18,10 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 from repocrew.github import Unavailable
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import Git, GitError
+from repocrew.workspace.locks import lock_file, locked, try_lock
 
 Remote = Callable[[bool], Awaitable[tuple[str, Mapping[str, str]]]]
-"""Gives the repository's URL, and an environment that authenticates git there: anew, if asked."""
+"""Returns the repository's URL and git's credentials for it. True asks for a new token."""
 
 FETCH_SECONDS = 600
 FETCH_ATTEMPTS = 3
@@ -30,14 +31,19 @@ MAX_PACKS = 200
 _SHA = re.compile(r"[0-9a-f]{40}")
 _DAMAGE = re.compile(r"is (corrupt|empty)|bad (object|file)|unable to read|not a tree object")
 _OUTAGE = re.compile(
-    r"returned error: (5\d\d|429)|could not read Username|Authentication failed|Empty reply"
+    r"returned error: (5\d\d|408|429)|could not read Username|Authentication failed|Empty reply"
     r"|RPC failed|early EOF|hung up|Failed to connect|Could not resolve|Connection reset"
-    r"|Recv failure|timed out|too slow"
+    r"|Recv failure|timed out|too slow|transfer closed|unexpected disconnect|CONNECT tunnel failed"
+    r"|gnutls_handshake|GnuTLS recv error|SSL_ERROR_SYSCALL|SSL_read"
 )
 _ROUTE_TO_GITHUB = (
     *("https_proxy", "HTTPS_PROXY", "http_proxy", "no_proxy", "NO_PROXY"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"),
 )
+
+
+class FetchUnavailable(Unavailable):
+    """GitHub's git service is down, which it can be while its API is up."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +58,20 @@ class ObjectStores:
         return Objects(self.root.absolute() / f"{repository_id}.git", remote)
 
     async def sweep(self) -> None:
-        """Drops idle stores, then the least recently used past the limit. None that is in use."""
+        """Removes idle stores, and the least recently used past the limit, unless in use."""
         await asyncio.to_thread(self._sweep)
 
-    def _sweep(self) -> None:
+    def remove_leftovers(self) -> None:
+        """Frees the space that interrupted fetches and evictions hold. It needs none itself."""
         for leftover in self.root.glob("*.trash"):
             shutil.rmtree(leftover, ignore_errors=True)
+        for folder in self.root.glob("*.git"):
+            with lock_file(folder.with_suffix(".fetch")) as lock:
+                if try_lock(lock, fcntl.LOCK_EX):
+                    _remove_partial_packs(folder)
+
+    def _sweep(self) -> None:
+        self.remove_leftovers()
         stores = [(_last_use(folder), _size(folder), folder) for folder in self.root.glob("*.git")]
         total = sum(size for _, size, _ in stores)
         oldest_kept = time.time() - self.max_idle.total_seconds()
@@ -79,7 +93,7 @@ class Objects:
         """Git on a store that has these commits, and that is not evicted meanwhile."""
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         try:
-            async with _locked(self.folder.with_suffix(".use"), fcntl.LOCK_SH) as use:
+            async with locked(self.folder.with_suffix(".use"), fcntl.LOCK_SH) as use:
                 os.utime(use)
                 await self._provide([commit for commit in commits if commit])
                 yield Git(self.folder)
@@ -110,7 +124,7 @@ class Objects:
 
     def fetching(self) -> AbstractAsyncContextManager[int]:
         """The lock that `fetch` needs. One process fetches into a store at a time."""
-        return _locked(self.folder.with_suffix(".fetch"), fcntl.LOCK_EX)
+        return locked(self.folder.with_suffix(".fetch"), fcntl.LOCK_EX)
 
     async def remote_has_tags(self) -> bool:
         url, env = await self._connection(renew=False)
@@ -131,8 +145,8 @@ class Objects:
                         await self._fetch_once(options, refspecs, lock, renew=is_retry)
         except GitError as error:
             if _OUTAGE.search(error.stderr):
-                # Nothing that the model could act on, so the step is repeated.
-                raise Unavailable(0, str(error)) from error
+                # The model could not act on this, so the step is repeated instead.
+                raise FetchUnavailable(0, str(error)) from error
             raise
         except TimeoutError:
             raise WorkspaceError(f"Fetching the code took over {FETCH_SECONDS} s.") from None
@@ -142,12 +156,15 @@ class Objects:
     ) -> None:
         await asyncio.to_thread(_clear_interrupted_fetch, self.folder)
         url, env = await self._connection(renew=renew)
-        await Git(self.folder).run(
-            *("fetch", "--quiet", *options, "--no-write-fetch-head"),
-            *("--no-auto-maintenance", "--no-recurse-submodules", "--", url, *refspecs),
-            env=env,
-            keep_open=[lock],  # A fetch that outlives a killed server must still exclude others.
-        )
+        try:
+            await Git(self.folder).run(
+                *("fetch", "--quiet", *options, "--no-write-fetch-head"),
+                *("--no-auto-maintenance", "--no-recurse-submodules", "--", url, *refspecs),
+                env=env,
+                keep_open=[lock],  # A fetch that outlives a killed server still excludes others.
+            )
+        finally:
+            _remove_partial_packs(self.folder)
 
     async def _connection(self, *, renew: bool) -> tuple[str, Mapping[str, str]]:
         """The repository's URL, and the environment in which git can reach it."""
@@ -158,7 +175,7 @@ class Objects:
 
 
 def _create(folder: Path) -> None:
-    """The least that git takes for a bare repository. HEAD comes last, and marks it whole."""
+    """Makes a minimal bare repository. HEAD is written last, so it shows that the rest exists."""
     if (folder / "HEAD").exists():
         return
     for part in ("objects", "refs/commits", "snapshots"):
@@ -174,10 +191,21 @@ def _clear_interrupted_fetch(folder: Path) -> None:
             leftover.unlink(missing_ok=True)
 
 
+def _remove_partial_packs(folder: Path) -> None:
+    """git leaves what it had received when a fetch fails. The caller holds the fetch lock."""
+    # Pending edits are imported through files of the same name. A later call gets what is skipped.
+    if not (leftovers := list(folder.glob("objects/pack/tmp_*"))):
+        return
+    with suppress(FileNotFoundError), lock_file(folder / "objects") as imports:
+        if try_lock(imports, fcntl.LOCK_EX):
+            for leftover in leftovers:
+                leftover.unlink(missing_ok=True)
+
+
 def _evict(folder: Path) -> bool:
     trash = folder.with_name(f"{uuid.uuid4().hex}.trash")
-    with _lock_file(folder.with_suffix(".use")) as use:
-        if not _try_lock(use, fcntl.LOCK_EX) or not folder.exists():
+    with lock_file(folder.with_suffix(".use")) as use:
+        if not try_lock(use, fcntl.LOCK_EX) or not folder.exists():
             return False
         folder.rename(trash)
     shutil.rmtree(trash, ignore_errors=True)
@@ -185,7 +213,7 @@ def _evict(folder: Path) -> bool:
 
 
 def _last_use(folder: Path) -> float:
-    with _lock_file(folder.with_suffix(".use")) as use:
+    with lock_file(folder.with_suffix(".use")) as use:
         return os.fstat(use).st_mtime
 
 
@@ -198,26 +226,3 @@ def _size(folder: Path) -> int:
             except FileNotFoundError:  # One of git's temporary files.
                 continue
     return total
-
-
-@asynccontextmanager
-async def _locked(path: Path, kind: int) -> AsyncIterator[int]:
-    """A lock that the kernel releases when its holder dies. Polled, so waiting can be cancelled."""
-    with _lock_file(path) as descriptor:
-        while not _try_lock(descriptor, kind):  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
-        yield descriptor
-
-
-@contextmanager
-def _lock_file(path: Path) -> Iterator[int]:
-    with path.open("ab") as file:
-        yield file.fileno()
-
-
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

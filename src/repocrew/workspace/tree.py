@@ -1,6 +1,7 @@
 """One commit's files, read from the object store."""
 
 import asyncio
+import fcntl
 import posixpath
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -10,6 +11,7 @@ from typing import Self
 from repocrew.workspace.display import shown
 from repocrew.workspace.edits import FOLDER, LINK, Edit, fingerprint
 from repocrew.workspace.git import Git, GitError, records
+from repocrew.workspace.locks import locked
 from repocrew.workspace.paths import parents
 
 EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -122,10 +124,10 @@ class Tree:
         if memo.exists() and len(sha := memo.read_text()) == len(EMPTY):
             return Tree(self.git, sha)
         script = b"".join(_import_script(self.sha, edits))
-        sha = (
-            (await self.git.run("fast-import", "--quiet", "--done", stdin=script)).decode().strip()
-        )
-        memo.write_text(sha)
+        # The lock keeps the import's temporary files from being taken for a failed fetch's.
+        async with locked(self.git.folder / "objects", fcntl.LOCK_SH):
+            printed = await self.git.run("fast-import", "--quiet", "--done", stdin=script)
+        memo.write_text(sha := printed.decode().strip())
         return Tree(self.git, sha)
 
     async def as_commit(self, *parent_commits: str, message: str = "local") -> str:

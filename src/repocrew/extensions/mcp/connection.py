@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 from mcp import Client, types
 from mcp.client import MCPMessage, SendNext, Transport
 from mcp.shared.exceptions import MCPError, SessionNotFoundError
-from tenacity import retry, retry_if_exception_type, stop_after_attempt
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from repocrew.context.errors import ToolError
 from repocrew.extensions.mcp.transports import Watch
 from repocrew.tools.tool import Json
 
 T = TypeVar("T")
+Question = Callable[[Client], Coroutine[Any, Any, T]]
 
 START_SECONDS = 60
 CLOSE_SECONDS = 2
@@ -70,8 +71,12 @@ class Connection:
         if task:
             await task.close()
 
-    @retry(retry=retry_if_exception_type(_SessionExpired), stop=stop_after_attempt(2), reraise=True)
-    async def _ask(self, question: Callable[[Client], Coroutine[Any, Any, T]], seconds: float) -> T:
+    async def _ask(self, question: Question[T], seconds: float) -> T:
+        expiry = retry_if_exception_type(_SessionExpired)
+        retrying = AsyncRetrying(retry=expiry, stop=stop_after_attempt(2), reraise=True)
+        return await retrying(self._ask_once, question, seconds)
+
+    async def _ask_once(self, question: Question[T], seconds: float) -> T:
         if self._task and self._task.watch.failure.done():
             await self.close()
         if self._task is None:
