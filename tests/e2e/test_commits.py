@@ -217,7 +217,7 @@ async def test_merge_base_and_push_fix_work_on_the_pull_requests_branch(site):
 
 
 async def test_a_commit_on_a_persons_pull_request_is_proposed_to_its_branch(site):
-    site.script(call("merge_base"), FIX, COMMIT, say("Done."))
+    site.script(call("merge_base"), call("merge_base", abort=True), FIX, COMMIT, say("Done."))
     repo = await site.repo({"calc.py": BROKEN, "a.txt": "a\n"}, coder=PUSHER)
     head = await repo.push("change", {"a.txt": "ours\n"})
     await repo.push("main", {"a.txt": "theirs\n"})

@@ -16,7 +16,8 @@ DEFAULT_TOOLS = {
     "review": f"{ON_PULLS} get_checks get_workflow_run_log get_issue submit_review",
     "chat": CHAT,
     "code": f"{CHAT} write_file edit_file delete_file rename_file commit open_pull_request"
-    " run_command request_review update_issue create_issue",
+    " run_command request_review update_issue create_issue merge_base update_pull_request"
+    " reply_to_thread",
     "triage": f"{COMMON} get_issue search_issues update_issue create_issue",
     "custom": f"{ON_PULLS} get_issue search_issues create_issue",
 }

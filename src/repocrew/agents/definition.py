@@ -262,6 +262,8 @@ class AgentDefinition(Part):
         if self.readonly:
             granted &= toolset.KEPT_WHEN_READONLY
         denied = set(self.disallowed_tools)
+        if "commit" in denied and "merge_base" not in self.tools:
+            denied.add("merge_base")
         return frozenset(
             tool for tool in granted if denied.isdisjoint(toolset.covering_tools(tool))
         )

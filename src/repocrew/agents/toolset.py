@@ -25,8 +25,10 @@ class ToolTraits:
     readonly: bool = False
     # What hooks written for other tools call it. Claude Code's name comes first.
     hook_names: str = ""
-    # It shows what these tools show, so a denial or a hook that covers one of them covers it too.
+    # It does part of what these tools do, so a denial or a hook for one of them covers it too.
     covered_by: str = ""
+    # Unless an agent lists it, it works only on a pull request that the agent opened.
+    own_pull_only: bool = False
 
 
 _reads = partial(ToolTraits, group="reading", outsiders=True, readonly=True)
@@ -68,8 +70,15 @@ TRAITS = {
     "record_verdict": _replies(effect="edit", pauses_from=None),
     "commit": _commits("code"),
     "push_fix": _commits(),
-    "merge_base": _commits(),
+    "merge_base": _commits("code", own_pull_only=True),
     "open_pull_request": _writes("code", pauses_from="commits"),
+    "update_pull_request": _writes(
+        "code",
+        pauses_from="commits",
+        own_pull_only=True,
+        covered_by="open_pull_request update_issue",
+    ),
+    "reply_to_thread": _writes("code", own_pull_only=True, covered_by="post_comment"),
     "run_command": ToolTraits(
         "code", effect="run", pauses_from="commits", hook_names="Bash terminal"
     ),

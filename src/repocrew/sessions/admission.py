@@ -6,11 +6,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from repocrew.sessions.scheduler import Scheduler
+from repocrew.store.linked_items import on_linked_items
 from repocrew.store.models import LIVE
 from repocrew.store.prepared import Prepared, Row, given
 from repocrew.store.tables import sessions
-
-QUEUE_BEHIND_OTHERS = {"mention", "api"}
+from repocrew.triggers.matching import TAKING_OVER
 
 _HERE = sessions.c.repository_id == given("repository")
 _QUEUED = Prepared(
@@ -58,15 +58,9 @@ def hand_over(db: sa.Connection, scheduler: Scheduler, session_id: int, **values
 def _is_held_up(db: sa.Connection, queued: Row) -> bool:
     if queued.waits_for:
         ahead = sa.and_(sessions.c.id == queued.waits_for, sessions.c.state.in_(LIVE))
-    elif queued.trigger in QUEUE_BEHIND_OTHERS and queued.number:
+    elif queued.trigger in TAKING_OVER and queued.number:
         ahead = sa.and_(
-            sa.or_(
-                *(
-                    sa.and_(sessions.c.repository_id == queued.repository_id, on == queued.number)
-                    for on in (sessions.c.number, sessions.c.opened_pull)
-                )
-            ),
-            sessions.c.agent == queued.agent,
+            on_linked_items(db, queued.repository_id, queued.agent, queued.number),
             sessions.c.id < queued.id,
             sessions.c.state != "completed",
         )

@@ -5,9 +5,11 @@ import asyncio
 from repocrew.context.rendering import prose, show_comment, show_comments, show_review
 from repocrew.context.session import SessionContext
 from repocrew.review.pushes import show_earlier_reviews
+from repocrew.store.models import Origin
 from repocrew.text.incoming import as_data
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.ci import failed_logs
+from repocrew.triggers.events import Event
 
 MAX_FAILED_RUNS = 10
 BACKGROUND_BYTES = 60_000
@@ -35,17 +37,21 @@ TASKS = {
 async def briefing(ctx: SessionContext) -> tuple[list[str], str]:
     sections = await asyncio.gather(_discussion(ctx), show_earlier_reviews(ctx), _failures(ctx))
     background = [clip_middle("\n".join(section), BACKGROUND_BYTES) for section in sections]
-    return background, "\n".join([await _task(ctx), *await _review_comments(ctx)])
-
-
-async def _task(ctx: SessionContext) -> str:
     origin = ctx.session.origin
     event = origin.event
     noun = event.item.noun if event.item else "repository"
     task = TASKS[origin.trigger].format(actor=event.actor, noun=noun, subject=event.subject)
-    if not origin.task:
-        return task
-    return f"{task}\n{as_data('request', await prose(origin.task), author=event.actor)}"
+    return [
+        *background,
+        ctx.progress.handover,
+    ], f"{task}\n{await show_request(ctx, origin)}".strip()
+
+
+async def show_request(ctx: SessionContext, origin: Origin) -> str:
+    """The words of the person who asked, with the review or thread in which they did."""
+    event, words = origin.event, await prose(origin.task)
+    request = [as_data("request", words, author=event.actor)] if origin.task else []
+    return "\n".join([*request, *await _review_comments(ctx, event)])
 
 
 async def _discussion(ctx: SessionContext) -> list[str]:
@@ -59,21 +65,20 @@ async def _discussion(ctx: SessionContext) -> list[str]:
     return await show_comments(ctx, [each for each in comments if not post or each.id != post.id])
 
 
-async def _review_comments(ctx: SessionContext) -> list[str]:
+async def _review_comments(ctx: SessionContext, event: Event) -> list[str]:
     """The thread in which the session was asked, and all of the review that asked."""
-    event = ctx.session.origin.event
-    post = event.post
-    if post is None or not (post.review_id or post.thread_id):
+    post, number = event.post, event.number
+    if post is None or number is None or not (post.review_id or post.thread_id):
         return []
     related = [
         each
-        for each in await ctx.repo.reviews.comments(ctx.item.number)
+        for each in await ctx.repo.reviews.comments(number)
         if each.review_id == post.review_id or post.thread_id == (each.in_reply_to_id or each.id)
     ]
     readable = await ctx.people.readable(related)
     shown = [await show_comment(each, with_hunk=True) for each in readable]
     if post.kind == "review_comment" and post.review_id and await ctx.people.trusts(event.actor):
-        review = await ctx.repo.reviews.get(ctx.item.number, post.review_id)
+        review = await ctx.repo.reviews.get(number, post.review_id)
         if review.body and review.author.login == event.actor:
             shown.insert(0, await show_review(review))
     return [clip_middle("\n".join(shown), BACKGROUND_BYTES)]

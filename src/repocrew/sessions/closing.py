@@ -1,15 +1,22 @@
 """What a session does for its model at the end: open the pull request, and post the answer."""
 
+from itertools import takewhile
+
 from repocrew.context.session import SessionContext
 from repocrew.llm.answer import Call
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.receipt import receipt
+from repocrew.sessions.sign_offs import adds_nothing
 from repocrew.sessions.steps import Stop
 from repocrew.sessions.transcript import Transcript
 from repocrew.store import sessions
 from repocrew.store.models import Session
 from repocrew.tools.builtin import BUILT_IN
 from repocrew.tools.tool import Json
+
+_POSTING = {"post_comment", "reply_to_thread"}
+# After a comment, these calls give the agent nothing new to report.
+_BOOKKEEPING = {"label", "close", "update_issue", "request_review", "record_verdict", "remember"}
 
 
 async def as_ended(ctx: SessionContext, stop: Stop) -> Session:
@@ -26,15 +33,16 @@ async def as_ended(ctx: SessionContext, stop: Stop) -> Session:
 
 
 async def close(ctx: SessionContext, gate: Gate, transcript: Transcript, stop: Stop) -> None:
-    """Both pass the gate like any call. What a person has rejected is not asked again."""
+    """Its calls pass the gate like any other. What a person has rejected is not asked again."""
     if stop.conclusion in {"cancelled", "timed_out"}:
         return
+    if leaves_work_pending(ctx, gate):
+        ctx.progress.incomplete = True
     # A delegate on its caller's branch leaves the pull request to the caller.
     needs_pull = ctx.progress.needs_pull and not ctx.session.shares_callers_work
     if needs_pull and "open_pull_request" not in transcript.rejected:
         await _propose(ctx, gate, stop)
-    # What a Python agent returns is meant to be posted, whatever its code has said before.
-    has_replied = (ctx.progress.last_reply and not ctx.agent.entry_point) or ctx.progress.reviewed
+    has_replied = ctx.progress.reviewed or _has_said_it(ctx, transcript, stop.answer)
     was_rejected = transcript.rejected & {"post_comment", "submit_review"}
     if not stop.answer or has_replied or was_rejected:
         return
@@ -45,6 +53,23 @@ async def close(ctx: SessionContext, gate: Gate, transcript: Transcript, stop: S
     else:
         ctx.receipt = receipt(await as_ended(ctx, stop), ctx.workspace.edits)
         await _make(ctx, gate, "post_comment", {"body": stop.answer})
+
+
+def leaves_work_pending(ctx: SessionContext, gate: Gate) -> bool:
+    """Whether the agent has edits that it could commit, and that no caller gets back."""
+    can_commit = "commit" in gate.tools or "push_fix" in gate.tools
+    return ctx.workspace.has_pending_work and can_commit and not ctx.session.shares_callers_work
+
+
+def _has_said_it(ctx: SessionContext, transcript: Transcript, answer: str) -> bool:
+    reply = ctx.progress.last_reply
+    # What a Python agent returns is meant to be posted, whatever its code has said before.
+    if reply is None or ctx.agent.entry_point:
+        return False
+    calls = [r.name for r in transcript.results.values() if r.call_id not in transcript.own_calls]
+    since_reply = takewhile(lambda name: name not in _POSTING, reversed(calls))
+    has_worked = any(name not in _BOOKKEEPING for name in since_reply)
+    return adds_nothing(answer, reply.body, has_worked_since=has_worked)
 
 
 async def _propose(ctx: SessionContext, gate: Gate, stop: Stop) -> None:

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 
+from repocrew.context.own_work import unused_branch_name
 from repocrew.context.participants import Participants
 from repocrew.context.session import SessionContext
 from repocrew.github import Repo
 from repocrew.github.snapshots import pull_of
 from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
+from repocrew.sessions.takeover import take_over
 from repocrew.store.models import Progress, Session
 from repocrew.store.transcripts import StoredEdit
-from repocrew.text.digest import digest
 from repocrew.workspace.edits import Edit
+from repocrew.workspace.three_way import PendingMerge
 from repocrew.workspace.workspace import Workspace
 
 
@@ -25,7 +27,7 @@ async def open_context(
     crew = await services.catalog.at(session.repository, session.origin.commit)
     bot_login = (await services.github.identity()).bot_login
     progress = session.progress.model_copy(deep=True)
-    if not progress.branch:
+    if is_new := not progress.branch:
         await _choose_base_and_branch(session, repo, progress)
 
     workspace = Workspace(
@@ -33,17 +35,21 @@ async def open_context(
         progress.base,
         {path: Edit(*edit) for path, edit in edits.items()},
         crew.policy.protected_paths,
+        progress.merging and PendingMerge(*progress.merging),
     )
     people = Participants(repo, session, bot_login, services.db)
-    return SessionContext(
+    ctx = SessionContext(
         services, session, progress, workspace, crew, crew.policy, repo, outbox, people, bot_login
     )
+    if is_new:
+        await take_over(ctx)
+    return ctx
 
 
 async def _choose_base_and_branch(session: Session, repo: Repo, progress: Progress) -> None:
     """Fixes the code that the session reads, and where its commits go."""
     origin = session.origin
-    progress.branch = "" if origin.own_pull else await _new_branch(session, repo)
+    progress.branch = "" if origin.own_pull else await unused_branch_name(session, repo)
     pull = origin.event.pull
     if pull is None:
         progress.cut_from = origin.ref or session.repository.default_branch
@@ -55,11 +61,3 @@ async def _choose_base_and_branch(session: Session, repo: Repo, progress: Progre
     progress.pull, progress.base, progress.cut_from = pull, pull.head_sha, pull.head_ref
     if origin.own_pull:
         progress.branch = pull.head_ref
-
-
-async def _new_branch(session: Session, repo: Repo) -> str:
-    """Session numbers begin again with a new database, while the old one's branches remain."""
-    name = f"agents/{session.agent}/{session.id}"
-    if "commit" in session.definition.granted_tools and await repo.git.head(name):
-        return f"{name}-{digest(session.token)[:6]}"
-    return name

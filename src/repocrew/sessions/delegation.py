@@ -29,13 +29,14 @@ from repocrew.text.incoming import as_data
 from repocrew.tools.tool import Tool, tool
 from repocrew.workspace import Edit
 from repocrew.workspace.paths import some
+from repocrew.workspace.three_way import PendingMerge
 
 MAX_DEPTH = 2
 
 Task = Annotated[Prose, Field(max_length=50_000)]
 
 # Where the work stands: a delegate that shares it takes these over, and hands them back.
-_PLACE = ("pull", "base", "branch", "cut_from", "needs_pull", "opened_pull")
+_PLACE = ("pull", "base", "merging", "branch", "cut_from", "needs_pull", "opened_pull")
 
 
 @dataclass
@@ -141,6 +142,7 @@ class Delegation(Extension):
         ours.commits += [sha for sha in theirs.commits if sha not in ours.commits]
         ours.commands += [line for line in theirs.commands if line not in ours.commands]
         workspace.base = theirs.base
+        workspace.merging = theirs.merging and PendingMerge(*theirs.merging)
         workspace.edits = {path: Edit(*edit) for path, edit in edits.items()}
 
 

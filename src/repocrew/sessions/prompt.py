@@ -13,6 +13,7 @@ from repocrew.extensions.base import Extension
 from repocrew.llm.context import BYTES_PER_TOKEN
 from repocrew.review.diff import mark_read, pull_diff
 from repocrew.sessions.briefing import briefing
+from repocrew.sessions.coding_notes import coding_notes
 from repocrew.sessions.steps import Prompt
 from repocrew.settings import tighter_limit
 from repocrew.store.database import now
@@ -64,12 +65,12 @@ async def prompt_frame(
     supplied = [await each.instructions() for each in extensions]
     item = ctx.session.origin.event.item
     shown = clip_middle(await show_item(item, ctx.progress.pull), max_item_bytes) if item else ""
-    background, task = await briefing(ctx)
+    (background, task), notes = await asyncio.gather(briefing(ctx), coding_notes(ctx, tools))
     additions = [await each.on_prompt(task) for each in extensions]
     return PromptFrame(
         system=joined(await system_prompt(ctx, guidance, rules), *supplied),
         item=joined(f"Today is {now():%Y-%m-%d}.", shown),
-        task=joined(*background, *_limits(ctx, tools), task, *additions),
+        task=joined(*notes, *background, *_limits(ctx, tools), task, *additions),
     )
 
 

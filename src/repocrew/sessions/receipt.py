@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from repocrew import github
+from repocrew.agents.toolset import COMMITTING
 from repocrew.store.models import Session
 from repocrew.text.outgoing import code_span, defuse
 
@@ -64,6 +65,7 @@ def receipt(session: Session, uncommitted: Collection[str]) -> str:
         "Pull request": progress.opened_pull and f"#{progress.opened_pull}",
         "Files not read": _some(progress.unread_files),
         "Edits not committed": _some(uncommitted),
+        "To go on": _how_to_go_on(session) if uncommitted or progress.merging else "",
         "Tokens": _tokens(session),
         "Cost": cost,
         "Time": f"{progress.seconds:.1f} s",
@@ -73,6 +75,17 @@ def receipt(session: Session, uncommitted: Collection[str]) -> str:
     lines += [f"- {as_text(note)}" for note in progress.notes[:10]]
     body = "\n".join(lines)
     return f"<details><summary>{headline(session)}</summary>\n\n{body}\n\n</details>"
+
+
+def _how_to_go_on(session: Session) -> str:
+    """Empty if no later session could commit what this one leaves."""
+    agent, pull = session.definition, session.progress.pull
+    if not agent.granted_tools & COMMITTING or (pull and pull.from_fork):
+        return ""
+    can_be_mentioned = agent.triggers.mention and agent.user_invocable
+    if session.number is None or session.parent_id or not can_be_mentioned:
+        return f"run `repocrew session continue {session.id} --prompt TEXT`, which keeps the edits"
+    return f"comment `/{session.agent} continue`, and its next session takes the edits over"
 
 
 def _tokens(session: Session) -> str:

@@ -10,6 +10,7 @@ from repocrew.text.outgoing import code_span, fenced
 MAX_PREVIEW = 50_000
 # What these would post is not for the public's eyes until it is approved.
 POSTS = {"post_comment", "submit_review", "create_issue", "update_issue", "open_pull_request"}
+POSTS |= {"update_pull_request", "reply_to_thread"}
 
 _OPENING = "Waiting for approval to run "
 

@@ -8,12 +8,13 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from repocrew.agents.toolset import COMMITTING
 from repocrew.catalog import Member
 from repocrew.sessions.inheritance import as_delegate
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.permission import Requester
 from repocrew.settings import Policy
-from repocrew.store import repositories, sessions, usage
+from repocrew.store import approvals, linked_items, repositories, sessions, tables, usage
 from repocrew.store.database import now
 from repocrew.store.models import Origin, Progress
 from repocrew.store.usage import Spent
@@ -56,10 +57,28 @@ def start(
         check_quotas(db, origin, policy)
     if origin.callers:
         agent = as_delegate(agent, sessions.get(db, origin.callers[-1]).definition)
+    origin = origin.model_copy(update={"steers": _session_to_steer(db, agent.handle, origin)})
     session_id = sessions.add(db, agent, origin, policy.max_concurrent_sessions, progress)
     usage.add(db, repository_id, agent.handle, Spent(1, 0, 0))
     lifecycle.admit(db, repository_id)
     return session_id
+
+
+def _session_to_steer(db: sa.Connection, agent: str, origin: Origin) -> int | None:
+    """The running session whose model is to be given this mention, if any. See `steering`."""
+    event = origin.event
+    is_by_a_writer = not (origin.standing.restricted or event.by_bot)
+    if origin.trigger != "mention" or origin.rerun_of or not (is_by_a_writer and event.number):
+        return None
+    on_the_work = linked_items.on_linked_items(db, event.repository.id, agent, event.number)
+    for each in sessions.where(db, on_the_work, tables.sessions.c.state == "running"):
+        pull, definition = each.origin.event.pull, each.definition
+        can_commit = definition.granted_tools & COMMITTING and not (pull and pull.from_fork)
+        is_model_loop = not (definition.entry_point or each.parent_id)
+        if can_commit and is_model_loop and not each.origin.standing.restricted:
+            # People see a request for approval before the session's state says that it waits.
+            return None if approvals.pending(db, [each.id]) else each.id
+    return None
 
 
 def check_available(member: Member) -> None:

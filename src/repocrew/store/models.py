@@ -49,6 +49,8 @@ class Origin(BaseModel, frozen=True):
     call_id: str = ""
     # The session that this one repeats.
     rerun_of: int | None = None
+    # The session that was running when this mention came, and whose model may be given it.
+    steers: int | None = None
     # It cancelled a live session of the same agent on the pull request.
     supersedes: bool = False
 
@@ -80,6 +82,8 @@ class Progress(BaseModel):
     pull: Pull | None = None
     # The pending edits apply to this commit.
     base: str | None = None
+    # A pending merge: the common ancestor, and the commit that is being merged into `base`.
+    merging: tuple[str, str] | None = None
     # Commits go to `branch`, which was created from `cut_from`.
     branch: str = ""
     cut_from: str = ""
@@ -87,6 +91,14 @@ class Progress(BaseModel):
     # The session has committed to its own branch, which has no pull request yet.
     needs_pull: bool = False
     opened_pull: int | None = None
+    # These review threads are resolved when the pending edits, which fix them, are committed.
+    threads_to_resolve: list[str] = []
+    # The first prompt tells this of the earlier sessions that this one takes over from.
+    handover: str = ""
+    # The mentions that reached the running model, by the id of the session queued for each.
+    steered_by: dict[int, Event] = {}
+    # These of those sessions stay queued until the model has answered.
+    unanswered_steering: list[int] = []
     commands: list[str] = []
     unread_files: list[str] = []
     # Digests of the path-scoped rules that the model has been given.
@@ -115,7 +127,8 @@ class Progress(BaseModel):
     def continued(self) -> "Progress":
         """Keep the work done so far, and reset what belonged to the previous instruction."""
         work = {"pull", "base", "branch", "cut_from", "commits", "needs_pull", "opened_pull"}
-        kept = self.model_dump(include=work | {"commands", "unread_files", "rules_given"})
+        work |= {"merging", "steered_by", "commands", "unread_files", "rules_given"}
+        kept = self.model_dump(include=work)
         return Progress(**kept, instruction=self.instruction + 1)
 
 

@@ -2,8 +2,8 @@
 
 from repocrew.agents.toolset import EDITING
 from repocrew.context.arguments import Prose
+from repocrew.context.own_work import base_of_change
 from repocrew.context.session import SessionContext
-from repocrew.review.diff import fork_point
 from repocrew.sandbox import Egress, Sandbox
 from repocrew.store.models import Session
 from repocrew.text.incoming import as_data
@@ -37,7 +37,7 @@ async def run_command(ctx: SessionContext, command: Prose) -> str:
         _folder_name(ctx.session),
         ctx.workspace,
         default_commit=ctx.session.origin.commit,
-        base_commit=await fork_point(ctx) if ctx.progress.pull else None,
+        base_commit=await base_of_change(ctx),
         setup_egress=Egress(any_host=True, allow_private=ctx.policy.allow_private_networks),
         used_before=bool(ctx.progress.commands),
     )

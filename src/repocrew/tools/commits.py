@@ -1,20 +1,22 @@
-"""Commits and pull requests."""
+"""Commits and merges."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypedDict
 
-from repocrew.context.arguments import Prose, Title
+from repocrew.agents.toolset import EDITING
+from repocrew.context.arguments import Prose
 from repocrew.context.errors import ToolError
-from repocrew.context.outgoing import mention_details, sanitize, sanitize_title, signed
+from repocrew.context.outgoing import sanitize
+from repocrew.context.own_work import is_on_own_pull, own_pull_number
 from repocrew.context.session import SessionContext
 from repocrew.github import NotFound
-from repocrew.store import sessions, writes
-from repocrew.text.outgoing import code_span
+from repocrew.store import writes
+from repocrew.tools.pull_requests import resolve_fixed_threads
 from repocrew.tools.tool import tool
 from repocrew.workspace import commits
+from repocrew.workspace.merging import resolution
 
 MAX_MESSAGE = 10_000
-MAX_LISTED_COMMANDS = 20
 
 
 class _Memory(TypedDict):
@@ -42,13 +44,18 @@ async def _message(ctx: SessionContext, text: str) -> str:
 async def _commit_to(ctx: SessionContext, branch: str, message: str) -> str:
     message = await _message(ctx, message)
     sha = await commits.commit(ctx.repo, ctx.workspace, branch, message, **await _memory(ctx))
+    await resolve_fixed_threads(ctx)
     ctx.progress.commits.append(sha)
     return f"Committed {sha[:12]} to {branch}."
 
 
 async def _edits_for(ctx: SessionContext, branch: str, message: str) -> str:
     await commits.check_committable(ctx.workspace)
-    return f"To {branch}: {message.strip()}\n\n{await ctx.workspace.diff()}"
+    heading = f"To {branch}: {message.strip()}"
+    if merging := ctx.workspace.merging:
+        what = f"This merges {merging.theirs[:12]}. The diff shows how the conflicts are resolved."
+        return f"{heading}\n\n{what}\n\n{await resolution(ctx.workspace)}"
+    return f"{heading}\n\n{await ctx.workspace.diff()}"
 
 
 async def _head_branch(ctx: SessionContext) -> str:
@@ -69,7 +76,7 @@ async def _head_branch(ctx: SessionContext) -> str:
 
 
 async def _working_branch(ctx: SessionContext) -> str:
-    return await _head_branch(ctx) if ctx.session.origin.own_pull else ctx.progress.branch
+    return await _head_branch(ctx) if is_on_own_pull(ctx) else ctx.progress.branch
 
 
 async def _preview_commit(ctx: SessionContext, message: str) -> str:
@@ -80,7 +87,7 @@ async def _preview_commit(ctx: SessionContext, message: str) -> str:
 async def commit(ctx: SessionContext, message: Prose) -> str:
     """Commit all pending edits to your working branch."""
     outcome = await _commit_to(ctx, await _working_branch(ctx), message)
-    ctx.progress.needs_pull = not (ctx.session.origin.own_pull or ctx.progress.opened_pull)
+    ctx.progress.needs_pull = own_pull_number(ctx) is None
     return outcome
 
 
@@ -94,60 +101,53 @@ async def push_fix(ctx: SessionContext, message: Prose) -> str:
     return await _commit_to(ctx, await _head_branch(ctx), message)
 
 
-async def _preview_merge(ctx: SessionContext) -> str:
-    branch, base = await _head_branch(ctx), ctx.pull.base_ref
-    diff = await commits.preview_merge(ctx.repo, ctx.workspace, branch, base)
+async def _branches_to_merge(ctx: SessionContext) -> tuple[str, str]:
+    """The branch of the pull request, and its base."""
+    if number := ctx.progress.opened_pull:
+        pull = await ctx.repo.pulls.get(number)
+        if pull.state != "open":
+            raise ToolError(f"Pull request #{number} is no longer open.")
+        return ctx.progress.branch, pull.base.ref
+    if ctx.progress.pull is None:
+        raise ToolError("You have no pull request yet, so there is nothing to merge into.")
+    return await _head_branch(ctx), ctx.pull.base_ref
+
+
+def _may_resolve(ctx: SessionContext) -> bool:
+    granted = ctx.agent.granted_tools
+    return bool(granted & EDITING and granted & {"commit", "push_fix"})
+
+
+async def _preview_merge(ctx: SessionContext, abort: bool) -> str:
+    if abort:
+        return "Give up the pending merge, and drop the pending edits."
+    branch, base = await _branches_to_merge(ctx)
+    diff = await commits.preview_merge(
+        ctx.repo, ctx.workspace, branch, base, may_resolve=_may_resolve(ctx)
+    )
     return f"Merge {base} into {branch}\n\n{diff}"
 
 
 @tool(preview=_preview_merge)
-async def merge_base(ctx: SessionContext) -> str:
-    """Merge the base branch into this pull request's own branch."""
-    branch, base = await _head_branch(ctx), ctx.pull.base_ref
+async def merge_base(ctx: SessionContext, abort: bool = False) -> str:
+    """Merge the base branch into the pull request's branch.
+
+    Conflicts become pending edits with markers: resolve them, then commit. `abort` gives such a
+    merge up, with all pending edits.
+    """
+    workspace = ctx.workspace
+    if abort:
+        if workspace.merging is None:
+            raise ToolError("No merge is pending.")
+        workspace.merging, workspace.edits = None, {}
+        return "The merge is given up, and no edit is pending."
+    branch, base = await _branches_to_merge(ctx)
     message = await _message(ctx, f"Merge {base} into {branch}")
     memory = await _memory(ctx)
-    sha = await commits.merge_base(ctx.repo, ctx.workspace, branch, base, message, **memory)
+    sha = await commits.merge_base(
+        ctx.repo, workspace, branch, base, message, may_resolve=_may_resolve(ctx), **memory
+    )
     if sha is None:
         return f"{branch} already has all of {base}."
     ctx.progress.commits.append(sha)
     return f"Merged {base} into {branch} as {sha[:12]}."
-
-
-async def _preview_pull(ctx: SessionContext, title: str, body: str) -> str:
-    progress = ctx.progress
-    if number := ctx.session.number if ctx.session.origin.own_pull else progress.opened_pull:
-        raise ToolError(f"Pull request #{number} is open already, and your commits go to it.")
-    if not progress.needs_pull:
-        raise ToolError("There is no commit to propose. Call `commit` first.")
-    return f"From {progress.branch} into {progress.cut_from}\n\n# {title}\n\n{body}"
-
-
-@tool(preview=_preview_pull)
-async def open_pull_request(ctx: SessionContext, title: Title, body: str = "") -> str:
-    """Open a pull request for your commits. The closing reference to the issue is added for you."""
-    await _preview_pull(ctx, title, body)
-    head, base = ctx.progress.branch, ctx.progress.cut_from
-    details = await mention_details(body)
-    write = ctx.outbox.intent("pull_request", None, subject=head, details=details)
-    title = sanitize_title(ctx, title)
-    parts = [await sanitize(ctx, body, limit=40_000), _reference(ctx), _commands_run(ctx)]
-    text = signed(ctx, "\n\n".join(filter(None, parts)))
-    posted = await ctx.outbox.once(
-        write, lambda intent: ctx.repo.pulls.create(title, text, intent, head=head, base=base)
-    )
-    await ctx.services.db.write(sessions.update, ctx.session.id, opened_pull=posted.number)
-    ctx.progress.opened_pull, ctx.progress.needs_pull = posted.number, False
-    return f"Opened pull request #{posted.number}: {posted.url}"
-
-
-def _reference(ctx: SessionContext) -> str:
-    if (item := ctx.session.origin.event.item) is None:
-        return ""
-    return f"For #{item.number}." if item.is_pull else f"Closes #{item.number}"
-
-
-def _commands_run(ctx: SessionContext) -> str:
-    if commands := ctx.progress.commands[-MAX_LISTED_COMMANDS:]:
-        return "Commands run:\n\n" + "\n".join(f"- {line}" for line in commands)
-    why = "" if ctx.commands_off is None else f" ({code_span(ctx.commands_off)})"
-    return f"No commands were run{why}, so nothing here has been tested."

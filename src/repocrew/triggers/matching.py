@@ -27,6 +27,8 @@ Trigger = Literal[
 BY_HAND: set[Trigger] = {"mention", "issue_assigned", "review_requested", "api"}
 # On a pull request that the agent opened.
 FOLLOW_UPS: set[Trigger] = {"review_feedback", "workflow_failure"}
+# A session that these start waits for the agent's earlier ones on that work, and continues it.
+TAKING_OVER: set[Trigger] = {"mention", "api", "issue_assigned", "labels", *FOLLOW_UPS}
 
 
 @dataclass(frozen=True)

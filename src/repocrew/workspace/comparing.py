@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from repocrew.workspace.git import Git
 from repocrew.workspace.objects import Objects
 from repocrew.workspace.patches import ChangedFile
+from repocrew.workspace.paths import within
 from repocrew.workspace.tree import MAX_DIFF_BYTES
+from repocrew.workspace.workspace import Workspace
+
+MAX_PATCHES = 200
 
 _STATUSES = {"A": "added", "D": "removed", "R": "renamed"}
 _BINARY = "[Binary file.]"
@@ -15,18 +20,40 @@ _CUT = "\n\\ The rest of this patch is too large to show."
 async def changed_files(objects: Objects, old: str, new: str) -> list[ChangedFile]:
     """The files that differ, without patches. For a pull request, `old` is the merge base."""
     async with objects.holding(old, new) as git:
-        listing = await git.run("diff-tree", "-r", "-z", "-M", "--name-status", old, new)
-    fields = iter(listing.decode(errors="backslashreplace").split("\0")[:-1])
-    return [_changed_file(status, fields) for status in fields]
+        return await _changed_files(git, old, new)
 
 
 async def with_patch(objects: Objects, old: str, new: str, file: ChangedFile) -> ChangedFile:
     """The file with git's patch in the place of GitHub's."""
-    names = filter(None, (file.previous_path, file.path))
     async with objects.holding(old, new) as git:
-        output, cut = await git.head(
-            "diff-tree", "-p", "-M", old, new, "--", *names, limit=MAX_DIFF_BYTES
-        )
+        return await _with_patch(git, old, new, file)
+
+
+async def changes_since(workspace: Workspace, old: str, path: str = "") -> list[ChangedFile]:
+    """How the workspace, with its pending edits, differs from a commit.
+
+    Only the first files in `path` get their patch, since each costs a process.
+    """
+    async with workspace.objects.holding(old) as git, workspace.tree() as tree:
+        files = await _changed_files(git, old, tree.sha)
+        wanted = {*[file.path for file in files if within(file.path, path)][:MAX_PATCHES]}
+        return [
+            await _with_patch(git, old, tree.sha, file) if file.path in wanted else file
+            for file in files
+        ]
+
+
+async def _changed_files(git: Git, old: str, new: str) -> list[ChangedFile]:
+    listing = await git.run("diff-tree", "-r", "-z", "-M", "--name-status", old, new)
+    fields = iter(listing.decode(errors="backslashreplace").split("\0")[:-1])
+    return [_changed_file(status, fields) for status in fields]
+
+
+async def _with_patch(git: Git, old: str, new: str, file: ChangedFile) -> ChangedFile:
+    names = filter(None, (file.previous_path, file.path))
+    output, cut = await git.head(
+        "diff-tree", "-p", "-M", old, new, "--", *names, limit=MAX_DIFF_BYTES
+    )
     header, start, hunks = output.decode(errors="backslashreplace").partition("\n@@ ")
     if start:
         patch = f"@@ {hunks}" + (_CUT if cut else "")

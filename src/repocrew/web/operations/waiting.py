@@ -3,10 +3,10 @@
 import sqlalchemy as sa
 
 from repocrew.catalog.policies import policy_of
-from repocrew.sessions.admission import QUEUE_BEHIND_OTHERS
 from repocrew.settings import Policy
-from repocrew.store import sessions
+from repocrew.store import linked_items, sessions
 from repocrew.store.models import Session
+from repocrew.triggers.matching import TAKING_OVER
 
 
 def waiting_for(db: sa.Connection, environment: Policy, session: Session) -> str | None:
@@ -28,8 +28,8 @@ def _ahead_of(db: sa.Connection, session: Session) -> str:
     delegate_id, repository_limit, running = sessions.queue_state(db, session)
     if delegate_id and (delegate := sessions.find(db, delegate_id)) and delegate.is_live:
         return f"It waits for {_named(delegate)}."
-    if session.origin.trigger in QUEUE_BEHIND_OTHERS and session.number:
-        on_item = sessions.on_item(db, session.repository.id, session.number, session.agent)
+    if session.origin.trigger in TAKING_OVER and session.number:
+        on_item = linked_items.sessions_on(db, session.repository.id, session.agent, session.number)
         if earlier := next((s for s in on_item if s.is_live and s.id < session.id), None):
             return f"It waits for {_named(earlier)}: an agent does one thing at a time on an item."
     if 0 < (limit := session.definition.concurrency) <= running[session.agent]:

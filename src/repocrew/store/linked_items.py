@@ -1,0 +1,39 @@
+"""An issue and the pull requests that an agent opened for it are one piece of work."""
+
+import sqlalchemy as sa
+
+from repocrew.store import sessions
+from repocrew.store.models import Session
+from repocrew.store.tables import sessions as table
+
+
+def linked_numbers(db: sa.Connection, repository_id: int, agent: str, number: int) -> set[int]:
+    """The item, the agent's pull requests for it, and the items that those were opened for."""
+    numbers: set[int] = set()
+    found = {number}
+    while found - numbers:
+        numbers |= found
+        links = sa.select(table.c.number, table.c.opened_pull).where(
+            _on_any(repository_id, agent, numbers), table.c.opened_pull.is_not(None)
+        )
+        found = {each for link in db.execute(links) for each in link if each}
+    return numbers
+
+
+def on_linked_items(
+    db: sa.Connection, repository_id: int, agent: str, number: int
+) -> sa.ColumnElement[bool]:
+    """A condition for the agent's sessions on the piece of work that the item belongs to."""
+    return _on_any(repository_id, agent, linked_numbers(db, repository_id, agent, number))
+
+
+def sessions_on(db: sa.Connection, repository_id: int, agent: str, number: int) -> list[Session]:
+    """Those sessions, oldest first."""
+    return sessions.where(db, on_linked_items(db, repository_id, agent, number))
+
+
+def _on_any(repository_id: int, agent: str, numbers: set[int]) -> sa.ColumnElement[bool]:
+    # The repository is repeated in each branch, so that each can use its index.
+    here = table.c.repository_id == repository_id
+    on_item = sa.or_(here & table.c.number.in_(numbers), here & table.c.opened_pull.in_(numbers))
+    return on_item & (table.c.agent == agent)
