@@ -49,6 +49,7 @@ async def test_a_finding_is_not_repeated_after_pushes_and_rebases(site):
 
     await repo.push("main", {"other.py": "x = 1\n"})
     reworded = finding(46, "This calls wrong, so the total is one too high.")
+    shifted["README.md"] = "# Newer\n"
     await pushed(site, repo, shifted, review(reworded), base="main", force=True)
 
     assert "rebased" in site.model.requests[-1].prompt

@@ -86,7 +86,8 @@ async def test_a_warm_review_of_five_files_is_cheap(site):
 async def test_source_is_read_first_and_the_receipt_names_what_was_not_read(site):
     fixtures = {f"a/fixtures/{n:03}.json": f'"{n} fixture line"\n' * 70 for n in range(301)}
     site.script(call("get_diff", path="a/fixtures/300.json"), review(finding(43, "Found.")))
-    repo, head = await reviewed(site, fixtures | {"calc.py": calc(43), "logo.png": b"\0PNG"})
+    changed = fixtures | {"calc.py": calc(43), "logo.png": b"\0PNG"}
+    repo, head = await reviewed(site, changed, reviewer=reviewer(review="quick"))
 
     first, second = site.model.requests
     assert first.prompt.index("=== calc.py") < first.prompt.index("=== a/fixtures/")
@@ -104,7 +105,8 @@ async def test_a_file_too_large_for_a_patch_is_read_from_git_in_pages(site):
         call("read_file", path="big.py"),
         review(finding(5, "No anchor.", "big.py")),
     )
-    repo, head = await reviewed(site, {"big.py": "".join(f"x{n} = {n}\n" for n in range(21_000))})
+    big = {"big.py": "".join(f"x{n} = {n}\n" for n in range(21_000))}
+    repo, head = await reviewed(site, big, reviewer=reviewer(review="quick"))
 
     assert "Page 2 of " in site.model.requests[1].last_result
     assert "No anchor." in (await repo.reviews(1))[0]["body"]

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from repocrew.playground.happenings import happening
 from repocrew.playground.screen import AGENT, PERSON, Screen
 from repocrew.sessions.requests import is_request
-from repocrew.sessions.steps import STEP, OwnCall, Result, Step, Turn
+from repocrew.sessions.steps import STEP, OwnCall, Result, ReviewFindings, Step, Turn
 from repocrew.simulator.errors import Json
 from repocrew.simulator.observers import Exchange
 from repocrew.simulator.people import Person
@@ -120,6 +120,8 @@ def _asides(step: Step) -> Iterator[str]:
                     continue  # It shows on GitHub.
                 about = next((call.arguments[key] for key in _TELLING if key in call.arguments), "")
                 yield f"→ {call.name} {about}"
+        case ReviewFindings():
+            yield from (f"drops {each.finding.place}. {each.reason}" for each in step.dropped)
         case Result(outcome="error"):
             yield f"← {step.text}"
         case Result(name="run_command", outcome="done"):

@@ -29,11 +29,16 @@ TIP_REVIEW = (
             {
                 "path": "bill.py",
                 "line": 11,
-                "body": "**Bug**: `with_tip(1000, 15)` gives 16000 cents instead of 1150.",
+                "body": "`with_tip(1000, 15)` gives 16000 cents instead of 1150.",
+                "severity": "critical",
                 "suggestion": "    return cents + cents * percent // 100",
             }
         ],
     ),
+)
+TIP_CHECK = (
+    call("find_definition", name="with_tip"),
+    call("judge_findings", verdicts=[{"finding": 1, "keep": True, "reason": "It is not divided."}]),
 )
 FIX = (
     call("read_file", path="test_bill.py"),
@@ -89,6 +94,8 @@ def _part(request: ModelRequest) -> Sequence[Reply]:
             return TRIAGE
         case "helper":
             return EXPLANATION
+        case "reviewer" if "judge_findings" in request.tool_names:
+            return TIP_CHECK
         case "reviewer" if "Lose no cent" in request.prompt:
             return SECOND_REVIEW
         case "reviewer":

@@ -10,7 +10,8 @@ from repocrew.tools.tool import Json
 
 async def transcript_for_hooks(ctx: SessionContext) -> bytes:
     stored = await ctx.services.db.read(transcripts.steps_of, ctx.session.id)
-    messages = (_message(STEP.validate_python(each.content)) for each in stored)
+    steps = (STEP.validate_python(each.content) for each in stored)
+    messages = (_message(step) for step in steps if not step.conversation)
     lines = (json.dumps({"type": each["role"], "message": each}) for each in messages if each)
     return "".join(f"{line}\n" for line in lines).encode()
 

@@ -19,6 +19,8 @@ from repocrew.store.database import when_available
 from repocrew.store.transcripts import StoredEdit
 from repocrew.text.redaction import Redactor
 
+Also = Callable[[sa.Connection], Any]
+
 
 class Journal:
     def __init__(
@@ -29,9 +31,18 @@ class Journal:
         self._winding_down = winding_down
         self._saved_edits = dict(ctx.workspace.edits)
         self._clock = time.monotonic()
+        self._writing = asyncio.Lock()
 
-    async def record(self, step: Step, also: Callable[[sa.Connection], Any] | None = None) -> None:
+    def conversation(self, name: str) -> "Journal":
+        """The journal of a further conversation, whose steps take their turn among this one's."""
+        return _ConversationJournal(self, name)
+
+    async def record(self, step: Step, also: Also | None = None) -> None:
         """`also` runs in the same transaction."""
+        async with self._writing:
+            await self._store(step, also)
+
+    async def _store(self, step: Step, also: Also | None) -> None:
         ctx, session = self._ctx, self._ctx.session
         content = _redacted(step, ctx.services.redact).model_dump(mode="json")
         ctx.progress.base = ctx.workspace.base
@@ -64,6 +75,16 @@ class Journal:
         elapsed = time.monotonic() - self._clock
         self._clock += elapsed
         self._ctx.progress.seconds += elapsed
+
+
+class _ConversationJournal(Journal):
+    def __init__(self, main: Journal, name: str) -> None:
+        super().__init__(main._ctx, main.transcript.conversation(name), main._winding_down)
+        self._main = main
+
+    async def record(self, step: Step, also: Also | None = None) -> None:
+        named = step.model_copy(update={"conversation": self.transcript.name})
+        await self._main.record(named, also)
 
 
 def _redacted(step: Step, redact: Redactor) -> Step:

@@ -5,23 +5,30 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from repocrew.llm.answer import Answer, Call
+from repocrew.review.merging import CheckedReview
+from repocrew.review.planning import ReviewPass
 from repocrew.store.models import Conclusion
 
 
-class Prompt(BaseModel, frozen=True):
+class _Step(BaseModel, frozen=True):
+    # The review's pass or check of findings that it belongs to. Empty for the main conversation.
+    conversation: str = Field(default="", exclude_if=lambda name: not name)
+
+
+class Prompt(_Step, frozen=True):
     kind: Literal["prompt"] = "prompt"
     system: str
     user: str
 
 
-class Turn(BaseModel, frozen=True):
+class Turn(_Step, frozen=True):
     """What the model answered in the conversation."""
 
     kind: Literal["answer"] = "answer"
     answer: Answer
 
 
-class SideCall(BaseModel, frozen=True):
+class SideCall(_Step, frozen=True):
     """What the model answered to a hook, or to a Python agent."""
 
     kind: Literal["aside"] = "aside"
@@ -31,7 +38,7 @@ class SideCall(BaseModel, frozen=True):
     answer: Answer
 
 
-class Message(BaseModel, frozen=True):
+class Message(_Step, frozen=True):
     """Something said to the model after the prompt."""
 
     kind: Literal["message"] = "message"
@@ -41,21 +48,21 @@ class Message(BaseModel, frozen=True):
     ]
 
 
-class OwnCall(BaseModel, frozen=True):
+class OwnCall(_Step, frozen=True):
     """A call that the session makes for itself, outside the conversation."""
 
     kind: Literal["call"] = "call"
     call: Call
 
 
-class Started(BaseModel, frozen=True):
+class Started(_Step, frozen=True):
     """A call that must not be run twice has begun."""
 
     kind: Literal["started"] = "started"
     call_id: str
 
 
-class Result(BaseModel, frozen=True):
+class Result(_Step, frozen=True):
     kind: Literal["result"] = "result"
     call_id: str
     name: str
@@ -63,7 +70,7 @@ class Result(BaseModel, frozen=True):
     outcome: Literal["done", "error", "rejected"] = "done"
 
 
-class Asked(BaseModel, frozen=True):
+class Asked(_Step, frozen=True):
     kind: Literal["approval"] = "approval"
     call_id: str
     approval_id: str
@@ -71,7 +78,7 @@ class Asked(BaseModel, frozen=True):
     preview: str
 
 
-class Decided(BaseModel, frozen=True):
+class Decided(_Step, frozen=True):
     kind: Literal["decision"] = "decision"
     approval_id: str
     approved: bool
@@ -79,14 +86,14 @@ class Decided(BaseModel, frozen=True):
     note: str = ""
 
 
-class Window(BaseModel, frozen=True):
+class Window(_Step, frozen=True):
     """The endpoint has shown that it takes no more than this."""
 
     kind: Literal["window"] = "window"
     tokens: int
 
 
-class Compaction(BaseModel, frozen=True):
+class Compaction(_Step, frozen=True):
     """From here on, the model sees a summary in place of the oldest turns."""
 
     kind: Literal["compaction"] = "compaction"
@@ -97,7 +104,29 @@ class Compaction(BaseModel, frozen=True):
     clip_bytes: int | None = None
 
 
-class Stop(BaseModel, frozen=True):
+class ReviewPlan(_Step, frozen=True):
+    """The passes of a review, each of which becomes a conversation."""
+
+    kind: Literal["review_plan"] = "review_plan"
+    passes: tuple[ReviewPass, ...]
+    # How many more it would take to read everything.
+    left_out: int = 0
+    # The reason for each changed file that is not reviewed.
+    skipped: dict[str, str] = {}
+    # The bytes of diff in one pass, and the `Window` that was known when they were chosen.
+    room: int
+    window: int | None = None
+    instruction: int = 0
+
+
+class ReviewFindings(_Step, CheckedReview, frozen=True):
+    """What the checks have left of a call of `submit_review`, and what they have dropped."""
+
+    kind: Literal["findings"] = "findings"
+    call_id: str
+
+
+class Stop(_Step, frozen=True):
     """The work is over. What follows only tells people so."""
 
     kind: Literal["stop"] = "stop"
@@ -125,6 +154,8 @@ Step = (
     | Decided
     | Window
     | Compaction
+    | ReviewPlan
+    | ReviewFindings
     | Stop
 )
 STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])

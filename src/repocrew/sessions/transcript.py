@@ -14,6 +14,8 @@ from repocrew.sessions.steps import (
     OwnCall,
     Prompt,
     Result,
+    ReviewFindings,
+    ReviewPlan,
     SideCall,
     Started,
     Step,
@@ -24,7 +26,12 @@ from repocrew.sessions.steps import (
 
 
 class Transcript:
-    def __init__(self, steps: Iterable[Step] = ()) -> None:
+    def __init__(self, steps: Iterable[Step] = (), name: str = "") -> None:
+        """The main conversation has no `name`. Its transcript holds those of the others."""
+        self.name = name
+        self._conversations: dict[str, Transcript] = {}
+        self.review_plans: list[ReviewPlan] = []
+        self.checked_reviews: dict[str, ReviewFindings] = {}
         self.length = 0
         self.prompt: Prompt | None = None
         self.window: int | None = None
@@ -54,9 +61,16 @@ class Transcript:
         self.rejected: set[str] = set()
         self.stop: Stop | None = None
 
+    def conversation(self, name: str) -> "Transcript":
+        if name not in self._conversations:
+            self._conversations[name] = Transcript(name=name)
+        return self._conversations[name]
+
     def add(self, step: Step) -> None:
         self.length += 1
         match step:
+            case _ if step.conversation != self.name:
+                self.conversation(step.conversation).add(step)
             case Prompt():
                 self.prompt = step
                 self._history.open(step)
@@ -86,6 +100,10 @@ class Transcript:
                 self.decided.add(step.approval_id)
             case Window():
                 self.window = step.tokens
+            case ReviewPlan():
+                self.review_plans.append(step)
+            case ReviewFindings():
+                self.checked_reviews[step.call_id] = step
             case Stop():
                 self.stop = step
 

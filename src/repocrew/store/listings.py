@@ -103,4 +103,5 @@ def active_repositories(db: sa.Connection, scope: str) -> list[Repository]:
 def last_step(db: sa.Connection, session_id: int, kinds: Collection[str]) -> dict[str, Any] | None:
     query = sa.select(steps.c.content).where(steps.c.session_id == session_id)
     with db.scalars(query.order_by(steps.c.sequence.desc())) as contents:
-        return next((each for each in contents if each["kind"] in kinds), None)
+        main = (each for each in contents if "conversation" not in each)
+        return next((each for each in main if each["kind"] in kinds), None)

@@ -38,6 +38,25 @@ def session_lines(session: Json) -> list[str]:
 
 def step_lines(step: Json) -> list[str]:
     """Format a step. Internal steps give no lines."""
+    lines = _review_lines(step) or _conversation_lines(step)
+    if lines and (name := step.get("conversation")):
+        lines[0] = f"[{name}] {lines[0]}"
+    return lines
+
+
+def _review_lines(step: Json) -> list[str]:
+    if step["kind"] == "review_plan":
+        passes = (f"{each['name']}: {', '.join(each['files'])}" for each in step["passes"])
+        return ["Passes:", *quoted_lines("\n".join(passes))]
+    lines = []
+    for each in step["dropped"] if step["kind"] == "findings" else ():
+        finding = each["finding"]
+        where = f"{finding['path']}:{finding['line']}"
+        lines += ["Dropped:", *quoted_lines(f"{where}: {finding['body']}\n{each['reason']}")]
+    return lines
+
+
+def _conversation_lines(step: Json) -> list[str]:
     match step["kind"]:
         case "prompt":
             return ["Prompt:", *_beginning(step["user"])]
