@@ -173,7 +173,12 @@ class ModelCaller:
         if self._choice is None:
             ctx, scopes = self._ctx, scopes_of(self._ctx.session.repository)
             visible = await ctx.services.db.read(visible_connectors, scopes, ctx.policy)
-            self._choice = ctx.services.connectors.choose(ctx.agent, visible, ctx.policy)
+            connectors, member = ctx.services.connectors, ctx.crew.find(ctx.agent.handle)
+            # The connector may have gone while the session waited. Only a plain file falls back.
+            may_fall_back = member and member.path and not ctx.agent.locked
+            if not may_fall_back and (problem := connectors.provider_problem(ctx.agent, visible)):
+                raise ModelError(problem)
+            self._choice = connectors.choose(ctx.agent, visible, ctx.policy)
         if self._choice is None:
             raise ModelError(NO_MODEL)
         return self._choice

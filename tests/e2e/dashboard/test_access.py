@@ -74,6 +74,7 @@ CASES = [
     *stored("agent", handle="agent-{unique}"),
     Case("admin", "/agents/{agent}/avatar", {"image": PNG}),
     *stored("connector", name="c{unique}", base_url="https://models.invalid/v1"),
+    Case("admin", "/connectors/{connector}/test", {}),
     *stored("secret", name="S{unique}", value=NEVER_SHOWN, hosts="index.invalid"),
     Case("operator", "/secrets?scope=system"),
     Case("operator", "/secrets/{system_secret}"),
@@ -136,7 +137,7 @@ class World(dict):
         return await self._store("agent", handle=f"stored-{self['unique']}")
 
     async def _connector(self):
-        name, url = f"{MARKS['admin']}{self['unique']}", "https://models.invalid/v1"
+        name, url = f"{MARKS['admin']}{self['unique']}", self.site.model.url
         return await self._store("connector", name=name, base_url=url, api_key=NEVER_SHOWN)
 
     async def _secret(self, scope=None, mark=MARKS["admin"]):
@@ -170,7 +171,7 @@ async def test_the_walk_leaves_out_no_route(router):
 
 
 async def test_each_person_gets_only_what_is_theirs(own_site, visitor, router):
-    site = await own_site()
+    site = await own_site(REPOCREW_ALLOW_PRIVATE_NETWORKS="true")
     site.script(call("post_comment", body=MARKS["writer"]))
     repo = await site.maintainer.create_repo(MARKS["writer"], org="acme", private=True)
     definition = agent(kind="chat", approval="all_writes")
@@ -232,7 +233,7 @@ async def serves_those_entitled(world, people, case):
         assert answer.headers["X-Content-Type-Options"] == "nosniff"
         assert_nothing_leaks(answer, name, case)
         if case.method == "POST":
-            assert await world.contents() != before, case
+            assert (await world.contents() == before) == case.path.endswith("/test"), case
         elif not case.path.endswith(("/new", "/settings?scope=system")):
             without_menus = re.sub("<option.*", "", answer.text)
             assert any(mark in without_menus for mark in MARKS.values()), (name, case)

@@ -59,6 +59,40 @@ async def test_agents_that_lose_their_connector_are_named_and_do_not_start(site,
     await api.start(repo, "auditor", 409)
 
 
+async def test_a_waiting_session_does_not_go_on_at_another_endpoint(site):
+    site.script(call("post_comment", body="Hello"), say("Done."))
+    repo, api = await site.repo(), Api(site)
+    spec = {"name": "short-lived", "base_url": site.model.url, "default_model": "scripted"}
+    connector = await api.store("connector", "system", **spec)
+    await api.store(
+        "agent", scope_of(repo), handle="asker", provider="short-lived", approval="all_writes"
+    )
+    await repo.open_issue("A question")
+    session = await api.reaches(await api.start(repo, "asker", number=1), "waiting_approval")
+
+    await api.send("DELETE", f"/connectors/{connector['id']}", 204)
+    await api.post(f"/sessions/{session['id']}/approve")
+
+    assert "no connector named `short-lived`" in (await api.reaches(session))["reason"]
+    assert len(site.model.requests) == 1
+
+
+async def test_the_test_button_reports_what_the_doctor_would(site, visitor):
+    api, operator = Api(site), await visitor(site.server)
+    await operator.sign_in()
+    spec = {"name": "tested", "base_url": site.model.url, "default_model": "scripted"}
+    path = f"/connectors/{(await api.store('connector', 'system', **spec))['id']}"
+
+    for reply, said in (
+        (call("report", status="ready"), "works: scripted at 'tested' calls tools."),
+        (say("Hello."), "called no tool. Check these fields: Default model."),
+    ):
+        site.script(reply)
+        answer = await operator.post(f"{path}/test")
+        assert said in (await operator.get(answer.location)).words
+    await api.send("DELETE", path, 204)
+
+
 async def test_notes_follow_a_renamed_agent_and_an_erased_one_is_not_sent_again(site, maintainer):
     api, org = Api(site), "note-keepers"
     repo = await site.repo(org=org)

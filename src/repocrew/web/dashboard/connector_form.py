@@ -8,6 +8,13 @@ from repocrew.web.operations.errors import Fault, Invalid
 REMOVE = "remove"
 _CLEARED: Spec = {"api_key": None, "headers": {}}
 _HEADER, _ALIAS, _PRICE = "Name: value", "fast = small-model", "small-model = 0.15, 0.60"
+_PRICE_PARTS = ("input", "output", "cache_read", "cache_write")
+_PROTOCOLS = {
+    "": "Chosen by the host",
+    "chat": "Chat Completions",
+    "responses": "OpenAI Responses",
+    "anthropic": "Anthropic Messages",
+}
 _NOT_MOVED = (
     "The host changes, and what is stored is never sent to another host. "
     "Enter it again, or tick it under Remove on saving."
@@ -15,10 +22,20 @@ _NOT_MOVED = (
 
 
 def _read_prices(text: str) -> Spec:
-    prices = {model: pair.split(",") for model, pair in pairs_of(text, "=", _PRICE).items()}
-    if any(len(pair) != 2 for pair in prices.values()):
+    prices = {model: line.split(",") for model, line in pairs_of(text, "=", _PRICE).items()}
+    if not all(2 <= len(each) <= len(_PRICE_PARTS) for each in prices.values()):
         raise ValueError(f"Write one a line, like `{_PRICE}`.")
-    return {model: {"input": pair[0], "output": pair[1]} for model, pair in prices.items()}
+    return {
+        model: {
+            part: dollars.strip() or None for part, dollars in zip(_PRICE_PARTS, each, strict=False)
+        }
+        for model, each in prices.items()
+    }
+
+
+def _written_price(price: Spec) -> str:
+    parts = ("" if price.get(part) is None else str(price[part]) for part in _PRICE_PARTS)
+    return ", ".join(parts).rstrip(", ")
 
 
 _HEADERS = Notation(str, lambda text: pairs_of(text, ":", _HEADER))
@@ -27,17 +44,18 @@ _ALIASES = Notation(
     lambda text: pairs_of(text, "=", _ALIAS),
 )
 _PRICES = Notation(
-    lambda prices: "\n".join(f"{m} = {p['input']}, {p['output']}" for m, p in prices.items()),
+    lambda prices: "\n".join(f"{m} = {_written_price(p)}" for m, p in prices.items()),
     _read_prices,
 )
 
 GROUPS = (
     Group(
         "Endpoint",
-        "Any chat endpoint that is compatible with OpenAI's.",
+        "Where the models are served, and how to speak to it.",
         [
             Field("name", "Name", hint="What agents give as their `provider`.", required=True),
             Field("base_url", "Base URL", hint="Usually it ends in `/v1`.", required=True),
+            Field("protocol", "Protocol", "select", options=_PROTOCOLS),
             Field("is_default", "Default", "flag", "For agents that name no connector."),
         ],
     ),
@@ -58,7 +76,7 @@ GROUPS = (
     ),
     Group(
         "Models",
-        "Without a price, a session's cost is unknown.",
+        "Well-known models have a built-in price. Others cost an unknown sum until given one.",
         [
             Field("default_model", "Default model"),
             Field("models", "Allowed models", "line", "With commas between. Blank is any.", COMMAS),
@@ -67,17 +85,20 @@ GROUPS = (
                 "prices",
                 "Prices",
                 "area",
-                f"Dollars for a million tokens in and out, like `{_PRICE}`.",
+                f"Dollars for a million tokens in and out, like `{_PRICE}`. "
+                "Prices for reading and writing the cache may follow.",
                 _PRICES,
             ),
         ],
     ),
     Group(
         "Limits",
-        "For a limit, 0 is none.",
+        "0 is no limit.",
         [
             Field("requests_per_minute", "Requests a minute", "number"),
-            Field("timeout_seconds", "Timeout in seconds", "number"),
+            Field(
+                "timeout_seconds", "Timeout in seconds", "number", "How long it may stay silent."
+            ),
             Field("context_window", "Context window in tokens", "number"),
         ],
     ),

@@ -6,10 +6,11 @@ from aiohttp import web
 
 from repocrew.web.dashboard.changes import ORIGINAL, FormChanges
 from repocrew.web.dashboard.editors import EDITORS, Editor
-from repocrew.web.dashboard.forms import Field, Filled, Group, Spec
+from repocrew.web.dashboard.forms import Field, Filled, Group, Spec, fields_of
 from repocrew.web.dashboard.submissions import FormResult
 from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in, signed_in_form
 from repocrew.web.operations.agents import StoredAgents
+from repocrew.web.operations.connectors import StoredConnectors
 from repocrew.web.operations.errors import Conflict, Forbidden, Invalid, Missing, Refusal
 from repocrew.web.operations.models import ListQuery
 from repocrew.web.operations.records import NewRecord, Records, RecordView
@@ -108,6 +109,20 @@ async def set_avatar(visit: Visit) -> FormResult | web.Response:
         return await _edit_page(visit, refusal)
     notice = "The avatar is saved." if image else "The avatar is removed."
     return FormResult(location=f"/agents/{agent.id}", notice=notice)
+
+
+@routes.post(f"/{{kind:connectors}}/{ID}/test")
+@signed_in_form
+async def test_connector(visit: Visit) -> FormResult:
+    result = await StoredConnectors(visit.viewer).test(_id(visit))
+    labels = [f.label for f in fields_of(_editor(visit).groups(None)) if f.name in result.fields]
+    advice = f" Check these fields: {', '.join(labels)}." if labels else ""
+    verdict = "The saved connector works:" if result.ok else "The saved connector failed its test:"
+    return FormResult(
+        location=f"/connectors/{_id(visit)}",
+        notice=f"{verdict} {result.message.rstrip('.')}.{advice}",
+        tone="good" if result.ok else "bad",
+    )
 
 
 def _id(visit: Visit) -> str:

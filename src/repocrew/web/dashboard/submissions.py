@@ -20,8 +20,8 @@ from repocrew.web.operations.errors import Conflict
 
 NOTICE_PARAMETER = "notice"
 POLL_SECONDS = 0.1
-# The slowest form is a connector's test, which waits two minutes for the model.
-WAIT_SECONDS = 150
+# The slowest form is a connector's test, which waits up to four minutes for the model.
+WAIT_SECONDS = 250
 
 
 class FormResult(BaseModel, frozen=True):

@@ -1,12 +1,15 @@
 """Stored connectors. Their keys and headers go in, and never come out."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 from yarl import URL
 
+from repocrew.catalog.policies import policies_at
 from repocrew.llm.connector import Connector
+from repocrew.llm.probe import ProbeResult, probe
 from repocrew.network import is_public
 from repocrew.settings import SettingsError
 from repocrew.store import records, scopes
@@ -31,6 +34,18 @@ class StoredConnectors(Records[ConnectorView]):
         """Names the agents that would lose the connector if it were renamed or deleted."""
         record, _ = await self._own(record_id)
         return (await users_of(self._viewer, record)).warning
+
+    async def test(self, record_id: str) -> ProbeResult:
+        """Tests the connector as it is stored, in the same way as `repocrew doctor`."""
+        record, scope = await self._own(record_id)
+        services = self._viewer.services
+        policies = await self._db.read(policies_at, services.catalog.environment, scope.chain)
+        choice = services.connectors.choice_of(record, policies[scope.key])
+        result = await probe(
+            choice.connector, allow_private=choice.allow_private, use_proxy=choice.use_proxy
+        )
+        # An endpoint's error may quote the key.
+        return replace(result, message=services.redact.within(scope.key)(result.message))
 
     def _draft(self, spec: dict[str, Any], saving: Saving) -> RecordDraft:
         if saving.scope.level == "repo" and not saving.policy.allow_repo_connectors:

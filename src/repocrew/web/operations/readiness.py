@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog.connectors import visible_connectors
 from repocrew.catalog.policies import policies_at
+from repocrew.llm.prices import has_price
 from repocrew.services import Services
 from repocrew.sessions.budget import PAUSED, spent_daily_budget
 from repocrew.settings import Policy, SettingsError
@@ -59,7 +60,7 @@ class Readiness:
                 connector, named = choice.connector, agent.model or "inherit"
                 is_hint = agent.model_is_hint or choice.fell_back or named == "inherit"
                 model = connector.aliases.get(named, connector.default_model if is_hint else named)
-                if model not in connector.prices:
+                if not (model and has_price(connector, model)):
                     return f"`{model}`" if model else "the endpoint's default model"
         return None
 

@@ -98,6 +98,8 @@ class PendingApproval(View, frozen=True):
 class SessionView(SessionSummary, frozen=True):
     task: str
     restricted: bool
+    cached_tokens: int
+    """The part of its tokens that was read from a prompt cache."""
     branch: str
     commits: list[str]
     opened_pull: int | None
@@ -262,6 +264,7 @@ def _in_full(db: sa.Connection, viewer: Viewer, session: Session) -> SessionView
         **dict(_summaries(db, viewer, [session])[0]),
         task=redact(session.origin.task),
         restricted=session.origin.standing.restricted,
+        cached_tokens=session.cached_tokens,
         branch=progress.branch,
         commits=progress.commits,
         opened_pull=session.opened_pull,

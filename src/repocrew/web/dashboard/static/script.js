@@ -22,6 +22,9 @@ document.addEventListener("change", (event) => {
 // that opened steps, half-typed notes and the focus survive.
 const sent = new Map([...partsOf(document)].map((part) => [part.id, part.outerHTML]));
 
+// What was typed into a part that has been replaced, until its form is on the page again.
+let drafts = [];
+
 function partsOf(page) {
   return page.querySelectorAll("[data-part]");
 }
@@ -38,12 +41,12 @@ function update(page) {
 }
 
 function replace(shown, part) {
-  const drafts = draftsIn(shown);
+  drafts.push(...draftsIn(shown));
   if (shown.querySelector("details[open]")) part.querySelector("details")?.setAttribute("open", "");
   // The element itself stays, since screen readers announce changes within it.
   shown.hidden = part.hidden;
   shown.replaceChildren(...part.childNodes);
-  drafts.forEach(restore);
+  drafts = drafts.filter((draft) => !restore(draft));
   for (const button of shown.querySelectorAll("[data-replaced] button")) {
     button.disabled = true;
     setTimeout(() => (button.disabled = false), READ_MILLISECONDS);
