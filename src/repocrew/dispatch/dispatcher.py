@@ -8,6 +8,7 @@ from repocrew.dispatch.agent_check import check_agent_files
 from repocrew.dispatch.approval_replies import TooEarly, press_button, rerun_all
 from repocrew.dispatch.commands import run_crew_command, tell_of_pause
 from repocrew.dispatch.event_context import EventContext
+from repocrew.dispatch.finding_feedback import hear_reply, record_outcomes
 from repocrew.dispatch.merge_queue import answer_merge_group
 from repocrew.dispatch.provenance import Provenance, trace
 from repocrew.dispatch.routing import read_post, start_agents, without_people
@@ -96,6 +97,7 @@ class Dispatcher:
         crew = await self._services.catalog.current(event.repository)
         addressed = await without_people(ctx, crew, addressed)
         if not ctx.is_deferred:
+            addressed = await hear_reply(ctx, crew, addressed)
             for command in addressed.commands:
                 await run_crew_command(lifecycle, ctx, crew, command)
         # It also fetches the changed files, which a review will want next.
@@ -126,6 +128,7 @@ class Dispatcher:
         for session in obsolete:
             reason = f"#{number} was closed by {event.actor}."
             await self._db.write(self._lifecycle.cancel, session.id, reason)
+        await record_outcomes(ctx)
         return f"Closed. Sessions cancelled: {len(obsolete)}."
 
     async def _on_its_pull(self, ctx: EventContext) -> Event | None:
