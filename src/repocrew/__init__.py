@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from repocrew.agents.definition import AgentDefinition
     from repocrew.agents.working_copy import load_agents
 
+# It stands here, since a buildpack runs the source without installing it.
+__version__ = "0.1.0"
 __all__ = ["AgentDefinition", "load_agents"]
 
 # Imported on first use: the SDK runs in a sandbox that has only the standard library.

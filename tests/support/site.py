@@ -80,8 +80,9 @@ class Held:
 class Server:
     """One `repocrew serve` process, which can be killed and started again on the same port."""
 
-    def __init__(self, folder, env):
+    def __init__(self, folder, env, *options):
         self.folder = folder
+        self.options = options
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = {"PATH": os.environ["PATH"], "PORT": str(self.port), **env}
@@ -95,7 +96,7 @@ class Server:
     async def start(self):
         with self._log.open("a") as log:
             self.process = await start_repocrew(
-                *("serve", "--host", "127.0.0.1"),
+                *("serve", "--host", "127.0.0.1", *self.options),
                 cwd=self.folder,
                 env=self.env,
                 stdout=log,

@@ -36,6 +36,11 @@ class Installation(ApiModel):
     permissions: dict[str, str]
     """The permissions that the owner has accepted. The App may ask for more."""
     suspended_at: datetime | None = None
+    target_type: str = ""
+
+    @property
+    def is_organization(self) -> bool:
+        return self.target_type == "Organization"
 
 
 class InstalledRepository(RepositoryInfo):
@@ -119,14 +124,22 @@ class GitHub:
 
     async def find_repository(self, full_name: str) -> InstalledRepository | None:
         """Returns None unless the repository exists and the App is installed on it."""
+        if (installation := await self.installation_for(full_name)) is None:
+            return None
         try:
             path = f"/repos/{repository_path(full_name)}"
-            installation = await self._app.get(f"{path}/installation", Installation)
             api = self._client(TokenScope(installation.id, reads="metadata"))
             repository = await api.get(path, RepositoryInfo)
         except (NotFound, NoAccess):
             return None
         return InstalledRepository(installation_id=installation.id, **dict(repository))
+
+    async def installation_for(self, full_name: str) -> Installation | None:
+        try:
+            path = f"/repos/{repository_path(full_name)}/installation"
+            return await self._app.get(path, Installation)
+        except NotFound:
+            return None
 
     async def installations(self) -> list[Installation]:
         return await self._app.all("/app/installations", Installation)

@@ -191,6 +191,14 @@ class GitData(Resource):
             if head != sha:
                 raise BranchExists(error.status, f"{branch} already exists, at {head}") from error
 
+    async def delete_branch(self, branch: str) -> None:
+        """Safe to repeat: a branch that is gone is success."""
+        try:
+            await self._api.write("DELETE", f"/git/refs/heads/{segments(branch)}")
+        except (NotFound, Refused):
+            if await self.head(branch) is not None:
+                raise
+
     async def fast_forward(self, branch: str, sha: str) -> None:
         """Safe to repeat: a branch that holds `sha` is success, even with commits on top."""
         path = f"/git/refs/heads/{segments(branch)}"

@@ -30,7 +30,11 @@ class RetryPolicy:
 
     def retrying(self, **options: Any) -> AsyncRetrying:
         """Returns a tenacity loop with this policy. `options` say what to retry."""
-        defaults = {"stop": stop_after_attempt(self.tries), "wait": backoff, "reraise": True}
+        defaults: dict[str, Any] = {
+            "stop": stop_after_attempt(self.tries),
+            "wait": backoff,
+            "reraise": True,
+        }
         return AsyncRetrying(sleep=self._sleep_if_needed, **defaults | options)
 
     async def _sleep_if_needed(self, seconds: float) -> None:

@@ -1,5 +1,6 @@
 """Commands that run beside the server, on its own settings and database."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,15 +12,42 @@ from repocrew.cli.terminal import fail, say
 
 commands = typer.Typer()
 
+LIVE_PLAN = """\
+This tests the App against {name}, which should be a scratch repository. It writes:
+
+  - two branches named repocrew-doctor-*, with two commits
+  - a pull request between them, with a check run, a review, a reply and a reaction
+  - an issue, with a comment and, for a moment, a label
+
+It then closes the pull request and the issue, and deletes the branches. Watchers are notified,
+and GitHub keeps closed items. The default branch is not touched, and no model is called.
+"""
+
 
 @commands.command()
-def doctor() -> None:
+def doctor(
+    live: Annotated[
+        str | None,
+        typer.Option(metavar="OWNER/REPO", help="Try every kind of request in this repository."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before --live writes.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a report without secrets.")
+    ] = False,
+) -> None:
     """Test the settings, database, App, connectors and sandbox. Exits 1 on any fault."""
     import asyncio
 
     from repocrew.cli.maintenance.examination import examine
 
-    raise typer.Exit(0 if asyncio.run(examine()) else 1)
+    if live is not None:
+        if not re.fullmatch(r"[\w-]+/[\w.-]+", live, re.ASCII):
+            raise typer.BadParameter("give it as OWNER/REPO", param_hint="--live")
+        if not (yes and as_json):
+            say(*LIVE_PLAN.format(name=live).split("\n"), err=as_json)
+        if not yes:
+            typer.confirm("Go on?", abort=True, err=as_json)
+    raise typer.Exit(0 if asyncio.run(examine(live, as_json=as_json)) else 1)
 
 
 @commands.command()

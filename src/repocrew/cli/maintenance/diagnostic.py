@@ -1,6 +1,12 @@
-"""One line of `repocrew doctor`."""
+"""What `repocrew doctor` finds, and how it is printed."""
 
+import json
+import platform
+from collections.abc import Callable
 from typing import Literal, NamedTuple
+
+from repocrew import __version__
+from repocrew.cli.terminal import say
 
 
 class Diagnostic(NamedTuple):
@@ -19,3 +25,30 @@ def note(text: str) -> Diagnostic:
 def fault(cause: object, mend: str = "") -> Diagnostic:
     """`mend` names the setting, unless the cause does so itself."""
     return Diagnostic("FAULT", f"{str(cause).rstrip('.')}." + (f" Check {mend}." if mend else ""))
+
+
+class Diagnosis:
+    """Prints each diagnostic as it is found, or all of them as JSON at the end."""
+
+    def __init__(self, redact: Callable[[str], str], *, as_json: bool) -> None:
+        self.faults = 0
+        self._redact = redact
+        self._as_json = as_json
+        self._checks: list[dict[str, str]] = []
+
+    def add(self, part: str, diagnostic: Diagnostic) -> None:
+        level, text = diagnostic.level, self._redact(diagnostic.text)
+        self.faults += level == "FAULT"
+        self._checks.append({"part": part, "level": level.lower(), "text": text})
+        if not self._as_json:
+            say(f"{level:<5}  {part:<10}  {text}")
+
+    def finish(self) -> None:
+        if self._as_json:
+            versions = {"repocrew": __version__, "python": platform.python_version()}
+            report = {"ok": not self.faults, **versions, "checks": self._checks}
+            say(*json.dumps(report, indent=2).splitlines())
+        elif self.faults:
+            say("", f"{self.faults} fault{'s' * (self.faults != 1)}.")
+        else:
+            say("", "All is well.")

@@ -1,15 +1,16 @@
 """`repocrew doctor`: each part is tested on its own, so that one fault hides no other."""
 
+import logging
 import os
 import re
 from collections.abc import AsyncIterator, Callable
 
 from repocrew.app import probed_sandbox, redactor_for
 from repocrew.cli.maintenance.database import has_schema, opened, sqlite_file, vault_of
-from repocrew.cli.maintenance.diagnostic import Diagnostic, fault, note, ok
+from repocrew.cli.maintenance.diagnostic import Diagnosis, Diagnostic, fault, note, ok
 from repocrew.cli.maintenance.github_check import check_github
+from repocrew.cli.maintenance.live.run import run_live
 from repocrew.cli.maintenance.model_check import check_models
-from repocrew.cli.terminal import say
 from repocrew.settings import Settings, SettingsError, load_settings
 from repocrew.store import records
 from repocrew.text.redaction import Redactor
@@ -17,36 +18,35 @@ from repocrew.text.redaction import Redactor
 Check = Callable[[Settings], AsyncIterator[Diagnostic]]
 
 
-async def examine() -> bool:
-    """Prints what it finds, and says whether all is well."""
+async def examine(live_repository: str | None = None, *, as_json: bool = False) -> bool:
+    """Prints the results, and returns whether all is well. A live run tests only GitHub."""
     settings, unusable = _read_settings()
-    redact = redactor_for(settings) if settings else Redactor()
-    faults = 0
-
-    def tell(part: str, finding: Diagnostic) -> None:
-        nonlocal faults
-        faults += finding.level == "FAULT"
-        say(f"{finding.level:<5}  {part:<10}  {redact(finding.text)}")
-
+    diagnosis = Diagnosis(redactor_for(settings) if settings else Redactor(), as_json=as_json)
+    # Each failed request is reported as a fault, so the client need not log it too.
+    logging.getLogger("repocrew.github").setLevel(logging.ERROR)
     for line in unusable:
-        tell("settings", fault(line))
+        diagnosis.add("settings", fault(line))
     for part, check, needs in _CHECKS:
+        if live_repository and check is not check_github:
+            continue
         if settings is None or any(line.startswith(needs) for line in unusable):
-            tell(part, note("Not tested, until the settings are mended."))
+            diagnosis.add(part, note("Not tested, until the settings are mended."))
             continue
         try:
-            async for finding in check(settings):
-                tell(part, finding)
+            async for diagnostic in check(settings):
+                diagnosis.add(part, diagnostic)
+            if live_repository:
+                await run_live(settings, live_repository, diagnosis)
         except SettingsError as error:
-            tell(part, fault(error))
+            diagnosis.add(part, fault(error))
         except OSError as error:
-            tell(part, fault(error, "REPOCREW_DATA_DIR"))
-    say("", f"{faults} fault{'s' * (faults != 1)}." if faults else "All is well.")
-    return not faults
+            diagnosis.add(part, fault(error, "REPOCREW_DATA_DIR"))
+    diagnosis.finish()
+    return not diagnosis.faults
 
 
 def _read_settings() -> tuple[Settings | None, list[str]]:
-    """With its default in place of each unusable value, and a line about each of those."""
+    """Returns the settings with defaults for unusable values, and a line about each of those."""
     try:
         return load_settings(), []
     except SettingsError as error:
@@ -101,7 +101,7 @@ async def _check_sandbox(settings: Settings) -> AsyncIterator[Diagnostic]:
         yield note(f"Commands are off. It could not start either: {reason}")
 
 
-# Each with the beginnings of the names of the settings without which it would test the wrong thing.
+# A check is skipped if a setting whose name starts with one of its prefixes is unusable.
 _CHECKS: tuple[tuple[str, Check, tuple[str, ...]], ...] = (
     ("settings", _check_operation, ()),
     ("GitHub", check_github, ("GITHUB_",)),

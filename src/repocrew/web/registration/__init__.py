@@ -1,6 +1,7 @@
 """Registers the GitHub App through GitHub's manifest flow, for a server without credentials."""
 
 import asyncio
+import re
 import secrets
 from importlib.resources import files
 from typing import Any
@@ -10,12 +11,17 @@ import yaml
 from aiohttp import web
 
 from repocrew.github import GitHubError, Urls, convert_manifest
-from repocrew.github.urls import segment
 from repocrew.settings import Settings
 from repocrew.web.registration.saving import check_writable, save_credentials
 
+# The top-level domain `.invalid` is reserved (RFC 6761), so nobody can register it and receive.
+UNREACHABLE_WEBHOOK = "https://repocrew.invalid/webhook"
+
+# GitHub does not say whether the new App is public, so a public one returns to its own path.
+_PUBLIC = "/done/public"
+_LOGIN = re.compile(r"[a-z0-9][\w-]{0,99}", re.ASCII | re.IGNORECASE)
 _FILES = files(__name__)
-# The link is the only credential there is, so it must not travel on as a referrer.
+# The link is the only credential there is, so it must not be sent as a referrer.
 _HEADERS = {"Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
 
 
@@ -43,23 +49,52 @@ class Registrar:
     def application(self) -> web.Application:
         app = web.Application()
         app.router.add_get(self.path, self._offer)
+        app.router.add_post(self.path, self._forward)
         app.router.add_get(f"{self.path}/done", self._complete)
+        app.router.add_get(f"{self.path}{_PUBLIC}", self._complete)
         app.router.add_get("/healthz", _alive)
         app.router.add_route("*", "/{anything:.*}", _not_yet)
         return app
 
     async def _offer(self, request: web.Request) -> web.Response:
-        org = request.query.get("org", "").strip(" @.")
-        here = self._settings.public_url or str(request.url.origin())
+        return self._render(request, request.query.get("org", ""))
+
+    async def _forward(self, request: web.Request) -> web.Response:
+        """GitHub takes the organisation in the URL. A 307 makes the browser post the form there."""
+        form = await request.post()
+        typed = str(form.get("org", ""))
+        if action := self._github_form(typed):
+            raise web.HTTPTemporaryRedirect(action, headers=_HEADERS)
+        return self._render(request, typed, is_public=_PUBLIC in str(form.get("manifest", "")))
+
+    def _github_form(self, typed: str) -> str | None:
+        """Returns None unless `typed` is empty, or an organisation's name or address."""
         github = Urls.from_api_url(self._settings.github_api_url).web
-        owner = f"/organizations/{segment(org)}" if org else ""
+        org = typed.strip().removeprefix(f"{github}/").removeprefix("orgs/").strip("@./")
+        if org and not _LOGIN.fullmatch(org):
+            return None
+        owner = f"/organizations/{org}" if org else ""
+        return f"{github}{owner}/settings/apps/new?state={self._state}"
+
+    def _render(self, request: web.Request, org: str, *, is_public: bool = False) -> web.Response:
+        settings, action = self._settings, self._github_form(org)
+        here = settings.public_url or str(request.url.origin())
+        private = manifest(here, f"{here}{self.path}/done")
+        if settings.poll:
+            private["hook_attributes"] = {"url": UNREACHABLE_WEBHOOK}
+        public = private | {"public": True, "redirect_url": f"{here}{self.path}{_PUBLIC}"}
         page = self._page.render(
-            action=f"{github}{owner}/settings/apps/new?state={self._state}",
-            manifest=manifest(here, f"{here}{self.path}/done"),
+            action=action or self.path,
+            path=self.path,
+            manifests={"private": private, "public": public},
             org=org,
-            is_public=self._settings.public_url is not None,
+            problem="" if action else "Give the organisation's name as it appears in its address.",
+            is_public=is_public,
+            polls=settings.poll,
+            has_address=settings.public_url is not None,
         )
-        return web.Response(text=page, content_type="text/html", headers=_HEADERS)
+        status = 200 if action else 400
+        return web.Response(text=page, status=status, content_type="text/html", headers=_HEADERS)
 
     async def _complete(self, request: web.Request) -> web.Response:
         state = request.query.get("state", "")
@@ -71,7 +106,8 @@ class Registrar:
             )
         except GitHubError as error:
             raise web.HTTPBadGateway(text=f"GitHub gave no credentials: {error}") from None
-        await asyncio.to_thread(save_credentials, self._settings, app)
+        is_public = request.path.endswith(_PUBLIC)
+        await asyncio.to_thread(save_credentials, self._settings, app, is_public=is_public)
         self.done.set()
         raise web.HTTPSeeOther(f"{app.html_url}/installations/new", headers=_HEADERS)
 

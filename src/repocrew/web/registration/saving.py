@@ -1,4 +1,4 @@
-"""Keeps a new App's credentials where the next start finds them."""
+"""Saves a new App's credentials where the next start finds them."""
 
 import os
 
@@ -9,7 +9,7 @@ from repocrew.settings import ENV_FILE, Settings, SettingsError
 
 
 def check_writable(settings: Settings) -> None:
-    """GitHub hands the credentials out once, so there must be room for them beforehand."""
+    """GitHub gives the credentials only once, so check first that they can be saved."""
     if not os.access(ENV_FILE.resolve().parent, os.W_OK):
         raise SettingsError(f"GITHUB_APP_ID is missing, and {ENV_FILE} cannot be written here")
     try:
@@ -18,7 +18,7 @@ def check_writable(settings: Settings) -> None:
         raise SettingsError(f"REPOCREW_DATA_DIR cannot be made: {error.strerror}") from error
 
 
-def save_credentials(settings: Settings, app: Registration) -> None:
+def save_credentials(settings: Settings, app: Registration, *, is_public: bool) -> None:
     key_path = settings.data_dir.resolve() / "app.pem"
     for path in (key_path, ENV_FILE):
         path.touch(mode=0o600)
@@ -31,5 +31,7 @@ def save_credentials(settings: Settings, app: Registration) -> None:
         "GITHUB_CLIENT_ID": app.client_id,
         "GITHUB_CLIENT_SECRET": app.client_secret,
     }
+    if is_public and settings.allowed_owners is None:
+        values["REPOCREW_ALLOWED_OWNERS"] = app.owner
     for name, value in values.items():
         set_key(ENV_FILE, name, value, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""`repocrew doctor --live`: tests what repocrew assumes about GitHub, in a scratch repository."""
