@@ -1,1 +1,1 @@
-web: repocrew serve
+web: env PYTHONPATH=src python -m repocrew serve

@@ -80,7 +80,7 @@ class Git:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
-            env={"PATH": os.environ.get("PATH", os.defpath), **_ENVIRONMENT, **(env or {})},
+            env={**_installation(), **_ENVIRONMENT, **(env or {})},
             cwd="/",
             pass_fds=keep_open,
             start_new_session=True,
@@ -107,6 +107,12 @@ class Git:
             await _tail(stdout)
             await complaints
             await process.wait()
+
+
+def _installation() -> dict[str, str]:
+    """Where git's own files are. A buildpack installs it outside the usual places."""
+    names = ("PATH", "GIT_EXEC_PATH", "LD_LIBRARY_PATH")
+    return {"PATH": os.defpath} | {name: os.environ[name] for name in names if name in os.environ}
 
 
 async def records(

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
+from repocrew import __version__
 from repocrew.web.api.endpoint import PREFIX, Endpoint
 from repocrew.web.api.guards import Error
 
@@ -28,7 +28,7 @@ def describe(endpoints: Sequence[Endpoint]) -> Json:
         paths.setdefault(PREFIX + each.path, {})[each.method.lower()] = _operation(each, refs)
     return {
         "openapi": "3.1.0",
-        "info": {"title": "repocrew", "version": version("repocrew")},
+        "info": {"title": "repocrew", "version": __version__},
         "security": [{"adminToken": []}],
         "paths": paths,
         "components": {
