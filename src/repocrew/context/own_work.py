@@ -1,9 +1,12 @@
 """An agent's own branch and pull request, and where its change begins."""
 
+import asyncio
+
 from repocrew.context.session import SessionContext
 from repocrew.github import Repo
 from repocrew.store.models import Session
 from repocrew.text.digest import digest
+from repocrew.workspace.paths import parents
 
 
 def is_on_own_pull(ctx: SessionContext) -> bool:
@@ -35,8 +38,13 @@ async def base_of_change(ctx: SessionContext) -> str | None:
 
 
 async def unused_branch_name(session: Session, repo: Repo) -> str:
-    """Session numbers begin again with a new database, while the old one's branches remain."""
     name = f"agents/{session.agent}/{session.id}"
-    if "commit" in session.definition.granted_tools and await repo.git.head(name):
-        return f"{name}-{digest(session.token)[:6]}"
-    return name
+    if "commit" not in session.definition.granted_tools:
+        return name
+    # git has no `agents/x` beside a branch named `agents`.
+    *in_the_way, taken = await asyncio.gather(*map(repo.git.head, [*parents(name), name]))
+    # Session numbers begin again with a new database, while the old one's branches remain.
+    unique = f"{name}-{digest(session.token)[:6]}"
+    if any(in_the_way):
+        return unique.replace("/", "-")
+    return unique if taken else name

@@ -163,7 +163,9 @@ async def events(viewer: Viewer, session_id: int, query: EventQuery) -> Events:
     session = await visible(viewer, session_id)
     found = await viewer.db.read(_events, session_id, query.after + 1)
     [summary] = await viewer.db.read(_summaries, viewer, [session])
-    return Events(session=summary, events=found)
+    # A model's calls are stored as written, so they may hold text that looks like a token.
+    redact = viewer.services.within(session.repository).redact
+    return Events(session=summary, events=await asyncio.to_thread(redact, found) if found else [])
 
 
 async def follow(
