@@ -21,7 +21,7 @@ MAX_REPLY = 60_000
 EXPLAINED_DELIVERIES = 10
 
 USAGE = (
-    "Call an agent with `@handle` or `/handle`. Commands: `/crew approve [id | all]`, "
+    "Call an agent with `/handle` or `@handle`. Commands: `/crew approve [id | all]`, "
     "`/crew reject [id] [note]`, `/crew cancel [handle]`, `/crew assign <handle>`, "
     "`/crew request <handle>`, `/crew pause`, `/crew resume`, `/crew why`."
 )

@@ -38,7 +38,7 @@ class Story:
 
     async def question(self, issue: int) -> None:
         self.screen.heading("2. The maintainer has a question")
-        await self.repo.comment(issue, "@helper why?")
+        await self.repo.comment(issue, "/helper why?")
         await self.settle()
         self._expect(await self._last_from_app(issue), "an answer from the helper")
 

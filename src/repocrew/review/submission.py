@@ -79,7 +79,11 @@ async def submit(ctx: SessionContext, checked: CheckedReview) -> str:
         outcome = "Nothing is new since your last review, so only the check run says this."
     else:
         marked = {marker(ctx, key): each for key, each in found.new.items()}
-        outcome = await _post(ctx, write, permitted, sanitizer, text, marked)
+        try:
+            outcome = await _post(ctx, write, permitted, sanitizer, text, marked)
+        except (Refused, NotFound) as error:
+            ctx.progress.review_refusal = str(error)
+            raise
     await _take_back(ctx, history, checked)
     ctx.progress.summary = await asyncio.to_thread(_for_check, sanitizer, text, found)
     ctx.progress.findings, ctx.progress.reviewed = len(found.new) + len(found.repeated), True

@@ -22,6 +22,9 @@ _BOOKKEEPING = {"label", "close", "update_issue", "request_review", "record_verd
 async def as_ended(ctx: SessionContext, stop: Stop) -> Session:
     """The session as it will be stored."""
     stored = await ctx.services.db.read(sessions.with_totals, ctx.session)
+    if stop.conclusion == "success" and ctx.progress.review_refusal and not ctx.progress.reviewed:
+        reason = f"The review could not be posted. {ctx.progress.review_refusal}"
+        stop = Stop(conclusion="failure", reason=reason)
     return stored.model_copy(
         update={
             "progress": ctx.progress,
@@ -44,7 +47,8 @@ async def close(ctx: SessionContext, gate: Gate, transcript: Transcript, stop: S
         await _propose(ctx, gate, stop)
     has_replied = ctx.progress.reviewed or _has_said_it(ctx, transcript, stop.answer)
     was_rejected = transcript.rejected & {"post_comment", "submit_review"}
-    if not stop.answer or has_replied or was_rejected:
+    # After a refused review, the answer would be posted in its place, without the findings.
+    if not stop.answer or has_replied or was_rejected or ctx.progress.review_refusal:
         return
     if ctx.session.number is None or ctx.session.answers_a_caller:
         return

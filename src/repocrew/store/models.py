@@ -107,6 +107,8 @@ class Progress(BaseModel):
     incomplete: bool = False
     last_reply: Reply | None = None
     reviewed: bool = False
+    # Why GitHub refused the review. Unless a later one is posted, the session fails.
+    review_refusal: str = ""
     # The check run shows the review's summary and its number of findings.
     summary: str = ""
     findings: int = 0

@@ -15,6 +15,7 @@ from repocrew.tools.pull_requests import resolve_fixed_threads
 from repocrew.tools.tool import tool
 from repocrew.workspace import commits
 from repocrew.workspace.merging import resolution
+from repocrew.workspace.workflows import WorkflowsRefused
 
 MAX_MESSAGE = 10_000
 
@@ -43,10 +44,29 @@ async def _message(ctx: SessionContext, text: str) -> str:
 
 async def _commit_to(ctx: SessionContext, branch: str, message: str) -> str:
     message = await _message(ctx, message)
-    sha = await commits.commit(ctx.repo, ctx.workspace, branch, message, **await _memory(ctx))
+    try:
+        sha = await _commit_or_cut_anew(ctx, branch, message)
+    except WorkflowsRefused as error:
+        # Only a maintainer can mend this, and the model may not pass it on.
+        ctx.progress.note(str(error))
+        raise
     await resolve_fixed_threads(ctx)
     ctx.progress.commits.append(sha)
     return f"Committed {sha[:12]} to {branch}."
+
+
+async def _commit_or_cut_anew(ctx: SessionContext, branch: str, message: str) -> str:
+    """If the workflows changed during the session, a new branch must start from a newer commit."""
+    repo, workspace = ctx.repo, ctx.workspace
+    try:
+        return await commits.commit(repo, workspace, branch, message, **await _memory(ctx))
+    except WorkflowsRefused:
+        is_new = branch == ctx.progress.branch and await repo.git.head(branch) is None
+        tip = await repo.git.head(ctx.progress.cut_from) if is_new else None
+        if tip is None or tip == workspace.base:
+            raise
+    await commits.catch_up(repo, workspace, ctx.progress.cut_from, tip)
+    return await commits.commit(repo, workspace, branch, message, **await _memory(ctx))
 
 
 async def _edits_for(ctx: SessionContext, branch: str, message: str) -> str:

@@ -44,7 +44,7 @@ async def commit(
     async def build(tip: str | None) -> str:
         await check_committable(workspace)
         if tip and tip != workspace.base:
-            await _catch_up(repo, workspace, branch, tip)
+            await catch_up(repo, workspace, branch, tip)
         assert workspace.base
         parents = [workspace.base, *([workspace.merging.theirs] if workspace.merging else [])]
         async with workspace.tree() as tree:
@@ -172,7 +172,7 @@ def _refusal_explained(branch: str) -> Iterator[None]:
         ) from error
 
 
-async def _catch_up(repo: Repo, workspace: Workspace, branch: str, tip: str) -> None:
+async def catch_up(repo: Repo, workspace: Workspace, branch: str, tip: str) -> None:
     if conflicts := await follow_branch(repo, workspace, tip):
         raise WorkspaceError(
             f"Nothing was committed. Someone pushed to {branch}, and your edits now lie on top of "
