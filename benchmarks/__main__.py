@@ -12,6 +12,8 @@ ALL = (
     "crowd",
     "crowd_on_postgres",
     "scaling",
+    "prompt_cache",
+    "rate_limits",
     "many_sessions",
     "large_repository",
     "agent_files",

@@ -20,7 +20,9 @@ def pem():
 def load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
-        if name.startswith(("REPOCREW_", "GITHUB_", "OPENAI_", "DATABASE_URL", "PORT")):
+        if name.startswith(
+            ("REPOCREW_", "GITHUB_", "OPENAI_", "ANTHROPIC_", "DATABASE_URL", "PORT")
+        ):
             monkeypatch.delenv(name)
 
     def from_file(text, encoding="utf-8"):

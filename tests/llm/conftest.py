@@ -1,7 +1,9 @@
 import pytest
 
+from repocrew.llm.connector import Connector
 from repocrew.llm.models import Models
 from repocrew.simulator.model import ScriptedModel, say
+from tests.support.model_calls import PROMPT, TOOLS
 
 
 @pytest.fixture
@@ -12,5 +14,16 @@ async def endpoint():
 
 @pytest.fixture
 async def models():
-    async with Models(wait_seconds=0.5) as made:
+    async with Models(wait_seconds=1) as made:
         yield made
+
+
+@pytest.fixture
+def ask(models, endpoint):
+    async def asking(messages=PROMPT, *, model="m", connector=None, allow_private=True, **options):
+        made = Connector(**{"name": "test", "base_url": endpoint.url} | (connector or {}))
+        return await models.complete(
+            made, model, messages, TOOLS, allow_private=allow_private, **options
+        )
+
+    return asking

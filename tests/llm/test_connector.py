@@ -64,3 +64,29 @@ def test_cost_is_in_cents_or_unknown(price):
     made = connector(prices={"m": price})
     assert cost_cents(made, "m", TokenUsage(1_000_000, 500_000)) == 600
     assert cost_cents(made, "other", TokenUsage(1, 1)) is None
+
+
+@pytest.mark.parametrize(
+    ("base_url", "protocol", "url"),
+    [
+        ("https://api.openai.com/v1", None, "https://api.openai.com/v1/responses"),
+        ("https://eu.api.openai.com/v1", None, "https://eu.api.openai.com/v1/responses"),
+        ("https://api.openai.com/v1", "chat", "https://api.openai.com/v1/chat/completions"),
+        (
+            "https://api.openai.com.example/v1",
+            None,
+            "https://api.openai.com.example/v1/chat/completions",
+        ),
+        ("https://api.anthropic.com", None, "https://api.anthropic.com/v1/messages"),
+        ("https://api.anthropic.com/v1/", None, "https://api.anthropic.com/v1/messages"),
+        (
+            "https://a.example/anthropic/v1/messages",
+            "anthropic",
+            "https://a.example/anthropic/v1/messages",
+        ),
+        (AZURE + "1", "responses", "https://a.example/openai/v1/responses"),
+    ],
+)
+def test_the_protocol_follows_the_host_unless_it_is_set(base_url, protocol, url):
+    made = connector(base_url=base_url, protocol=protocol)
+    assert made.completion_url(made.spoken_protocol, "gpt") == url

@@ -10,27 +10,9 @@ from aiohttp import web
 from repocrew.llm.connector import Connector
 from repocrew.llm.errors import ContextTooLong, ModelError
 from repocrew.simulator.model import Call, Raw, call, completion, http_error, in_turns, say
+from tests.support.model_calls import PROMPT, TOOLS, in_order
 
-PROMPT = [{"role": "user", "content": "Review this."}]
-READ_FILE = {"name": "read_file", "description": "Reads.", "parameters": {"type": "object"}}
 UPSTREAM = '{"error": {"message": "prompt is too long: 250000 tokens > 200000 maximum"}}'
-TOOLS = [{"type": "function", "function": READ_FILE}]
-
-
-@pytest.fixture
-def ask(models, endpoint):
-    async def asking(messages=PROMPT, *, model="m", connector=None, allow_private=True, **options):
-        made = Connector(**{"name": "test", "base_url": endpoint.url} | (connector or {}))
-        return await models.complete(
-            made, model, messages, TOOLS, allow_private=allow_private, **options
-        )
-
-    return asking
-
-
-def in_order(*replies):
-    remaining = iter(replies)
-    return lambda _: next(remaining)
 
 
 async def test_a_conversation_goes_on_after_broken_arguments(ask, endpoint):

@@ -57,3 +57,11 @@ async def test_the_list_is_fetched_only_when_needed_and_then_kept(resolve, endpo
 
 async def test_an_endpoint_without_a_list_gets_the_default(resolve, endpoint):
     assert await resolve("gpt-4.1", base_url=f"{endpoint.url}/other") == "usual"
+
+
+async def test_the_chain_holds_every_candidate_that_the_connector_allows(models, endpoint):
+    connector = Connector(name="t", base_url=endpoint.url, models=["a", "b"], aliases={"best": "b"})
+    chain = await models.resolve_chain(
+        connector, ["best", "c", "A", "b"], hint=False, allow_private=True
+    )
+    assert chain == ["b", "a"]

@@ -51,12 +51,17 @@ class Model:
         history = [_user(messages)] if isinstance(messages, str) else list(messages)
         offered = _by_name(tools)
         schema = None if output_schema is None else dict(output_schema)
-        corrections = 0
+        corrections = broken_calls = 0
         while True:
             answer = self._ask(history, offered.values(), schema)
             history.append(answer["message"])
             history += [await _result(call, offered) for call in answer["calls"]]
             if answer["calls"]:
+                continue
+            if answer["problem"]:
+                if (broken_calls := broken_calls + 1) > _CORRECTIONS:
+                    raise ForgeError("The model kept writing tool calls that could not be read.")
+                history.append(_user(answer["problem"]))
                 continue
             if schema is None:
                 return answer["text"]
