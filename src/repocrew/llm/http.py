@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextvars import ContextVar
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from urllib.request import getproxies, proxy_bypass
 
@@ -15,14 +16,17 @@ from repocrew import network
 # is allowed more, since it wraps every few letters in an event.
 MAX_RESPONSE_BYTES = 16 * 2**20
 MAX_STREAM_BYTES = 64 * 2**20
-# These replace each SDK's own, which include keys and headers from the server's environment.
-DEFAULT_HEADERS = {
-    "Accept": "application/json",
-    "Accept-Encoding": "identity",
-    "Content-Type": "application/json",
-    "User-Agent": "repocrew",
+_DEFAULT_HEADERS = {
+    "accept": "application/json",
+    "accept-encoding": "identity",
+    "content-type": "application/json",
+    "user-agent": "repocrew",
 }
 _CONNECT_SECONDS = 10
+
+# The headers of the request that this task is making. An SDK's own are never sent: it adds keys
+# and headers from the server's environment, and the endpoint may be a repository's.
+connector_headers: ContextVar[dict[str, str]] = ContextVar("connector_headers")
 
 
 class ResponseTooLarge(Exception):
@@ -60,7 +64,7 @@ class _OverAiohttp(httpx2.AsyncBaseTransport):
                 request.method,
                 url,
                 data=request.content or None,
-                headers=request.headers.multi_items(),
+                headers=_DEFAULT_HEADERS | connector_headers.get(),
                 allow_redirects=False,
                 proxy=self._proxy_for(url),
                 timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence),

@@ -21,6 +21,7 @@ from repocrew.llm.messages import ChatMessage, Json, ToolDeclaration
 from repocrew.llm.model_call import CallObserver, ModelCall, ModelState
 from repocrew.llm.model_choice import fallback_chain
 from repocrew.llm.quirks import Quirks
+from repocrew.llm.sdks import Vendor, import_sdk
 
 if TYPE_CHECKING:
     from repocrew.llm.transport import Transport
@@ -48,7 +49,7 @@ class Models:
     def __init__(self, *, wait_seconds: float = WAIT_SECONDS) -> None:
         self._wait_seconds = wait_seconds
         self._connectors: LRUCache[tuple[object, ...], _ConnectorState] = LRUCache(1024)
-        self._transports: dict[tuple[str, bool, bool], Transport] = {}
+        self._transports: dict[tuple[Vendor, bool, bool], Transport] = {}
         self._loading = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -157,7 +158,8 @@ class Models:
     async def _transport(
         self, allow_private: bool, use_proxy: bool, protocol: ProtocolName
     ) -> "Transport":
-        key = ("anthropic" if protocol == "anthropic" else "openai", allow_private, use_proxy)
+        vendor: Vendor = "anthropic" if protocol == "anthropic" else "openai"
+        key = (vendor, allow_private, use_proxy)
         if key not in self._transports:
             async with self._loading:
                 if key not in self._transports:
@@ -184,14 +186,13 @@ class Models:
         return state.models[model]
 
 
-async def _open_transport(vendor: str, allow_private: bool, use_proxy: bool) -> "Transport":
+async def _open_transport(vendor: Vendor, allow_private: bool, use_proxy: bool) -> "Transport":
     """An SDK, like the price list, is loaded only when needed, and without stalling a request."""
     await asyncio.to_thread(importlib.import_module, "genai_prices.data")
-    sdk = await asyncio.to_thread(importlib.import_module, f"repocrew.llm.sdks.{vendor}")
-    from repocrew.llm.http import http_client
+    sdk = await asyncio.to_thread(import_sdk, vendor)
     from repocrew.llm.transport import Transport
 
-    return Transport(sdk.client(http_client(allow_private=allow_private, use_proxy=use_proxy)))
+    return Transport(sdk, allow_private=allow_private, use_proxy=use_proxy)
 
 
 def _model_ids(listing: Json) -> list[str]:

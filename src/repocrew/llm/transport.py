@@ -3,7 +3,7 @@
 import os
 import ssl
 from collections.abc import AsyncIterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import aiohttp
 import httpx2
@@ -13,20 +13,19 @@ from repocrew.llm.connector import Connector, ProtocolName
 from repocrew.llm.encoding import decode, well_formed
 from repocrew.llm.errors import ModelError, ModelUnavailable
 from repocrew.llm.failures import error_in, failure, without_secrets
-from repocrew.llm.http import ResponseTooLarge, is_event_stream
+from repocrew.llm.http import ResponseTooLarge, connector_headers, http_client, is_event_stream
 from repocrew.llm.messages import Json
 from repocrew.llm.protocols import FORMATS, StreamAssembler
-
-if TYPE_CHECKING:
-    from repocrew.llm.sdks.anthropic import AnthropicClient
-    from repocrew.llm.sdks.openai import OpenAIClient
+from repocrew.llm.sdks import VendorSdk
 
 _BROKEN_CONNECTION = (aiohttp.ClientError, OSError, httpx2.HTTPError, httpx2.InvalidURL)
 
 
 class Transport:
-    def __init__(self, client: "OpenAIClient | AnthropicClient") -> None:
-        self._client = client
+    def __init__(self, sdk: VendorSdk, *, allow_private: bool, use_proxy: bool) -> None:
+        self._sdk = sdk
+        http = http_client(allow_private=allow_private, use_proxy=use_proxy)
+        self._client = sdk.client(http_client=http)
 
     async def close(self) -> None:
         await self._client.close()
@@ -40,25 +39,26 @@ class Transport:
         silence_seconds: float,
     ) -> Json:
         """Posts the body, or gets the URL if there is none. A stream is returned assembled."""
-        headers = {name.title(): v for name, v in connector.request_headers(protocol).items()}
+        previous = connector_headers.set(connector.request_headers(protocol))
         try:
-            async with await self._open(url, body, headers, silence_seconds) as stream:
+            async with await self._open(url, body, silence_seconds) as stream:
                 if is_event_stream(stream.response):
                     return await self._assemble(connector, stream, FORMATS[protocol].assembler())
                 return _whole(connector, await stream.response.aread())
-        except (self._client.error_type, ResponseTooLarge, *_BROKEN_CONNECTION) as error:
+        except (self._sdk.error_type, ResponseTooLarge, *_BROKEN_CONNECTION) as error:
             if (response := getattr(error, "response", None)) is not None:
                 details = getattr(error, "body", None)
                 raise failure(connector, response.status_code, details, response.headers) from None
             raise _connection_failure(connector, error, silence_seconds) from None
+        finally:
+            connector_headers.reset(previous)
 
-    async def _open(self, url: str, body: bytes | None, headers: Json, silence: float) -> Any:
-        client: Any = self._client  # The two SDKs have the same methods, but no common type.
-        options = {"headers": {"Authorization": client.omit, **headers}, "timeout": silence or None}
-        given = {"cast_to": object, "stream": True, "stream_cls": client.stream_type}
+    async def _open(self, url: str, body: bytes | None, silence_seconds: float) -> Any:
+        given = {"cast_to": object, "stream": True, "stream_cls": self._sdk.stream_type}
+        options = {"timeout": silence_seconds or None}
         if body is None:
-            return await client.get(url, options=options, **given)
-        return await client.post(url, content=body, options=options, **given)
+            return await self._client.get(url, options=options, **given)
+        return await self._client.post(url, content=body, options=options, **given)
 
     async def _assemble(
         self, connector: Connector, events: AsyncIterable[Json], assembler: StreamAssembler
@@ -70,10 +70,10 @@ class Transport:
                     break
                 assembler.add(event)
                 received += 1
-        except self._client.error_type as raised:
-            if raised.body is None:
+        except self._sdk.error_type as raised:
+            if (details := getattr(raised, "body", None)) is None:
                 raise
-            error = error_in(connector, {"error": raised.body})
+            error = error_in(connector, {"error": details})
         if error:
             # The first two events only announce the answer.
             raise _billed(error) if received > 2 else error
