@@ -81,7 +81,8 @@ class CaseRunner:
         bill.add(session.tokens, session.cost_cents if session.cost_known else None)
         posted = await posted_findings(self._db, launched, self.agent.handle)
         await asyncio.to_thread(self.stage.remove_code, launched.repository.id)
-        if session.conclusion != "success" or session.progress.incomplete:
+        notes = _shortcomings(session)
+        if notes or session.progress.incomplete:
             # A review that the cap cut short says nothing about the agent.
             await self._check_cap()
         if not session.progress.reviewed:
@@ -100,7 +101,7 @@ class CaseRunner:
             "matched": [MatchedPair(expected=expected[i], posted=posted[j]) for i, j in matches],
             "missed": [finding for i, finding in enumerate(expected) if i not in found],
             "extra": [finding for j, finding in enumerate(posted) if j not in used],
-            "notes": session.progress.notes,
+            "notes": notes,
         }
 
     async def _launch(self, name: str, case: Case) -> Launched:
@@ -151,3 +152,10 @@ class CaseRunner:
             days = await self._db.read(usage.totals, [SYSTEM], *period, "day")
             if sum(day.cost_cents for day in days.values()) >= 100 * self.max_cost:
                 raise _CapReached
+
+
+def _shortcomings(session: Session) -> list[str]:
+    notes, unread = list(session.progress.notes), len(session.progress.unread_files)
+    if unread:
+        notes.append(f"Changed files that were not read: {unread}.")
+    return notes if session.conclusion == "success" else [*notes, session.reason]

@@ -30,6 +30,7 @@ class MeaningJudge:
     models: Models
     connector: Connector
     model: str
+    use_proxy: bool
 
     async def ask(self, expected: Remark, posted: Remark) -> Answer:
         question = "\n\n".join(
@@ -45,6 +46,7 @@ class MeaningJudge:
                     {"role": "user", "content": question},
                 ],
                 allow_private=True,
+                use_proxy=self.use_proxy,
                 temperature=0,
             )
         except ModelError as error:

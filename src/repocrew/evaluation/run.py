@@ -25,6 +25,9 @@ from repocrew.playground.screen import Screen
 from repocrew.playground.stage import open_stage
 from repocrew.settings import Settings, tighter_limit
 
+# A server waits ten minutes for a failing endpoint, which is too long to watch for each case.
+MODEL_WAIT_SECONDS = 60
+
 
 @dataclass(frozen=True)
 class EvalOptions:
@@ -48,7 +51,9 @@ async def evaluate(folder: Path, options: EvalOptions) -> EvalResult:
     judge_model = options.judge_model or settings.model or options.model
     settings = _for_eval(settings, options)
     connector = require_connector(settings)
-    model, judge_model = await _resolve(connector, agent, judge_model, options.judge)
+    model, judge_model = await _resolve(
+        connector, agent, judge_model, with_judge=options.judge, use_proxy=settings.model_proxy
+    )
     if options.max_cost:
         _require_prices(connector, model, judge_model)
 
@@ -69,12 +74,15 @@ async def evaluate(folder: Path, options: EvalOptions) -> EvalResult:
     with EvalProgress(f"{agent.handle} on {model}", len(cases), len(results), forecast) as progress:
         async with open_stage(folder, settings, Screen(stderr=True)) as stage:
             models = stage.engine.services.models
+            judge = None
+            if judge_model:
+                judge = MeaningJudge(models, connector, judge_model, settings.model_proxy)
             runner = CaseRunner(
                 stage=stage,
                 agent=agent,
                 agent_files=agent_files,
                 sources=CaseSources(pending.values(), options.cases_file.parent, folder),
-                judge=MeaningJudge(models, connector, judge_model) if judge_model else None,
+                judge=judge,
                 max_cost=options.max_cost,
             )
             ran = await _run_all(runner, pending, options.jobs, checkpoint, progress)
@@ -112,7 +120,7 @@ async def _run_all(
 
 
 def _reviewer(agent: AgentDefinition, model: str | None) -> AgentDefinition:
-    if "submit_review" not in agent.granted_tools:
+    if "submit_review" not in agent.offered_tools(on_pull_request=True):
         raise EvaluationError(f"{agent.handle} is no review agent: it lacks `submit_review`.")
     if model is None:
         return agent
@@ -121,19 +129,32 @@ def _reviewer(agent: AgentDefinition, model: str | None) -> AgentDefinition:
 
 def _for_eval(settings: Settings, options: EvalOptions) -> Settings:
     """The cap is the app's daily budget, so it also stops the reviews that are under way."""
-    budgets = {"tokens_per_day": 0, "cost_cents_per_day": 100 * options.max_cost}
-    return settings.model_copy(update=budgets | {"model": options.model or settings.model})
+    changes = {
+        "tokens_per_day": 0,
+        "cost_cents_per_day": 100 * options.max_cost,
+        "model": options.model or settings.model,
+    }
+    if "model_wait_seconds" not in settings.model_fields_set:
+        changes["model_wait_seconds"] = MODEL_WAIT_SECONDS
+    return settings.model_copy(update=changes)
 
 
 async def _resolve(
-    connector: Connector, agent: AgentDefinition, judge_model: str | None, with_judge: bool
+    connector: Connector,
+    agent: AgentDefinition,
+    judge_model: str | None,
+    *,
+    with_judge: bool,
+    use_proxy: bool,
 ) -> tuple[str, str | None]:
     """The reviewer's model and the judge's, found as a session would find them."""
     async with Models() as models:
 
         async def resolve(candidates: Sequence[str], *, hint: bool) -> str:
             try:
-                return await models.resolve(connector, candidates, hint=hint, allow_private=True)
+                return await models.resolve(
+                    connector, candidates, hint=hint, allow_private=True, use_proxy=use_proxy
+                )
             except ModelError as error:
                 raise EvaluationError(str(error)) from None
 

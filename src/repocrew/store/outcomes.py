@@ -35,12 +35,13 @@ def by_week(
     """Keyed by the week's Monday and the agent."""
     groups = outcomes.c["day", "agent", "outcome"]
     query = (
-        sa.select(*groups, sa.func.count())
+        sa.select(*groups, sa.func.count().label("findings"))
         .where(outcomes.c.day.between(since, until))
         .where(repositories_in_any(scopes, outcomes.c.repository_id))
         .group_by(*groups)
     )
     weeks: dict[tuple[date, str], Counter[FindingOutcome]] = defaultdict(Counter)
-    for day, agent, outcome, count in db.execute(query):
-        weeks[day - timedelta(days=day.weekday()), agent][outcome] += count
+    for row in db.execute(query):
+        monday = row.day - timedelta(days=row.day.weekday())
+        weeks[monday, row.agent][row.outcome] += row.findings
     return weeks
