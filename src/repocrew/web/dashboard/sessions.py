@@ -87,6 +87,7 @@ async def _page(
     viewer = visit.viewer
     session = await sessions.show(viewer, _id(visit))
     events = (await sessions.events(viewer, session.id, EventQuery())).events
+    stored = await sessions.visible(viewer, session.id)
     approval, here = session.approval, f"/sessions/{session.id}"
     is_gone = shown_request and shown_request != (approval and approval.id)
     return await replace(visit, page=here).render(
@@ -104,7 +105,8 @@ async def _page(
             page_id=visit.page_id,
             request=shown_request or (approval.id if approval else None),
         ),
-        may_steer=await sessions.may_steer(viewer, await sessions.visible(viewer, session.id)),
+        may_steer=await sessions.may_steer(viewer, stored),
+        is_python=bool(stored.definition.entry_point),
     )
 
 

@@ -1,17 +1,29 @@
 """A transcript as people read it: each call together with its approval and its result."""
 
+import heapq
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+from pydantic import TypeAdapter, ValidationError
+
 from repocrew.agents.toolset import COMMITTING
 from repocrew.llm.answer import Answer, Call
-from repocrew.sessions.steps import Asked, Decided, OwnCall, Result, Started, Step, Turn
+from repocrew.review.checks import CheckedFinding
+from repocrew.review.findings import Finding
+from repocrew.sessions.steps import Asked, Decided, OwnCall, Result, Started, Step, Stop, Turn
 from repocrew.web.dashboard.diffs import Diff, FileDiff, read_diff, replacement
+from repocrew.web.dashboard.markdown import render_markdown
 
 # The arguments that say most about a call, best first.
-_TELLING = ("command", "pattern", "path", "message", "title", "query", "task", "body")
+_HEADLINE_ARGUMENTS = ("command", "pattern", "path", "message", "title", "query", "task", "body")
+_MARKDOWN_ARGUMENTS = ("body", "task")
+_FINDINGS = TypeAdapter(list[Finding])
+
+TimedStep = tuple[datetime, Step]
 
 
 @dataclass(frozen=True)
@@ -24,7 +36,7 @@ class StepEntry:
 class CallEntry:
     at: datetime
     call: Call
-    # The answer that this call heads, if it had no words to be an entry of its own.
+    # The model's answer, if it held only calls and this is the first of them.
     answer: Answer | None = None
     asked: Asked | None = None
     decided: Decided | None = None
@@ -32,13 +44,43 @@ class CallEntry:
 
     @property
     def arguments(self) -> dict[str, str]:
-        return {name: _written(value) for name, value in self.call.arguments.items()}
+        """All but those that are shown as findings or as a table."""
+        structured = {*self.tables, *(["comments"] if self.findings else [])}
+        given = self.call.arguments
+        return {name: _written(given[name]) for name in given if name not in structured}
 
     @property
     def gist(self) -> str:
         arguments = self.arguments
-        telling = [arguments[name] for name in _TELLING if name in arguments]
-        return next(iter(telling or arguments.values()), "")[:200]
+        name = next((each for each in (*_HEADLINE_ARGUMENTS, *arguments) if each in arguments), "")
+        text = arguments.get(name, "")
+        return (render_markdown(text).striptags() if self.is_markdown(name) else text)[:200]
+
+    def is_markdown(self, argument: str) -> bool:
+        """The arguments of an MCP server's tool mean whatever that server wants."""
+        return argument in _MARKDOWN_ARGUMENTS and not self.call.name.startswith("mcp__")
+
+    @property
+    def findings(self) -> list[CheckedFinding]:
+        """A review's findings as the model gave them, before they were checked."""
+        if self.call.name == "submit_review":
+            with suppress(ValidationError):
+                given = _FINDINGS.validate_python(self.call.arguments.get("comments"))
+                return [
+                    CheckedFinding(finding=f, excerpt=[(f.line, f.code)] if f.code else [])
+                    for f in given
+                ]
+        return []
+
+    @property
+    def tables(self) -> dict[str, list[dict[str, str]]]:
+        """The arguments that are lists of objects, such as the verdicts on findings."""
+        return {
+            name: [{key: _written(cell) for key, cell in row.items()} for row in value]
+            for name, value in self.call.arguments.items()
+            if isinstance(value, list) and value and all(isinstance(row, dict) for row in value)
+            if not (name == "comments" and self.findings)
+        }
 
     @property
     def edit(self) -> FileDiff | None:
@@ -54,8 +96,40 @@ class CallEntry:
         return read_diff(self.asked.preview) if self.asked and is_diff else None
 
 
-def timeline(steps: Iterable[tuple[datetime, Step]]) -> list[StepEntry | CallEntry]:
+@dataclass(frozen=True)
+class ConversationEntry:
+    """A review's pass, or its check of findings. These run side by side, so each is kept whole."""
+
+    at: datetime
+    name: str
+    entries: Sequence[StepEntry | CallEntry]
+    tokens: int
+    # Only a conversation that failed has one.
+    stop: Stop | None
+
+
+def timeline(steps: Iterable[TimedStep]) -> list[StepEntry | CallEntry | ConversationEntry]:
     """Later steps add entries or complete them, so an entry keeps its place."""
+    conversations: dict[str, list[TimedStep]] = defaultdict(list)
+    for at, step in steps:
+        conversations[step.conversation].append((at, step))
+    main = _entries(conversations.pop("", []))
+    others = [_conversation(name, its_steps) for name, its_steps in conversations.items()]
+    return list(heapq.merge(main, others, key=lambda entry: entry.at))
+
+
+def _conversation(name: str, steps: Sequence[TimedStep]) -> ConversationEntry:
+    answers = [step.answer for _, step in steps if isinstance(step, Turn)]
+    return ConversationEntry(
+        at=steps[0][0],
+        name=name,
+        entries=_entries(steps),
+        tokens=sum(each.prompt_tokens + each.completion_tokens for each in answers),
+        stop=next((step for _, step in steps if isinstance(step, Stop)), None),
+    )
+
+
+def _entries(steps: Iterable[TimedStep]) -> list[StepEntry | CallEntry]:
     entries: list[StepEntry | CallEntry] = []
     calls: dict[str, CallEntry] = {}
     approvals: dict[str, CallEntry] = {}
@@ -91,7 +165,7 @@ def _entries_of(at: datetime, step: Turn | OwnCall) -> list[StepEntry | CallEntr
 
 
 def preview_of(tool: str, text: str) -> Diff:
-    """Only what commits has a diff: a command or a post must not be able to pose as one."""
+    """Only a tool that commits shows a diff, so that a command or a post cannot pose as one."""
     return read_diff(text) if tool in COMMITTING else Diff(text, [])
 
 

@@ -31,7 +31,7 @@ def _ahead_of(db: sa.Connection, session: Session) -> str:
     if session.origin.trigger in TAKING_OVER and session.number:
         on_item = linked_items.sessions_on(db, session.repository.id, session.agent, session.number)
         if earlier := next((s for s in on_item if s.is_live and s.id < session.id), None):
-            return f"It waits for {_named(earlier)}: an agent does one thing at a time on an item."
+            return f"It waits for {_named(earlier)}. An agent does one thing at a time on an item."
     if 0 < (limit := session.definition.concurrency) <= running[session.agent]:
         return f"It waits for a free slot: the `concurrency` of `{session.agent}` is {limit}."
     if 0 < repository_limit <= running.total():

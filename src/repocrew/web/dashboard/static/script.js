@@ -42,7 +42,8 @@ function update(page) {
 
 function replace(shown, part) {
   drafts.push(...draftsIn(shown));
-  if (shown.querySelector("details[open]")) part.querySelector("details")?.setAttribute("open", "");
+  const details = part.querySelectorAll("details");
+  shown.querySelectorAll("details").forEach((each, index) => details[index]?.toggleAttribute("open", each.open));
   // The element itself stays, since screen readers announce changes within it.
   shown.hidden = part.hidden;
   shown.replaceChildren(...part.childNodes);
