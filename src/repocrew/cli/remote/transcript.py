@@ -13,7 +13,8 @@ def place(session: Json) -> str:
 
 
 def status(session: Json) -> str:
-    return str(session["conclusion"] or session["state"])
+    name = str(session["conclusion"] or session["state"])
+    return f"{name} (incomplete)" if session.get("incomplete") else name
 
 
 def session_lines(session: Json) -> list[str]:
@@ -23,7 +24,8 @@ def session_lines(session: Json) -> list[str]:
         "agent": session["agent"],
         "on": f"{place(session)} {session['title']}",
         "started": f"{when(session['created_at'])} by {session['person']} ({session['trigger']})",
-        "state": f"{status(session)} {session['reason']}",
+        "state": f"{status(session)} {session.get('waiting_for') or session['reason']}",
+        "rerun of": session.get("rerun_of"),
         "verdict": session["verdict"],
         "usage": f"{used['tokens']:,} tokens, cost {dollars(used['cost_cents'])}",
         "opened": session["opened_pull"] and f"#{session['opened_pull']}",

@@ -36,6 +36,10 @@ class Editor:
         """What deleting or renaming the record does to others."""
         return ""
 
+    def deletion_warning(self, record: RecordView) -> str:
+        """What deleting it does, and renaming it does not."""
+        return ""
+
 
 class AgentEditor(Editor):
     records = StoredAgents
@@ -72,6 +76,11 @@ class ConnectorEditor(Editor):
 
     async def removal_warning(self, viewer: Viewer, record: RecordView) -> str:
         return await StoredConnectors(viewer).removal_warning(record.id)
+
+    def deletion_warning(self, record: RecordView) -> str:
+        if not record.spec.get("is_default"):
+            return ""
+        return "Once it is deleted, agents that name no connector send code to the next default."
 
 
 class SecretEditor(Editor):

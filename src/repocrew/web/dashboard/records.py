@@ -94,7 +94,7 @@ async def update(visit: Visit) -> FormResult | web.Response:
 @signed_in_form
 async def delete(visit: Visit) -> FormResult:
     record = await _records(visit).get(_id(visit))
-    warning = await _editor(visit).removal_warning(visit.viewer, record)
+    warning = await _deletion_warning(visit, record)
     await _records(visit).delete(record.id)
     return _to_listing(visit, "Deleted.", warning)
 
@@ -149,6 +149,12 @@ def _to_listing(visit: Visit, notice: str, warning: str) -> FormResult:
     )
 
 
+async def _deletion_warning(visit: Visit, record: RecordView) -> str:
+    editor = _editor(visit)
+    warnings = await editor.removal_warning(visit.viewer, record), editor.deletion_warning(record)
+    return " ".join(warnings).strip()
+
+
 def _whole_form(visit: Visit, groups: list[Group]) -> FormChanges:
     """Nothing is stored yet, so every field that has a value counts as changed."""
     texts = {name: each for name, each in visit.form.texts.items() if name != ORIGINAL}
@@ -186,6 +192,6 @@ async def _form_page(
         record=record,
         form=form,
         problems=problems.get(record.id, []) if record else [],
-        removal_warning=await editor.removal_warning(viewer, record) if record else "",
+        removal_warning=await _deletion_warning(visit, record) if record else "",
         avatar_faults=avatar_refusal.faults if avatar_refusal else (),
     )
