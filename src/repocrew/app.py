@@ -96,6 +96,7 @@ async def probed_sandbox(settings: Settings) -> Sandbox:
         settings.data_dir / "sandboxes",
         read_only=[Path(mount) for mount in settings.sandbox_mounts],
         hidden=[path.absolute() for path in own_files if path],
+        snapshot_bytes=int(settings.setup_cache_gb * 2**30),
     )
     await sandbox.probe()
     return sandbox

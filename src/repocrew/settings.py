@@ -15,6 +15,7 @@ from pydantic import (
     ConfigDict,
     Field,
     HttpUrl,
+    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -159,6 +160,7 @@ class Settings(BaseSettings, Policy):
     secret_key: SecretStr | None = None
     node_timeout_seconds: PositiveFloat = 15
     sandbox_mounts: Names = ()
+    setup_cache_gb: NonNegativeFloat = 10
 
     @field_validator("database_url")
     @classmethod

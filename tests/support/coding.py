@@ -50,6 +50,19 @@ async def states(site, repo):
     return [each.conclusion or each.state for each in await site.sessions(repo)]
 
 
+async def resolved(site, repo, number):
+    """Return whether each review thread of a pull request is resolved."""
+    owner, name = repo.path.split("/")[-2:]
+    query = """query($owner: String!, $name: String!, $number: Int!) {
+      repository(owner: $owner, name: $name) {
+        pullRequest(number: $number) { reviewThreads(first: 100) { nodes { isResolved } } }
+      }
+    }"""
+    data = await site.maintainer.graphql(query, owner=owner, name=name, number=number)
+    threads = data["repository"]["pullRequest"]["reviewThreads"]["nodes"]
+    return [each["isResolved"] for each in threads]
+
+
 async def branch_names(repo):
     return {each["name"] for each in await repo.branches()}
 

@@ -10,7 +10,7 @@ from repocrew.catalog import Crew, Member
 from repocrew.dispatch.event_context import EventContext
 from repocrew.github import CheckReport, NotFound, Refused
 from repocrew.sessions.receipt import as_text
-from repocrew.store import sessions
+from repocrew.store import linked_items
 from repocrew.store.deliveries import Decision
 from repocrew.text.outgoing import code_span, fenced
 from repocrew.triggers.commands import ORDERS, Addressed
@@ -72,7 +72,7 @@ async def _react(ctx: EventContext) -> None:
 
 async def _tell_if_behind_a_wait(ctx: EventContext, decision: Decision) -> None:
     repository_id, number = ctx.event.repository.id, ctx.item.number
-    here = await ctx.db.read(sessions.on_item, repository_id, number, decision.agent)
+    here = await ctx.db.read(linked_items.sessions_on, repository_id, decision.agent, number)
     ahead = takewhile(lambda each: each.id != decision.session_id, here)
     if waiting := await ctx.waiting(ahead):
         await ctx.reply(

@@ -93,6 +93,11 @@ class DecisionRecorder:
         here = [each for each in history if each.number == self.number and not each.parent_id]
         if duplicate := next((each for each in here if _is_same_act(each.origin, origin)), None):
             return f"session {duplicate.id} was started for this already"
+        for each in history:
+            if any(
+                same_act(mention, origin.event) for mention in each.progress.steered_by.values()
+            ):
+                return f"session {each.id} was given this already"
         automatic = origin.trigger not in BY_HAND or self.event.by_bot
         if automatic and repositories.is_paused(db, self.event.repository.id, self.number):
             return "automatic triggers are paused here; `/crew resume` lifts that"

@@ -21,6 +21,8 @@ class Provenance:
     mentions: frozenset[str] = frozenset()
     # The session that opened the item.
     opener: Session | None = None
+    # The event is an agent's review that has no findings and requests no changes.
+    is_clean_review: bool = False
 
 
 def trace(db: sa.Connection, event: Event, bot_login: str) -> Provenance:
@@ -33,7 +35,13 @@ def trace(db: sa.Connection, event: Event, bot_login: str) -> Provenance:
         actor=_author(db, write),
         mentions=frozenset(write.details.get("mentions", ()) if write else ()),
         opener=_author(db, opening) or _recorded_opener(db, event, bot_login),
+        is_clean_review=write is not None and _is_clean_review(write),
     )
+
+
+def _is_clean_review(write: Write) -> bool:
+    asks_for_something = write.details.get("findings") or write.details.get("demand")
+    return write.kind == "review" and not asks_for_something
 
 
 def _author(db: sa.Connection, write: Write | None) -> Session | None:

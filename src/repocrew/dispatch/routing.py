@@ -72,6 +72,7 @@ async def start_agents(
         addressed,
         acting_agent=actor.agent if actor else None,
         opening_agent=opener.agent if opener else None,
+        is_clean_review=provenance.is_clean_review,
     )
     judge = Judge(ctx, crew, situation, provenance)
     judged = await judge.all(only=FOLLOW_UPS if ctx.is_deferred else None)

@@ -29,6 +29,16 @@ PUT_OFF = (
     "Not run: you sent it along with reads whose results you had not seen. "
     "Read them, and send it again if it still holds."
 )
+AFTER_A_FAILURE = (
+    "Not run: `{name}`, which you sent in the same turn, did not go through. "
+    "Deal with that first, then send this again."
+)
+_CHANGES_CODE = toolset.EDITING | toolset.COMMITTING
+_BUILDS_ON_EDITS = toolset.COMMITTING | {
+    "open_pull_request",
+    "update_pull_request",
+    "reply_to_thread",
+}
 INTERRUPTED = (
     "This call was interrupted by a restart, and may or may not have taken effect. "
     "It was not run again. Check, and call it again if that is safe."
@@ -79,6 +89,8 @@ class Gate:
             return await self._record(call, call.problem, "error")
         if tool.writes and any(map(self._reads, along_with)):
             return await self._record(call, PUT_OFF, "error")
+        if call.name in _BUILDS_ON_EDITS and (failed := self._failed_change(along_with)):
+            return await self._record(call, AFTER_A_FAILURE.format(name=failed), "error")
         return await self._pass(call, tool)
 
     async def make(self, call: Call, tool: Tool | None = None) -> Result:
@@ -90,6 +102,14 @@ class Gate:
             return transcript.results[call.id]
         call = transcript.own_calls[call.id]
         return await (self._pass(call, tool) if tool else self.answer(call))
+
+    def _failed_change(self, calls: Sequence[Call]) -> str | None:
+        """The name of an edit or a commit among the calls that has not gone through."""
+        for call in calls:
+            result = self._journal.transcript.results.get(call.id)
+            if result and result.outcome != "done" and call.name in _CHANGES_CODE:
+                return call.name
+        return None
 
     def _reads(self, call: Call) -> bool:
         return call.name in self.tools and self.tools[call.name].traits.effect == "read"

@@ -45,7 +45,7 @@ class Journal:
     async def _store(self, step: Step, also: Also | None) -> None:
         ctx, session = self._ctx, self._ctx.session
         content = _redacted(step, ctx.services.redact).model_dump(mode="json")
-        ctx.progress.base = ctx.workspace.base
+        ctx.progress.base, ctx.progress.merging = ctx.workspace.base, ctx.workspace.merging
         self.count_time()
         progress = ctx.services.redact(ctx.progress).model_dump(mode="json")
         edits, saved = dict(ctx.workspace.edits), self._saved_edits

@@ -3,17 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from repocrew.agents.toolset import COMMITTING
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, Stopped
 from repocrew.llm.answer import Answer
-from repocrew.sessions import non_answers
+from repocrew.sessions import non_answers, steering
+from repocrew.sessions.closing import leaves_work_pending
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.journal import Journal
 from repocrew.sessions.model_caller import ModelCaller
 from repocrew.sessions.prompt import first_prompt
 from repocrew.sessions.steps import Message, Stop
+from repocrew.workspace.display import shown
+from repocrew.workspace.paths import some
 
 EMPTY_ANSWER = "Your answer was empty. Call a tool, or give your final answer."
+STILL_PENDING = (
+    "You are ending with work that is not committed, so nobody will see it: {work}. If you meant "
+    "to commit it, do so now. Either way, give your whole final answer again, since only the last "
+    "one is posted."
+)
 
 
 @dataclass
@@ -27,6 +36,8 @@ class ModelLoop:
     async def advance(self) -> None:
         transcript = self.journal.transcript
         answer = transcript.last_answer
+        if answer:
+            await steering.withdraw_answered(self.ctx, self.journal)
         if transcript.prompt is None:
             window = await self.model.window()
             prompt = await first_prompt(self.ctx, self.gate.tools, self.extensions, window)
@@ -36,6 +47,7 @@ class ModelLoop:
         elif answer and (not answer.calls or self._review_is_in()):
             await self._conclude(answer)
         else:
+            await steering.pass_on_mentions(self.ctx, self.journal)
             await self.model.take_turn([tool.declaration for tool in self.gate.tools.values()])
 
     async def interrupted(self, reason: str) -> str:
@@ -46,7 +58,7 @@ class ModelLoop:
 
     async def _conclude(self, answer: Answer) -> None:
         progress, told = self.ctx.progress, self.journal.transcript.told
-        if correction := self._correction(answer):
+        if correction := self._correction(answer) or self._question_about_edits():
             await self.journal.record(correction)
             return
         text = answer.text
@@ -75,6 +87,16 @@ class ModelLoop:
         if self._would_post_as_review(answer) and "submit_review" in self.gate.tools:
             return non_answers.request_to_submit(transcript)
         return None
+
+    def _question_about_edits(self) -> Message | None:
+        transcript, edits = self.journal.transcript, self.ctx.workspace.edits
+        if transcript.told["pending_edits"] or transcript.told["last_turn"]:
+            return None
+        # After a person's rejection, leaving the edits is no oversight.
+        if transcript.rejected & COMMITTING or not leaves_work_pending(self.ctx, self.gate):
+            return None
+        work = f"pending edits to {shown(some(edits))}" if edits else "a pending merge"
+        return Message(text=STILL_PENDING.format(work=work), reason="pending_edits")
 
     def _would_post_as_review(self, answer: Answer) -> bool:
         ctx, progress = self.ctx, self.ctx.progress

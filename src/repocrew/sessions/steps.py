@@ -44,7 +44,14 @@ class Message(_Step, frozen=True):
     kind: Literal["message"] = "message"
     text: str
     reason: Literal[
-        "instruction", "last_turn", "empty_answer", "sent_on", "broken_call", "no_review"
+        "instruction",
+        "last_turn",
+        "empty_answer",
+        "sent_on",
+        "broken_call",
+        "no_review",
+        "steering",
+        "pending_edits",
     ]
 
 

@@ -105,8 +105,10 @@ async def _description(
 ) -> str:
     """The model's text, then what the pull request is for and what was run to test it."""
     text = await sanitize(ctx, body, limit=MAX_BODY)
-    reference = item and (f"For #{item.number}." if item.is_pull else f"Closes #{item.number}")
-    parts = [text, None if reference in text.splitlines() else reference]
+    parts = [text]
+    if item:
+        reference = f"For #{item.number}." if item.is_pull else f"Closes #{item.number}"
+        parts += [] if reference in text.splitlines() else [reference]
     if commands := [*earlier_commands, *ctx.progress.commands][-MAX_LISTED_COMMANDS:]:
         parts += [_COMMANDS_RUN, "\n".join(f"- {line}" for line in commands)]
         if ctx.progress.commits and not ctx.progress.commands:

@@ -50,6 +50,8 @@ class Situation:
     acting_agent: str | None = None
     # The agent that opened this pull request.
     opening_agent: str | None = None
+    # The event is an agent's review that has no findings and requests no changes.
+    is_clean_review: bool = False
 
 
 def names_of(agent: AgentDefinition) -> set[str]:
@@ -95,7 +97,10 @@ def _by_post(agent: AgentDefinition, situation: Situation) -> Iterator[Trigger |
     if event.kind == "opened":
         yield _if_listed("issue_opened", triggers.issue_opened)
     if is_feedback(event) and situation.opening_agent == agent.handle:
-        yield _if_listed("review_feedback", triggers.review_feedback)
+        if situation.is_clean_review:
+            yield Miss("the review has no findings")
+        else:
+            yield _if_listed("review_feedback", triggers.review_feedback)
 
 
 def is_mentionable(agent: AgentDefinition) -> bool:
