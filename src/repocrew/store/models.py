@@ -75,6 +75,16 @@ class Reply(BaseModel, frozen=True):
     has_receipt: bool = False
 
 
+class FileRead(BaseModel, frozen=True):
+    """What the model has been shown of one file."""
+
+    lines: int
+    # The first and last line of each stretch that it has not seen.
+    unread: list[tuple[int, int]] = []
+    # Something in the file was shown as an escape or as `[redacted]`.
+    had_stand_ins: bool = False
+
+
 class Progress(BaseModel):
     """What a session's tools have done. It is saved with each step of the transcript."""
 
@@ -100,6 +110,9 @@ class Progress(BaseModel):
     # These of those sessions stay queued until the model has answered.
     unanswered_steering: list[int] = []
     commands: list[str] = []
+    # This node holds the sandbox folder of those commands, so later rounds should run there.
+    node: str | None = None
+    files_read: dict[str, FileRead] = {}
     unread_files: list[str] = []
     # Digests of the path-scoped rules that the model has been given.
     rules_given: list[str] = []
@@ -129,7 +142,7 @@ class Progress(BaseModel):
     def continued(self) -> "Progress":
         """Keep the work done so far, and reset what belonged to the previous instruction."""
         work = {"pull", "base", "branch", "cut_from", "commits", "needs_pull", "opened_pull"}
-        work |= {"merging", "steered_by", "commands", "unread_files", "rules_given"}
+        work |= {"merging", "steered_by", "commands", "files_read", "unread_files", "rules_given"}
         kept = self.model_dump(include=work)
         return Progress(**kept, instruction=self.instruction + 1)
 

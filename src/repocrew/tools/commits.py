@@ -6,11 +6,11 @@ from typing import TypedDict
 from repocrew.agents.toolset import EDITING
 from repocrew.context.arguments import Prose
 from repocrew.context.errors import ToolError
-from repocrew.context.outgoing import sanitize
 from repocrew.context.own_work import is_on_own_pull, own_pull_number
 from repocrew.context.session import SessionContext
 from repocrew.github import NotFound
 from repocrew.store import writes
+from repocrew.text.line_breaks import with_line_breaks
 from repocrew.tools.pull_requests import resolve_fixed_threads
 from repocrew.tools.tool import tool
 from repocrew.workspace import commits
@@ -36,14 +36,15 @@ async def _memory(ctx: SessionContext) -> _Memory:
     return {"remembered": earlier.subject if earlier else None, "remember": remember}
 
 
-async def _message(ctx: SessionContext, text: str) -> str:
-    return (
-        f"{(await sanitize(ctx, text, limit=MAX_MESSAGE)).strip()}\n\nAgent: {ctx.agent.handle}\n"
-    )
+def _message(ctx: SessionContext, text: str) -> str:
+    """A commit message is not Markdown and notifies nobody, so it is not defused."""
+    if len(text) > MAX_MESSAGE:
+        raise ToolError(f"A commit message may have {MAX_MESSAGE:,} characters at most.")
+    return f"{with_line_breaks(text).strip()}\n\nAgent: {ctx.agent.handle}\n"
 
 
 async def _commit_to(ctx: SessionContext, branch: str, message: str) -> str:
-    message = await _message(ctx, message)
+    message = _message(ctx, message)
     try:
         sha = await _commit_or_cut_anew(ctx, branch, message)
     except WorkflowsRefused as error:
@@ -162,7 +163,7 @@ async def merge_base(ctx: SessionContext, abort: bool = False) -> str:
         workspace.merging, workspace.edits = None, {}
         return "The merge is given up, and no edit is pending."
     branch, base = await _branches_to_merge(ctx)
-    message = await _message(ctx, f"Merge {base} into {branch}")
+    message = _message(ctx, f"Merge {base} into {branch}")
     memory = await _memory(ctx)
     sha = await commits.merge_base(
         ctx.repo, workspace, branch, base, message, may_resolve=_may_resolve(ctx), **memory

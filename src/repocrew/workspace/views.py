@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from repocrew.store.file_reads import FileRead
+from repocrew.store.models import FileRead
 from repocrew.text.incoming import DATA_TAG, without_data_tags
 from repocrew.text.redaction import REDACTED
 from repocrew.workspace.display import ESCAPE, FilePage, shown
