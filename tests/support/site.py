@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from repocrew.engine.queues import Queues
 from repocrew.simulator import Simulator
-from repocrew.simulator.model import ScriptedModel, in_turns, say
+from repocrew.simulator.model import ScriptedModel, call, in_turns, say
 from repocrew.store import deliveries, sessions, tables
 from repocrew.store.database import Database
 from tests.support.processes import start_repocrew
@@ -154,14 +154,18 @@ class Site:
         await repo.push("main", {"README.md": "# A project\n", **(files or {}), **declared})
         return repo
 
-    def script(self, *replies, **by_agent):
+    def script(self, *replies, judge=(), **by_agent):
         """The model's reply to each turn; the last is repeated. Keywords give an agent its own.
 
-        A reply may be `Held`, or a function of the request.
+        A reply may be `Held`, or a function of the request. `judge` is for the check of findings.
+        Without it, that keeps every finding, and its requests are not recorded.
         """
 
         async def respond(request):
             own = by_agent and by_agent.get(agent_of(request).replace("-", "_"))
+            if "judge_findings" in request.tool_names and not (own := judge):
+                self.model.requests[:] = [r for r in self.model.requests if r is not request]
+                return call("judge_findings", verdicts=[])
             reply = in_turns(*(own or replies or [say("Done.")]))(request)
             if isinstance(reply, Held):
                 self._held.append(reply)

@@ -12,6 +12,7 @@ from repocrew.sessions.gate import Gate
 from repocrew.sessions.journal import Journal
 from repocrew.sessions.loop import ModelLoop
 from repocrew.sessions.model_caller import ModelCaller
+from repocrew.sessions.review_driver import ReviewDriver
 
 
 class Driver(Protocol):
@@ -31,7 +32,9 @@ async def open_driver(
     extensions: Sequence[Extension],
 ) -> AsyncIterator[Driver]:
     if not ctx.agent.entry_point:
-        yield ModelLoop(ctx, journal, gate, model, extensions)
+        loop = ModelLoop(ctx, journal, gate, model, extensions)
+        may_review = ctx.reviews or (ctx.progress.pull and "submit_review" in gate.tools)
+        yield ReviewDriver(loop) if may_review else loop
         return
     # Most servers never need this module, and importing it must not block the event loop.
     await asyncio.to_thread(importlib.import_module, "repocrew.sessions.python_agent")
