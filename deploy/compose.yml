@@ -34,7 +34,8 @@ services:
     volumes:
       - postgres:/var/lib/postgresql/data
     healthcheck:
-      test: [CMD, pg_isready, -U, repocrew]
+      # Over TCP, since the temporary server of the first start answers on the socket.
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, repocrew]
       interval: 5s
     restart: unless-stopped
 

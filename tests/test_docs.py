@@ -42,3 +42,10 @@ def test_every_setting_is_listed_with_its_default():
         if isinstance(value, int | float):
             shown = str(value).lower() if isinstance(value, bool) else f"{value:,}"
             assert f"| `{name}` | {shown} |" in text
+
+
+def test_docs_and_starters_teach_the_slash_before_a_mention():
+    """`@helper` may notify the stranger who has that login."""
+    for page in [*PAGES, *ROOT.glob("src/**/starters/**/*.md")]:
+        calls = re.findall(r"`([@/])(?:helper|coder|triage|reviewer|handle)\b", page.read_text())
+        assert calls[:1] != ["@"], page
