@@ -11,6 +11,7 @@ ALL = (
     "versus_release",
     "crowd",
     "crowd_on_postgres",
+    "fair_writes",
     "scaling",
     "prompt_cache",
     "rate_limits",

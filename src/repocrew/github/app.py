@@ -101,7 +101,7 @@ class GitHub:
         self.requests = self._http.requests
         self._identity: Memo[None, Identity] = Memo(Cache(1))
         self._changes = changes_cache()
-        self.people = UserAuth(self._http)
+        self.user_auth = UserAuth(self._http)
 
     async def __aenter__(self) -> Self:
         return self

@@ -139,7 +139,7 @@ async def _find_write(find: Callable[[], Awaitable[T | None]]) -> T | None:
     try:
         return await find()
     except GitHubError as error:
-        error.leaves_doubt = True
+        error.write_may_exist = True
         raise
 
 

@@ -8,7 +8,7 @@ class GitHubError(Exception):
         super().__init__(status, message)
         self.status = status
         self.message = message
-        self.leaves_doubt = False
+        self.write_may_exist = False
         """Set if this error ended the search for a lost write, which may therefore exist."""
 
     def __str__(self) -> str:

@@ -75,7 +75,7 @@ def changes_cache() -> ChangesCache:
 
 def _branch_may_lag(error: BaseException) -> bool:
     """For a few seconds after a push, GitHub may not see the new branch or its commits."""
-    if not isinstance(error, Refused | NotFound) or error.leaves_doubt:
+    if not isinstance(error, Refused | NotFound) or error.write_may_exist:
         return False
     return error.status == 404 or bool(_BRANCH_NOT_VISIBLE.search(error.message))
 

@@ -68,7 +68,7 @@ class Outbox:
         try:
             sent = await send(Intent(write.key, earlier is not None, (earlier or write).created_at))
         except (Refused, NotFound) as error:
-            if not error.leaves_doubt:
+            if not error.write_may_exist:
                 await self._db.write(writes.forget, write.key)
             raise
         posted = Posted(

@@ -1,4 +1,4 @@
-"""The deliveries that acts cause."""
+"""Sends the webhook deliveries that each action causes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +21,7 @@ from repocrew.simulator.state import (
 
 
 def changes(record: object, edits: Json) -> Json:
-    """Applies edits, and describes those that made a difference as a delivery does."""
+    """Applies edits, and returns those that made a difference as a payload's `changes`."""
     former = {name: getattr(record, name) for name in edits}
     vars(record).update(edits)
     return {name: {"from": old or ""} for name, old in former.items() if old != edits[name]}

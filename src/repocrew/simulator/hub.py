@@ -81,7 +81,7 @@ class Hub:
         self.manifest_codes: set[str] = set()
         self.records: dict[int, Record] = {}
         self._git = Git()
-        # Past 32 bits, as GitHub's are.
+        # GitHub's ids no longer fit in 32 bits, so these do not either.
         self._ids = itertools.count(3_000_000_001)
         self.bot = self.account(f"{APP_SLUG}[bot]")
         self.app = AppSettings(owner=self.account("simulator"))

@@ -86,12 +86,12 @@ async def test_a_person_signs_in_and_sees_their_repositories(github, simulator, 
     login = f"member-of-{org}"
     await home.add_collaborator(login)
     client = simulator.env["GITHUB_CLIENT_ID"], simulator.env["GITHUB_CLIENT_SECRET"]
-    page = github.people.authorize_url(client[0], "state", f"{simulator.url}/unused")
+    page = github.user_auth.authorize_url(client[0], "state", f"{simulator.url}/unused")
     code = await code_from(
         await home.person.http.post(page, data={"login": login}, allow_redirects=False)
     )
-    token = await github.people.exchange_code(*client, code)
-    assert (await github.people.user(token)).login == login
-    assert [each.id for each in await github.people.repositories(token)] == [home.id]
+    token = await github.user_auth.exchange_code(*client, code)
+    assert (await github.user_auth.user(token)).login == login
+    assert [each.id for each in await github.user_auth.repositories(token)] == [home.id]
     with pytest.raises(Refused, match="bad_verification_code"):
-        await github.people.exchange_code(*client, code)
+        await github.user_auth.exchange_code(*client, code)

@@ -20,7 +20,7 @@ class Conditions(Form):
     ref_name: RefNames = Field(default_factory=RefNames)
 
 
-class Rule(Form):
+class RulesetRule(Form):
     type: str
 
 
@@ -29,7 +29,7 @@ class NewRuleset(Form):
     enforcement: Literal["active", "disabled", "evaluate"]
     target: Literal["branch"] = "branch"
     conditions: Conditions = Field(default_factory=Conditions)
-    rules: list[Rule] = Field(default_factory=list)
+    rules: list[RulesetRule] = Field(default_factory=list)
 
 
 @route("repos/create-repo-ruleset", "POST ~/rulesets", "administration:write", Role.ADMIN)

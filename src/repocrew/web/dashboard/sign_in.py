@@ -48,10 +48,10 @@ async def with_github(request: web.Request) -> web.Response:
         return await _page(request, EXPIRED, 403)
     if not (code := request.query.get("code")):
         return await _page(request, "The sign-in was cancelled on GitHub.", 403)
-    people = services.github.people
+    user_auth = services.github.user_auth
     try:
-        token = await people.exchange_code(client_id, secret.get_secret_value(), code)
-        user = await people.user(token)
+        token = await user_auth.exchange_code(client_id, secret.get_secret_value(), code)
+        user = await user_auth.user(token)
     except GitHubError as error:
         return await _page(request, str(error), 403)
     return _admit(request, SignedIn(login=user.login, github_token=token), attempt)
@@ -91,7 +91,7 @@ def _authorize_url(request: web.Request, attempt: SigningIn) -> str | None:
     if not (settings.github_client_id and settings.github_client_secret):
         return None
     own_url = settings.public_url or f"{'https' if is_https(request) else 'http'}://{request.host}"
-    return services.github.people.authorize_url(
+    return services.github.user_auth.authorize_url(
         settings.github_client_id, attempt.proof, f"{own_url}/sign-in/callback"
     )
 

@@ -194,7 +194,7 @@ class Viewer:
         return found
 
     async def _ask_what_is_reachable(self) -> list[tuple[Repository, Role]]:
-        theirs = await self.services.github.people.repositories(self._github_token)
+        theirs = await self.services.github.user_auth.repositories(self._github_token)
         policy = await self._system_policy()
         theirs = [each for each in theirs if policy.admits(each.full_name.partition("/")[0])]
         roles = {each.id: each.role for each in theirs}

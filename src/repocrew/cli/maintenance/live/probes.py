@@ -128,6 +128,13 @@ class Scratch:
         expect(content == NEW.encode(), "git fetched other content. Please report this")
         return "git fetches a commit by its SHA, with the App's token."
 
+    async def history(self) -> str:
+        await self._repo.history.commit(self._head_sha)
+        ranges = await self._repo.history.blame(self._head_sha, SCRIPT)
+        is_right = [each.sha for each in ranges] == [self._base_sha, self._head_sha]
+        expect(is_right, "Blame names other commits than wrote the lines. Please report this")
+        return "A commit's files and a file's blame can be read."
+
     async def pull_request(self) -> str:
         self.cleanups.append((f"the pull request from {self.head_branch}", self._close_pull))
         pull = await self._repo.pulls.create(
@@ -162,6 +169,7 @@ class Scratch:
         self.cleanups.append(unfinished)
         await checks.update(run.id, done)
         self.cleanups.remove(unfinished)
+        await checks.annotations(run.id)
         listed = {each.external_id: each.conclusion for each in await checks.own(self._head_sha)}
         expect(listed.get(intent.marker), "The finished check is not listed. Please report this")
         return "A check run can be finished with a button and an annotation."
@@ -286,6 +294,7 @@ PROBES = (
     Probe("signature", Scratch.signature, "contents: read", after="commit"),
     Probe("mode", Scratch.mode, "contents: read", after="commit"),
     Probe("fetch", Scratch.fetch, "contents: read", after="commit"),
+    Probe("history", Scratch.history, "contents: read", after="commit"),
     Probe("pull", Scratch.pull_request, "pull_requests: write", "commit", "pull_request"),
     Probe("diff", Scratch.diff, "pull_requests: read", after="pull"),
     Probe("check", Scratch.check, "checks: write", after="commit", event="check_run"),
