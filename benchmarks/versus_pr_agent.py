@@ -1,6 +1,7 @@
 """repocrew and PR-Agent review the same pull requests, one after the other, in one run.
 
 PR-Agent is installed into .venv/pr-agent, with the `python3.12` on the PATH or in $PYTHON312.
+With `--behind`, the default branch moves on first, so repocrew must fetch each head with git.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ import time
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from types import SimpleNamespace
 
 from benchmarks.rig import (
     Posts,
@@ -52,6 +54,7 @@ OUR_REVIEW = call(
     body="One defect.",
     comments=[{"path": "src/module0.py", "line": 8, "body": f"{VERDICT}."}],
 )
+OUR_VERDICT = call("judge_findings", verdicts=[{"finding": 1, "keep": True, "reason": "It is."}])
 
 
 @dataclass
@@ -98,6 +101,12 @@ async def quiet(site):
     return count
 
 
+def children(process):
+    """Our parser runs in a process of its own, whose memory counts too."""
+    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [SimpleNamespace(pid=pid) for each in lists for pid in each.read_text().split()]
+
+
 async def measure(site, process, url, repo):
     await asyncio.sleep(3)
     idle = memory_mib(process)
@@ -105,6 +114,8 @@ async def measure(site, process, url, repo):
     posts = Posts(site.simulator, VERDICT)
     changes = range(1, WARM_UPS + ONE_BY_ONE + AT_ONCE + 1)
     deliveries = await open_pulls(site, repo, changes)
+    if "--behind" in sys.argv:
+        await repo.push("main", {"README.md": "# The default branch has moved on\n"})
     seconds, requests = [], []
     for count, delivery in enumerate(deliveries[:-AT_ONCE], start=1):
         before, start = await quiet(site), time.perf_counter()
@@ -118,19 +129,20 @@ async def measure(site, process, url, repo):
     return Figures(
         warm_seconds=statistics.median(seconds[WARM_UPS:]),
         github_requests=statistics.median(requests[WARM_UPS:]),
-        model_request_kb=site.model.requests[-1].size / 1000,
+        model_request_kb=sum(each.size for each in site.model.requests) / len(deliveries) / 1000,
         burst_seconds=burst,
         slowest_answer_seconds=max(answers),
         idle_mib=idle,
-        final_mib=memory_mib(process),
+        final_mib=sum(map(memory_mib, [process, *children(process)])),
     )
 
 
-async def ours():
+async def ours(effort):
     # The tests' site lifts the pacing of writes; here it is as users have it.
     async with benchmark_site(REPOCREW_GITHUB_WRITES_PER_MINUTE="80") as site:
-        site.script(OUR_REVIEW)
-        reviewer = (files("repocrew.agents") / "starters" / "reviewer.md").read_text()
+        site.script(OUR_REVIEW, judge=[OUR_VERDICT])
+        starter = (files("repocrew.agents") / "starters" / "reviewer.md").read_text()
+        reviewer = starter.replace("kind: review\n", f"kind: review\nreview: {effort}\n")
         repo = await site.repo(modules(), reviewer=reviewer)
         return await measure(site, site.server.process, f"{site.server.url}/webhook", repo)
 
@@ -196,17 +208,25 @@ async def theirs():
 
 async def main():
     install_peer()
-    us, them = await ours(), await theirs()
-    print(f"{'':26}{'repocrew':>10}{'PR-Agent':>10}")
-    for name, figure in vars(us).items():
-        print(f"{name:26}{figure:10.2f}{getattr(them, name):10.2f}")
-    warm, burst = them.warm_seconds / us.warm_seconds, them.burst_seconds / us.burst_seconds
-    idle, final = us.idle_mib / them.idle_mib, us.final_mib / them.final_mib
-    report(f"a warm review 5 times as fast ({warm:.1f})", warm >= 5)
-    report(f"{AT_ONCE} at once 10 times as fast ({burst:.1f})", burst >= 10)
-    report("every delivery answered within 1 s", us.slowest_answer_seconds < 1)
-    report(f"idle memory at most 0.7 ({idle:.2f})", idle <= 0.7)
-    report(f"memory after the runs at most 0.5 ({final:.2f})", final <= 0.5)
+    quick, standard, them = await ours("quick"), await ours("standard"), await theirs()
+    print(f"{'':26}{'quick':>10}{'standard':>10}{'PR-Agent':>10}")
+    for name in vars(them):
+        print(
+            f"{name:26}",
+            *(f"{getattr(each, name):10.2f}" for each in (quick, standard, them)),
+            sep="",
+        )
+    warm, burst = them.warm_seconds / quick.warm_seconds, them.burst_seconds / quick.burst_seconds
+    report(f"quick: a warm review 8 times as fast ({warm:.1f})", warm >= 8)
+    report(f"quick: {AT_ONCE} at once 20 times as fast ({burst:.1f})", burst >= 20)
+    warm = them.warm_seconds / standard.warm_seconds
+    report(f"standard: a warm review 5 times as fast ({warm:.1f})", warm >= 5)
+    report("standard: at most 10 GitHub requests", standard.github_requests <= 10)
+    slowest = max(quick.slowest_answer_seconds, standard.slowest_answer_seconds)
+    report("every delivery answered within 1 s", slowest < 1)
+    idle, final = standard.idle_mib / them.idle_mib, standard.final_mib / them.final_mib
+    report(f"idle memory under 0.7 ({idle:.2f})", idle < 0.7)
+    report(f"memory after the runs under 0.6 ({final:.2f})", final < 0.6)
 
 
 if __name__ == "__main__":

@@ -148,7 +148,8 @@ class Delegation(Extension):
 
 def _answer(db: sa.Connection, session_id: int) -> str:
     steps = (STEP.validate_python(s.content) for s in transcripts.steps_of(db, session_id)[::-1])
-    return next((step.answer for step in steps if isinstance(step, Stop)), "")
+    stops = (step for step in steps if isinstance(step, Stop) and not step.conversation)
+    return next((stop.answer for stop in stops), "")
 
 
 def _facts(child: Session, edits: Mapping[str, StoredEdit]) -> list[str | None]:
