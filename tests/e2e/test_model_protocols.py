@@ -1,6 +1,7 @@
 """Sessions over each protocol: across a kill, within their budgets, and while the model is busy."""
 
 import asyncio
+import re
 from functools import partial
 
 import pytest
@@ -10,7 +11,7 @@ from repocrew.simulator.model import call, completion, http_error, say
 from tests.support.api import Api, scope_of
 from tests.support.model_calls import PROTOCOLS
 from tests.support.reviewing import asked, open_change
-from tests.support.site import Held, agent, bot_comments, eventually
+from tests.support.site import ADMIN_TOKEN, Held, agent, bot_comments, eventually
 from tests.support.stories import Fix, Review, Stories
 
 READ = call("read_file", path="README.md")
@@ -194,3 +195,35 @@ async def test_only_the_operators_connectors_use_the_proxy(own_site, aiohttp_ser
         (False, True),
         (False, True),
     ]
+
+
+async def test_a_session_that_waits_for_its_model_stops_asking_once_paused(site):
+    site.script(held := Held(http_error(503, "Busy.")))
+    repo = await site.repo(helper=agent(kind="chat"))
+    await repo.open_issue("A question", "@helper why?")
+    await held.reached()
+
+    await Api(site).configure(scope_of(repo), enabled=False)
+    held.release()
+    await site.idle()
+
+    [session] = await site.sessions(repo)
+    assert (session.conclusion, len(site.model.requests)) == ("cancelled", 1)
+
+
+async def test_the_counter_of_tokens_does_not_fall_when_an_estimate_is_refunded(site):
+    async def counted():
+        authorized = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+        async with site.http.get(f"{site.server.url}/metrics", headers=authorized) as response:
+            return float(re.search(r"^repocrew_tokens_total (.+)", await response.text(), re.M)[1])
+
+    site.script(held := Held(http_error(401, "No.")))
+    repo = await site.repo(helper=agent(kind="chat"))
+    await repo.open_issue("A question", "@helper why?")
+    await held.reached()
+    during = await counted()
+    held.release()
+    await site.idle()
+
+    [session] = await site.sessions(repo)
+    assert (session.tokens, await counted()) == (0, during)

@@ -314,3 +314,12 @@ async def test_anthropics_sdk_adds_nothing_from_the_environment(ask, endpoint, m
         (None, None),
     ]
     assert "leaked" not in str(sent) and "unused" not in str(sent)
+
+
+async def test_a_refusal_that_only_quotes_the_request_does_not_end_streaming(ask, endpoint):
+    endpoint.respond = lambda _: http_error(422, "Bad tool in {'stream': True}")
+    with pytest.raises(ModelError, match="Bad tool"):
+        await ask()
+    endpoint.respond = lambda _: say("Done.")
+    await ask()
+    assert endpoint.requests[-1].body["stream"] is True

@@ -28,6 +28,7 @@ class Metrics:
     def __init__(self, db: Database, github: GitHub) -> None:
         self._db = db
         self._github = github
+        self._highest: dict[str, float] = {}
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.deliveries = Counter(
@@ -48,10 +49,20 @@ class Metrics:
             stored = await within(QUERY_SECONDS, self._db.read(_stored))
         except DatabaseUnavailable:
             stored = []
+        self._keep_counters_rising(stored)
         up = GaugeMetricFamily("repocrew_database_up", "Whether it answered.", int(bool(stored)))
         return generate_latest(
             _Snapshot([*self._registry.collect(), self._github_requests(), up, *stored])
         )
+
+    def _keep_counters_rising(self, families: list[Metric]) -> None:
+        """Usage falls when a call's estimate is corrected, which would read as a reset."""
+        for family in families:
+            if family.type == "counter":
+                [sample] = family.samples
+                highest = max(sample.value, self._highest.get(family.name, 0))
+                self._highest[family.name] = highest
+                family.samples = [sample._replace(value=highest)]
 
     def _github_requests(self) -> Metric:
         family = CounterMetricFamily(

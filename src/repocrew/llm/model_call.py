@@ -17,7 +17,13 @@ from repocrew.llm.completion import CompletionRequest
 from repocrew.llm.connector import Connector, ProtocolName
 from repocrew.llm.context import BYTES_PER_TOKEN
 from repocrew.llm.encoding import encode
-from repocrew.llm.errors import ModelBusy, ModelError, ModelRefused, ModelUnavailable
+from repocrew.llm.errors import (
+    ContextTooLong,
+    ModelBusy,
+    ModelError,
+    ModelRefused,
+    ModelUnavailable,
+)
 from repocrew.llm.messages import Json, without_reasoning
 from repocrew.llm.protocols import FORMATS
 from repocrew.llm.quirks import Quirks
@@ -107,12 +113,16 @@ class ModelCall:
         except ModelBusy as error:
             backoff.failed(error, started)
             raise
+        except (ModelRefused, ContextTooLong):
+            backoff.answered(started)
+            raise
         backoff.answered(started)
         return answer
 
     async def _adapting(self) -> Answer:
         """Changes the request for as long as the model's refusals say how."""
         quirks, adaptations = self.state.quirks, 0
+        known = quirks.unsupported
         while True:
             protocol, sent = quirks.protocol, quirks.applied_to(self.request)
             try:
@@ -120,6 +130,8 @@ class ModelCall:
             except ModelRefused as refusal:
                 adaptations += 1
                 if adaptations > _MAX_ADAPTATIONS or not self._adapt(protocol, sent, refusal):
+                    # The features that were given up on the way were not the cause.
+                    quirks.unsupported = known
                     raise
 
     def _adapt(self, protocol: ProtocolName, sent: CompletionRequest, error: ModelRefused) -> bool:

@@ -21,21 +21,19 @@ _SETTINGS = {
 _FEATURES: dict[ProtocolName, dict[str, re.Pattern[str]]] = {
     "chat": {
         "stream_options": re.compile(r"stream_options|include_usage"),
-        "stream": re.compile(r"\bstream(?:ing)?\b"),
         "unsigned_calls": re.compile(r"missing a .?thought_signature"),
         "free_role_order": re.compile(r"after (?:a |the )?(?:role )?.?tool|must alternate"),
     },
     "responses": {
-        "stream": re.compile(r"\bstream(?:ing)?\b"),
         "include": re.compile(r"encrypted content is not supported|\binclude\b"),
         "prompt_cache_key": re.compile(r"prompt_cache_key"),
     },
     "anthropic": {
-        "stream": re.compile(r"\bstream(?:ing)?\b"),
         "cache_control": re.compile(r"cache_control"),
         "adaptive_thinking": re.compile(r"adaptive"),
     },
 }
+_STREAM = re.compile(r"\bstream(?:ing)?\b")
 _MISTRAL = re.compile(r"(?:mi|dev|code|magi|mini)stral", re.IGNORECASE)
 _CAP = re.compile(r"max_(?:completion_)?tokens")
 _CAPS_TO_TRY = (8192, 4096, 1024)
@@ -79,7 +77,13 @@ class Quirks:
             if getattr(sent, name) is not None and mention.search(reason):
                 self.refused_values[_value_key(sent, name)] = True
                 return True
-        return self._learn_cap(sent.output_cap, _CAP.findall(reason))
+        if self._learn_cap(sent.output_cap, _CAP.findall(reason)):
+            return True
+        # Last, since a refusal that quotes the whole request also holds this word.
+        if "stream" not in sent.unsupported and _STREAM.search(reason):
+            self.unsupported |= {"stream"}
+            return True
+        return False
 
     def _learn_cap(self, sent: tuple[str, int] | None, named: list[str]) -> bool:
         if not named:

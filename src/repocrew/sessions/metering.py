@@ -9,6 +9,7 @@ from repocrew.llm.completion import TokenUsage
 from repocrew.llm.connector import Connector
 from repocrew.llm.errors import ModelError, ModelUnavailable
 from repocrew.llm.model_call import CallObserver
+from repocrew.sessions import budget
 from repocrew.sessions.lifecycle import Superseded
 from repocrew.store import sessions, usage
 from repocrew.store.usage import Spent
@@ -28,8 +29,15 @@ class CallMeter(CallObserver):
         self._connector = connector
         self._cached_tokens = cached_tokens
         self._estimate = _NOTHING
+        self._has_waited = False
 
     async def on_request(self, model: str, estimated_tokens: int) -> None:
+        if self._has_waited:
+            # During the wait, the repository may have been paused or a budget spent.
+            services = self._ctx.services
+            await services.db.read(
+                budget.allowance, services.catalog.environment, self._ctx.session
+            )
         cached = min(self._cached_tokens, estimated_tokens)
         expected = TokenUsage(prompt=estimated_tokens, cache_read=cached)
         cents = prices.cost_cents(self._connector, model, expected)
@@ -45,6 +53,7 @@ class CallMeter(CallObserver):
         self._charge(db, _minus(spent, self._estimate), answer.cost_cents is not None)
 
     async def on_wait(self, model: str, error: ModelUnavailable) -> None:
+        self._has_waited = True
         text = self._ctx.services.redact(f"Waiting for the model {model}. {error}")
         if text != self._ctx.progress.waiting_for:
             self._ctx.progress.waiting_for = text
