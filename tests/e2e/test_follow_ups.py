@@ -48,7 +48,7 @@ async def test_the_starter_agents_need_one_approval_for_each_round_of_work(site)
     assert told.missed == []
     assert set(await states(site, told.repo)) == {"success"}
     pull = (await told.repo.pulls())[-1]
-    assert len(await (await Clone.of(site, told.repo)).subjects(pull["head"]["ref"])) == 2
+    assert len(await (await Clone.of(site, told.repo)).subjects(pull["head"]["ref"])) == 3
     if "run_command" in site.model.requests[-2].tool_names:
         assert "(exit code 1)\n- `python -m unittest` (exit code 0)" in pull["body"]
 

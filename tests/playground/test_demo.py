@@ -45,6 +45,8 @@ async def test_it_tells_the_story_without_a_sandbox_and_leaves_the_users_setup_a
         "Note the fix in the changelog",
         "The changelog entry is right",
         "CI passes",
+        "Refuse a bill that nobody pays",
+        "It is in the same pull request",
     )
     assert "<!--" not in demo.out
     assert "<details>" not in demo.out

@@ -69,12 +69,29 @@ FIX = (
 )
 FIX_REVIEW = (call("submit_review", body="No findings: the shares now add up to the bill."),)
 SECOND_REVIEW = (call("submit_review", body="The changelog entry is right. Nothing new."),)
-THANKS = (say("The review asks for no change."),)
+THIRD_REVIEW = (call("submit_review", body="The new check and its message are right."),)
 CI_FIX = (
     call("read_file", path="CHANGELOG.md"),
     call("edit_file", path="CHANGELOG.md", old="- Split", new="- Lose no cent.\n- Split"),
     call("commit", message="Note the fix in the changelog"),
     say("CI wants an entry in `CHANGELOG.md`, and now has one."),
+)
+SECOND_ROUND = (
+    call(
+        "edit_file",
+        path="bill.py",
+        old="    share, left",
+        new='    if people < 1:\n        raise ValueError("Someone has to pay.")\n    share, left',
+    ),
+    call("run_command", command="python -m unittest"),
+    call("commit", message="Refuse a bill that nobody pays"),
+    call(
+        "update_pull_request",
+        title="Hand out the cents that are left over, and refuse zero people",
+        body="`split` dropped the remainder. Now the first people each pay one cent more. "
+        "It also raises `ValueError` for fewer than one person.",
+    ),
+    say("`split` now raises `ValueError` for zero people. It is in the same pull request."),
 )
 
 
@@ -96,11 +113,15 @@ def _part(request: ModelRequest) -> Sequence[Reply]:
             return EXPLANATION
         case "reviewer" if "judge_findings" in request.tool_names:
             return TIP_CHECK
+        case "reviewer" if "Someone has to pay" in request.prompt:
+            return THIRD_REVIEW
         case "reviewer" if "Lose no cent" in request.prompt:
             return SECOND_REVIEW
         case "reviewer":
             return TIP_REVIEW if "with_tip" in request.prompt else FIX_REVIEW
+        case _ if "zero people" in request.prompt:
+            return SECOND_ROUND
         case _ if "CI failed" in request.prompt:
             return CI_FIX
         case _:
-            return THANKS if "reviewed your pull request" in request.prompt else FIX
+            return FIX

@@ -72,6 +72,18 @@ class Story:
         checks = {(run["name"], run["status"]) for run in await self.repo.check_runs(branch)}
         self._expect(("reviewer", "completed") in checks, "a review of the fix")
 
+    async def second_round(self, issue: int, pull: Json) -> None:
+        self.screen.heading("6. The maintainer asks for more")
+        path = f"/pulls/{pull['number']}"
+        before = (await self.repo.get(path))["head"]["sha"]
+        await self.repo.comment(issue, "/coder also refuse to split a bill among zero people")
+        await self.settle()
+        self._expect(await self._approve_all(issue) == 1, "exactly one approval of the addition")
+        after = (await self.repo.get(path))["head"]["sha"]
+        self._expect(after != before, "a new commit on the same pull request")
+        pulls = [each for each in await self.repo.pulls() if _is_by_app(each)]
+        self._expect(len(pulls) == 1, "a single pull request from the coder")
+
     async def _run_ci(self, branch: str) -> bool:
         """Does what the project's workflow would."""
         changed = (await self.repo.get(f"/compare/main...{branch}"))["files"]
@@ -122,4 +134,5 @@ async def tell(
     await story.review()
     if pull := await story.assignment(issue):
         await story.repair(pull)
+        await story.second_round(issue, pull)
     return story
