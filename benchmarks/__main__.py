@@ -17,6 +17,7 @@ ALL = (
     "rate_limits",
     "many_sessions",
     "large_repository",
+    "sandbox_setup",
     "agent_files",
     "python_agent",
 )
