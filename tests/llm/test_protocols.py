@@ -323,3 +323,22 @@ async def test_a_refusal_that_only_quotes_the_request_does_not_end_streaming(ask
     endpoint.respond = lambda _: say("Done.")
     await ask()
     assert endpoint.requests[-1].body["stream"] is True
+
+
+async def test_an_unreadable_event_matters_only_before_the_end(ask, endpoint):
+    def stream(*events):
+        text = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
+        return Raw(
+            f"{text}event: data\ndata: [DONE]\n\n", headers={"Content-Type": "text/event-stream"}
+        )
+
+    block = {
+        "type": "content_block_start",
+        "index": 0,
+        "content_block": {"type": "text", "text": "Hi"},
+    }
+    endpoint.respond = in_order(stream(block), stream(block, {"type": "message_stop"}))
+    assert ((await ask(connector={"protocol": "anthropic"})).text, len(endpoint.requests)) == (
+        "Hi",
+        2,
+    )

@@ -74,6 +74,10 @@ class Transport:
             if (details := getattr(raised, "body", None)) is None:
                 raise
             error = error_in(connector, {"error": details})
+        except ValueError:
+            # Half an event means a broken stream. After the end, it is a gateway's own `[DONE]`.
+            if not received:
+                raise
         if error:
             # The first two events only announce the answer.
             raise _billed(error) if received > 2 else error
