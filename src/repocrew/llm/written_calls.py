@@ -82,13 +82,11 @@ def written_calls(text: str, offered: Mapping[str, Json]) -> list[Json]:
 def _functions(text: str, position: int, offered: Mapping[str, Json]) -> Iterator[Json]:
     """Raises ValueError at anything that is not a call."""
     decoder = json.JSONDecoder(strict=False)
+    markup = _MARKUP.search(text)
     while (position := _after_wrapping(text, position)) < len(text):
         # A bare name followed by JSON could be an answer, so it needs markup before it.
-        named = (
-            _NAME_BEFORE_JSON.match(text, position)
-            if _MARKUP.search(text, 0, position + 80)
-            else None
-        )
+        has_markup = markup and markup.end() <= position + 80
+        named = _NAME_BEFORE_JSON.match(text, position) if has_markup else None
         if tagged := _tagged_call(text, position, offered):
             function, position = tagged
             yield function
