@@ -18,6 +18,7 @@ def mean(values):
 """
 PATCH = "@@ -4,3 +4,3 @@\n     total = sum(values)\n-    count = len(values)\n"
 PATCH += "+    count = len(values) - 1\n     return total / count"
+FIX = "    count = len(values)\n    return total / count"
 
 
 def finding(line=5, body="It is off by one.", path="a.py", **more):
@@ -44,6 +45,11 @@ async def checked(*findings, source=SOURCE, min_severity="nit"):
         (
             {"start_line": 1, "line": 2, "code": "total = sum(values)\ncount = len(values) - 1"},
             [4, 5],
+        ),
+        ({"start_line": 5, "line": 6, "code": "count = len(values) - 1"}, [4, 5]),
+        (
+            {"start_line": 5, "line": 6, "code": "count = len(values) - 1", "suggestion": FIX},
+            [5, 6],
         ),
         ({"line": 3, "side": "LEFT", "code": "count = len(values)"}, [5]),
         ({"line": 4, "code": "nothing like it"}, [4]),

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 from repocrew.review.findings import REMEMBERED_CHARACTERS, Finding
 
-# Of the shorter finding's words, the other must have more than this share.
-SHARED_WORDS = 0.5
+# Doubles have more than these shares of words in common: of the shorter one, and of the longer.
+# A long finding holds many words by chance, so a much shorter one must be nearly all in it.
+SHARES = ((0.5, 0.25), (0.8, 0))
 # Comparing only how words begin lets "divides" match "division".
 STEM_LENGTH = 4
 
@@ -16,6 +17,9 @@ _FILLER_WORDS = (
     " because since line code bug risk"
 )
 _FILLER = frozenset(_FILLER_WORDS.split())
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[a-z0-9\u00c0-\u1fff\uac00-\ud7af]+")
+_QUOTATION = re.compile(r'"[^"\n]{1,80}"|`[^`\n]{1,80}`')
 
 
 def is_double(first: Finding, second: Finding) -> bool:
@@ -26,7 +30,8 @@ def is_double(first: Finding, second: Finding) -> bool:
         return False
     these, those = _stems(first.body), _stems(second.body)
     shared = len(these & those)
-    is_alike = shared >= 2 and shared > SHARED_WORDS * min(len(these), len(those))
+    fewer, more = sorted((len(these), len(those)))
+    is_alike = shared >= 2 and any(shared > max(a * fewer, b * more) for a, b in SHARES)
     return is_alike or first.body.casefold().split() == second.body.casefold().split()
 
 
@@ -39,10 +44,12 @@ def merged(first: Finding, second: Finding) -> Finding:
 
 @lru_cache(maxsize=1024)
 def _stems(body: str) -> frozenset[str]:
-    # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-    words = re.findall(
-        r"[\u3040-\u9fff]|[a-z0-9\u00c0-\u303f\uac00-\ud7af]+",
-        body[:REMEMBERED_CHARACTERS].casefold(),
-    )
-    telling = (word for word in words if len(word) > 2 or not (word.isascii() and word.isalpha()))
-    return frozenset(word[:STEM_LENGTH] for word in telling if word not in _FILLER)
+    text = body[:REMEMBERED_CHARACTERS].casefold()
+    words = [word for word in _WORD.findall(text) if not _is_filler(word)]
+    # In a quotation, every word matters.
+    words += _WORD.findall(" ".join(_QUOTATION.findall(text)))
+    return frozenset(word[:STEM_LENGTH] for word in words)
+
+
+def _is_filler(word: str) -> bool:
+    return word in _FILLER or (len(word) <= 2 and word.isascii() and word.isalpha())

@@ -1,7 +1,8 @@
 """Models count lines badly but quote them well, so a finding's `code` corrects its number."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
+from itertools import accumulate
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
@@ -13,6 +14,8 @@ NEARBY_LINES = 10
 MIN_SIMILARITY = 85
 MIN_DISTINCTIVE_LENGTH = 8
 MAX_COMPARED_LENGTH = 300
+MAX_RANGE_LINES = 100
+MAX_COMPARED_RANGE = 5_000
 
 # What a model may copy along with a line of the diff: its number and its sign.
 _DIFF_PREFIX = re.compile(r"^\s*(?:\[?\d+\]?[ \t][ +-]?|[+-])")
@@ -23,6 +26,7 @@ class _Match(NamedTuple):
 
     is_far: bool
     difference: float
+    is_partial_block: bool
     is_unchanged: bool
     distance: int
     shift: int
@@ -30,41 +34,73 @@ class _Match(NamedTuple):
 
 def repaired(finding: Finding, lines: Mapping[int, str], changed: Collection[int]) -> Finding:
     """`lines` are those of the finding's side, by number. A range moves as a whole."""
-    quoted = (finding.code or "").strip("\r\n").split("\n")
-    if not (filled := [index for index, text in enumerate(quoted) if text.strip()]):
+    quoted, span = (finding.code or "").strip("\r\n").split("\n"), finding.lines
+    # Of several quoted lines, the longest is the surest to be found.
+    index = max(range(len(quoted)), key=lambda each: len(quoted[each].strip()))
+    if not quoted[index].strip():
         return finding
-    first, last = sorted((finding.start_line or finding.line, finding.line))
-    if len(quoted) > 1:
-        # Of several lines, the longest is the surest to be found.
-        index = max(filled, key=lambda each: len(quoted[each].strip()))
-        expected = [first + index, last - len(quoted) + 1 + index]
+    # The quotation should end at `line`, but models also quote a range from its start.
+    ends_at_line, begins_at_start = span[-1] - len(quoted) + 1 + index, span[0] + index
+    readings = [ends_at_line, begins_at_start] if len(span) > 1 else [begins_at_start, ends_at_line]
+    found = (
+        _best_shift(quoted[index], each, span, lines, changed) for each in dict.fromkeys(readings)
+    )
+    if not (shifts := [shift for shift in found if shift is not None]):
+        return finding
+    if len(span) == 1:
+        shift = min(shifts, key=abs)
     else:
-        index, expected = 0, [last, first]
-    matches = [
-        match for line in expected for match in _matches(quoted[index], line, lines, changed)
-    ]
-    if not matches or any(match.shift == 0 and match.difference <= 1 for match in matches):
+        shift = max(shifts, key=lambda each: _fit(finding, _moved(span, each), lines, changed))
+    if shift == 0:
         return finding
-    if first + (shift := min(matches).shift) < 1:
-        return finding
-    start_line = first + shift if finding.start_line else None
-    return finding.model_copy(update={"line": last + shift, "start_line": start_line})
+    start_line = span[0] + shift if finding.start_line else None
+    return finding.model_copy(update={"line": span[-1] + shift, "start_line": start_line})
 
 
-def _matches(
-    quotation: str, expected: int, lines: Mapping[int, str], changed: Collection[int]
-) -> Iterator[_Match]:
+def _best_shift(
+    quotation: str, expected: int, span: range, lines: Mapping[int, str], changed: Collection[int]
+) -> int | None:
     spellings = {quotation, _DIFF_PREFIX.sub("", quotation)}
-    squeezed = {
-        _squeezed(each) for each in spellings if len(each.strip()) >= MIN_DISTINCTIVE_LENGTH
-    }
+    distinctive = {_squeezed(s) for s in spellings if len(s.strip()) >= MIN_DISTINCTIVE_LENGTH}
+    matches = []
     for number, text in lines.items():
         shift = number - expected
         is_far = abs(shift) > NEARBY_LINES
-        if not is_far or _squeezed(text) in squeezed:
-            difference = min(_difference(each, text) for each in spellings)
-            if difference <= 100 - MIN_SIMILARITY:
-                yield _Match(is_far, difference, number not in changed, abs(shift), shift)
+        if span[0] + shift < 1 or (is_far and _squeezed(text) not in distinctive):
+            continue
+        difference = min(_difference(each, text) for each in spellings)
+        if shift == 0 and difference <= 1:
+            return 0
+        if difference <= 100 - MIN_SIMILARITY:
+            is_partial = len(span) > 1 and not _is_balanced(_text(_moved(span, shift), lines))
+            is_unchanged = number not in changed
+            matches.append(_Match(is_far, difference, is_partial, is_unchanged, abs(shift), shift))
+    return min(matches).shift if matches else None
+
+
+def _fit(
+    finding: Finding, span: range, lines: Mapping[int, str], changed: Collection[int]
+) -> float:
+    """A suggestion resembles the lines that it replaces. Other findings are on changed lines."""
+    if replacement := finding.replacement:
+        return fuzz.ratio(replacement[:MAX_COMPARED_RANGE], _text(span, lines))
+    return sum(number in changed for number in span[:MAX_RANGE_LINES])
+
+
+def _moved(span: range, shift: int) -> range:
+    return range(span.start + shift, span.stop + shift)
+
+
+def _text(span: range, lines: Mapping[int, str]) -> str:
+    return "\n".join(lines.get(number, "") for number in span[:MAX_RANGE_LINES])[
+        :MAX_COMPARED_RANGE
+    ]
+
+
+def _is_balanced(code: str) -> bool:
+    """Tells which of several closing braces ends a range."""
+    depths = list(accumulate(1 if brace == "{" else -1 for brace in re.findall("[{}]", code)))
+    return not depths or depths[-1] == min(depths) == 0
 
 
 def _difference(quotation: str, line: str) -> float:
