@@ -19,13 +19,11 @@ FINDINGS = [
 async def test_each_finding_stands_beside_its_code_and_a_dropped_one_has_its_reason(
     site, maintainer
 ):
-    def reply(request):
-        if "judge_findings" in request.tool_names:
-            verdict = {"finding": 2, "keep": False, "reason": "The name is fine."}
-            return call("judge_findings", verdicts=[verdict])
-        return call("submit_review", body="See below.", comments=FINDINGS)
-
-    site.script(reply)
+    verdict = {"finding": 2, "keep": False, "reason": "The name is fine."}
+    site.script(
+        call("submit_review", body="See below.", comments=FINDINGS),
+        judge=[call("judge_findings", verdicts=[verdict])],
+    )
     repo = await site.repo(reviewer=agent(kind="review", triggers="{pull_request: true}"))
     await repo.push("topic", {"cart.py": CODE})
     await repo.open_pull("topic")
@@ -34,7 +32,7 @@ async def test_each_finding_stands_beside_its_code_and_a_dropped_one_has_its_rea
 
     page = await maintainer.get(f"/sessions/{session.id}")
 
-    assert "1 kept, 2 dropped" in page.words and "Check 1" in page.words
+    assert "1 kept, 2 dropped" in page.words and "Check of findings" in page.words
     step = page.text.partition('class="findings-step"')[2]
     kept, *dropped = re.findall(r"<article.*?</article>", step, re.DOTALL)[:3]
     assert "cart.py:3" in kept and "<strong>empty</strong>" in kept and "Dropped" not in kept

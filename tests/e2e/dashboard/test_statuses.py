@@ -29,6 +29,28 @@ async def test_a_session_whose_pull_request_was_refused_is_incomplete(site, main
         assert "Incomplete" in answer.words and ">Success</span>" not in answer.text
 
 
+async def test_nothing_is_green_if_github_refused_the_pull_request_or_the_review(site, maintainer):
+    site.script(
+        coder=[
+            call("write_file", path="a.txt", content="a"),
+            call("commit", message="Add"),
+            say("Done."),
+        ],
+        reviewer=[call("submit_review", body="Fine."), say("Done.")],
+    )
+    repo = await site.repo(coder=agent(kind="code", approval="none"), reviewer=agent(kind="review"))
+    await repo.push("topic", {"b.txt": "b"})
+    await repo.open_pull("topic")
+    api = Api(site)
+
+    for handle, path, number in (("coder", "/pulls", None), ("reviewer", "/pulls/1/reviews", 1)):
+        await site.maintainer.fault("POST", repo.path + path, 422)
+        session = await api.run(repo, handle, number=number)
+
+        page = await maintainer.get(f"/sessions/{session['id']}")
+        assert re.search(r'id="status".*?badge state (warn|bad)', page.text), handle
+
+
 async def test_unknown_cost_is_no_zero_and_a_budget_without_a_price_warns(site, maintainer):
     repo, api = await site.repo(helper=agent()), Api(site)
     scope, warning = scope_of(repo), "No price is known for `scripted`"

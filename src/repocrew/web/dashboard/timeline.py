@@ -101,7 +101,7 @@ class ConversationEntry:
     """A review's pass, or its check of findings. These run side by side, so each is kept whole."""
 
     at: datetime
-    name: str
+    title: str
     entries: Sequence[StepEntry | CallEntry]
     tokens: int
     # Only a conversation that failed has one.
@@ -122,7 +122,8 @@ def _conversation(name: str, steps: Sequence[TimedStep]) -> ConversationEntry:
     answers = [step.answer for _, step in steps if isinstance(step, Turn)]
     return ConversationEntry(
         at=steps[0][0],
-        name=name,
+        # A check is named by a digest of its findings, which tells a reader nothing.
+        title="Check of findings" if name.startswith("check ") else name.capitalize(),
         entries=_entries(steps),
         tokens=sum(each.prompt_tokens + each.completion_tokens for each in answers),
         stop=next((step for _, step in steps if isinstance(step, Stop)), None),

@@ -10,13 +10,11 @@ from repocrew.triggers.matching import TAKING_OVER
 
 
 def waiting_for(db: sa.Connection, environment: Policy, session: Session) -> str | None:
-    """Returns None for a session that is working, or has ended."""
+    """Returns None where the state says it all: the session works, asks a person, or has ended."""
     match session.state:
         case "running":
             return session.progress.waiting_for or None
-        case "waiting_approval" if policy_of(db, environment, session.repository).enabled:
-            return "It waits for a person to approve or reject its request."
-        case "waiting_approval":
+        case "waiting_approval" if not policy_of(db, environment, session.repository).enabled:
             return "It waits for approval, which nobody can give while repocrew is paused here."
         case "queued":
             return _ahead_of(db, session)
