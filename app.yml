@@ -23,5 +23,6 @@ default_events:
   - pull_request
   - pull_request_review
   - pull_request_review_comment
-  - push # only to notice changes to an owner's shared agents
+  - push # to notice changes to schedules, and to an owner's shared agents
+  - release
   - workflow_run

@@ -27,6 +27,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from repocrew.agents.cron import DEFAULT_MIN_MINUTES
 from repocrew.agents.files import PROTECTED_PATHS
 from repocrew.agents.toolset import Approval, stricter
 from repocrew.text.globs import PathFilter
@@ -77,6 +78,7 @@ class Policy(BaseModel):
     max_concurrent_sessions: Count = 8
     max_sessions_per_day: Count = 500
     outsider_sessions_per_day: Count = 10
+    min_schedule_minutes: Annotated[int, Field(ge=0, le=10**6)] = DEFAULT_MIN_MINUTES
     command_timeout_minutes: Amount = 20
     retention_days: Annotated[int, Field(ge=0, le=36_500)] = 90
     tokens_per_day: Tokens = 50_000_000
@@ -109,6 +111,8 @@ def tighter_limit(*limits: float) -> float:
 def _tighter(name: str, above: Any, below: Any) -> Any:
     if name == "min_approval":
         return stricter(above, below)
+    if name == "min_schedule_minutes":
+        return max(above, below)
     if name == "allowed_owners":
         if above is None or below is None:
             return below if above is None else above

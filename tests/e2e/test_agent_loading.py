@@ -164,7 +164,7 @@ async def test_a_comment_that_mentions_no_agent_costs_one_request(site, count):
     [why] = await bot_comments(repo, 1)
     assert f"- {', '.join(f'`{name}`' for name in sorted(expected))}: it was not mentioned" in why
 
-    await repo.push("main", {".github/agents/agent-0.md": "Edited."})
-    made = await requests_for(repo.comment(1, "@agent-0"))
+    made = await requests_for(repo.push("main", {".github/agents/agent-0.md": "Edited."}))
+    made += await requests_for(repo.comment(1, "@agent-0"))
     assert sum("/git/blobs/" in each["path"] for each in made) == 1
     assert "Edited." in last_request(site, "agent-0").system

@@ -70,7 +70,7 @@ async def test_only_the_owner_of_a_workflow_takes_a_lost_lease_back(
 
     runner = SimpleNamespace(run=run, is_winding_down=is_winding_down)
     queues = SimpleNamespace(workflows=workflows)
-    await Workflows("node", None, queues, None, runner, None, Metrics(None, None)).run_round(
+    await Workflows("node", None, queues, None, runner, None, Metrics(None, None), None).run_round(
         1, 1, 0
     )
 

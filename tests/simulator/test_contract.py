@@ -154,6 +154,8 @@ async def tour_checks(stage, repo, bot):
     workflow = f"/actions/runs/{(await repo.finish_workflow('topic', log='boom'))['id']}"
     job = f"/actions/jobs/{(await bot.get(f'{workflow}/jobs'))['jobs'][0]['id']}"
     await repo.post(f"/statuses/{run['head_sha']}", state="failure", context="ci/build")
+    await repo.publish_release("v1", "The first.")
+    await repo.get("/releases")
     for read in (
         "/commits/topic/status",
         path,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from repocrew.agents.cron import runs_a_day
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import AgentFile
 from repocrew.agents.starts import FILTERS
@@ -45,6 +46,7 @@ def _powers(agent: AgentDefinition) -> dict[str, set[str]]:
         "tools": _tools(agent),
         "MCP tools withheld": set(agent.withheld_mcp_tools),
         "triggers": _triggers(agent),
+        "schedule": _schedule(agent),
         "who may trigger": _callers(agent),
         "approval": {agent.approval, *(f"before {tool}" for tool in agent.ask_tools)},
         "secrets": set(agent.secrets),
@@ -61,10 +63,22 @@ def _tools(agent: AgentDefinition) -> set[str]:
 
 def _triggers(agent: AgentDefinition) -> set[str]:
     events = set(agent.triggers.events) - (set() if agent.user_invocable else {"mention"})
+    events -= {f"schedule:{line}" for line in agent.triggers.schedule}
+    if failures := agent.triggers.failures:
+        events |= {f"workflows:{name}" for name in failures.workflows}
     for name in FILTERS:
         value = getattr(agent.triggers, name)
         events |= {name} if value is True else {f"{name}:{entry}" for entry in value or ()}
     return events
+
+
+def _schedule(agent: AgentDefinition) -> set[str]:
+    zone = f" {agent.triggers.timezone}" if agent.triggers.timezone else ""
+    return {f"{line}{zone} ({_how_often(runs_a_day(line))})" for line in agent.triggers.schedule}
+
+
+def _how_often(runs: float) -> str:
+    return "1 run a day" if runs == 1 else f"{round(runs, 2 if runs > 0.01 else 3):g} runs a day"
 
 
 def _callers(agent: AgentDefinition) -> set[str]:

@@ -38,6 +38,11 @@ def front_matter_schema() -> Schema:
 
     triggers = parts["Triggers"]["properties"]
     triggers["pull_request"] = _also(triggers["pull_request"], {"type": "object"})
+    triggers["workflow_failure"] = _also(triggers["workflow_failure"], text, texts)
+    timed = _closed_map(cron={"anyOf": [text, texts]}, timezone=text)
+    triggers["schedule"] = _also(
+        triggers["schedule"], text, timed, {"type": "array", "items": timed}
+    )
     parts["Triggers"]["properties"] = {key: _also(own, empty) for key, own in triggers.items()}
     one = {"anyOf": [{"enum": list(triggers)}, {"$ref": "#/$defs/Triggers"}]}
     servers = dict(fields["mcpServers"])

@@ -1,25 +1,40 @@
 """What starts an agent (`triggers`), and who may (`trigger`)."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from repocrew.agents.fields import Globs, Names, Part, PathGlobs, any_spelling, key_error
+from repocrew.agents.cron import Timetable, valid_line, valid_timezone
+from repocrew.agents.fields import (
+    CommaSeparated,
+    Globs,
+    Names,
+    Part,
+    PathGlobs,
+    any_spelling,
+    key_error,
+)
 from repocrew.agents.spelling import as_flag, fold, quoted, split_list
 
-PullAction = Literal["opened", "synchronize", "ready_for_review"]
+PullAction = Literal["opened", "synchronize", "ready_for_review", "reopened", "closed", "merged"]
+FailurePlace = Literal["own", "pull_requests", "default_branch"]
 Role = Literal["read", "triage", "write", "maintain", "admin"]
 Rule = Literal["off", "everyone", "role", "label"]
 
 ANY_LABEL = "*"
+MAX_CRON_LINES = 10
+# What `pull_request: true` means. The other actions fire only when they are listed.
+USUAL_PULL_ACTIONS = ("opened", "synchronize", "ready_for_review")
 SWITCHES = (
     "issue_opened",
+    "issue_closed",
     "review_requested",
     "issue_assigned",
     "mention",
     "review_feedback",
     "workflow_failure",
+    "release_published",
 )
 FILTERS = ("base_branches", "paths", "paths_ignore", "include_drafts", "respond_to_bots")
 
@@ -54,7 +69,7 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _unnested(written: Any) -> Iterator[tuple[str, Any]]:
-    """As `_pairs`, with the filters under `pull_request` lifted out of it."""
+    """As `_pairs`, but lifts the filters out of `pull_request` and the zone out of `schedule`."""
     for key, value in _pairs(written):
         if fold(key) == "pullrequest" and isinstance(value, dict):
             nested = {
@@ -62,8 +77,51 @@ def _unnested(written: Any) -> Iterator[tuple[str, Any]]:
                 for inner, setting in value.items()
             }
             yield from ({key: True} | nested).items()
+        elif fold(key) == "schedule":
+            yield from _schedule_keys(key, value)
         else:
             yield key, value
+
+
+def _schedule_keys(key: str, written: Any) -> Iterator[tuple[str, Any]]:
+    """Reads a line, a list of lines, or maps of `cron` and `timezone` as GitHub Actions has."""
+    lines, zones = [], []
+    for entry in [] if as_flag(written) is False else _as_list(written):
+        values = {fold(str(k)): v for k, v in entry.items()} if isinstance(entry, dict) else None
+        if values is not None and not {"cron"} <= values.keys() <= {"cron", "timezone"}:
+            raise key_error(key, "A schedule's map takes `cron`, and may take `timezone`.")
+        lines += _as_list(values["cron"] if values else entry)
+        zones.append(values.get("timezone") if values else None)
+    if any(line is None or line is True for line in lines):
+        raise key_error(key, "`schedule` is empty. Give a cron line, or hourly, daily or weekly.")
+    if any(zone != zones[0] for zone in zones):
+        raise key_error(key, "All of an agent's cron lines must have the same `timezone`.")
+    yield key, lines
+    if any(zones):
+        yield "timezone", zones[0]
+
+
+class WorkflowFailure(Part):
+    """Which failed runs of GitHub Actions start an agent."""
+
+    on: Annotated[
+        tuple[Annotated[FailurePlace, any_spelling(FailurePlace)], ...],
+        Field(min_length=1, fail_fast=True),
+        CommaSeparated,
+    ] = ("own",)
+    """Any of `own` (pull requests that it opened), `pull_requests` and `default_branch`."""
+    workflows: Names = ()
+    """The workflows' names, or the names of their files. Empty is all."""
+
+    @classmethod
+    def _reshape(cls, written: Any) -> Any:
+        return written if isinstance(written, dict) else {"on": written}
+
+
+def _flag_or_failures(value: object) -> object:
+    """Validating here keeps the union from adding an error for each of its members."""
+    flag = bool(value) if value in (0, 1, "0", "1") else as_flag(value)
+    return WorkflowFailure.model_validate(value) if flag is None else flag
 
 
 class Triggers(Part):
@@ -74,17 +132,28 @@ class Triggers(Part):
     pull_request: Annotated[
         tuple[Annotated[PullAction, any_spelling(PullAction)], ...],
         Field(fail_fast=True),
-        _all_or_some(get_args(PullAction)),
+        _all_or_some(USUAL_PULL_ACTIONS),
     ] = ()
-    """Any of `opened`, `synchronize` and `ready_for_review`; `true` is all three."""
+    """`true` is `opened`, `synchronize` and `ready_for_review`. A list may also have `reopened`,
+    `merged` and `closed`, which is closing without a merge."""
     issue_opened: bool = False
+    issue_closed: bool = False
     review_requested: bool = False
     issue_assigned: bool = False
     labels: Annotated[tuple[str, ...], _all_or_some((ANY_LABEL,))] = ()
     """Labels whose adding starts the agent; `true` is any label."""
     mention: bool = False
     review_feedback: bool = False
-    workflow_failure: bool = False
+    workflow_failure: Annotated[bool | WorkflowFailure, BeforeValidator(_flag_or_failures)] = False
+    """`true` is any workflow, on the pull requests that the agent opened."""
+    release_published: bool = False
+    schedule: Annotated[
+        tuple[Annotated[str, AfterValidator(valid_line)], ...],
+        Field(max_length=MAX_CRON_LINES, fail_fast=True),
+    ] = ()
+    """Cron lines, or `hourly`, `daily` or `weekly`."""
+    timezone: Annotated[str, Field(max_length=64), AfterValidator(valid_timezone)] | None = None
+    """The time zone of `schedule`, such as `Europe/Berlin`. The default is UTC."""
 
     base_branches: Globs = ()
     paths: PathGlobs = ()
@@ -99,7 +168,8 @@ class Triggers(Part):
         for key, value in _unnested(written):
             if key in values:
                 raise key_error(key, f"{quoted(key)} is given twice.")
-            bare = value in (None, "", {}) and cls.spellings().get(fold(key)) not in FILTERS
+            is_option = cls.spellings().get(fold(key)) in (*FILTERS, "timezone")
+            bare = value in (None, "", {}) and not is_option
             if bare and fold(key) == "labels":
                 raise key_error(key, "`labels` is empty. List some, or write `true` for any.")
             values[key] = True if bare else value
@@ -110,12 +180,28 @@ class Triggers(Part):
         return any(own.casefold() in (ANY_LABEL, label.casefold()) for own in self.labels)
 
     @property
+    def failures(self) -> WorkflowFailure | None:
+        """`workflow_failure`, with `true` spelt out."""
+        written = self.workflow_failure
+        return WorkflowFailure() if written is True else written or None
+
+    @property
+    def checks_pulls(self) -> bool:
+        """Whether it runs on pull requests while they are open."""
+        return bool({*self.pull_request} - {"closed", "merged"})
+
+    def timetable(self, repository: str, handle: str) -> Timetable:
+        return Timetable.of(self.schedule, self.timezone, repository, handle)
+
+    @property
     def events(self) -> tuple[str, ...]:
         """The triggers that are on, as lists show them."""
         return (
             *(f"pull_request:{action}" for action in self.pull_request),
             *(f"label:{label}" for label in self.labels),
-            *(name for name in SWITCHES if getattr(self, name)),
+            *(name for name in SWITCHES if getattr(self, name) is True),
+            *(f"workflow_failure:{place}" for place in getattr(self.workflow_failure, "on", ())),
+            *(f"schedule:{line}" for line in self.schedule),
         )
 
 

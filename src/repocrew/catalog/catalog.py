@@ -70,7 +70,12 @@ class Catalog:
             candidates += [self._of_file(file, "file", connectors) for file in files.agents]
         if not policy.allow_repo_agents:
             candidates = [each for each in candidates if each.source not in {"repo", "file"}]
-        return Crew(commit, settle(candidates), policy, files)
+        scheduled = settle(
+            each
+            for each in candidates
+            if each.definition.triggers.schedule and each.definition.enabled
+        )
+        return Crew(commit, settle(candidates), policy, files, scheduled)
 
     async def files_at(
         self, repository: Repository, commit: str | None, *, shared: bool = False

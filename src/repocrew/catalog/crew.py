@@ -48,6 +48,8 @@ class Crew:
     members: tuple[Member, ...]
     policy: Policy
     files: AgentFiles
+    # Shadowed agents are included, so that their schedules go on once nothing hides them.
+    scheduled: tuple[Member, ...] = ()
 
     @property
     def instruction_files(self) -> tuple[str, ...]:

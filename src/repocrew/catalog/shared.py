@@ -43,8 +43,11 @@ class SharedAgents:
         Only owners known to have the repository cost a request, and an unchanged one no quota.
         """
         for owner in list(self._owners.cache):
-            if home := await self._db.read(repositories.named, f"{owner}/.github"):
-                self._owners.cache[owner] = await self._read(home)
+            await self.refresh_owner(owner)
+
+    async def refresh_owner(self, owner: str) -> None:
+        if home := await self._db.read(repositories.named, f"{owner}/.github"):
+            self._owners.cache[owner] = await self._read(home)
 
     async def _discover(self, owner: str) -> tuple[AgentFile, ...]:
         home = await find_repository(self._github, self._db, f"{owner}/.github")

@@ -69,6 +69,7 @@ class SessionContext:
         if self.progress.pull is None or agent.entry_point:
             return False
         is_called_to = self.session.origin.trigger in {"pull_request", "review_requested"}
+        is_called_to &= self.session.origin.event.kind != "closed"
         can_review = "submit_review" in agent.offered_tools(on_pull_request=True)
         return agent.kind == "review" or (is_called_to and can_review)
 

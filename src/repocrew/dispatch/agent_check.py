@@ -33,7 +33,7 @@ TOO_MANY = CheckReport(
 
 async def check_agent_files(ctx: EventContext, crew: Crew) -> None:
     pull = ctx.item.pull
-    if pull is None or ctx.event.kind not in {"opened", "reopened", "synchronize"}:
+    if pull is None or ctx.event.kind not in {"opened", "reopened", "synchronize", "retargeted"}:
         return
     try:
         if report := await _examine(ctx, crew, pull):

@@ -8,9 +8,10 @@ from repocrew.dispatch.approval_replies import decide_by_comment
 from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.provenance import Provenance
 from repocrew.dispatch.routing import read_post, without_people
+from repocrew.posting.report_issue import report_issue_of
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.receipt import as_text
-from repocrew.store import bad_signatures, deliveries, repositories, sessions
+from repocrew.store import bad_signatures, deliveries, repositories, schedules, sessions
 from repocrew.store.deliveries import Decision, Delivery
 from repocrew.text.outgoing import clip, code_span, table_cell
 from repocrew.triggers.commands import Command
@@ -90,6 +91,10 @@ async def _pause(ctx: EventContext, *, paused: bool) -> str:
     await ctx.db.write(repositories.update_item, repository_id, ctx.item.number, paused=paused)
     if paused:
         return "Automatic triggers are paused here until `/crew resume`. Mentions still work."
+    for agent in await ctx.db.read(schedules.of_repository, repository_id):
+        if await ctx.db.read(report_issue_of, repository_id, agent) == ctx.item.number:
+            await ctx.db.write(schedules.update, repository_id, agent, failures=0)
+            return f"The schedule of `{agent}` is on again."
     return "Automatic triggers are on again here."
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from repocrew.dispatch.judging import Candidate
+from repocrew.dispatch.reopening import repeat_objection
 from repocrew.sessions.lifecycle import Lifecycle
-from repocrew.sessions.start import NotStarted, check_quotas, start
+from repocrew.sessions.start import NotStarted, StartRequest, check_quotas, start
 from repocrew.settings import Policy
 from repocrew.store import deliveries, repositories, sessions
 from repocrew.store.deliveries import Decision
@@ -59,7 +60,7 @@ class DecisionRecorder:
         repository_id = self.event.repository.id
         history = sessions.on_item(db, repository_id, self.number, agent.handle)
         live = [each for each in history if each.is_live]
-        if reason := self._objection(db, origin, history):
+        if reason := self._objection(db, candidate.request, history):
             return Decision(agent=agent.handle, reason=reason)
         if live and origin.trigger in ONE_AT_A_TIME:
             return _busy(live[0], put_off=origin.trigger in FOLLOW_UPS)
@@ -88,8 +89,9 @@ class DecisionRecorder:
         return Decision(agent=agent.handle, reason=reason, session_id=session_id)
 
     def _objection(
-        self, db: sa.Connection, origin: Origin, history: Sequence[Session]
+        self, db: sa.Connection, request: StartRequest, history: Sequence[Session]
     ) -> str | None:
+        origin = request.origin
         here = [each for each in history if each.number == self.number and not each.parent_id]
         if duplicate := next((each for each in here if _is_same_act(each.origin, origin)), None):
             return f"session {duplicate.id} was started for this already"
@@ -98,6 +100,8 @@ class DecisionRecorder:
                 same_act(mention, origin.event) for mention in each.progress.steered_by.values()
             ):
                 return f"session {each.id} was given this already"
+        if reason := repeat_objection(request.member.definition, origin, here):
+            return reason
         automatic = origin.trigger not in BY_HAND or self.event.by_bot
         if automatic and repositories.is_paused(db, self.event.repository.id, self.number):
             return "automatic triggers are paused here; `/crew resume` lifts that"

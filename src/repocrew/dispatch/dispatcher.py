@@ -3,6 +3,7 @@
 import asyncio
 from datetime import timedelta
 
+from repocrew.catalog.shared import find_repository
 from repocrew.dispatch.acknowledging import acknowledge
 from repocrew.dispatch.agent_check import check_agent_files
 from repocrew.dispatch.approval_replies import TooEarly, press_button, rerun_all
@@ -12,16 +13,18 @@ from repocrew.dispatch.finding_feedback import hear_reply, record_outcomes
 from repocrew.dispatch.merge_queue import answer_merge_group
 from repocrew.dispatch.provenance import Provenance, trace
 from repocrew.dispatch.routing import read_post, start_agents, without_people
+from repocrew.dispatch.schedules import read_schedules
+from repocrew.dispatch.unattended import run_schedule, start_without_item
 from repocrew.github import NotFound, Refused
 from repocrew.github.snapshots import item_of
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.settings import Policy
-from repocrew.store import deliveries, repositories, sessions, writes
+from repocrew.store import deliveries, repositories, schedules, sessions, writes
 from repocrew.store.database import now
 from repocrew.store.deliveries import Delivery
 from repocrew.triggers.commands import Addressed
-from repocrew.triggers.events import AccessChange, Event
+from repocrew.triggers.events import AccessChange, Event, Repository
 from repocrew.triggers.matching import is_feedback
 
 # For a moment, GitHub's API may not know of what a delivery announces.
@@ -54,23 +57,50 @@ class Dispatcher:
         held = await self._db.read(repositories.ids_of_installation, change.installation_id)
         lost = [each for each in held if change.uninstalled or each in change.removed_repositories]
         await self._db.write(repositories.mark_uninstalled, lost)
+        await self._db.write(schedules.remove, lost)
         for repository_id in lost:
             for session in reversed(await self._db.read(sessions.live, repository_id)):
                 await self._db.write(self._lifecycle.cancel, session.id, "The App was uninstalled.")
         if change.owner:
             await self._services.catalog.shared.reload(change.owner)
+        if change.installed and change.owner:
+            await self._db.write(self._lifecycle.read_schedules, f"org:{change.owner}")
+        for name in change.added_repositories:
+            if added := await find_repository(self._services.github, self._db, name):
+                await self._follow_default_branch(added)
         return "The installation changed."
+
+    async def _follow_default_branch(self, repository: Repository) -> None:
+        """This is done during a pause too, so that resuming needs no reading."""
+        if (await self._services.catalog.policy(repository)).admits(repository.owner):
+            await read_schedules(self._services, repository)
+
+    async def _handle_push(self, event: Event) -> str:
+        if event.kind == "pushed":
+            await self._follow_default_branch(event.repository)
+            return "The schedules were read again."
+        owner, shared = event.repository.owner, self._services.catalog.shared
+        before = await shared.of(owner)
+        await shared.reload(owner)
+        if any(each.definition.triggers.schedule for each in (*before, *await shared.of(owner))):
+            await self._db.write(self._lifecycle.read_schedules, f"org:{owner}")
+        else:
+            await self._follow_default_branch(event.repository)
+        return "The shared agents were read again."
 
     async def _handle(self, delivery: Delivery, event: Event) -> str:
         services = self._services
         slug = (await services.github.identity()).slug
         ctx = EventContext(services, delivery, event, slug)
-        if event.kind == "shared_agents_changed":
-            await services.catalog.shared.reload(event.repository.owner)
-            return "The shared agents were read again."
+        if event.kind in {"pushed", "shared_agents_changed"}:
+            return await self._handle_push(event)
         if event.kind == "closed":
             return await self._close(ctx)
-        policy = await services.catalog.policy(event.repository)
+        return await self._handle_if_allowed(ctx)
+
+    async def _handle_if_allowed(self, ctx: EventContext) -> str:
+        event = ctx.event
+        policy = await self._services.catalog.policy(event.repository)
         if reason := _reason_to_skip(event, policy):
             return f"Skipped: {reason}."
         if not policy.enabled:
@@ -82,11 +112,18 @@ class Dispatcher:
             return await rerun_all(self._lifecycle, ctx)
         if event.kind == "merge_group":
             return await answer_merge_group(ctx)
-        if event.run:
-            if (located := await self._on_its_pull(ctx)) is None:
-                return "The run is not for the head of an open pull request by an agent."
-            ctx = EventContext(services, delivery, located, slug)
-        return await self._route(ctx)
+        if event.kind == "scheduled":
+            return await run_schedule(self._lifecycle, ctx)
+        if event.release or (
+            event.run and event.run.head_branch == event.repository.default_branch
+        ):
+            return await start_without_item(self._lifecycle, ctx)
+        return await (self._route_failure(ctx) if event.run else self._route(ctx))
+
+    async def _route_failure(self, ctx: EventContext) -> str:
+        if (located := await self._on_its_pull(ctx)) is None:
+            return "The run is not for the head of an open pull request that an agent watches."
+        return await self._route(EventContext(self._services, ctx.delivery, located, ctx.slug))
 
     async def _route(self, ctx: EventContext) -> str:
         event, lifecycle = ctx.event, self._lifecycle
@@ -121,6 +158,8 @@ class Dispatcher:
             each
             for each in here
             if each.is_live and not (closer and each.id == closer.id)
+            # What was started by the closing itself is meant to run on a closed item.
+            if each.origin.event.kind != "closed"
             if each.id in waiting or each.origin.trigger == "pull_request"
         ]
         if obsolete and (await ctx.item_now()).open:
@@ -129,17 +168,21 @@ class Dispatcher:
             reason = f"#{number} was closed by {event.actor}."
             await self._db.write(self._lifecycle.cancel, session.id, reason)
         await record_outcomes(ctx)
-        return f"Closed. Sessions cancelled: {len(obsolete)}."
+        return f"Closed. Sessions cancelled: {len(obsolete)}. {await self._handle_if_allowed(ctx)}"
 
     async def _on_its_pull(self, ctx: EventContext) -> Event | None:
         """GitHub's own list of a run's pull requests can be empty, so this goes by the branch."""
         event, run = ctx.event, ctx.event.run
         assert run
-        repository_id = event.repository.id
-        if not await self._db.read(writes.latest, repository_id, "pull_request", run.head_branch):
+        crew = await self._services.catalog.current(event.repository)
+        watched = [each.definition.triggers.failures for each in crew.members]
+        is_any_watched = any(each and "pull_requests" in each.on for each in watched)
+        opening = await self._db.read(writes.latest, ctx.repo.id, "pull_request", run.head_branch)
+        if not (opening or is_any_watched):
             return None
         for pull in await ctx.repo.pulls.for_branch(run.head_branch):
-            if pull.head.sha == run.head_sha and pull.author.login == ctx.bot_login:
+            is_watched = is_any_watched or pull.author.login == ctx.bot_login
+            if pull.head.sha == run.head_sha and is_watched:
                 await self._db.write(deliveries.file_under, ctx.delivery.id, pull.number)
                 return event.model_copy(update={"item": item_of(pull)})
         return None

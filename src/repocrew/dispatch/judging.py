@@ -94,13 +94,14 @@ class Judge:
             item=with_inherited_labels(item, trigger, opener),
             just_labeled=event.subject if is_labeled else "",
         )
+        is_opener = opener is not None and opener.agent == agent.handle
         origin = Origin(
             event=event,
             trigger=trigger,
             standing=standing,
             task=event.post.body if event.post and trigger != "issue_opened" else "",
             commit=self.crew.commit,
-            own_pull=item.is_pull and opener is not None and opener.agent == agent.handle,
+            own_pull=item.is_pull and is_opener and event.kind != "closed",
             delivery_id=self.ctx.delivery.id,
             bot_streak=self._carried_streak,
         )
@@ -132,6 +133,8 @@ class Judge:
         inherited = self._inherited
         if inherited and inherited.by_operator:
             return "admin"
+        if inherited and inherited.person == self.ctx.bot_login:
+            return "write"  # It began with a schedule, which only a writer can set.
         return await self.ctx.role(inherited.person if inherited else self.ctx.event.actor)
 
     async def _standing(self) -> Standing:
@@ -161,12 +164,16 @@ class Judge:
     async def _staleness(self, member: Member, trigger: Trigger) -> Miss | None:
         if trigger not in {"pull_request", *FOLLOW_UPS}:
             return None
+        if self.ctx.event.kind == "closed":
+            return await self._paths(member, trigger)
         now, paths = await asyncio.gather(self.ctx.item_now(), self._paths(member, trigger))
         then = self.ctx.item.pull
         if not now.open:
             return Miss("the pull request is closed")
         assert now.pull
         assert then
+        if self.ctx.event.kind == "retargeted" and now.pull.base_ref != then.base_ref:
+            return Miss("the pull request has moved on to another base")
         head = now.pull.head_sha
         is_old = head != then.head_sha and await self._is_superseded_by(head, member, trigger)
         return OLD_HEAD if is_old else paths

@@ -22,7 +22,7 @@ async def answer_merge_group(ctx: EventContext) -> str:
     """
     event = ctx.event
     crew = await ctx.services.catalog.current(event.repository)
-    reports = {m.handle: _NOT_RUN for m in crew.members if m.definition.triggers.pull_request}
+    reports = {m.handle: _NOT_RUN for m in crew.members if m.definition.triggers.checks_pulls}
     for run in sorted(await _runs_of_pull(ctx), key=lambda run: run.id):
         if run.conclusion:
             reports[run.name] = _repeated(run)

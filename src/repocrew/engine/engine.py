@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from repocrew.dispatch.dispatcher import Dispatcher
 from repocrew.engine.chores import Chore, Housekeeping, every, repeating
+from repocrew.engine.clock import Clock
 from repocrew.engine.cluster import Membership, joined
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.polling import POLL_SECONDS, Poller
@@ -72,12 +73,12 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
     lifecycle = Lifecycle(queues)
     runner = Runner(services, lifecycle)
     redelivery, metrics = Redelivery(db, services.github), Metrics(db, services.github)
-    dispatcher = Dispatcher(services, lifecycle)
+    dispatcher, clock = Dispatcher(services, lifecycle), Clock(services, queues)
     engine = Engine(services, lifecycle, queues, redelivery, metrics)
     async with AsyncExitStack() as stack:
         membership = await stack.enter_async_context(joined(services.settings))
         workflows = Workflows(
-            membership.node_id, db, queues, dispatcher, runner, lifecycle, metrics
+            membership.node_id, db, queues, dispatcher, runner, lifecycle, metrics, clock
         )
         workers = Workers(membership, workflows)
         if not db.is_sqlite:
@@ -89,7 +90,7 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
         await workers.start()
         await workers.take_over()
         watches = _watches(services, membership, workers, runner)
-        await stack.enter_async_context(repeating(*watches, *_chores(engine)))
+        await stack.enter_async_context(repeating(*watches, *_chores(engine, clock)))
         yield engine
 
 
@@ -135,12 +136,13 @@ def _reading_delivery_log(engine: Engine) -> Chore:
     return every(POLL_SECONDS, "Polling for deliveries", poll)
 
 
-def _chores(engine: Engine) -> list[Chore]:
+def _chores(engine: Engine, clock: Clock) -> list[Chore]:
     services, queues = engine.services, engine.queues
     house = Housekeeping(services, engine.lifecycle, queues)
     return [
         _reading_delivery_log(engine),
         every(MINUTE / 2, "Reading shared agents", services.catalog.shared.refresh),
+        every(10 * MINUTE, "Reading schedules", clock.read_all_once),
         every(10 * MINUTE, "Expiring approvals", house.expire_approvals),
         every(10 * MINUTE, "Sweeping the disk", house.sweep_disk),
         every(HOUR, "Forgetting workflows", house.forget_workflows),

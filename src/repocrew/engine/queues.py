@@ -9,7 +9,15 @@ from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus, error
+from dbos import (
+    DBOS,
+    ClientScheduleInput,
+    DBOSClient,
+    DBOSPortableJSONSerializer,
+    EnqueueOptions,
+    WorkflowStatus,
+    error,
+)
 
 from repocrew.store import deliveries
 from repocrew.store.database import Database, after_commit
@@ -19,6 +27,7 @@ from repocrew.store.expiry import BATCH
 APPLICATION, VERSION = "repocrew", "1"
 DELIVERIES, DISPATCH = "deliveries", "dispatch_delivery"
 SESSIONS, ROUND = "sessions", "run_round"
+TICK, READ_SCHEDULES = "tick", "read_schedules"
 
 UNFINISHED = ["ENQUEUED", "PENDING"]
 
@@ -39,6 +48,10 @@ class Queues:
     def register(self) -> None:
         self.client.register_queue(DELIVERIES, partition_concurrency=1)
         self.client.register_queue(SESSIONS)
+        clock = ClientScheduleInput(
+            schedule_name=TICK, workflow_name=TICK, schedule="* * * * *", queue_name=SESSIONS
+        )
+        self.client.apply_schedules([clock])
 
     def dispatch(self, db: sa.Connection, delivery_id: str, partition: str) -> None:
         # DBOS orders a partition by a coarse clock and then by id, so the id holds the exact time.
@@ -50,6 +63,11 @@ class Queues:
     def run_session(self, db: sa.Connection, session_id: int, round_: int) -> None:
         options = _options(SESSIONS, ROUND, round_workflow(session_id, round_))
         self._enqueue(db, options, session_id, round_)
+
+    def read_schedules(self, db: sa.Connection, scope: str) -> None:
+        options = _options(DELIVERIES, READ_SCHEDULES, f"schedules-{time.time_ns()}-{scope}")
+        options["queue_partition_key"] = scope
+        self._enqueue(db, options, scope)
 
     async def workflows(self, **filters: Any) -> list[WorkflowStatus]:
         listing = partial(self.client.list_workflows, load_input=False, load_output=False)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from functools import partial
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
@@ -113,6 +114,15 @@ class Workers:
         @DBOS.workflow(name=queues.ROUND, max_recovery_attempts=None)
         async def run_round(session_id: int, round_: int, queued_at: float) -> None:
             await self._hand_over(partial(self._workflows.run_round, session_id, round_, queued_at))
+
+        @DBOS.workflow(name=queues.TICK, max_recovery_attempts=None)
+        async def tick(scheduled_at: str, _context: None) -> None:
+            moment = datetime.fromisoformat(scheduled_at)
+            await self._hand_over(partial(self._workflows.tick, moment))
+
+        @DBOS.workflow(name=queues.READ_SCHEDULES, max_recovery_attempts=None)
+        async def read_schedules(scope: str, _queued_at: float) -> None:
+            await self._hand_over(partial(self._workflows.read_schedules, scope))
 
         DBOS.migrate(url)
         remove_job_workflows(self._queues.client)

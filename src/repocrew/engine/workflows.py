@@ -1,9 +1,10 @@
-"""The two workflows. Each is safe to repeat, and records its failure where people can see it."""
+"""The workflows. Each is safe to repeat, and records its failure where people can see it."""
 
 import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 from tenacity import (
@@ -18,6 +19,7 @@ from tenacity import (
 from repocrew import logs
 from repocrew.dispatch.approval_replies import TooEarly
 from repocrew.dispatch.dispatcher import Dispatcher
+from repocrew.engine.clock import Clock
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.queues import DELIVERIES, SESSIONS, Queues, round_workflow
 from repocrew.github import Unavailable
@@ -41,6 +43,7 @@ class Workflows:
     runner: Runner
     lifecycle: Lifecycle
     metrics: Metrics
+    clock: Clock
 
     async def dispatch_delivery(self, delivery_id: str, queued_at: float) -> None:
         self._observe_latency(DELIVERIES, queued_at)
@@ -54,6 +57,12 @@ class Workflows:
         if failure := await persist(partial(self._run_until_over, session_id, round_)):
             give_up = partial(self.db.write, self.lifecycle.give_up, session_id, round_, failure)
             await when_available(give_up)
+
+    async def tick(self, scheduled_at: datetime) -> None:
+        await persist(partial(self.clock.tick, scheduled_at))
+
+    async def read_schedules(self, scope: str) -> None:
+        await persist(partial(self.clock.read, scope))
 
     async def _run_until_over(self, session_id: int, round_: int) -> None:
         """A node that wakes from a freeze can take the lease. The workflow's owner takes it back.

@@ -13,6 +13,7 @@ from repocrew.github.http import Credential, Guard
 from repocrew.github.issues import Issues
 from repocrew.github.models import ApiModel, RepositoryInfo, Text
 from repocrew.github.pulls import ChangesCache, Pulls
+from repocrew.github.releases import Releases
 from repocrew.github.resource import RepoContext
 from repocrew.github.reviews import Reviews
 from repocrew.github.urls import segment
@@ -54,6 +55,7 @@ class Repo:
         self.git = GitData(context)
         self.history = CommitLog(context)
         self.actions = Actions(context)
+        self.releases = Releases(context)
 
     def guarded(self, check: Guard) -> "Repo":
         """Returns a view that awaits `check` right before each write is sent, after any waiting.

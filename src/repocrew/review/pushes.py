@@ -42,7 +42,9 @@ async def carry_over(ctx: SessionContext) -> str | None:
 
 def _is_for_a_push(ctx: SessionContext) -> bool:
     origin = ctx.session.origin
-    is_push = origin.trigger == "pull_request" and origin.event.kind == "synchronize"
+    # A new base moves the diff as a push does.
+    kinds = {"synchronize", "retargeted"}
+    is_push = origin.trigger == "pull_request" and origin.event.kind in kinds
     return is_push and not (origin.rerun_of or ctx.progress.instruction)
 
 

@@ -5,6 +5,7 @@ import asyncio
 from repocrew.context.rendering import prose, show_comment, show_comments, show_review
 from repocrew.context.session import SessionContext
 from repocrew.review.pushes import show_earlier_reviews
+from repocrew.sessions.occasions import show_occasion, task_for
 from repocrew.store.models import Origin
 from repocrew.text.incoming import as_data
 from repocrew.text.outgoing import clip_middle
@@ -29,18 +30,24 @@ TASKS = {
         "CI failed on your pull request. Find the cause in the logs and fix it. If your change "
         "did not cause it, say so and change nothing."
     ),
+    "issue_closed": "{actor} closed this issue. Do your job on it.",
+    "release_published": "{actor} published this release. Do your job for it.",
+    "schedule": "This is a scheduled run. Do your job.",
     "api": "{actor} gives you this task.",
     "delegate": "Another agent hands you this task. Your final answer goes back to it.",
 }
 
 
 async def briefing(ctx: SessionContext) -> tuple[list[str], str]:
-    sections = await asyncio.gather(_discussion(ctx), show_earlier_reviews(ctx), _failures(ctx))
+    sections = await asyncio.gather(
+        _discussion(ctx), show_earlier_reviews(ctx), _failures(ctx), show_occasion(ctx)
+    )
     background = [clip_middle("\n".join(section), BACKGROUND_BYTES) for section in sections]
     origin = ctx.session.origin
     event = origin.event
     noun = event.item.noun if event.item else "repository"
     task = TASKS[origin.trigger].format(actor=event.actor, noun=noun, subject=event.subject)
+    task = task_for(ctx) or task
     return [
         *background,
         ctx.progress.handover,

@@ -9,6 +9,7 @@ from repocrew.sessions.receipt import receipt
 from repocrew.sessions.sign_offs import adds_nothing
 from repocrew.sessions.steps import Stop
 from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.unattended import is_nothing
 from repocrew.store import sessions
 from repocrew.store.models import Session
 from repocrew.tools.builtin import BUILT_IN
@@ -50,7 +51,8 @@ async def close(ctx: SessionContext, gate: Gate, transcript: Transcript, stop: S
     # After a refused review, the answer would be posted in its place, without the findings.
     if not stop.answer or has_replied or was_rejected or ctx.progress.review_refusal:
         return
-    if ctx.session.number is None or ctx.session.answers_a_caller:
+    has_report = ctx.session.origin.event.is_unattended and not is_nothing(stop.answer)
+    if (ctx.session.number is None and not has_report) or ctx.session.answers_a_caller:
         return
     if ctx.agent.kind == "review" and ctx.progress.pull:
         await _make(ctx, gate, "submit_review", {"body": stop.answer})

@@ -61,5 +61,9 @@ async def _choose_base_and_branch(session: Session, repo: Repo, progress: Progre
         # It may have waited for a session that pushed. A fork's later pushes are not trusted.
         pull = pull_of(await repo.pulls.get(session.number))
     progress.pull, progress.base, progress.cut_from = pull, pull.head_sha, pull.head_ref
+    if origin.event.action == "merged":
+        # The head branch is done with, so further work starts from where it was merged.
+        progress.base = await repo.git.head(pull.base_ref) or pull.head_sha
+        progress.cut_from = pull.base_ref
     if origin.own_pull:
         progress.branch = pull.head_ref

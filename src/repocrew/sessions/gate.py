@@ -13,6 +13,7 @@ from repocrew.extensions.base import Extension
 from repocrew.github import NoAccess, NotFound, Refused, Unavailable
 from repocrew.llm.answer import Call
 from repocrew.sandbox import SandboxUnavailable
+from repocrew.sessions import unattended
 from repocrew.sessions.journal import Journal
 from repocrew.sessions.steps import Asked, Decided, OwnCall, Result, Started
 from repocrew.store import approvals
@@ -150,6 +151,7 @@ class Gate:
             if check.arguments is not None:
                 call = call.model_copy(update={"arguments": check.arguments})
                 arguments = tool.parse(call.arguments)
+        doubts += await unattended.check_call(self._ctx, self._journal.transcript, tool, arguments)
         if doubts or self._policy_pauses(tool):
             await self._require_approval(call, tool, arguments, doubts)
         return call
@@ -176,7 +178,9 @@ class Gate:
         if ctx.progress.approved_all and policy == "commits":
             policy = "diffs"
         policy = toolset.stricter(policy, ctx.policy.min_approval)
-        if ctx.session.origin.standing.outsider_item:
+        origin = ctx.session.origin
+        # A run without an item starts with no outsider's text, so `unattended` judges its calls.
+        if origin.standing.outsider_item and not origin.event.is_unattended:
             policy = toolset.stricter(policy, "diffs")
         return tool.traits.pauses_from in POLICIES[: POLICIES.index(policy) + 1]
 

@@ -81,6 +81,8 @@ class ModelLoop:
         if correction := non_answers.correction_for_broken_call(answer, transcript):
             return correction
         if not (answer.text or self._has_acted()):
+            if transcript.told["empty_answer"] and self.ctx.session.origin.event.is_unattended:
+                return None  # Such a run may have nothing to say.
             if transcript.told["empty_answer"]:
                 raise Stopped("failure", "The model stopped without an answer.")
             return Message(text=EMPTY_ANSWER, reason="empty_answer")

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 
 from repocrew.github import NotFound, Refused, Repo, courtesy
 from repocrew.posting.outbox import Outbox
+from repocrew.posting.report_issue import ReportIssue
 from repocrew.posting.sanitizer import heading
 from repocrew.services import Services
 from repocrew.sessions.requests import decided_text
 from repocrew.store import approvals, writes
 from repocrew.store.approvals import Approval
-from repocrew.store.models import Reply, Session
+from repocrew.store.models import Posted, Reply, Session
 from repocrew.store.writes import Write
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class Notices:
     async def post_end(self, text: str) -> None:
         with refusal_logged():
             write = self._notice("end", self._session.progress.instruction)
-            await self._outbox.comment(write, self._signed(text))
+            await self._comment(write, text)
 
     async def fold_into(self, reply: Reply, text: str) -> bool:
         with refusal_logged():
@@ -64,9 +65,9 @@ class Notices:
         return False
 
     async def request(self, approval: Approval, text: str) -> None:
-        if self._session.number is not None:
+        if self._session.number is not None or self._session.origin.event.is_unattended:
             with refusal_logged():
-                posted = await self._outbox.comment(self._notice(approval.id), self._signed(text))
+                posted = await self._comment(self._notice(approval.id), text)
                 await self._services.db.write(approvals.announced, approval, posted)
 
     async def collapse(self, approval: Approval) -> None:
@@ -80,6 +81,12 @@ class Notices:
 
     def _notice(self, *identity: object) -> Write:
         return self._outbox.intent("notice", self._session.number, *identity)
+
+    async def _comment(self, write: Write, text: str) -> Posted:
+        if write.number is None:
+            issue = ReportIssue(self._services.db, self._repo, self._outbox, self._session)
+            write = write.model_copy(update={"number": (await issue.open()).number})
+        return await self._outbox.comment(write, self._signed(text))
 
     async def _edit(self, comment_id: int, body: str, marker: str) -> None:
         await self._repo.issues.update_comment(comment_id, body, marker=marker)

@@ -10,12 +10,16 @@ from repocrew.sessions.notices import Notices, refusal_logged
 from repocrew.sessions.receipt import as_text, check_conclusion, headline, receipt
 from repocrew.sessions.requests import BUTTONS, request_text
 from repocrew.sessions.transcript import Transcript
-from repocrew.store import approvals, sessions
+from repocrew.store import approvals, schedules, sessions
 from repocrew.store.approvals import Approval
 from repocrew.store.models import Session
 from repocrew.text.digest import digest
 
 STATUS_INTERVAL_SECONDS = 20
+SCHEDULE_STOPPED = (
+    f"**This agent's schedule has stopped after {schedules.MAX_FAILURES} failed runs in a row.** "
+    "To start it again, comment `/crew resume` here, or change the agent."
+)
 
 
 def check_identity(session: Session, history: Sequence[Approval]) -> str:
@@ -87,6 +91,9 @@ class Report:
         """The receipt goes into what is there already; a comment of its own is the last resort."""
         slip, reason = self._services.redact([receipt(ended, uncommitted), as_text(ended.reason)])
         words = f"**{headline(ended)}.** {reason}\n\n{slip}"
+        if ended.origin.event.is_unattended:
+            await self._end_unattended(ended, words)
+            return
         succeeded = ended.conclusion == "success"
         check = CheckReport(
             title=headline(ended),
@@ -105,6 +112,18 @@ class Report:
         if reply and ended.origin.event.pull is None:
             is_seen = await self._notices.fold_into(reply, slip if succeeded else words)
         if not is_seen:
+            await self._notices.post_end(words)
+
+    async def _end_unattended(self, ended: Session, words: str) -> None:
+        """A schedule will run again, so it tells of its failures only when it gives up."""
+        if ended.parent_id or ended.conclusion in {"cancelled", "rejected"}:
+            return
+        failed = ended.conclusion != "success"
+        if ended.origin.event.kind == "scheduled":
+            run = ended.repository.id, ended.agent, ended.id
+            if await self._services.db.write(schedules.count_run, *run, failed=failed):
+                await self._notices.post_end(f"{SCHEDULE_STOPPED}\n\nThe last run: {words}")
+        elif failed:
             await self._notices.post_end(words)
 
     async def end_from_outside(self, uncommitted: Collection[str]) -> None:

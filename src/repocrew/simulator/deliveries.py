@@ -32,6 +32,7 @@ KINDS = {
     "pull_request_review_comment": "created edited deleted",
     "pull_request_review_thread": "resolved unresolved",
     "push": "",
+    "release": "published",
     "repository": "renamed edited transferred privatized publicized",
     "workflow_run": "completed",
 }

@@ -260,6 +260,9 @@ class Repository:
         run = {"head_branch": head_branch, "conclusion": conclusion, "log": log, **more}
         return dict(await self.person.post(f"/_sim{self.path}/workflow-runs", **run))
 
+    async def publish_release(self, tag: str, body: str = "", **more: Any) -> Json:
+        return dict(await self.post("/releases", tag_name=tag, body=body, **more))
+
     async def branches(self) -> list[Json]:
         return list(await self.get("/branches", per_page=100))
 

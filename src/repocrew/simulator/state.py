@@ -124,6 +124,7 @@ class Repo(Record):
     check_runs: dict[str, list[CheckRun]] = field(default_factory=dict)
     # By commit, the latest status of each context.
     statuses: dict[str, dict[str, CommitStatus]] = field(default_factory=dict)
+    releases: list[TaggedRelease] = field(default_factory=list)
     workflow_runs: list[WorkflowRun] = field(default_factory=list)
 
     @property
@@ -338,6 +339,18 @@ class CommitStatus(Record):
     context: str
     description: str | None
     target_url: str | None
+
+
+@dataclass(eq=False, kw_only=True)
+class TaggedRelease(Record):
+    repo: Repo
+    author: Account
+    tag_name: str
+    target_commitish: str
+    name: str | None
+    body: str | None
+    draft: bool
+    prerelease: bool
 
 
 @dataclass(eq=False, kw_only=True)

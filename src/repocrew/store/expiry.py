@@ -73,6 +73,8 @@ def remove_notices(db: sa.Connection, scope: str, before: datetime) -> bool:
         db,
         writes.c.key,
         writes.c.session_id.is_(None),
+        # This is how an agent finds its report issue, however seldom it runs.
+        writes.c.kind != "report",
         writes.c.created_at < before,
         repositories_in(scope, writes.c.repository_id),
     )

@@ -18,6 +18,8 @@ from repocrew.store.prepared import Prepared, Row, given
 from repocrew.store.scopes import repositories_in
 from repocrew.store.tables import repositories, sessions
 
+RECENT_RUNS = 50
+
 _REPOSITORY = [repositories.c[name] for name in repositories.c.keys() if name != "id"]  # noqa: SIM118
 _DEFINITION = sa.cast(sessions.c.definition, sa.Text).label("definition")
 _OWN = [column for column in sessions.c if column is not sessions.c.definition]
@@ -29,6 +31,7 @@ _ON_THE_ITEM = sessions.c.id.in_(
     sa.union(
         sa.select(sessions.c.id).where(_HERE, sessions.c.number == given("item")),
         sa.select(sessions.c.id).where(_HERE, sessions.c.opened_pull == given("item")),
+        sa.select(sessions.c.id).where(_HERE, sessions.c.report_issue == given("item")),
     )
 )
 HAS_WORK = sa.and_(
@@ -179,9 +182,34 @@ def with_totals(db: sa.Connection, session: Session) -> Session:
 def on_item(
     db: sa.Connection, repository_id: int, number: int, agent: str | None = None
 ) -> list[Session]:
-    """Return the sessions that started on an item or opened it, oldest first."""
+    """Return the sessions that started on an item, opened it or report in it, oldest first."""
     query = _AGENTS_ON_ITEM if agent else _ON_ITEM
     return list(map(_session, query.all(db, repository=repository_id, item=number, agent=agent)))
+
+
+def _unattended(repository_id: int, agent: str) -> sa.ColumnElement[bool]:
+    return sa.and_(
+        sessions.c.repository_id == repository_id,
+        sessions.c.number.is_(None),
+        sessions.c.agent == agent,
+        sessions.c.trigger != "api",
+    )
+
+
+def unattended(db: sa.Connection, repository_id: int, agent: str) -> list[Session]:
+    """Return an agent's latest runs that had no item and that no person started."""
+    query = sa.select(sessions.c.id).where(
+        _unattended(repository_id, agent), sessions.c.parent_id.is_(None)
+    )
+    return where(db, sessions.c.id.in_(query.order_by(sessions.c.id.desc()).limit(RECENT_RUNS)))
+
+
+def unattended_pulls(db: sa.Connection, repository_id: int, agent: str) -> list[int]:
+    """Return the pull requests that those runs opened, newest first."""
+    query = sa.select(sessions.c.opened_pull).where(
+        _unattended(repository_id, agent), sessions.c.opened_pull.is_not(None)
+    )
+    return list(db.scalars(query.order_by(sessions.c.id.desc())))
 
 
 def live(db: sa.Connection, repository_id: int, states: Sequence[State] = LIVE) -> list[Session]:

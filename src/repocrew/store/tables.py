@@ -136,6 +136,9 @@ sessions = sa.Table(
     required("definition", sa.JSON),
     # The part of `tokens` that the model read from its prompt cache.
     sa.Column("cached_tokens", sa.BigInteger, nullable=False, server_default="0"),
+    # A session without an item asks for approval, and reports, in this issue.
+    sa.Column("report_issue", sa.Integer),
+    sa.Index("ix_sessions_report_issue", "repository_id", "report_issue"),
     sa.Index("ix_sessions_state", "state", "repository_id"),
     sa.Index("ix_sessions_item", "repository_id", "number"),
     sa.Index("ix_sessions_opened_pull", "repository_id", "opened_pull"),
@@ -287,6 +290,22 @@ outcomes = sa.Table(
     required("outcome", Text),
     # When the pull request closed.
     required("day", sa.Date, index=True),
+)
+
+schedules = sa.Table(
+    "schedules",
+    metadata,
+    key("repository_id", sa.BigInteger),
+    key("agent", Text),
+    required("lines", sa.JSON),
+    required("timezone", Text),
+    # A digest of the agent's definition. A change starts a stopped schedule again.
+    required("version", Text),
+    required("next_run_at", Moment, index=True),
+    sa.Column("last_run_at", Moment),
+    # How many runs in a row have failed, and the last session that was counted.
+    required("failures", sa.Integer, default=0),
+    required("last_session_id", sa.BigInteger, default=0),
 )
 
 nodes = sa.Table(

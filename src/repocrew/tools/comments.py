@@ -4,7 +4,10 @@ from repocrew.context.arguments import Number, Prose, Title
 from repocrew.context.errors import ToolError
 from repocrew.context.outgoing import mention_details, sanitize, sanitize_title, signed
 from repocrew.context.session import SessionContext
+from repocrew.posting.report_issue import ReportIssue
+from repocrew.posting.sanitizer import MAX_TEXT
 from repocrew.store import writes
+from repocrew.store.database import now
 from repocrew.store.models import Reply
 from repocrew.store.writes import Write
 from repocrew.tools.tool import tool
@@ -26,7 +29,27 @@ async def _comment(ctx: SessionContext, body: str, number: int | None) -> Write:
     return ctx.outbox.intent("comment", target, *identity, details=await mention_details(body))
 
 
+def _is_report(ctx: SessionContext, number: int | None) -> bool:
+    return number is None and ctx.session.origin.event.is_unattended
+
+
+async def _report(ctx: SessionContext, body: str) -> str:
+    """A run's first text replaces the last run's report, and its later texts are added."""
+    earlier, text = ctx.progress.last_reply, await sanitize(ctx, body)
+    if earlier:
+        text = earlier.body if text in earlier.body else f"{earlier.body}\n\n{text}"
+    if len(text) > MAX_TEXT:
+        raise ToolError(f"A report may have {MAX_TEXT:,} characters, and this one is full.")
+    note = f"<sub>Written on {now():%Y-%m-%d at %H:%M} UTC. The next report replaces it.</sub>"
+    issue = ReportIssue(ctx.services.db, ctx.repo, ctx.outbox, ctx.session)
+    posted = await issue.open(signed(ctx, f"{text}\n\n{note}"))
+    ctx.progress.last_reply = Reply(key="", posted=posted, body=text)
+    return f"This is now in your report: {posted.url}"
+
+
 async def _preview_comment(ctx: SessionContext, body: str, number: int | None) -> str:
+    if _is_report(ctx, number):
+        return f"In its report issue:\n\n{body}"
     write = await _comment(ctx, body, number)
     if not await _is_new(ctx, write):
         raise ToolError("You have posted exactly this already.")
@@ -36,6 +59,8 @@ async def _preview_comment(ctx: SessionContext, body: str, number: int | None) -
 @tool(preview=_preview_comment)
 async def post_comment(ctx: SessionContext, body: Prose, number: Number | None = None) -> str:
     """Post a Markdown comment where you were asked, or on the item with that `number`."""
+    if _is_report(ctx, number):
+        return await _report(ctx, body)
     write = await _comment(ctx, body, number)
     is_new = await _is_new(ctx, write)
     own_item = write.number == ctx.session.number

@@ -2,11 +2,11 @@
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.triggers.events import Item
-from repocrew.triggers.matching import Miss, Trigger
+from repocrew.triggers.matching import WITHOUT_ITEM, Miss, Trigger
 
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 # For `labels`, `label_counts` is the test of who did it.
-OPEN_TO_ALL: set[Trigger] = {"pull_request", "issue_opened", "labels"}
+OPEN_TO_ALL: set[Trigger] = {"pull_request", "issue_opened", "issue_closed", "labels"}
 
 
 def at_least(role: str, lowest: str) -> bool:
@@ -38,4 +38,6 @@ def access_objection(
         return None if at_least(role, rule.min) else Miss(f"it needs the {rule.min} role")
     if rule and rule.label and not (item and item.has_label(rule.label)):
         return Miss(f"it works only on items labelled `{rule.label}` by someone who may label")
-    return None if trigger in OPEN_TO_ALL or is_writer(role) else Miss("it needs write access")
+    # With no item, it is a release or a build of the default branch, and bots often cause those.
+    is_open = trigger in OPEN_TO_ALL or (item is None and trigger in WITHOUT_ITEM)
+    return None if is_open or is_writer(role) else Miss("it needs write access")

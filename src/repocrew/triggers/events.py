@@ -11,6 +11,7 @@ Kind = Literal[
     "synchronize",
     "ready_for_review",
     "closed",
+    "retargeted",
     "labeled",
     "assigned",
     "review_requested",
@@ -23,6 +24,9 @@ Kind = Literal[
     "merge_group",
     "shared_agents_changed",
     "manual",
+    "pushed",
+    "scheduled",
+    "release_published",
 ]
 
 _ANCHORS = {
@@ -52,6 +56,7 @@ class Pull(BaseModel, frozen=True):
     draft: bool = False
     from_fork: bool = False
     changed_files: int = 0
+    merged: bool = False
 
 
 class Item(BaseModel, frozen=True):
@@ -96,6 +101,15 @@ class WorkflowRun(BaseModel, frozen=True):
     name: str
     head_branch: str
     head_sha: str
+    # The workflow's file.
+    path: str = ""
+
+
+class Release(BaseModel, frozen=True):
+    tag: str
+    name: str = ""
+    body: str = ""
+    prerelease: bool = False
 
 
 class Event(BaseModel, frozen=True):
@@ -105,9 +119,10 @@ class Event(BaseModel, frozen=True):
     repository: Repository
     item: Item | None = None
     post: Post | None = None
-    # The label, assignee, reviewer, button or merge group branch that the event is about.
+    # The label, assignee, reviewer, button, branch or scheduled agent that the event is about.
     subject: str = ""
     run: WorkflowRun | None = None
+    release: Release | None = None
     # The `external_id` of the check run whose button was pressed.
     check_key: str = ""
     # The commit whose checks are asked for, by "Re-run all checks" or by a merge queue.
@@ -116,6 +131,17 @@ class Event(BaseModel, frozen=True):
     @property
     def by_bot(self) -> bool:
         return self.actor.endswith("[bot]")
+
+    @property
+    def is_unattended(self) -> bool:
+        """Whether it starts agents with no item, and so with nobody watching."""
+        kinds = {"scheduled", "release_published", "workflow_failed"}
+        return self.item is None and self.kind in kinds
+
+    @property
+    def action(self) -> str:
+        """Its name among the types of `pull_request`, which tell a merge from other closing."""
+        return "merged" if self.kind == "closed" and self.pull and self.pull.merged else self.kind
 
     @property
     def number(self) -> int | None:
@@ -143,3 +169,7 @@ class AccessChange(BaseModel, frozen=True):
     owner: str
     uninstalled: bool = False
     removed_repositories: tuple[int, ...] = ()
+    # The App was installed, or its suspension was lifted.
+    installed: bool = False
+    # These are full names, since the delivery says too little to describe a repository.
+    added_repositories: tuple[str, ...] = ()

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from posixpath import basename
 from typing import Literal
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.starts import Triggers
 from repocrew.text.globs import matches_branch, matches_path
 from repocrew.triggers.commands import Addressed
-from repocrew.triggers.events import Event, Pull
+from repocrew.triggers.events import Event, Pull, WorkflowRun
 
 Trigger = Literal[
     "pull_request",
@@ -19,13 +20,18 @@ Trigger = Literal[
     "mention",
     "review_feedback",
     "workflow_failure",
+    "issue_closed",
+    "release_published",
+    "schedule",
     "api",
     "delegate",
 ]
 
 # Someone picks the agent. The other triggers are automatic.
 BY_HAND: set[Trigger] = {"mention", "issue_assigned", "review_requested", "api"}
-# On a pull request that the agent opened.
+# These can fire with no issue or pull request.
+WITHOUT_ITEM: set[Trigger] = {"schedule", "release_published", "workflow_failure"}
+# These look at a pull request again, and are put off while the agent is busy there.
 FOLLOW_UPS: set[Trigger] = {"review_feedback", "workflow_failure"}
 # A session that these start waits for the agent's earlier ones on that work, and continues it.
 TAKING_OVER: set[Trigger] = {"mention", "api", "issue_assigned", "labels", *FOLLOW_UPS}
@@ -66,23 +72,37 @@ def match(agent: AgentDefinition, situation: Situation) -> tuple[Trigger, ...] |
     event = situation.event
     outcomes = [*_by_post(agent, situation)] if event.post else [_by_change(agent, situation)]
     if fired := tuple(each for each in outcomes if not isinstance(each, Miss)):
-        return fired if event.run else _bot_objection(agent, situation) or fired
+        is_nobodys_act = event.kind in {"workflow_failed", "scheduled"}
+        return fired if is_nobodys_act else _bot_objection(agent, situation) or fired
     return next((each for each in outcomes if isinstance(each, Miss)), NOT_MENTIONED)
 
 
 def _by_change(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
     event, triggers = situation.event, agent.triggers
-    if event.kind == "workflow_failed":
-        return _own_pull(agent, situation, "workflow_failure", triggers.workflow_failure)
+    if event.run:
+        return _by_failure(agent, situation, event.run)
+    if event.kind == "scheduled":
+        return _if_listed("schedule", bool(triggers.schedule))
+    if event.release:
+        return _if_listed("release_published", triggers.release_published)
+    if event.kind == "closed" and not event.pull:
+        return _if_listed("issue_closed", triggers.issue_closed)
     if event.kind == "labeled":
         return _by_label(agent, event.subject)
     if event.kind == "assigned":
         return _by_stand_in(agent, situation, "issue_assigned", triggers.issue_assigned)
     if event.kind == "review_requested":
         return _by_stand_in(agent, situation, "review_requested", triggers.review_requested)
-    if event.pull and event.kind in triggers.pull_request:
+    if event.pull and (event.action in triggers.pull_request or _catches_up(agent, event)):
         return _pull_objection(triggers, event.pull) or "pull_request"
-    return Miss(f"it has no trigger for `{event.kind}`")
+    return Miss(f"it has no trigger for `{event.action}`")
+
+
+def _catches_up(agent: AgentDefinition, event: Event) -> bool:
+    """A pull request can come back, or get another base, with a diff that nobody has reviewed."""
+    if event.kind not in {"reopened", "retargeted"} or "opened" not in agent.triggers.pull_request:
+        return False
+    return agent.kind == "review" or "submit_review" in agent.offered_tools(on_pull_request=True)
 
 
 def _by_post(agent: AgentDefinition, situation: Situation) -> Iterator[Trigger | Miss]:
@@ -140,12 +160,21 @@ def _by_stand_in(
     return _if_listed(trigger, listed)
 
 
-def _own_pull(
-    agent: AgentDefinition, situation: Situation, trigger: Trigger, listed: bool
-) -> Trigger | Miss:
-    if situation.opening_agent != agent.handle:
+def _by_failure(agent: AgentDefinition, situation: Situation, run: WorkflowRun) -> Trigger | Miss:
+    failures = agent.triggers.failures
+    places = failures.on if failures else ()
+    is_own = situation.opening_agent == agent.handle
+    if situation.event.item and not (is_own or "pull_requests" in places):
         return Miss("it did not open this pull request")
-    return _if_listed(trigger, listed)
+    if failures is None:
+        return Miss("it has no `workflow_failure` trigger")
+    here = {"own", "pull_requests"} if situation.event.item else {"default_branch"}
+    if here.isdisjoint(places):
+        return Miss(f"its `workflow_failure` is only `on: {', '.join(places)}`")
+    known_as = {name.casefold() for name in (run.name, run.path, basename(run.path))}
+    if failures.workflows and known_as.isdisjoint(map(str.casefold, failures.workflows)):
+        return Miss("that workflow is not in its `workflows`")
+    return "workflow_failure"
 
 
 def _if_listed(trigger: Trigger, listed: bool) -> Trigger | Miss:

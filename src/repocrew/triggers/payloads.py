@@ -10,6 +10,7 @@ from repocrew.triggers.events import (
     Item,
     Post,
     Pull,
+    Release,
     Repository,
     WorkflowRun,
 )
@@ -47,6 +48,10 @@ def _access_change(payload: Payload) -> AccessChange:
         owner=(installation.get("account") or {}).get("login", "").lower(),
         uninstalled=payload["action"] in {"deleted", "suspend"},
         removed_repositories=tuple(each["id"] for each in payload.get("repositories_removed", [])),
+        installed=payload["action"] in {"created", "unsuspend"},
+        added_repositories=tuple(
+            each["full_name"] for each in payload.get("repositories_added", [])
+        ),
     )
 
 
@@ -100,6 +105,7 @@ def _pull(raw: Payload) -> Pull:
         draft=raw.get("draft", False),
         from_fork=not head.get("repo") or head["repo"]["id"] != base["repo"]["id"],
         changed_files=raw.get("changed_files", 0),
+        merged=bool(raw.get("merged")),
     )
 
 
@@ -115,6 +121,11 @@ def _item_event(payload: Payload) -> Details:
     details = {"kind": action, "item": item, "at": raw["updated_at"]}
     if action in {"opened", "edited"} and not item.is_pull:
         return _with_post(payload, details, kind="issue", id=item.number, body=item.body)
+    if action == "edited" and "base" in (payload.get("changes") or {}):
+        return {**details, "kind": "retargeted"}
+    if action == "closed" and raw.get("merged_by"):
+        # A merge queue closes the pull request as a bot, for the person who asked for the merge.
+        return {**details, "actor": _actor(raw["merged_by"])}
     if action == "edited" and (before := _body_before_edit(payload)) is not None:
         # It starts nothing, but whoever added a mention will ask why.
         return details if names_anywhere_in(item.body) - names_anywhere_in(before) else None
@@ -185,8 +196,23 @@ def _workflow_event(payload: Payload) -> Details:
     is_ours = (run.get("head_repository") or {}).get("id") == payload["repository"]["id"]
     if not (is_ours and run["head_branch"]):
         return None
-    failed = WorkflowRun(**{**run, "name": run.get("name") or "workflow"})
+    # A run can have a name of its own, while filters go by the name of its workflow.
+    name = (payload.get("workflow") or {}).get("name") or run.get("name") or "workflow"
+    failed = WorkflowRun(**{**run, "name": name, "path": run.get("path") or ""})
     return {"kind": "workflow_failed", "run": failed}
+
+
+def _release_event(payload: Payload) -> Details:
+    if payload["action"] != "published":
+        return None
+    raw = payload["release"]
+    release = Release(
+        tag=raw["tag_name"],
+        name=raw.get("name") or "",
+        body=raw.get("body") or "",
+        prerelease=bool(raw.get("prerelease")),
+    )
+    return {"kind": "release_published", "release": release}
 
 
 def _check_event(payload: Payload) -> Details:
@@ -213,7 +239,10 @@ def _merge_group_event(payload: Payload) -> Details:
 
 
 def _push_event(payload: Payload) -> Details:
-    return {"kind": "shared_agents_changed"} if payload["repository"]["name"] == ".github" else None
+    repository = payload["repository"]
+    if payload.get("ref") == f"refs/heads/{repository.get('default_branch')}":
+        return {"kind": "shared_agents_changed" if repository["name"] == ".github" else "pushed"}
+    return None
 
 
 _READERS: dict[str, Callable[[Payload], Details]] = {
@@ -227,4 +256,5 @@ _READERS: dict[str, Callable[[Payload], Details]] = {
     "check_suite": _check_suite_event,
     "merge_group": _merge_group_event,
     "push": _push_event,
+    "release": _release_event,
 }

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from repocrew.settings import SettingsError
 
 # This is the newest revision in `versions/`. It lets most start-ups skip loading Alembic.
-LATEST = "0005"
+LATEST = "0006"
 VERSIONS = "alembic_version"
 
 

@@ -4,7 +4,7 @@ from typing import get_args
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.review_options import Severity
-from repocrew.agents.starts import SWITCHES, PullAction, Role
+from repocrew.agents.starts import SWITCHES, FailurePlace, PullAction, Role
 from repocrew.agents.toolset import Kind
 from repocrew.web.dashboard.formats import words
 from repocrew.web.dashboard.forms import (
@@ -25,7 +25,11 @@ OTHERS = "others"
 _NAMES = "Logins and `org/team` names, with commas between."
 _KINDS = {each: words(each) for each in get_args(Kind)}
 _PULL_ACTIONS = {each: words(each) for each in get_args(PullAction)} | {
-    "synchronize": "New commits"
+    "synchronize": "New commits",
+    "closed": "Closed without a merge",
+}
+_FAILURE_PLACES = {each: words(each) for each in get_args(FailurePlace)} | {
+    "own": "Its own pull requests"
 }
 _ROLES = {"": "None"} | {each: words(each) for each in get_args(Role)}
 _EFFORTS = {
@@ -86,6 +90,24 @@ GROUPS = (
             Field(
                 "triggers.pull_request", "Pull request", "choices", options=_PULL_ACTIONS, wide=True
             ),
+            Field(
+                "triggers.failures_on",
+                "Workflow failures on",
+                "choices",
+                "With none chosen, its own pull requests.",
+                options=_FAILURE_PLACES,
+                wide=True,
+            ),
+            Field("triggers.workflows", "Workflows", "area", "Blank is all.", LINES, rows=2),
+            Field(
+                "triggers.schedule",
+                "Schedule",
+                "area",
+                "Cron lines, or `hourly`, `daily` or `weekly`.",
+                LINES,
+                rows=2,
+            ),
+            Field("triggers.timezone", "Time zone", hint="Such as `Europe/Berlin`. Blank is UTC."),
             Field("triggers.include_drafts", "Include drafts", "flag", wide=True),
             Field("triggers.labels", "Labels", "area", "One a line.", LINES, rows=2),
             Field("triggers.base_branches", "Base branches", "area", "One a line.", LINES, rows=2),
@@ -160,6 +182,9 @@ def shown(spec: Spec) -> Spec:
     defaults = blank()
     # An agent that an earlier release stored lacks the newer keys, and has their defaults.
     spec = defaults | spec
+    if isinstance(failures := spec["triggers"].get("workflow_failure"), dict):
+        options = {"failures_on": failures["on"], "workflows": failures["workflows"]}
+        spec["triggers"] = spec["triggers"] | options
     others = {k: v for k, v in spec.items() if k not in _WITH_A_FIELD and v != defaults.get(k)}
     return {k: v for k, v in spec.items() if k in _WITH_A_FIELD} | {OTHERS: others}
 
@@ -168,4 +193,15 @@ def stored(typed: Spec) -> Spec:
     others: Spec = typed.get(OTHERS, {})
     if twice := sorted(others.keys() & _WITH_A_FIELD):
         raise Invalid.at(OTHERS, f"`{twice[0]}` has a field of its own above.")
-    return others | {name: value for name, value in typed.items() if name != OTHERS}
+    spec = others | {name: value for name, value in typed.items() if name != OTHERS}
+    return spec | {"triggers": _nested(spec["triggers"])} if spec.get("triggers") else spec
+
+
+def _nested(shown_triggers: Spec) -> Spec:
+    """Puts the two fields that narrow `workflow_failure` back into it."""
+    triggers = dict(shown_triggers)
+    places, workflows = triggers.pop("failures_on", None), triggers.pop("workflows", None)
+    if triggers.get("workflow_failure"):
+        options = {"on": places or ["own"], "workflows": workflows or []}
+        triggers["workflow_failure"] = options if places or workflows else True
+    return triggers

@@ -71,6 +71,11 @@ GROUPS = (
             _number("tokens_per_day", "Tokens a day", "The total of this scope."),
             _number("cost_cents_per_day", "Cents a day", "The total of this scope."),
             _number("max_sessions_per_day", "Sessions a day", "In each repository."),
+            _number(
+                "min_schedule_minutes",
+                "Minutes between scheduled runs",
+                "The shortest interval for each agent.",
+            ),
             _number("max_concurrent_sessions", "Sessions at once", "In each repository."),
             _number(
                 "outsider_sessions_per_day",
