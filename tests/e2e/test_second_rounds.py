@@ -101,6 +101,19 @@ async def test_it_starts_afresh_once_its_work_is_gone(site, fate, asked_on):
     assert ends == ([] if fate == "deleted" else [(new, "main")])
 
 
+async def test_nothing_is_committed_to_a_pull_request_that_was_merged_meanwhile(site):
+    repo, branch = await with_pull(site)
+    site.script(write("a.txt"), held := Held(commit("Too late")), say("It was merged."))
+    await repo.comment(ISSUE, "@coder write a file")
+    await held.reached()
+    await repo.merge(PULL)
+    held.release()
+    await site.idle()
+
+    assert "merged or closed meanwhile" in site.model.requests[-1].last_result
+    assert "Too late" not in await (await Clone.of(site, repo)).subjects(branch)
+
+
 async def test_only_a_writers_timely_mention_steers_the_running_model(site):
     first, last = Held(FIX), Held(say("Fixed, with docs."))
     repo = await site.repo({"calc.py": BROKEN}, coder=coder(trigger="{on: role, min: read}"))

@@ -77,6 +77,11 @@ async def test_git_has_the_real_commits_and_the_latest_tag(folder_of, origin, mo
     assert await output(folder, "git rev-parse base; git show HEAD~3:a") == f"{base}\n4"
 
 
+async def test_colour_codes_are_left_out(folder_of):
+    result = await folder_of({}).run(r"printf '\e[31m3 failed\e[0m'", 60)
+    assert result.text == "Exit code 0.\n3 failed"
+
+
 async def test_a_failure_inside_a_pipeline_is_the_exit_code(folder_of):
     folder = folder_of({})
     assert (await folder.run("(exit 3) | tail", 60)).outcome.exit_code == 3

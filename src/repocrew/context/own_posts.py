@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from repocrew.agents.toolset import COMMITTING
 from repocrew.context.session import SessionContext
-from repocrew.github import Comment, marker_of
+from repocrew.github import Comment, marker_of, without_marker
 from repocrew.store.tables import sessions, writes
 
 _RECEIPT = re.compile(r"<details><summary>[^\n]*</summary>\n\n- Agent: `.*?</details>", re.DOTALL)
@@ -32,7 +32,8 @@ async def without_bookkeeping(ctx: SessionContext, comments: Sequence[Comment]) 
         if comment.author.login != ctx.bot_login:
             kept.append(comment)
         elif marker_of(comment.body) not in dropped and not _APPROVAL.match(comment.body):
-            kept.append(comment.model_copy(update={"body": _RECEIPT.sub("", comment.body)}))
+            body = _RECEIPT.sub("", without_marker(comment.body)).rstrip()
+            kept.append(comment.model_copy(update={"body": body}))
     return kept
 
 

@@ -11,7 +11,7 @@ from repocrew.github import PullRequest
 from repocrew.sessions.handover import handover
 from repocrew.sessions.lifecycle import Superseded
 from repocrew.store import linked_items, sessions, transcripts
-from repocrew.store.models import Session
+from repocrew.store.models import Progress, Session
 from repocrew.store.transcripts import StoredEdit
 from repocrew.triggers.matching import BY_HAND, TAKING_OVER
 from repocrew.workspace import Edit, Workspace, WorkspaceError
@@ -84,12 +84,27 @@ def _check_open(pull: PullRequest) -> None:
 
 async def _continue_branch(ctx: SessionContext, earlier: Sequence[Session]) -> list[str]:
     """For a session on the item that the work is for, which need not have a branch yet."""
-    progress, last = ctx.progress, earlier[-1].progress
+    latest = next((each for each in reversed(earlier) if _has_a_branch_of_work(each)), None)
+    if latest is None:
+        return []
+    try:
+        return await _move_to_branch(ctx, latest.progress)
+    except _CannotContinue:
+        if latest is earlier[-1]:
+            raise
+        return []  # A later session has started afresh already, and its edits are still good.
+
+
+def _has_a_branch_of_work(session: Session) -> bool:
+    progress = session.progress
+    was_on_own_pull = session.origin.own_pull and progress.pull is not None
+    return bool(progress.needs_pull or progress.opened_pull or was_on_own_pull)
+
+
+async def _move_to_branch(ctx: SessionContext, last: Progress) -> list[str]:
+    progress = ctx.progress
     if ctx.session.origin.ref not in (None, last.cut_from):
         raise _CannotContinue("this task is for another branch")
-    is_own_head = earlier[-1].origin.own_pull and last.pull is not None
-    if not (last.needs_pull or last.opened_pull or is_own_head):
-        return []
     pulls = await ctx.repo.pulls.for_branch(last.branch, "all")
     pull = next((each for each in pulls if each.state == "open"), pulls[0] if pulls else None)
     if pull:
@@ -144,8 +159,10 @@ async def _carry_edits(ctx: SessionContext, last: Session) -> list[str]:
         ctx.progress.note(f"The pending edits of session {last.id} were not taken over: {error}")
         return [f"The edits that session {last.id} left pending could not be taken over."]
     workspace.edits, workspace.merging = left.edits, left.merging
+    ctx.progress.threads_to_resolve = list(last.progress.threads_to_resolve)
     facts = [
-        left.edits and f"Its uncommitted edits are now your pending edits: {some(left.edits)}.",
+        left.edits
+        and f"The edits that were left uncommitted are now your pending edits: {some(left.edits)}.",
         conflicts and f"They conflict with newer commits in: {some(conflicts)}.",
         left.merging and "A merge of the base is pending, and your next commit completes it.",
     ]

@@ -33,9 +33,14 @@ _FAILURE = re.compile(
 )
 
 
+def without_colours(output: str) -> str:
+    """Removes the codes that a program prints for a terminal."""
+    return _TERMINAL_CODE.sub("", output)
+
+
 def lines_of(log: str) -> list[str]:
     """The lines as a terminal would leave them, without timestamps or colour codes."""
-    text = _TERMINAL_CODE.sub("", _TIMESTAMP.sub("", log.removeprefix("\ufeff")))
+    text = without_colours(_TIMESTAMP.sub("", log.removeprefix("\ufeff")))
     lines = text.removesuffix("\n").split("\n") if text else []
     # A progress bar redraws its line after each carriage return.
     return [line.rstrip().rpartition("\r")[2] for line in lines]

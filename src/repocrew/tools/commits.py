@@ -8,7 +8,7 @@ from repocrew.context.arguments import Prose
 from repocrew.context.errors import ToolError
 from repocrew.context.own_work import is_on_own_pull, own_pull_number
 from repocrew.context.session import SessionContext
-from repocrew.github import NotFound
+from repocrew.github import NotFound, PullRequest
 from repocrew.store import writes
 from repocrew.text.line_breaks import with_line_breaks
 from repocrew.tools.pull_requests import resolve_fixed_threads
@@ -97,7 +97,17 @@ async def _head_branch(ctx: SessionContext) -> str:
 
 
 async def _working_branch(ctx: SessionContext) -> str:
+    # A commit to a pull request that was merged meanwhile would pass for delivered work.
+    if ctx.progress.handover and (number := own_pull_number(ctx)):
+        await _open_pull(ctx, number)
     return await _head_branch(ctx) if is_on_own_pull(ctx) else ctx.progress.branch
+
+
+async def _open_pull(ctx: SessionContext, number: int) -> PullRequest:
+    pull = await ctx.repo.pulls.get(number)
+    if pull.state != "open":
+        raise ToolError(f"#{number} was merged or closed meanwhile, so it takes no more commits.")
+    return pull
 
 
 async def _preview_commit(ctx: SessionContext, message: str) -> str:
@@ -125,10 +135,7 @@ async def push_fix(ctx: SessionContext, message: Prose) -> str:
 async def _branches_to_merge(ctx: SessionContext) -> tuple[str, str]:
     """The branch of the pull request, and its base."""
     if number := ctx.progress.opened_pull:
-        pull = await ctx.repo.pulls.get(number)
-        if pull.state != "open":
-            raise ToolError(f"Pull request #{number} is no longer open.")
-        return ctx.progress.branch, pull.base.ref
+        return ctx.progress.branch, (await _open_pull(ctx, number)).base.ref
     if ctx.progress.pull is None:
         raise ToolError("You have no pull request yet, so there is nothing to merge into.")
     return await _head_branch(ctx), ctx.pull.base_ref

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterable, Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from repocrew.sandbox import Egress, Folder, ProcessResult, Sandbox
+from repocrew.text.ci_log import without_colours
 from repocrew.workspace import scripts
 from repocrew.workspace.edits import EXECUTABLE, FILE, LINK, MAX_PENDING_BYTES, Edit
 from repocrew.workspace.errors import WorkspaceError
@@ -153,7 +154,8 @@ def describe(outcome: ProcessResult) -> str:
     """How a program ended and what it printed, for the model."""
     end = f"Stopped: {outcome.stopped}." if outcome.stopped else f"Exit code {outcome.exit_code}."
     refusals = [f"Network: {refusal}." for refusal in list(dict.fromkeys(outcome.refusals))[:5]]
-    return "\n".join(filter(None, [end, outcome.output.rstrip("\n"), *refusals]))
+    output = without_colours(outcome.output).rstrip("\n")
+    return "\n".join(filter(None, [end, output, *refusals]))
 
 
 async def lay_out_commit(
