@@ -234,7 +234,8 @@ def reruns_of(db: sa.Connection, session: Session) -> list[int]:
         sessions.c.number.is_not_distinct_from(session.number),
         # A delegate copies its caller's origin.
         sessions.c.parent_id.is_(None),
-        sessions.c.origin["rerun_of"].as_integer() == session.id,
+        # Postgres's JSON operators fail on a document that holds a NUL, as a comment can.
+        sa.cast(sessions.c.origin, sa.Text).regexp_match(f'"rerun_of": ?{session.id}[,}}]'),
     )
     return list(db.scalars(query.order_by(sessions.c.id)))
 
