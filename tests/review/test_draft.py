@@ -44,3 +44,9 @@ def test_a_clipped_suggestion_cannot_be_applied():
 
 def test_an_empty_review_says_so():
     assert (drafted("").body, drafted("", "Wrong.").body) == ("No findings.", "")
+
+
+def test_a_suggestion_with_an_escape_from_the_diffs_view_cannot_be_applied():
+    [comment] = drafted("", r"Wrong.\n\nUse this.", suggestion=r"x = 'caf\xe9'").inline
+
+    assert "Wrong.\n\nUse this.\n\n```\nx = " in comment.body

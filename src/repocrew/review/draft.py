@@ -9,6 +9,7 @@ from repocrew.posting.sanitizer import MAX_TEXT, Sanitizer
 from repocrew.review.findings import Finding
 from repocrew.text.outgoing import clip, code_span
 from repocrew.text.redaction import REDACTED
+from repocrew.workspace.display import ESCAPE
 from repocrew.workspace.pull_diff import Anchor, PullDiff
 
 MAX_NAMED_FILES = 10
@@ -114,8 +115,10 @@ def _fair_share(sizes: Sequence[int], room: int) -> int:
 
 
 def _suggestion_survives(sanitizer: Sanitizer, finding: Finding) -> bool:
-    """Code that was clipped or redacted must not be applied by a click."""
+    """Code that was clipped, redacted or escaped for display must not be applied by a click."""
     text = finding.text(exact=True)
     return not finding.suggests or (
-        len(text) < MAX_TEXT // 2 and REDACTED not in sanitizer.redact(text)
+        len(text) < MAX_TEXT // 2
+        and REDACTED not in sanitizer.redact(text)
+        and not ESCAPE.search(finding.suggestion or finding.body)
     )

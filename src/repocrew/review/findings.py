@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from repocrew.agents.review_options import Severity
 from repocrew.context.arguments import Prose, Upper
 from repocrew.text.digest import digest
+from repocrew.text.line_breaks import with_line_breaks
 from repocrew.text.outgoing import code_span, fenced
 from repocrew.workspace.patches import Side, parse
 from repocrew.workspace.pull_diff import Anchor, PullDiff
@@ -45,7 +46,7 @@ class Finding(BaseModel):
 
     path: str
     line: int = Field(0, description="As numbered in the diff")
-    body: Prose
+    body: Annotated[Prose, AfterValidator(with_line_breaks)]
     start_line: int | None = Field(None, description="Only for a range, which ends at `line`")
     side: Annotated[Literal["RIGHT", "LEFT"], Upper] = "RIGHT"
     suggestion: Annotated[str | None, _NoneIfEmpty] = Field(

@@ -275,3 +275,19 @@ async def test_a_delegate_survives_kills_and_waits_for_its_callers_approvers(own
     assert await repo.read("calc.py", pull["head"]["sha"]) == CALC.encode()
     assert await states(site, repo) == ["success", "success"]
     assert said.count("All done.") == 1
+
+
+async def test_a_list_of_agents_and_a_rule_to_ask_bind_the_delegates(site):
+    site.script(
+        boss=[[delegate("other"), delegate()], say("Done.")], worker=[FIX, COMMIT, say("Done.")]
+    )
+    lead = boss(agents=["The Worker"], permission={"edit": "ask"})
+    repo = await site.repo(FILES, boss=lead, worker=worker(name="The Worker"), other=worker())
+
+    await ask(site, repo, "@boss go")
+    assert [tool for tool, _ in await waiting(repo, 1)] == ["commit"]
+    await ask(site, repo, "/crew approve", 1)
+
+    refused, done = last_request(site, "boss").results
+    assert refused.endswith("These agents take tasks: worker.")
+    assert "ended with success" in done
