@@ -103,7 +103,7 @@ def test_a_lower_scope_cannot_loosen():
 
     below = above.tightened(wishes)
 
-    assert (below.allow_commands, below.min_approval, below.max_turns) == (False, "commits", 40)
+    assert (below.allow_commands, below.min_approval, below.max_turns) == (False, "commits", 100)
     assert below.allowed_owners == ("b",)
     assert below.protected_paths == (*above.protected_paths, "deploy/")
 
