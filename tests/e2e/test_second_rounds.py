@@ -223,6 +223,7 @@ async def test_no_end_is_false(site):
     site.script(
         call("post_comment", body="Looking into it."),
         [FIX, call("edit_file", path="calc.py", old="absent", new="x"), COMMIT],
+        [COMMIT, call("edit_file", path="calc.py", old="absent", new="x")],
         say("All fixed."),
         say("I could not finish."),
     )
@@ -231,7 +232,8 @@ async def test_no_end_is_false(site):
     await assign(site, repo)
 
     request = site.model.requests[-1]
-    assert "`edit_file`, which you sent in the same turn" in request.last_result
+    assert "`edit_file`, which you sent in the same turn" in request.results[3]
+    assert "edits follow it" in request.results[4]
     assert request.text.count("pending edits to calc.py") == 1
     interim, answer = await bot_comments(repo, ISSUE)
     assert "Looking into it." in interim

@@ -34,6 +34,7 @@ AFTER_A_FAILURE = (
     "Not run: `{name}`, which you sent in the same turn, did not go through. "
     "Deal with that first, then send this again."
 )
+BEFORE_ITS_EDITS = "Not run: edits follow it in the same turn. Commit once they have succeeded."
 _CHANGES_CODE = toolset.EDITING | toolset.COMMITTING
 _BUILDS_ON_EDITS = toolset.COMMITTING | {
     "open_pull_request",
@@ -92,6 +93,8 @@ class Gate:
             return await self._record(call, PUT_OFF, "error")
         if call.name in _BUILDS_ON_EDITS and (failed := self._failed_change(along_with)):
             return await self._record(call, AFTER_A_FAILURE.format(name=failed), "error")
+        if _commits_too_early(call, along_with):
+            return await self._record(call, BEFORE_ITS_EDITS, "error")
         return await self._pass(call, tool)
 
     async def make(self, call: Call, tool: Tool | None = None) -> Result:
@@ -226,3 +229,12 @@ class Gate:
             Result(call_id=call.id, name=call.name, text=clipped, outcome=outcome)
         )
         return self._journal.transcript.results[call.id]
+
+
+def _commits_too_early(call: Call, turn: Sequence[Call]) -> bool:
+    """Whether it is the turn's last commit, and edits that may yet fail come after it."""
+    committing = {"commit", "push_fix"}
+    if call.name not in committing or call not in turn:
+        return False
+    later = {each.name for each in turn[turn.index(call) + 1 :]}
+    return bool(later & toolset.EDITING) and not later & committing

@@ -97,7 +97,8 @@ async def _head_branch(ctx: SessionContext) -> str:
 
 
 async def _working_branch(ctx: SessionContext) -> str:
-    # A commit to a pull request that was merged meanwhile would pass for delivered work.
+    # A commit to a pull request that was merged meanwhile would pass for delivered work. A session
+    # without a handover has only just opened its own, which GitHub's API may not show yet.
     if ctx.progress.handover and (number := own_pull_number(ctx)):
         await _open_pull(ctx, number)
     return await _head_branch(ctx) if is_on_own_pull(ctx) else ctx.progress.branch

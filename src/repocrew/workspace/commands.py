@@ -49,7 +49,7 @@ class CommandFolder:
     default_commit: str | None
     """The default branch's commit: the only code that set-up sees."""
     base_commit: str | None = None
-    """The branch `base` in the folder, such as a pull request's merge base. Else the default's."""
+    """The commit for the folder's branch `base`. Without one, it is the default branch's."""
     setup_egress: Egress | None = None
     used_before: bool = False
     """Whether the session has run a command, so that a missing folder is a loss to report."""
