@@ -74,6 +74,13 @@ class SessionContext:
         return agent.kind == "review" or (is_called_to and can_review)
 
     @property
+    def answers_with_review(self) -> bool:
+        """Whether a final answer is posted as a review. A reply in a thread is answered there."""
+        post = self.session.origin.event.post
+        is_reply = post is not None and post.thread_id not in (None, post.id)
+        return self.agent.kind == "review" and self.progress.pull is not None and not is_reply
+
+    @property
     def commands_off(self) -> str | None:
         """Why nothing may run in the sandbox, if that is so."""
         if not self.policy.allow_commands:

@@ -54,7 +54,7 @@ async def close(ctx: SessionContext, gate: Gate, transcript: Transcript, stop: S
     has_report = ctx.session.origin.event.is_unattended and not is_nothing(stop.answer)
     if (ctx.session.number is None and not has_report) or ctx.session.answers_a_caller:
         return
-    if ctx.agent.kind == "review" and ctx.progress.pull:
+    if ctx.answers_with_review:
         await _make(ctx, gate, "submit_review", {"body": stop.answer})
     else:
         ctx.receipt = receipt(await as_ended(ctx, stop), ctx.workspace.edits)

@@ -102,10 +102,11 @@ class ModelLoop:
 
     def _would_post_as_review(self, answer: Answer) -> bool:
         ctx, progress = self.ctx, self.ctx.progress
-        is_reviewer = ctx.agent.kind == "review" and progress.pull
         has_replied = progress.reviewed or progress.last_reply or ctx.session.answers_a_caller
         was_rejected = self.journal.transcript.rejected & {"post_comment", "submit_review"}
-        return bool(answer.text and is_reviewer and not has_replied and not was_rejected)
+        return bool(
+            answer.text and ctx.answers_with_review and not has_replied and not was_rejected
+        )
 
     def _has_acted(self) -> bool:
         done = {r.name for r in self.journal.transcript.results.values() if r.outcome == "done"}
