@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import signal
 import time
 from collections import Counter
@@ -11,8 +12,9 @@ import pytest
 
 from repocrew.engine.queues import ROUND
 from repocrew.simulator import Simulator
-from repocrew.simulator.model import ScriptedModel, in_turns, say
+from repocrew.simulator.model import ScriptedModel, call, in_turns, say
 from repocrew.store import nodes
+from tests.support.coding import assign, coder, needs_sandbox, states, tell
 from tests.support.postgres import running_postgres
 from tests.support.relay import relaying
 from tests.support.site import Held, Server, Site, agent, bot_comments, eventually
@@ -43,6 +45,7 @@ async def cluster(postgres, tmp_path):
             stack.callback(site.db.close)
             servers = [site.server, Server(site.folder, site.env), Server(site.folder, site.env)]
             for server in servers:
+                server.env["REPOCREW_DATA_DIR"] = str(site.folder / f"data-{server.port}")
                 stack.callback(check_log, server)
                 stack.push_async_callback(server.kill)
             await asyncio.gather(*(server.start() for server in servers))
@@ -180,3 +183,27 @@ async def test_a_node_stops_although_the_database_does_not_answer(cluster):
         assert await site.server.stop() == 1
 
     assert "Not stopped after" in site.server.log
+
+
+async def test_a_sessions_commands_stay_on_one_node_until_it_is_gone(cluster):
+    await needs_sandbox()
+    site, relay = await cluster(timeout=4)
+    count = call("run_command", command="echo >> ~/count; echo ran $(wc -l < ~/count)")
+    site.script(*[count] * 6, say("Done."))
+    repo = await site.repo(coder=coder(approval="commits"))
+    await assign(site, repo)
+
+    for _ in range(5):
+        await tell(site, repo, 1, "/crew approve")
+    [session] = await site.sessions(repo)
+    [home] = [each for each in relay.servers if f"-{each.process.pid}-" in session.progress.node]
+    relay.servers.remove(home)
+    # Killed, it still counts as alive when the next round is queued for it.
+    await home.kill()
+    await tell(site, repo, 1, "/crew approve")
+
+    assert await states(site, repo) == ["success"]
+    assert re.findall(r"ran (\d)", "".join(site.model.requests[-1].results)) == list("123451")
+    assert list(site.folder.glob("data-*/sandboxes/session-*"))
+    await home.start()
+    await eventually(lambda: not list(site.folder.glob("data-*/sandboxes/session-*")), "clean-up")

@@ -24,6 +24,7 @@ from repocrew.sessions.runner import Runner
 from repocrew.store import deliveries, nodes, repositories
 from repocrew.store.database import DatabaseUnavailable, within
 from repocrew.store.deliveries import Delivery
+from repocrew.tools.commands import remove_ended_folders
 from repocrew.triggers.events import Event
 
 # GitHub waits 10 s for an answer.
@@ -71,12 +72,12 @@ class Engine:
 async def running_engine(services: Services) -> AsyncIterator[Engine]:
     db, queues = services.db, Queues(services.db)
     lifecycle = Lifecycle(queues)
-    runner = Runner(services, lifecycle)
     redelivery, metrics = Redelivery(db, services.github), Metrics(db, services.github)
     dispatcher, clock = Dispatcher(services, lifecycle), Clock(services, queues)
     engine = Engine(services, lifecycle, queues, redelivery, metrics)
     async with AsyncExitStack() as stack:
         membership = await stack.enter_async_context(joined(services.settings))
+        runner = Runner(services, lifecycle, membership.node_id)
         workflows = Workflows(
             membership.node_id, db, queues, dispatcher, runner, lifecycle, metrics, clock
         )
@@ -112,6 +113,7 @@ def _watches(
     watches = [
         every(timeout, "Looking for dropped workflows", workers.resume_dropped),
         every(timeout, "Taking over", workers.take_over),
+        every(timeout, "Removing ended sessions' folders", partial(remove_ended_folders, services)),
     ]
     if not services.db.is_sqlite:
         watches += [

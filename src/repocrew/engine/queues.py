@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -19,7 +19,7 @@ from dbos import (
     error,
 )
 
-from repocrew.store import deliveries
+from repocrew.store import deliveries, nodes, sessions
 from repocrew.store.database import Database, after_commit
 from repocrew.store.expiry import BATCH
 
@@ -28,6 +28,9 @@ APPLICATION, VERSION = "repocrew", "1"
 DELIVERIES, DISPATCH = "deliveries", "dispatch_delivery"
 SESSIONS, ROUND = "sessions", "run_round"
 TICK, READ_SCHEDULES = "tick", "read_schedules"
+
+# Each node on Postgres also has a queue that it alone serves, named by this prefix and its id.
+_NODE_QUEUE = f"{SESSIONS}@"
 
 UNFINISHED = ["ENQUEUED", "PENDING"]
 
@@ -61,7 +64,10 @@ class Queues:
         self._enqueue(db, options, delivery_id)
 
     def run_session(self, db: sa.Connection, session_id: int, round_: int) -> None:
-        options = _options(SESSIONS, ROUND, round_workflow(session_id, round_))
+        # A session stays on the node that has its sandbox folder, for as long as that node lives.
+        node_id = None if self._db.is_sqlite else sessions.node_of(db, session_id)
+        queue = node_queue(node_id) if node_id and node_id in nodes.ids(db) else SESSIONS
+        options = _options(queue, ROUND, round_workflow(session_id, round_))
         self._enqueue(db, options, session_id, round_)
 
     def read_schedules(self, db: sa.Connection, scope: str) -> None:
@@ -90,6 +96,16 @@ class Queues:
     def _enqueue(self, db: sa.Connection, options: EnqueueOptions, *arguments: object) -> None:
         self.client.enqueue_in_transaction(db, options, *arguments, time.time())
         after_commit(db, partial(wake, options["queue_name"]))
+
+
+def node_queue(node_id: str) -> str:
+    return _NODE_QUEUE + node_id
+
+
+def is_abandoned(queue: str | None, alive: Collection[str]) -> bool:
+    """Whether this is the queue of a node that is gone."""
+    name = queue or ""
+    return name.startswith(_NODE_QUEUE) and name.removeprefix(_NODE_QUEUE) not in alive
 
 
 def round_workflow(session_id: int, round_: int) -> str:

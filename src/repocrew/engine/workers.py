@@ -50,6 +50,26 @@ class Workers:
         if gone and (taken := await asyncio.to_thread(DBOS.recover_workflows, gone)):
             log.info("Took over %d workflows from %s", len(taken), ", ".join(gone))
             queues.wake(queues.DELIVERIES, queues.SESSIONS)
+        if not self._db.is_sqlite:
+            await self._close_abandoned_queues()
+
+    async def _close_abandoned_queues(self) -> None:
+        """Moves the rounds that wait for a node that is gone to the queue that all nodes serve."""
+        client = self._queues.client
+        waiting = await self._queues.workflows(status="ENQUEUED", name=queues.ROUND)
+        names = [each.name for each in await self._db.read(lambda _: client.list_queues())]
+        alive = await self._membership.alive()
+        if (own := queues.node_queue(self._node_id)) not in names:  # It was taken for dead.
+            await self._db.read(lambda _: client.register_queue(own))
+        # Only one node does this, since a second move could restart a round that has begun.
+        if self._node_id != min(alive):
+            return
+        if stranded := [w.workflow_id for w in waiting if queues.is_abandoned(w.queue_name, alive)]:
+            await asyncio.to_thread(DBOS.resume_workflows, stranded, queue_name=queues.SESSIONS)
+            queues.wake(queues.SESSIONS)
+        for name in names:
+            if queues.is_abandoned(name, alive):
+                await asyncio.to_thread(client.delete_queue, name)
 
     async def resume_dropped(self) -> None:
         """DBOS drops a workflow whose start or end it cannot store, as on a full disk.
@@ -128,6 +148,9 @@ class Workers:
         remove_job_workflows(self._queues.client)
         # A queue that is registered after the launch gets its worker up to a second late.
         self._queues.register()
+        if not self._db.is_sqlite:
+            self._queues.client.register_queue(own := queues.node_queue(self._node_id))
+            DBOS.listen_queues([queues.DELIVERIES, queues.SESSIONS, own])
 
     async def _hand_over(self, body: Body) -> None:
         """Runs on DBOS's event loop, and waits there while the body runs on ours."""

@@ -104,6 +104,9 @@ class Sandbox:
     def folder(self, name: str) -> Folder:
         return Folder.named(self._root, name)
 
+    def folder_names(self) -> list[str]:
+        return [path.name for path in self._root.glob("*")]
+
     async def sweep(self, idle_seconds: float) -> None:
         """Removes the folders that have been unused for `idle_seconds`."""
         for folder in await asyncio.to_thread(stale_folders, self._root, idle_seconds):

@@ -76,6 +76,7 @@ class Claim:
     approvals: Sequence[Approval]
     # The limit covers the whole installation, so it is the owner's and not the repository's.
     writes_per_minute: int
+    node_id: str
 
 
 class Round:
@@ -127,6 +128,8 @@ class Round:
             ctx = await open_context(
                 self._services, self._session, self._repo, self._outbox, self._claim.edits
             )
+            if "run_command" in ctx.agent.granted_tools:
+                ctx.progress.node = self._claim.node_id
             journal = Journal(ctx, transcript, self._winding_down)
             outcome: Stop | Waits
             try:

@@ -22,7 +22,8 @@ class _Holder:
 
 
 class Runner:
-    def __init__(self, services: Services, lifecycle: Lifecycle) -> None:
+    def __init__(self, services: Services, lifecycle: Lifecycle, node_id: str) -> None:
+        self._node_id = node_id
         self._services = services
         self._lifecycle = lifecycle
         self._holders: dict[int, _Holder] = {}
@@ -89,6 +90,7 @@ class Runner:
             transcripts.edits_of(db, session_id),
             approvals.of_sessions(db, [session_id]) if steps else [],
             policy.github_writes_per_minute,
+            self._node_id,
         )
 
 

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -214,6 +214,16 @@ def unattended_pulls(db: sa.Connection, repository_id: int, agent: str) -> list[
 
 def live(db: sa.Connection, repository_id: int, states: Sequence[State] = LIVE) -> list[Session]:
     return where(db, sessions.c.state.in_(states), sessions.c.repository_id == repository_id)
+
+
+def ended_among(db: sa.Connection, session_ids: Iterable[int]) -> list[Session]:
+    return where(db, sessions.c.id.in_(session_ids), sessions.c.state.not_in(LIVE))
+
+
+def node_of(db: sa.Connection, session_id: int) -> str | None:
+    """The node that holds the session's sandbox folder, if it has one."""
+    progress = db.scalar(sa.select(sessions.c.progress).where(sessions.c.id == session_id))
+    return progress.get("node") if progress else None
 
 
 def ids_in(db: sa.Connection, scope: str, state: State) -> list[int]:

@@ -1,10 +1,15 @@
 """Running a command in the sandbox."""
 
+import asyncio
+import re
+
 from repocrew.agents.toolset import EDITING
 from repocrew.context.arguments import Prose
 from repocrew.context.own_work import base_of_change
 from repocrew.context.session import SessionContext
 from repocrew.sandbox import Egress, Sandbox
+from repocrew.services import Services
+from repocrew.store import sessions
 from repocrew.store.models import Session
 from repocrew.text.incoming import as_data
 from repocrew.text.outgoing import code_span
@@ -12,9 +17,19 @@ from repocrew.tools.tool import tool
 from repocrew.workspace.commands import CommandFolder
 from repocrew.workspace.mirror import Mirror
 
+_FOLDER_NAME = re.compile(r"session-(\d+)-")
+
 
 def _folder_name(session: Session) -> str:
     return f"session-{session.id}-{session.token}"
+
+
+async def remove_ended_folders(services: Services) -> None:
+    """Removes the folders of sessions that ended on another node, or just before a crash."""
+    names = await asyncio.to_thread(services.sandbox.folder_names)
+    if ids := {int(found[1]) for name in names if (found := _FOLDER_NAME.match(name))}:
+        for session in await services.db.read(sessions.ended_among, ids):
+            await remove_folder(services.sandbox, session)
 
 
 async def remove_folder(sandbox: Sandbox, session: Session) -> None:
