@@ -73,7 +73,7 @@ CASES = [
     Case("writer", "/sessions/{ended}/rerun", {}),
     *stored("agent", handle="agent-{unique}"),
     Case("admin", "/agents/{agent}/avatar", {"image": PNG}),
-    *stored("connector", name="c{unique}", base_url="https://models.invalid/v1"),
+    *stored("connector", name="c{unique}", base_url="{model}"),
     Case("admin", "/connectors/{connector}/test", {}),
     *stored("secret", name="S{unique}", value=NEVER_SHOWN, hosts="index.invalid"),
     Case("operator", "/secrets?scope=system"),
@@ -95,7 +95,7 @@ class World(dict):
     """A repository, and a fresh one of each thing that a case names."""
 
     def __init__(self, site, repo):
-        super().__init__(repo=repo.full_name)
+        super().__init__(repo=repo.full_name, model=site.model.url)
         self.site, self.repo, self.numbers = site, repo, itertools.count()
 
     async def prepare(self, case):

@@ -138,7 +138,7 @@ def _print_session(session: Json, as_json: bool) -> None:
 
 def _row(session: Json) -> tuple[object, ...]:
     # A delegate has a row of its own, so its caller's row leaves it out.
-    used = session.get("own_usage", session["usage"])
+    used = session.get("own_usage") or session["usage"]
     return (
         *(session["id"], session["agent"], place(session), status(session), session["verdict"]),
         *(f"{used['tokens']:,}", dollars(used["cost_cents"])),
