@@ -9,6 +9,7 @@ from repocrew.dispatch.agent_check import check_agent_files
 from repocrew.dispatch.approval_replies import TooEarly, press_button, rerun_all
 from repocrew.dispatch.commands import run_crew_command, tell_of_pause
 from repocrew.dispatch.event_context import EventContext
+from repocrew.dispatch.fairness import DispatchLimiter
 from repocrew.dispatch.finding_feedback import hear_reply, record_outcomes
 from repocrew.dispatch.merge_queue import answer_merge_group
 from repocrew.dispatch.provenance import Provenance, trace
@@ -36,6 +37,7 @@ class Dispatcher:
         self._services = services
         self._db = services.db
         self._lifecycle = lifecycle
+        self._limiter = DispatchLimiter()
 
     async def dispatch(self, delivery_id: str) -> None:
         delivery = await self._db.read(deliveries.get, delivery_id)
@@ -45,7 +47,8 @@ class Dispatcher:
             if isinstance(delivery.content, AccessChange):
                 outcome = await self._change_access(delivery.content)
             else:
-                outcome = await self._handle(delivery, delivery.content)
+                async with self._limiter.slot(delivery.content.repository.id):
+                    outcome = await self._handle(delivery, delivery.content)
         except (Refused, NotFound) as error:
             if isinstance(error, NotFound) and now() < delivery.received_at + API_LAG:
                 raise TooEarly(str(error)) from error

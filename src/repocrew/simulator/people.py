@@ -26,7 +26,7 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Person:
-    """Paths are relative to `/api/v3`, but for those under `/_sim` and `/api`."""
+    """Paths are relative to `/api/v3`, except those under `/_sim` and `/api`."""
 
     http: aiohttp.ClientSession
     url: str
@@ -106,7 +106,7 @@ class Person:
 
 @dataclass(frozen=True)
 class Repository:
-    """A repository in one person's hands. Paths are relative to its own."""
+    """A repository as one person uses it. Paths are relative to the repository."""
 
     person: Person
     full_name: str
@@ -190,7 +190,7 @@ class Repository:
         return base64.b64decode((await self.get(f"/contents/{quote(path)}", ref=ref))["content"])
 
     async def add_collaborator(self, login: str, permission: str = "push") -> "Repository":
-        """Gives the repository as that person has it."""
+        """Returns the repository as that person uses it."""
         await self.put(f"/collaborators/{login}", permission=permission)
         return self.as_(login)
 

@@ -148,7 +148,7 @@ class Repo(Record):
         return self.refs.get(f"refs/heads/{name}")
 
     def granted_role(self, person: Account) -> Role:
-        """What a person was given, leaving aside that anyone may read a public repository."""
+        """Returns the role that was granted, ignoring that anyone may read a public repository."""
         if self.owner.is_run_by(person):
             return Role.ADMIN
         return max(
@@ -173,7 +173,7 @@ class Repo(Record):
         return [name for name, binds_admins in self.protected.items() if binds_admins or not admin]
 
     def open_pulls_at(self, sha: str) -> list[Pull]:
-        """Those within this repository: GitHub links no run to a fork's pull request."""
+        """Leaves out pull requests from forks, since GitHub links no run to them."""
         return [
             pull
             for pulls in self.pulls_from.values()
@@ -284,7 +284,7 @@ class Review(Post):
 
 @dataclass(frozen=True)
 class Anchor:
-    """The place of a review comment in the diff at one commit. No line: the whole file."""
+    """A review comment's place in the diff at one commit. Without a line, it is on the file."""
 
     commit_id: str
     path: str
