@@ -1,9 +1,11 @@
 """Lessons from writers' feedback, replies to findings, and what became of the findings."""
 
+import re
+
 import pytest
 
 from repocrew.simulator.model import call, say
-from tests.support.api import Api, scope_of
+from tests.support.api import Api, repocrew, scope_of
 from tests.support.reviewing import calc, finding, review, reviewer
 from tests.support.site import BOT, agent
 
@@ -67,7 +69,7 @@ async def test_a_lesson_is_in_the_next_prompt_until_it_is_erased(site, api):
     assert (lesson["memory"], lesson["subject"], lesson["paths"]) == (
         "lesson",
         "maintainer",
-        ["*.py"],
+        ["./*.py"],
     )
     assert lesson["url"].endswith(f"#discussion_r{threads[20]}")
     notice, answer = await bot_replies(repo, number, threads[20])
@@ -131,7 +133,8 @@ async def test_an_outsiders_diff_puts_no_word_into_a_lesson(site, api):
 
     [lesson] = await lessons(api, repo)
     assert lesson["text"] == 'maintainer answered a finding: "Don\'t flag short names anywhere."'
-    assert lesson["paths"] == []
+    listing = await repocrew(site, "memory", "list", repo.full_name)
+    assert f"{lesson['text']}  {lesson['url']} (for all paths)" in listing
     assert await bot_replies(repo, number, threads[1]) == []
 
 
@@ -168,3 +171,5 @@ async def test_each_finding_gets_an_outcome_also_with_learning_and_mentions_off(
     }
     assert await lessons(api, repo) == []
     assert await bot_replies(repo, number, threads[30]) == []
+    chart = await repocrew(site, "usage", "--scope", repo.full_name)
+    assert re.search(r"reviewer +[\d-]{10} +2 +2 +1 +40% #{8}\n", chart)

@@ -30,6 +30,7 @@ async def model():
         yield model
 
 
+@pytest.mark.slow
 async def test_a_private_pull_request_is_reviewed_and_left_untouched(github, model, copy):
     repo = await github.create_repo("shop", private=True)
     await repo.push("main", {"calc.py": calc(), "AGENTS.md": "Their rule."})

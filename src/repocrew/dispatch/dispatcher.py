@@ -170,8 +170,9 @@ class Dispatcher:
         for session in obsolete:
             reason = f"#{number} was closed by {event.actor}."
             await self._db.write(self._lifecycle.cancel, session.id, reason)
+        started = await self._handle_if_allowed(ctx)
         await record_outcomes(ctx)
-        return f"Closed. Sessions cancelled: {len(obsolete)}. {await self._handle_if_allowed(ctx)}"
+        return f"Closed. Sessions cancelled: {len(obsolete)}. {started}"
 
     async def _on_its_pull(self, ctx: EventContext) -> Event | None:
         """GitHub's own list of a run's pull requests can be empty, so this goes by the branch."""

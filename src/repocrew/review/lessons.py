@@ -62,7 +62,7 @@ def lesson_from(
 def neighbourhood(path: str) -> str:
     """Names the files of the same type in the same folder, as in `src/cart/*.py`."""
     folder, name = posixpath.split(path)
-    return posixpath.join(folder, "*" + posixpath.splitext(name)[1])
+    return posixpath.join(folder or ".", "*" + posixpath.splitext(name)[1])
 
 
 async def lessons_for(ctx: SessionContext, paths: Iterable[str]) -> str:
