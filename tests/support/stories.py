@@ -81,7 +81,7 @@ class Review(Story):
     )
 
     async def prepare(self):
-        reviewer = agent(kind="review", triggers="{pull_request: [opened]}")
+        reviewer = agent(kind="review", review="quick", triggers="{pull_request: [opened]}")
         self.repo = await self.site.repo({"calc.py": RIGHT}, reviewer=reviewer)
         self.head = await self.repo.push("change", {"calc.py": WRONG})
 
