@@ -10,7 +10,7 @@ from repocrew.triggers.events import Repository
 
 
 async def egress_of(ctx: SessionContext) -> Egress | None:
-    """None is no network. The receipt says why a secret is missing."""
+    """Returns None if the session gets no network. The receipt explains a missing secret."""
     secrets = await _bound_secrets(ctx)
     if ctx.restricted or not (ctx.agent.egress or secrets):
         return None
@@ -28,7 +28,7 @@ async def _bound_secrets(ctx: SessionContext) -> list[BoundSecret]:
 
 
 async def stored_secrets(ctx: SessionContext, names: Iterable[str]) -> list[BoundSecret]:
-    """The nearest secret of each name that the repository may use, whatever the standing."""
+    """Returns the nearest usable secret of each name, without checking who started the session."""
     repository = ctx.session.repository
     stored = await ctx.services.db.read(records_at, scopes_of(repository), "secret")
     usable = [record for record in stored if _is_open_to(repository, record)]
@@ -55,7 +55,7 @@ def _why_withheld(ctx: SessionContext) -> str | None:
 
 
 def _is_open_to(repository: Repository, record: Record) -> bool:
-    """A bare name counts only within an org: elsewhere anyone could take it."""
+    """A name without an owner counts only in an org, since elsewhere anyone could take it."""
     patterns, bare = record.spec.get("repositories") or (), record.level == "org"
     return record.level == "repo" or matches_repository(patterns, repository.full_name, bare=bare)
 

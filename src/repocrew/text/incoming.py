@@ -16,7 +16,7 @@ _FLAGS = "|".join(
     "\N{WAVING BLACK FLAG}" + "".join(chr(0xE0000 + ord(c)) for c in region) + "\N{CANCEL TAG}"
     for region in ("gbeng", "gbsct", "gbwls")
 )
-# One joiner or selector is how emoji, Persian and the Indic scripts are written.
+# A single joiner or selector is kept, since emoji, Persian and Indic scripts need them.
 _HIDDEN = re.compile(
     rf"{_FLAGS}"
     rf"|(?<={_VISIBLE_NON_ASCII})[\ufe0e\ufe0f]?[\u200c\u200d](?={_VISIBLE_NON_ASCII})"

@@ -90,7 +90,7 @@ class Layout:
 
 
 def mask(length: int, spans: Iterable[Span]) -> bytearray:
-    """One byte a character: 1 inside any of the spans."""
+    """Returns one byte for each character, which is 1 inside any of the spans."""
     marks = bytearray(length)
     for start, end in spans:
         marks[start:end] = b"\1" * (end - start)
@@ -98,7 +98,7 @@ def mask(length: int, spans: Iterable[Span]) -> bytearray:
 
 
 def runs(source: str, marks: bytearray) -> Iterator[tuple[str, int]]:
-    """The source cut wherever its mark changes."""
+    """Splits the source wherever its mark changes."""
     for run in re.finditer(rb"\x00+|\x01+|\x02+", marks):
         yield source[run.start() : run.end()], marks[run.start()]
 
@@ -326,7 +326,7 @@ def _blank_quote_marks(text: str) -> str:
 
 
 def _closer(last: Token) -> str | None:
-    """What ends the last block. One inside a list or quote ends with its container."""
+    """Returns the text that would close the last block, unless a list or quote closes it."""
     if last.type == "fence" and last.map:
         inside = len(last.content.removesuffix("\n").split("\n")) if last.content else 0
         return last.markup if last.map[1] - last.map[0] < inside + 2 else None

@@ -1,4 +1,4 @@
-"""A cache of git objects: one bare store a repository, filled by shallow fetches on first need."""
+"""A cache of git objects: one bare store for each repository, filled by shallow fetches."""
 
 import asyncio
 import fcntl
@@ -90,7 +90,7 @@ class Objects:
 
     @asynccontextmanager
     async def holding(self, *commits: str | None) -> AsyncIterator[Git]:
-        """Git on a store that has these commits, and that is not evicted meanwhile."""
+        """Fetches these commits if need be, and keeps the store from being evicted meanwhile."""
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         try:
             async with locked(self.folder.with_suffix(".use"), fcntl.LOCK_SH) as use:
@@ -193,7 +193,7 @@ def _clear_interrupted_fetch(folder: Path) -> None:
 
 def _remove_partial_packs(folder: Path) -> None:
     """git leaves what it had received when a fetch fails. The caller holds the fetch lock."""
-    # Pending edits are imported through files of the same name. A later call gets what is skipped.
+    # An import of pending edits uses such files too. While one runs, this waits for a later call.
     if not (leftovers := list(folder.glob("objects/pack/tmp_*"))):
         return
     with suppress(FileNotFoundError), lock_file(folder / "objects") as imports:

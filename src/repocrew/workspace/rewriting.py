@@ -109,7 +109,7 @@ def _usual_ending(text: str) -> str:
 
 
 def _with_endings_of(old_lines: list[str], content: str, usual: str) -> str:
-    """Gives each line the ending of the line that it stands for, or of the one before."""
+    """Gives each line the ending of the old line that it replaces or follows."""
     endings = [_ending(line) or usual for line in old_lines] or [usual]
     new_lines = _LINE.findall(content)
     if len(set(endings)) == 1:

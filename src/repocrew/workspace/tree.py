@@ -45,7 +45,7 @@ class Change:
 class Tree:
     git: Git
     sha: str
-    """A commit's or a tree's."""
+    """The SHA of a commit or of a tree."""
 
     @classmethod
     def of(cls, git: Git, commit: str | None) -> Self:
@@ -79,7 +79,7 @@ class Tree:
         return None
 
     async def resolve(self, path: str) -> str | None:
-        """Where the path leads through links. None if out of the repository, or in a circle."""
+        """Follows links. Returns None if they leave the repository or form a loop."""
         for _ in range(MAX_LINK_HOPS):
             link = await self.entry(path) or await self.obstacle(path)
             if link is None or link.mode != LINK:
@@ -90,7 +90,7 @@ class Tree:
         return None
 
     async def through(self, link: Entry, path: str) -> str | None:
-        """The path with this one link in it followed. None if that leaves the repository."""
+        """Follows this one link in the path. Returns None if that leaves the repository."""
         target, _ = await self.git.head("cat-file", "blob", link.sha, limit=4096)
         beside = posixpath.join(posixpath.dirname(link.path), decode_path(target.split(b"\0")[0]))
         path = posixpath.normpath(beside + path.removeprefix(link.path))
@@ -131,7 +131,7 @@ class Tree:
         return Tree(self.git, sha)
 
     async def as_commit(self, *parent_commits: str, message: str = "local") -> str:
-        """A local commit of the same files with another history; the same one every time."""
+        """Commits the same files locally with other parents. The result is reproducible."""
         identity = {
             f"GIT_{role}_{field}": value
             for role in ("AUTHOR", "COMMITTER")
@@ -145,7 +145,7 @@ class Tree:
 
 
 async def contents(git: Git, blobs: Sequence[str]) -> dict[str, bytes]:
-    """Many blobs by SHA, through one process."""
+    """Reads many blobs by SHA with a single git process."""
     batch = await git.run("cat-file", "--batch", stdin="\n".join(blobs).encode())
     found, position = {}, 0
     for sha in blobs:

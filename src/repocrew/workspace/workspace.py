@@ -35,7 +35,7 @@ _KINDS = {FOLDER: "a folder", LINK: "a symbolic link", SUBMODULE: "a submodule"}
 
 @dataclass
 class Workspace:
-    """`base`, `edits` and `merging` are its whole state, to be saved after each call."""
+    """Its state is `base`, `edits`, `merging` and `views`, to be saved after each call."""
 
     objects: Objects
     base: str | None
@@ -230,7 +230,7 @@ async def _unreadable(tree: Tree, path: str) -> WorkspaceError:
 
 
 async def _writable(tree: Tree, path: str) -> Entry | None:
-    """The file at a path that can take one, or None if the path is free."""
+    """Returns the file to overwrite, or None for a new one. Raises if none can be written."""
     entry = await tree.entry(path)
     obstacle = entry or await tree.obstacle(path)
     if obstacle is None or (entry and entry.mode not in _KINDS):

@@ -20,7 +20,7 @@ _ANSWER_KEYS = {
     *("hookSpecificOutput", "permissionDecision", "decision", "continue"),
     *("additionalContext", "systemMessage"),
 }
-# These are the shell's: not executable, not found, or killed by a signal.
+# The shell uses these codes for: not executable, not found, or killed by a signal.
 _SHELL_EXITS = range(126, 160)
 # A script goes on without a program such as jq, finds nothing to object to, and exits with 0.
 _NO_PROGRAM = re.compile(r"^\S+: (?:line )?\d+: \S+: (?:command )?not found$", re.MULTILINE)
@@ -55,7 +55,7 @@ class Response:
     updated_input: Json | None = None
     # What it printed, if that was not JSON.
     printed: str = ""
-    # What went wrong with the hook itself, as a clause; and whether it got to judge at all.
+    # `fault` is a clause that says how the hook failed. `ran` is False if it never judged.
     fault: str = ""
     ran: bool = True
 

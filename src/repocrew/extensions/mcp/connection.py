@@ -93,7 +93,7 @@ class Connection:
 
 
 class _ClientTask:
-    """The package's task groups cancel whoever entered them, so it gets tasks of its own."""
+    """Runs the client in its own task, since its task groups cancel the task that enters them."""
 
     def __init__(self, transport: Transport, watch: Watch, mode: str) -> None:
         self.watch = watch

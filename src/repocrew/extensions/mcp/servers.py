@@ -38,7 +38,7 @@ class Servers(Extension):
         self._ctx = ctx
         self._programs = programs
         self._stack = stack
-        # By the name under which each tool is offered.
+        # Maps the name under which a tool is offered to the name that its server declares.
         self.declared_names: dict[str, str] = {}
 
     async def tools(self) -> list[Tool]:
@@ -107,7 +107,7 @@ class Servers(Extension):
 
 
 def valid_name(declared: str) -> str:
-    """A name that had to be changed ends in a digest, so that no two become one."""
+    """A name that had to be changed ends in a digest, so that two names cannot collide."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", declared)
     if plain == declared and len(plain) <= MAX_NAME:
         return declared
