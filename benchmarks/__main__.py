@@ -13,6 +13,7 @@ ALL = (
     "crowd_on_postgres",
     "fair_writes",
     "scaling",
+    "schedules",
     "prompt_cache",
     "rate_limits",
     "many_sessions",

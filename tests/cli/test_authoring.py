@@ -175,3 +175,13 @@ def test_the_corpus_script_counts_intact_and_refused_files(tmp_path):
     script = Path(__file__).parents[2] / "scripts/measure_corpus.py"
     output = subprocess.check_output([sys.executable, script, tmp_path], text=True)
     assert "1 intact (50.0%), 1 refused with an error, 0 misread" in output
+
+
+def test_init_adds_the_chosen_starters_and_check_shows_their_next_run(tmp_path):
+    names = ("ci-doctor", "weekly-report", "docs-drift", "release-notes")
+    assert run("init", tmp_path, *(f"--with={name}" for name in names)).exit_code == 0
+    write(tmp_path, {".github/agents/eve.md": "---\ntriggers: {schedule: 0 18 31 12 *}\n---\nGo."})
+    checked = run("check", tmp_path).stdout
+    assert "9 agents, 0 errors, 0 warnings" in checked
+    assert "-12-31 18:00 UTC\n" in checked
+    assert "Next run of weekly-report: " in checked

@@ -134,3 +134,26 @@ async def test_what_keeps_it_from_starting_is_named(try_, copy, model, tmp_path)
     assert "git working copy" in outside.err
     assert "OPENAI_BASE_URL" in unconnected.err
     assert model.requests == []
+
+
+@pytest.mark.parametrize(
+    ("handle", "shown"),
+    [
+        ("ci-doctor", "CI failed on the default branch"),
+        ("weekly-report", "This is a scheduled run"),
+        pytest.param("docs-drift", "This is a scheduled run", marks=pytest.mark.slow),
+        ("release-notes", "published this release"),
+    ],
+)
+async def test_a_starter_without_an_item_is_tried_on_its_occasion(try_, copy, model, handle, shown):
+    list(write_starters(copy.root, [handle]))
+    model.respond = in_turns(say("My findings."))
+
+    tried = await try_(handle, "--prompt", "error: the marker")
+
+    [request] = model.requests
+    assert (tried.code, tried.err) == (0, "")
+    assert shown in request.prompt
+    assert "error: the marker" in request.prompt
+    assert f"opens issue #1: Report from {handle}" in tried.out
+    assert "My findings." in tried.out

@@ -1,6 +1,6 @@
 """Adding files to a working copy, without touching any that a person wrote."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -23,10 +23,10 @@ class WriteResult(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def write_starters(root: Path) -> Iterator[WriteResult]:
+def write_starters(root: Path, also: Sequence[str] = ()) -> Iterator[WriteResult]:
     """Writes the starter agents and a `setup.sh`. A handle that any file defines is left alone."""
     taken = {agent.handle: agent.path for agent in load_agents(root).agents}
-    for handle in STARTERS:
+    for handle in dict.fromkeys([*STARTERS, *also]):
         path = f".github/agents/{handle}.md"
         if handle in taken:
             yield WriteResult(path, f"{taken[handle]} already defines {handle}")

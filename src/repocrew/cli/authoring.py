@@ -31,6 +31,13 @@ class ExportTarget(StrEnum):
     copilot = "copilot"
 
 
+class OptionalStarter(StrEnum):
+    ci_doctor = "ci-doctor"
+    weekly_report = "weekly-report"
+    docs_drift = "docs-drift"
+    release_notes = "release-notes"
+
+
 @commands.command()
 def check(
     path: Folder = Path(),
@@ -40,14 +47,17 @@ def check(
     with _no_garbage_collection(), _file_errors():
         from repocrew.agents.files import describe
         from repocrew.agents.working_copy import load_agents
+        from repocrew.cli.next_runs import NextRuns, with_interval_warning
 
         own, shared = load_agents(path), load_agents(path, shared=True)
-    agents, general = [*own.agents, *shared.agents], [*own.warnings, *shared.warnings]
+    agents = [with_interval_warning(agent) for agent in (*own.agents, *shared.agents)]
+    general, next_runs = [*own.warnings, *shared.warnings], NextRuns(path)
     errors = [*own.errors, *shared.errors]
     if as_json:
         report = {
             "agents": [
                 describe(agent.definition, agent.path, agent.errors, agent.warnings, agent.shadows)
+                | {"next_run": (moment := next_runs.of(agent)) and f"{moment:%Y-%m-%dT%H:%M:%SZ}"}
                 for agent in agents
             ],
             "instruction_files": own.instruction_files,
@@ -57,6 +67,8 @@ def check(
     else:
         warnings = [*general, *(warning for agent in agents for warning in agent.warnings)]
         say(*(_table(agents) if agents else [_NO_AGENTS]), "")
+        if lines := list(next_runs.lines(agents)):
+            say(*lines, "")
         if own.instruction_files:
             say(f"Repository instructions: {', '.join(own.instruction_files)}", "")
         _report(len(agents), errors, warnings)
@@ -64,12 +76,18 @@ def check(
 
 
 @commands.command()
-def init(path: Folder = Path()) -> None:
+def init(
+    path: Folder = Path(),
+    also: Annotated[
+        list[OptionalStarter] | None,
+        typer.Option("--with", help="Also write this starter. It may be repeated."),
+    ] = None,
+) -> None:
     """Write starter agents (reviewer, coder, helper, triage) into a working copy."""
     from repocrew.agents.writing import write_starters
 
     with _file_errors():
-        for outcome in write_starters(path):
+        for outcome in write_starters(path, also or ()):
             _print_result(outcome)
     say("", "Edit them, run `repocrew check`, and merge them into the default branch.")
 

@@ -4,13 +4,15 @@ import asyncio
 import logging
 from collections.abc import Iterable, Sequence, Set
 
-from repocrew.agents.files import AgentFiles, is_agent_path
+from repocrew.agents.files import AgentFile, AgentFiles, Problem, is_agent_path
+from repocrew.agents.next_run import interval_warning
 from repocrew.agents.powers import PowerChange, power_changes
 from repocrew.catalog import Crew
 from repocrew.dispatch.event_context import EventContext, paths_of
 from repocrew.github import Annotation, CheckReport, HeadMoved, NotFound, Refused
 from repocrew.text.outgoing import clip, code_span, fenced, table_cell
 from repocrew.triggers.events import Pull
+from repocrew.triggers.subscriptions import subscription_warnings
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +67,9 @@ async def _examine(ctx: EventContext, crew: Crew, pull: Pull) -> CheckReport | N
         return _joined([await catalog.files_at(repository, commit, shared=k) for k in kinds])
 
     before, after = await asyncio.gather(files_at(base), files_at(pull.head_sha))
-    return await asyncio.to_thread(_report, before, after, changed)
+    subscribed = await ctx.services.github.subscriptions()
+    minutes = crew.policy.min_schedule_minutes
+    return await asyncio.to_thread(_report, before, after, changed, subscribed, minutes)
 
 
 def _joined(parts: Sequence[AgentFiles]) -> AgentFiles:
@@ -75,18 +79,38 @@ def _joined(parts: Sequence[AgentFiles]) -> AgentFiles:
     )
 
 
-def _report(before: AgentFiles, after: AgentFiles, changed: Set[str]) -> CheckReport:
+def _trigger_warnings(file: AgentFile, subscribed: Sequence[str], minutes: int) -> list[Problem]:
+    """These depend on the server, so reading the file cannot find them."""
+    messages = subscription_warnings(file.definition.triggers, subscribed)
+    messages += filter(None, [interval_warning(file.definition, minutes)])
+    return [file.problem_at("triggers", message) for message in messages]
+
+
+def _report(
+    before: AgentFiles,
+    after: AgentFiles,
+    changed: Set[str],
+    subscribed: Sequence[str],
+    min_schedule_minutes: int,
+) -> CheckReport:
     # What was wrong before, in a file that is left alone, is not this pull request's fault.
     known = set(before.errors)
     errors = [each for each in after.errors if each.path in changed or each not in known]
     warnings = [*after.warnings, *(each for agent in after.agents for each in agent.warnings)]
+    of_triggers = [
+        warning
+        for file in after.agents
+        if file.path in changed
+        for warning in _trigger_warnings(file, subscribed, min_schedule_minutes)
+    ]
     annotations = [Annotation(path=p.path, line=p.line, message=p.message) for p in errors]
     annotations += [
         Annotation(path=p.path, line=p.line, message=p.message, level="warning")
-        for p in warnings
+        for p in (*of_triggers, *warnings)
         if p.path in changed
     ]
-    listed = fenced("\n".join(map(str, errors[:MAX_ANNOTATIONS]))) if errors else ""
+    problems = [*errors, *of_triggers][:MAX_ANNOTATIONS]
+    listed = fenced("\n".join(map(str, problems))) if problems else ""
     summary = f"{listed}\n\n{_table(power_changes(before.agents, after.agents))}".strip()
     return CheckReport(
         title=f"{len(errors) or 'No'} error{'' if len(errors) == 1 else 's'} in agent files",

@@ -8,7 +8,11 @@ from repocrew.catalog import Crew, Member
 from repocrew.dispatch.event_context import EventContext, paths_of
 from repocrew.dispatch.provenance import Provenance
 from repocrew.github import HeadMoved
-from repocrew.sessions.permission import look_up_requester, with_inherited_labels
+from repocrew.sessions.permission import (
+    look_up_requester,
+    role_without_account,
+    with_inherited_labels,
+)
 from repocrew.sessions.start import NotStarted, StartRequest, check_available, check_rules
 from repocrew.store.models import Origin, Standing
 from repocrew.text.incoming import has_hidden_tags
@@ -131,10 +135,8 @@ class Judge:
 
     async def _role(self) -> str:
         inherited = self._inherited
-        if inherited and inherited.by_operator:
-            return "admin"
-        if inherited and inherited.person == self.ctx.bot_login:
-            return "write"  # It began with a schedule, which only a writer can set.
+        if inherited and (role := role_without_account(inherited, self.ctx.bot_login)):
+            return role
         return await self.ctx.role(inherited.person if inherited else self.ctx.event.actor)
 
     async def _standing(self) -> Standing:

@@ -106,7 +106,7 @@ def take_due(
 
 def _delivery(repository: Repository, agent: str, run_at: datetime) -> Delivery:
     return Delivery(
-        id=f"schedule-{repository.id}-{agent}-{run_at:%Y%m%dT%H%M}",
+        id=f"schedule-{repository.id}-{agent}-{run_at.isoformat()}",
         name="schedule",
         action=agent,
         content=Event(kind="scheduled", actor="", at=run_at, repository=repository, subject=agent),

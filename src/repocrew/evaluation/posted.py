@@ -11,6 +11,7 @@ from repocrew.store.database import Database
 async def posted_findings(db: Database, launched: Launched, handle: str) -> list[Remark]:
     """Inline findings come from the simulator, and those in the body from the stored review."""
     repository, number = launched.repository, launched.number
+    assert number
     comments = await repository.review_comments(number)
     inline = [
         Remark(

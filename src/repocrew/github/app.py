@@ -115,6 +115,10 @@ class GitHub:
     async def identity(self) -> Identity:
         return await self._identity.get(None, lambda: self._app.get("/app", Identity))
 
+    async def subscriptions(self) -> tuple[str, ...]:
+        """The events that the App is sent now. Its owner can change them while we run."""
+        return (await self._app.get("/app", Identity)).events
+
     def repo(self, installation_id: int, repo_id: int, full_name: str) -> Repo:
         """Makes no request. A name from before a rename still works."""
         scope = TokenScope(installation_id, repo_id)

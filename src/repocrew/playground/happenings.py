@@ -58,6 +58,8 @@ def _of_item(action: str, item: Json, payload: Json) -> Happening | None:
             return Happening(f"asks {asked.get('login') or asked['name']} to review {place}")
         case "edited" if "title" in payload["changes"]:
             return Happening(f"retitles {place}: {item['title']}")
+        case "edited" if "body" in payload["changes"]:
+            return _post(f"rewrites {place}", item["body"])
         case "closed":
             return Happening(f"{'merges' if item.get('merged') else 'closes'} {place}")
         case "reopened":

@@ -1,6 +1,7 @@
 """Puts a change on the simulated GitHub and starts an agent on it, for `try` and `eval`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.toolset import COMMITTING
@@ -9,6 +10,7 @@ from repocrew.catalog.connectors import environment_connector
 from repocrew.github.snapshots import item_of
 from repocrew.llm.connector import Connector
 from repocrew.playground import PlaygroundError
+from repocrew.playground.occasions import stage_occasion
 from repocrew.playground.snapshot import CHANGES_BRANCH, Snapshot
 from repocrew.playground.stage import BASICS, Stage, borrowed_settings
 from repocrew.sessions.permission import Requester
@@ -49,13 +51,15 @@ class Scenario:
     title: str
     body: str
     by_outsider: bool = False
+    # With this trigger there is no item, and `body` is the log if a build is to fail.
+    occasion: Trigger | None = None
 
 
 @dataclass(frozen=True)
 class Launched:
     session_id: int
     repository: people.Repository
-    number: int
+    number: int | None
 
 
 def session_settings() -> Settings:
@@ -74,7 +78,7 @@ async def launch(
     """Starts the agent in a new repository called `name`, whatever its triggers say."""
     services, person = stage.engine.services, stage.maintainer.login
     simulated = await stage.maintainer.create_repo(name, private=True)
-    number = await _open_item(simulated, scenario)
+    number, details = await _set_up(simulated, scenario)
     stage.onlooker.overlook()
     [installation] = await services.github.installations()
     repository = Repository(
@@ -87,11 +91,13 @@ async def launch(
     await services.db.write(repositories.remember, repository)
     repo = services.repo(repository)
     items = repo.pulls if scenario.snapshot.changes_commit else repo.issues
-    item = item_of(await items.get(number))
+    item = item_of(await items.get(number)) if number else None
+    usual = _usual_trigger(agent, item) if item and not task else "api"
+    is_outsiders = scenario.by_outsider or item is None
     origin = Origin(
-        event=Event(kind="manual", actor=person, at=now(), repository=repository, item=item),
-        trigger="api" if task else _usual_trigger(agent, item),
-        standing=Standing(person=person, outsider_item=scenario.by_outsider),
+        event=Event(**details, actor=person, at=now(), repository=repository, item=item),
+        trigger=scenario.occasion or usual,
+        standing=Standing(person=person, outsider_item=is_outsiders),
         task=task,
         commit=scenario.snapshot.default_commit,
     )
@@ -101,15 +107,20 @@ async def launch(
     return Launched(session_id, simulated, number)
 
 
-async def _open_item(repo: people.Repository, scenario: Scenario) -> int:
+async def _set_up(repo: people.Repository, scenario: Scenario) -> tuple[int | None, dict[str, Any]]:
+    """Returns the item's number, and the event's own fields."""
     copy, title, body = scenario.snapshot, scenario.title[:MAX_TITLE], scenario.body[:MAX_BODY]
     branches = {"main": copy.default_commit, CHANGES_BRANCH: copy.changes_commit}
     refs = [f"{sha}:refs/heads/{name}" for name, sha in branches.items() if sha]
     try:
         await Git().run(copy.repository, "push", "--quiet", repo.clone_url, *refs, env=repo.git_env)
+        if scenario.occasion:
+            return None, await stage_occasion(repo, scenario.occasion, body)
         if copy.changes_commit is None:
-            return int((await repo.open_issue(title, body))["number"])
-        return int((await repo.open_pull(CHANGES_BRANCH, title, body))["number"])
+            item = await repo.open_issue(title, body)
+        else:
+            item = await repo.open_pull(CHANGES_BRANCH, title, body)
+        return item["number"], {"kind": "manual"}
     except (GitFailed, people.Refused) as error:
         raise PlaygroundError(f"The simulated GitHub refused the change: {error}") from None
 

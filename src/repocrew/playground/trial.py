@@ -17,6 +17,7 @@ from repocrew.playground.launch import (
     session_settings,
 )
 from repocrew.playground.local_agents import LocalAgent, find_agent
+from repocrew.playground.occasions import DESCRIPTIONS, occasion_for, recent_history
 from repocrew.playground.real_pull import copy_pull
 from repocrew.playground.screen import AGENT, BAD, GOOD, QUIET, Screen
 from repocrew.playground.stage import Stage, open_stage
@@ -39,6 +40,11 @@ async def run_trial(
     require_connector(settings)
     if pull_url:
         scenario, subject = await copy_pull(pull_url, agent, folder), f"a copy of {pull_url}"
+    elif occasion := occasion_for(agent.definition):
+        copy = await asyncio.to_thread(snapshot.take, root, base, agent.sources, folder / "copy")
+        scenario, subject = Scenario(copy, "", prompt, occasion=occasion), DESCRIPTIONS[occasion]
+        history = await asyncio.to_thread(recent_history, root, occasion)
+        prompt = history if occasion == "workflow_failure" else f"{prompt}\n\n{history}".strip()
     else:
         scenario, subject = await asyncio.to_thread(_local_changes, agent, base, prompt, folder)
     definition = agent.definition

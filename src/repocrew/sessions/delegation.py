@@ -19,7 +19,7 @@ from repocrew.extensions.base import Extension
 from repocrew.sessions import delegates
 from repocrew.sessions.gate import Waits
 from repocrew.sessions.lifecycle import Lifecycle, Superseded
-from repocrew.sessions.permission import look_up_requester
+from repocrew.sessions.permission import look_up_requester, role_without_account
 from repocrew.sessions.start import NotStarted, StartRequest, start
 from repocrew.sessions.steps import STEP, Stop
 from repocrew.store import repositories, sessions, transcripts
@@ -71,12 +71,13 @@ class Delegation(Extension):
         """The rules apply to the person behind the session, as if they had mentioned the agent."""
         ctx, member = self.ctx, delegates.choose(self.ctx, name)
         standing = ctx.session.origin.standing
+        role = role_without_account(standing, ctx.bot_login)
         requester = await look_up_requester(
             ctx.services.github,
             ctx.session.repository,
             member.definition,
             login=standing.person,
-            role="admin" if standing.by_operator else await ctx.repo.role(standing.person),
+            role=role or await ctx.repo.role(standing.person),
             trigger="mention",
             item=ctx.session.origin.event.item,
             admin_token=standing.by_operator,

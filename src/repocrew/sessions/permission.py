@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog.shared import repo_of
 from repocrew.github import GitHub, NoAccess
-from repocrew.store.models import Session
+from repocrew.store.models import Session, Standing
 from repocrew.triggers.access import access_objection, is_writer, label_counts
 from repocrew.triggers.events import Item, Repository
 from repocrew.triggers.matching import BY_HAND, FOLLOW_UPS, Trigger
@@ -24,6 +24,14 @@ class Requester:
     # The item whose labels count for `trigger: {on: label}`.
     item: Item | None = None
     is_allowed_caller: bool = True
+
+
+def role_without_account(standing: Standing, bot_login: str) -> str | None:
+    """The role behind the admin token or a schedule. GitHub knows anyone else's."""
+    if standing.by_operator:
+        return "admin"
+    # Only a writer can set a schedule, whose runs are in the App's name.
+    return "write" if standing.person == bot_login and not standing.restricted else None
 
 
 async def look_up_requester(

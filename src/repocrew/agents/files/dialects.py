@@ -9,6 +9,7 @@ from repocrew.agents import toolset
 from repocrew.agents.files.draft import DefinitionDraft
 from repocrew.agents.files.header import Setting
 from repocrew.agents.files.hook_keys import translate_hooks
+from repocrew.agents.files.workflow_events import WorkflowEvents
 from repocrew.agents.servers import MAX_SERVERS, servers_by_name
 from repocrew.agents.spelling import as_flag, fold, quoted, split_list
 from repocrew.agents.starts import ANY_LABEL
@@ -27,6 +28,9 @@ PERMISSION_MODES: dict[str, Approval] = {
     "always_confirm": "all_writes",
 }
 SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
+# The scopes of GitHub Actions, which gh-aw's files list.
+_OTHER_SCOPES = """actions attestations checks copilot-requests deployments discussions id-token
+    issues models packages pages pull-requests repository-projects security-events statuses"""
 _PULL_EVENTS = {"pull.opened": "opened", "pull.pushed": "synchronize"}
 _EVENTS = ("issue.opened", "label.added", *_PULL_EVENTS)
 
@@ -142,12 +146,15 @@ def _target(draft: DefinitionDraft, setting: Setting) -> None:
 
 
 def _on(draft: DefinitionDraft, setting: Setting) -> None:
-    """Translate dotted event names into triggers. Our own trigger names stay as they are."""
+    """Translate dotted names and gh-aw's events into triggers. Our own names stay as they are."""
     draft.may_change_branches = False
     written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
     triggers: list[Any] = []
     actions = []
-    for event in written if isinstance(written, list) else [written]:
+    workflow = WorkflowEvents(draft, setting)
+    for entry in written if isinstance(written, list) else [written]:
+        if (event := workflow.read(entry)) is None:
+            continue
         name = event.lower() if isinstance(event, str) else ""
         if name in _PULL_EVENTS:
             actions.append(_PULL_EVENTS[name])
@@ -161,6 +168,7 @@ def _on(draft: DefinitionDraft, setting: Setting) -> None:
         else:
             triggers.append(event)
     triggers += [{"pull_request": actions}] if actions else []
+    triggers += [workflow.triggers] if workflow.triggers else []
     others = draft.values.get("triggers") or []
     others = split_list(others) if isinstance(others, str) else others
     draft.put("triggers", triggers + (others if isinstance(others, list) else [others]), setting)
@@ -173,7 +181,14 @@ def _required_label(draft: DefinitionDraft) -> Any:
 
 
 def _permissions(draft: DefinitionDraft, setting: Setting) -> None:
-    level = str(draft.entries(setting, "contents").get("contents", "read")).lower()
+    if setting.value in ("read-all", "write-all"):
+        draft.may_change_branches = setting.value == "write-all"
+        return
+    scopes = draft.entries(setting, "contents", *_OTHER_SCOPES.split())
+    if others := [name for name, level in scopes.items() if name != "contents" and level != "read"]:
+        message = f"permissions.{others[0]} has no effect: `tools` says what an agent may do."
+        draft.findings.warn(setting, message, others[0])
+    level = str(scopes.get("contents", "read")).lower()
     if level not in ("read", "write"):
         draft.findings.error(setting, "permissions.contents: use read or write.", "contents")
     draft.may_change_branches = level == "write"

@@ -18,6 +18,7 @@ _OPTIONAL_PERMISSIONS = {
 _OPTIONAL_EVENTS = {
     "check_suite": '"Re-run all checks" may do nothing',
     "merge_group": _OPTIONAL_PERMISSIONS["merge_queues"],
+    "release": "`release_published` never fires",
 }
 
 
@@ -71,7 +72,7 @@ def _check_registration(app: Identity) -> Iterator[Diagnostic]:
         yield fault(f"The App is not sent these events: {', '.join(required)}", APP_PAGE)
     for name, loss in _OPTIONAL_EVENTS.items():
         if name in unsubscribed:
-            yield note(f"Without the `{name}` event, {loss}.")
+            yield note(f"Without the `{name}` event, {loss}. Add it under {APP_PAGE}.")
 
 
 def _check_webhook(settings: Settings, url: str) -> Iterator[Diagnostic]:

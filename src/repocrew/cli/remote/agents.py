@@ -1,6 +1,7 @@
 """`repocrew agent`."""
 
 import json
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -88,7 +89,16 @@ def _crew_lines(agents: list[Json]) -> list[str]:
     )
     remarks = [f"error: {error}" for agent in agents for error in agent["errors"]]
     remarks += [f"{a['handle']} shadows {place}" for a in agents for place in a["shadows"]]
+    remarks += [line for agent in agents if (line := _schedule_line(agent))]
     return [*rows("HANDLE KIND SOURCE MODEL STATE ID", entries), *remarks]
+
+
+def _schedule_line(agent: Json) -> str | None:
+    if agent.get("schedule_stopped"):
+        return f"The schedule of {agent['handle']} has stopped, since its runs keep failing."
+    if moment := agent.get("next_run"):
+        return f"Next run of {agent['handle']}: {datetime.fromisoformat(moment):%Y-%m-%d %H:%M} UTC"
+    return None
 
 
 def _state(agent: Json) -> str:

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import describe
+from repocrew.agents.next_run import interval_warning, next_run
 from repocrew.catalog import Crew, Member
 from repocrew.catalog.connectors import visible_connectors
 from repocrew.catalog.crew import settle
 from repocrew.github import GitHubError
-from repocrew.store import listings, memories, records
+from repocrew.store import listings, memories, records, schedules
 from repocrew.store.records import Avatar
+from repocrew.store.schedules import MAX_FAILURES, Schedule
 from repocrew.store.scopes import Record, scopes_of
 from repocrew.triggers.events import Repository
 from repocrew.web.operations.errors import Forbidden, Invalid
@@ -23,6 +26,10 @@ from repocrew.web.operations.readiness import Readiness, repository_obstacles, s
 from repocrew.web.operations.records import RecordDraft, Records, RecordView, Saving
 from repocrew.web.operations.viewer import Scope, Viewer
 
+SCHEDULE_STOPPED = (
+    f"Its schedule has stopped after {MAX_FAILURES} failed runs in a row. To start it again, "
+    "change the agent, rerun its last session, or comment `/crew resume` on its report issue."
+)
 MAX_AVATAR_BYTES = 1_000_000
 AVATAR_TOO_LARGE = "The image must be under 1 MB."
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#]+(?:[/?#].*)?", re.IGNORECASE)
@@ -54,6 +61,10 @@ class MemberView(View, frozen=True, extra="allow"):
     obstacles: list[str]
     """Why it cannot start now, apart from its errors: a pause or a missing model, say."""
     can_start: bool
+    next_run: datetime | None
+    """When its schedule fires next. Null if it has none, or that cannot fire."""
+    schedule_stopped: bool
+    """Whether its schedule has stopped, after failing again and again."""
 
 
 class CrewView(View, frozen=True):
@@ -87,6 +98,10 @@ class StoredAgents(Records[AgentView]):
         return await self._db.read(
             lambda db: {each.id: stored_agent_problems(db, services, each.id) for each in agents}
         )
+
+    def _changed(self, db: sa.Connection, *versions: Record) -> None:
+        if any((each.spec.get("triggers") or {}).get("schedule") for each in versions):
+            self._viewer.lifecycle.read_schedules(db, versions[0].scope)
 
     async def _renamed(self, old: Record, new: Record) -> None:
         """Notes are kept by handle, so they move to the new one."""
@@ -167,15 +182,29 @@ def _member_views(
     uploaded = records.avatar_paths(db, [each.id for each in crew.members])
     readiness = Readiness.at(db, services, scopes_of(repository))
     for_all = list(repository_obstacles(db, services.catalog.environment, repository))
-    return [_member_view(m, uploaded.get(m.id), readiness, for_all) for m in crew.members]
+    stored = schedules.of_repository(db, repository.id)
+    return [
+        _member_view(m, uploaded.get(m.id), readiness, for_all, repository, stored.get(m.handle))
+        for m in crew.members
+    ]
 
 
 def _member_view(
-    member: Member, avatar_path: str | None, readiness: Readiness, obstacles: list[str]
+    member: Member,
+    avatar_path: str | None,
+    readiness: Readiness,
+    obstacles: list[str],
+    repository: Repository,
+    schedule: Schedule | None,
 ) -> MemberView:
     agent = member.definition
     errors = (*member.errors, *member.harmless_errors)
-    warnings = (*member.warnings, *readiness.budget_warnings(agent))
+    policy, is_stopped = readiness.policy, bool(schedule and schedule.is_stopped)
+    about_schedule = interval_warning(agent, policy.min_schedule_minutes)
+    warnings = [*member.warnings, *readiness.budget_warnings(agent)]
+    warnings += filter(None, [about_schedule, SCHEDULE_STOPPED if is_stopped else None])
+    last_run = schedule.last_run_at if schedule else None
+    next_time = next_run(agent, repository.full_name, policy.min_schedule_minutes, last_run)
     fields = describe(agent, member.path, errors, warnings, member.shadows)
     if avatar_path and not (agent.avatar or "").endswith(avatar_path):
         # Without REPOCREW_PUBLIC_URL, the upload has only its path on this server.
@@ -187,4 +216,6 @@ def _member_view(
         source=member.source,
         obstacles=obstacles,
         can_start=member.can_start and not obstacles,
+        next_run=next_time if policy.enabled and member.can_start and not is_stopped else None,
+        schedule_stopped=is_stopped,
     )

@@ -124,8 +124,13 @@ class Records(ABC, Generic[V]):
         )
 
     async def delete(self, record_id: str) -> None:
-        await self._own(record_id)
-        await self._db.write(records.delete, record_id)
+        record, _ = await self._own(record_id)
+
+        def delete(db: sa.Connection) -> None:
+            records.delete(db, record_id)
+            self._changed(db, record)
+
+        await self._db.write(delete)
 
     @property
     def _missing(self) -> str:
@@ -142,6 +147,9 @@ class Records(ABC, Generic[V]):
 
     async def _app_slug(self) -> str:
         return ""
+
+    def _changed(self, db: sa.Connection, *versions: Record) -> None:
+        """Called in the transaction of each change, with the record before and after it."""
 
     async def _renamed(self, old: Record, new: Record) -> None:
         """Called once a record has been saved under another name."""
@@ -174,6 +182,7 @@ class Records(ABC, Generic[V]):
                 updated_at=now(),
             )
             (records.replace if old else records.add)(db, record)
+            self._changed(db, *filter(None, [old, record]))
             return record
 
         record = await self._db.write(save)

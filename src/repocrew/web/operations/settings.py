@@ -18,6 +18,8 @@ from repocrew.web.operations.viewer import Scope, Viewer
 
 # A lower scope's entries are added to those above it.
 _ADDITIVE = {"banned_users", "protected_paths", "install_secrets"}
+# These decide which agents a repository has, and so which schedules.
+_CHOOSE_AGENTS = ("allow_file_agents", "allow_repo_agents", "allowed_owners")
 
 
 class SettingsQuery(Request, frozen=True):
@@ -82,7 +84,10 @@ async def edit(
             for state in ("queued", "running"):
                 for session_id in sessions.ids_in(db, scope.key, state):
                     viewer.lifecycle.cancel(db, session_id, reason)
-        return _view(db, environment, scope)
+        view = _view(db, environment, scope)
+        if any(getattr(view.effective, n) != getattr(current.effective, n) for n in _CHOOSE_AGENTS):
+            viewer.lifecycle.read_schedules(db, scope.key)
+        return view
 
     return await viewer.db.write(store)
 

@@ -1,0 +1,44 @@
+"""Turns gh-aw's schedules in words, such as `weekly on monday around 9am`, into cron lines."""
+
+import re
+
+_DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+_FIRST_WORDS = ("hourly", "daily", "weekly", "bi-weekly", "tri-weekly", "monthly", "every")
+_PHRASE = re.compile(
+    r"(?:(?P<period>hourly|daily|weekly)|every (?P<count>[0-9]{1,2}) ?(?P<unit>m|h)[a-z]*)"
+    rf"(?: on (?P<day>{'|'.join(_DAYS)}))?"
+    r"(?: (?:around|at|between) (?P<hour>[0-9]{1,2})(?::(?P<minute>[0-9]{2}))? ?(?P<half>am|pm)?"
+    r"(?: and [0-9:]{1,5} ?(?:am|pm)?)?)?"
+    r"(?P<weekdays> on weekdays)?"
+)
+
+
+def is_phrase(text: str) -> bool:
+    return text.lower().partition(" ")[0] in _FIRST_WORDS
+
+
+def cron_for(phrase: str) -> str | None:
+    """Returns None for what a cron line cannot say. A window of time becomes its start."""
+    phrase = " ".join(phrase.lower().split())
+    phrase = phrase.replace("midnight", "0:00").replace("noon", "12:00")
+    if not (found := _PHRASE.fullmatch(phrase)) or re.search(r"[0-9] ?mo", phrase):
+        return None
+    if phrase == found["period"]:
+        return phrase
+    weekday = "H" if found["period"] == "weekly" else "1-5" if found["weekdays"] else "*"
+    if found["day"]:
+        weekday = str(_DAYS.index(found["day"]))
+    return f"{_minute_and_hour(found)} * * {weekday}"
+
+
+def _minute_and_hour(found: re.Match[str]) -> str:
+    if found["unit"]:
+        return f"*/{found['count']} *" if found["unit"] == "m" else f"H */{found['count']}"
+    if found["period"] == "hourly":
+        return "H *"
+    if found["hour"] is None:
+        return "H H"
+    hour = int(found["hour"])
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"] == "pm")
+    return f"{int(found['minute'] or 0)} {hour}"

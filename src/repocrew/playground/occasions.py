@@ -1,0 +1,55 @@
+"""Stages a schedule, a release or a red build, for trying an agent that runs without an item."""
+
+from pathlib import Path
+from typing import Any
+
+from repocrew.agents.definition import AgentDefinition
+from repocrew.playground.git import users_git
+from repocrew.simulator import people
+from repocrew.triggers.events import Release, WorkflowRun
+from repocrew.triggers.matching import Trigger
+
+MAX_COMMITS = 50
+NO_LOG = "This is a trial, and no log was given. Say what you would need to see."
+DESCRIPTIONS: dict[Trigger, str] = {
+    "schedule": "your working copy, as a scheduled run",
+    "release_published": "a release of your working copy",
+    "workflow_failure": "a failed build of your working copy, whose log is --prompt",
+}
+
+
+def occasion_for(agent: AgentDefinition) -> Trigger | None:
+    """None for an agent that issues or pull requests start, which is tried on one of those."""
+    triggers = agent.triggers
+    if triggers.pull_request or triggers.issue_opened or triggers.issue_assigned:
+        return None
+    if triggers.schedule:
+        return "schedule"
+    if triggers.release_published:
+        return "release_published"
+    failures = triggers.failures
+    return "workflow_failure" if failures and failures.on != ("own",) else None
+
+
+def recent_history(root: Path, occasion: Trigger) -> str:
+    """The simulator gets only the files, so the agent is told the history in words."""
+    git = users_git(root)
+    tag = occasion == "release_published" and git.maybe("describe", "--tags", "--abbrev=0", "HEAD^")
+    options = (f"-{MAX_COMMITS}", "--no-show-signature", "--format=%h %as %an: %s")
+    log = git.maybe("log", *options, f"refs/tags/{tag}..HEAD" if tag else "HEAD", "--")
+    commits = f"commits since {tag}" if tag else "latest commits"
+    return (
+        "This is a trial on a copy that has no issues, pull requests or history. "
+        f"The real repository's {commits} are:\n\n{log or 'None.'}"
+    )
+
+
+async def stage_occasion(repo: people.Repository, occasion: Trigger, text: str) -> dict[str, Any]:
+    """Makes it happen on the simulator, and returns the fields of its event."""
+    if occasion == "schedule":
+        return {"kind": "scheduled"}
+    if occasion == "release_published":
+        await repo.publish_release("trial")
+        return {"kind": "release_published", "release": Release(tag="trial")}
+    run = await repo.finish_workflow("main", log=text or NO_LOG)
+    return {"kind": "workflow_failed", "run": WorkflowRun.model_validate(run)}
