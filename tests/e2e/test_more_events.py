@@ -94,7 +94,7 @@ async def test_a_diff_that_was_never_reviewed_is_reviewed_on_reopening_or_retarg
             await repo.push("work", pushed)
         await repo.patch(f"/issues/{number}", state="open")
         assert await starts() == expected
-    assert len(await repo.reviews(number)) == 2
+    assert [each.progress.reviewed for each in await site.sessions(repo)] == [True, True]
 
 
 async def test_a_release_brings_its_commits_and_the_check_names_a_missing_subscription(site):

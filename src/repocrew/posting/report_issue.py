@@ -42,11 +42,10 @@ class ReportIssue:
         async def create(intent: Intent) -> Issue:
             return await self._repo.issues.create(title, first_body, intent)
 
-        write = await self._db.read(writes.latest, self._repo.id, "report", agent.handle)
-        write = write or self._creation(agent.handle, replaces=None)
-        is_new = write.result is None and not await self._db.read(writes.find, write.key)
-        posted = await self._outbox.once(write, create)
-        if not (is_new or await self._update(posted, body)):
+        earlier = await self._db.read(writes.latest, self._repo.id, "report", agent.handle)
+        write = earlier or self._creation(agent.handle, replaces=None)
+        posted = write.result or await self._outbox.once(write, create)
+        if earlier and not await self._update(posted, body):
             posted = await self._outbox.once(self._creation(agent.handle, posted.number), create)
         await self._db.write(sessions.update, self._session.id, report_issue=posted.number)
         return posted

@@ -75,7 +75,7 @@ def test_the_tools_that_a_header_grants(parse, header, tools):
         ("infer: perhaps", 2, "true or false"),
         ("kind: coder", 2, "'review'"),
         ("triggers:\n  mention: true\n  issue_opend: true", 4, "'issue_opened'"),
-        ("triggers:\n  pull_request:\n    - opened\n    - closed", 5, "'closed'"),
+        ("triggers:\n  pull_request:\n    - opened\n    - locked", 5, "'locked'"),
         ("triggers: pull_request\npaths: [src]", 3, "under `triggers`"),
         ("trigger:\n  on: role\n  minimum: admin", 4, "'minimum'"),
         ("budget:\n  maxTokens: 5\n  maxCost: 5", 4, "'maxCost'"),
