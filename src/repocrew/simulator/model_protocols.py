@@ -176,7 +176,7 @@ class ResponsesEndpoint:
         return identity | {"status": "completed", "output": output, "usage": usage}
 
     def events(self, response: Json, body: Json) -> Iterator[Json]:
-        begun = response | {"status": "in_progress", "output": [], "usage": None}
+        begun: Json = response | {"status": "in_progress", "output": [], "usage": None}
         yield {"type": "response.created", "response": begun}
         for index, item in enumerate(response["output"]):
             for stage in ("added", "done"):
