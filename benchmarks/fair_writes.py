@@ -44,9 +44,24 @@ async def seconds_to_review(repo, branch, writes):
     return posted - start
 
 
+async def warm_up(site):
+    """Has a review made in another installation, since the first one loads libraries."""
+    repo = await site.repo({"calc.py": calc()}, org="another", reviewer=reviewer())
+    await repo.push("change", {"calc.py": calc(20)})
+    await repo.open_pull("change")
+    await site.idle()
+
+    async def has_read_the_log():
+        return any("/hook/deliveries" in each["path"] for each in await site.maintainer.requests())
+
+    # The server's first look for missed deliveries would otherwise find the held mentions.
+    await eventually(has_read_the_log)
+
+
 async def main():
     async with benchmark_site(REPOCREW_GITHUB_WRITES_PER_MINUTE="") as site:
         site.script(helper=[say("An answer.")], reviewer=[review(), say("Done.")])
+        await warm_up(site)
         busy = await site.repo(helper=agent(kind="chat"))
         quiet = await site.repo({"calc.py": calc()}, reviewer=reviewer())
         for at in REVIEWS_AT:
