@@ -68,7 +68,7 @@ async def test_past_the_burst_only_the_installations_writes_wait(connect, stub):
 
 async def test_an_installations_own_limit_is_shared_among_the_nodes(connect, stub):
     github = connect(writes_per_minute=80)
-    github.pace.limits[5], github.pace.nodes = 2, 3
+    github.write_limits.by_installation[5], github.write_limits.nodes = 2, 3
     await github.repo(5, 7, "acme/widgets").issues.add_labels(1, ["first"])
     paced = asyncio.create_task(github.repo(5, 7, "acme/widgets").issues.add_labels(1, ["paced"]))
     for _ in range(3):

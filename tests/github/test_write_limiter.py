@@ -120,6 +120,6 @@ async def test_a_changed_limit_reaches_writes_that_wait(installation):
     site = installation(1)
     await site.queue(BUSY, 3)
     site.tasks[1].cancel()
-    site.limits.limits[5] = 0
+    site.limits.by_installation[5] = 0
     await site.advance(1)
     assert [at for at, _ in site.sent] == [0, 1]

@@ -105,7 +105,7 @@ def _watches(
         nonlocal known
         # Listing the workflows is too costly to do at every heartbeat.
         if (members := membership.members) != known:
-            services.github.pace.nodes = len(members)
+            services.github.write_limits.nodes = len(members)
             await workers.take_over()
             known = members
 

@@ -97,7 +97,7 @@ class GitHub:
         self._app = ApiClient(self._http, Caller(credential))
         self._tokens = InstallationTokens(self._app, on_token)
         self._throttles: dict[int, Throttle] = {}
-        self.pace = WriteLimits(writes_per_minute)
+        self.write_limits = WriteLimits(writes_per_minute)
         self.requests = self._http.requests
         self._identity: Memo[None, Identity] = Memo(Cache(1))
         self._changes = changes_cache()
@@ -191,7 +191,9 @@ class GitHub:
     def _client(self, scope: TokenScope) -> ApiClient:
         installation_id = scope.installation_id
         if installation_id not in self._throttles:
-            self._throttles[installation_id] = Throttle(WriteLimiter(self.pace, installation_id))
+            self._throttles[installation_id] = Throttle(
+                WriteLimiter(self.write_limits, installation_id)
+            )
         caller = Caller(
             InstallationCredential(self._tokens, scope),
             self._throttles[installation_id],

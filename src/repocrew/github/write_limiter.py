@@ -34,14 +34,14 @@ class WriteLimits:
     """The writes a minute that each installation may make. 0 is no limit."""
 
     def __init__(self, default: int) -> None:
-        self.limits: dict[int, int] = {}
-        """By installation id, for those whose own setting has been read."""
+        self.by_installation: dict[int, int] = {}
+        """Holds only the installations whose own setting has been read."""
         self.nodes = 1
         """The number of nodes that split each limit."""
         self._default = default
 
     def of(self, installation_id: int) -> int:
-        return self.limits.get(installation_id, self._default)
+        return self.by_installation.get(installation_id, self._default)
 
 
 class _Window:

@@ -35,7 +35,9 @@ class Runner:
         if claim is None:
             return True
         installation_id = claim.session.repository.installation_id
-        self._services.github.pace.limits[installation_id] = claim.writes_per_minute
+        self._services.github.write_limits.by_installation[installation_id] = (
+            claim.writes_per_minute
+        )
         earlier = self._holders.get(session_id)
         if earlier and earlier.lease > claim.session.lease:
             return False
