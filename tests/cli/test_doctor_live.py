@@ -90,6 +90,7 @@ async def test_a_missing_permission_is_named(github, repo, name):
     await assert_tidy(repo)
 
 
+@pytest.mark.slow
 async def test_it_goes_on_after_a_fault_and_says_what_it_left(github, repo):
     await repo.add_ruleset("deletion")
     denial = "Resource not accessible by integration"
@@ -105,6 +106,7 @@ async def test_it_goes_on_after_a_fault_and_says_what_it_left(github, repo):
     assert await repo.get("/issues") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", ["/git/refs$", "/issues$"])
 async def test_ctrl_c_during_a_write_leaves_nothing_open(github, repo, write):
     await github.maintainer.fault("POST", write, after_write=True, hold_ms=500)

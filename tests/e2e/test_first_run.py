@@ -134,6 +134,7 @@ async def test_a_browser_registers_for_the_organisation_that_was_typed(registrat
     assert "REPOCREW_ALLOWED_OWNERS" not in dotenv_values(tmp_path / ".env")
 
 
+@pytest.mark.slow
 async def test_a_public_app_lets_colleagues_in_and_keeps_strangers_out(own_site):
     site = await own_site(REPOCREW_ALLOWED_OWNERS="maintainer")
     ours = await site.repo()
