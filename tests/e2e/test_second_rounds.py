@@ -189,6 +189,14 @@ async def test_the_description_and_the_threads_are_kept_up(site):
     assert "It was wrong.\n\nCloses #1" in pull["body"]
     assert "<!-- repocrew:" in pull["body"]
 
+    site.script(say("Because callers use it."))
+    for question in ("@coder why?", "@coder which callers?"):
+        await repo.reply(PULL, rename["id"], question)
+        await site.idle()
+    assert "- Tokens" in (await repo.review_comments(PULL))[-1]["body"]
+    assert "That is on purpose." in site.model.requests[-1].prompt
+    assert "- Tokens" not in site.model.requests[-1].prompt
+
 
 async def test_other_peoples_pull_requests_gain_no_tool(site):
     new = {"merge_base", "update_pull_request", "reply_to_thread"}

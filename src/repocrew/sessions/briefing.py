@@ -2,6 +2,7 @@
 
 import asyncio
 
+from repocrew.context.own_posts import without_bookkeeping
 from repocrew.context.rendering import prose, show_comment, show_comments, show_review
 from repocrew.context.session import SessionContext
 from repocrew.review.pushes import show_earlier_reviews
@@ -82,7 +83,7 @@ async def _review_comments(ctx: SessionContext, event: Event) -> list[str]:
         for each in await ctx.repo.reviews.comments(number)
         if each.review_id == post.review_id or post.thread_id == (each.in_reply_to_id or each.id)
     ]
-    readable = await ctx.people.readable(related)
+    readable = await ctx.people.readable(await without_bookkeeping(ctx, related))
     shown = [await show_comment(each, with_hunk=True) for each in readable]
     if post.kind == "review_comment" and post.review_id and await ctx.people.trusts(event.actor):
         review = await ctx.repo.reviews.get(number, post.review_id)
