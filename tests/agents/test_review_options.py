@@ -22,6 +22,9 @@ def test_the_key_has_defaults_and_takes_any_spelling(parse):
 def test_a_wrong_value_is_an_error(parse, value):
     [error] = parse(f"kind: review\nreview: {value}").errors
     assert (error.line, "review" in error.message) == (3, True)
+    # Another tool's file may use the key for something else.
+    imported = parse(f"review: {value}")
+    assert (imported.errors, len(imported.warnings)) == ((), 1)
 
 
 @pytest.mark.parametrize("name", ["search_code", "read_file", "Grep", "Read"])

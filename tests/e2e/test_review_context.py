@@ -4,7 +4,7 @@ import pytest
 
 from repocrew.simulator.model import call, say
 from tests.support.reviewing import calc, check_of, finding, open_change, review, reviewed, reviewer
-from tests.support.site import Held, agent
+from tests.support.site import Held, agent, agent_of
 
 STEPS = "".join(f"    step_{n}()\n" for n in range(30))
 BILL = f"def total(cart):\n{STEPS}    return 1\n\n\ndef untouched():\n{STEPS}    return 'far'\n"
@@ -52,6 +52,19 @@ async def test_the_prompt_has_the_function_its_users_the_issue_and_the_rules(sit
         assert "Flag missing audit logs." in request.system
         assert "Anything goes." not in request.system
     assert len(await repo.review_comments(2)) == 1
+
+
+async def test_a_reviewer_that_can_commit_is_not_given_an_outsiders_issue(site):
+    site.script(review())
+    fixer = reviewer(tools="[read_file, submit_review, push_fix]")
+    repo = await site.repo({"calc.py": calc()}, reader=reviewer(), fixer=fixer)
+    await repo.as_("outsider").open_issue("Wrong", "A stranger's words.")
+    await repo.push("change", {"calc.py": calc(43)})
+    await repo.open_pull("change", body="Closes #1")
+    await site.idle()
+
+    given = {agent_of(each): "stranger's words" in each.prompt for each in site.model.requests}
+    assert given == {"reader": True, "fixer": False}
 
 
 async def test_a_coder_gets_a_paths_rules_once_when_it_first_touches_it(site):

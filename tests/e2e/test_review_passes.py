@@ -83,6 +83,7 @@ async def test_the_bundles_share_the_sessions_budget(site):
     assert (await check_of(repo, head))[0] == "neutral"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", ["ab", "abc"])
 async def test_an_undeclared_window_is_learnt_and_every_file_is_still_read(site, names):
     read = []
@@ -193,6 +194,17 @@ async def test_a_person_approves_the_checked_review(site):
 
     assert [each["line"] for each in await repo.review_comments(1)] == [20]
     assert len(site.model.requests) == 2
+
+
+@pytest.mark.slow
+async def test_a_hook_guards_the_reads_of_every_pass(site):
+    hooks = "{PreToolUse: [{matcher: Grep, hooks: [{command: 'echo Private. >&2; exit 2'}]}]}"
+    site.script(call("find_definition", name="a"), review())
+    repo, _ = await reviewed(site, LARGE, reviewer=reviewer(hooks=hooks))
+
+    results = [each.last_result for each in site.model.requests if each.turn]
+    assert ["A hook blocked this call: Private." in each for each in results] == [True, True]
+    assert len(await repo.reviews(1)) == 1
 
 
 @pytest.mark.slow

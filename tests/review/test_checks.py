@@ -26,8 +26,10 @@ def finding(line=5, body="It is off by one.", path="a.py", **more):
 
 
 async def checked(*findings, source=SOURCE, min_severity="nit"):
-    diff = PullDiff([ChangedFile("a.py", patch=PATCH), ChangedFile("docs/a.md")])
-    code = FindingCode(diff, {"a.py": source}, frozenset({"nowhere.py"}))
+    diff = PullDiff(
+        [ChangedFile("a.py", patch=PATCH), ChangedFile("docs/a.md"), ChangedFile("lib/b.py")]
+    )
+    code = FindingCode(diff, {"a.py": source}, frozenset({"nowhere.py", "b.py"}))
     return await check_findings(findings, code, {"docs/a.md": "ignored"}, min_severity)
 
 
@@ -71,10 +73,12 @@ async def test_phantoms_doubles_ignored_files_and_mild_findings_are_dropped():
         finding(path="docs/a.md"),
         finding(1, severity="nit"),
         finding(2, severity="whatever"),
+        finding(path="b.py"),
         min_severity="major",
     )
 
-    assert [index for index, each in enumerate(results) if not each.reason] == [0, 2, 3, 7]
+    assert [index for index, each in enumerate(results) if not each.reason] == [0, 2, 3, 7, 8]
+    assert results[8].finding.path == "lib/b.py"
     assert (results[0].finding.severity, results[1].merged_into) == ("major", 0)
 
 

@@ -1,11 +1,12 @@
 """The front matter's JSON Schema, for editors. `python -m repocrew.agents.schema` prints it."""
 
 import json
-from typing import Any
+from typing import Any, get_args
 
 from repocrew.agents import toolset
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files.dialects import PERMISSION_MODES, SANDBOX_MODES
+from repocrew.agents.review_options import ReviewEffort
 
 Schema = dict[str, Any]
 
@@ -49,6 +50,7 @@ def front_matter_schema() -> Schema:
     fields |= {
         "triggers": _also(fields["triggers"], text, {"type": "array", "items": one}),
         "trigger": _also(fields["trigger"], {"enum": ["off", "everyone"]}),
+        "review": _also(fields["review"], {"enum": list(get_args(ReviewEffort))}),
         "model": _also(fields["model"], texts, _closed_map(provider=text, model=text)),
         "mcpServers": _also(fields["mcpServers"], {"type": "array", "items": servers}),
         "budget": {"type": "object", "description": "`max_tokens` and `max_cost_cents`."},

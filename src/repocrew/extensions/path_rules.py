@@ -8,6 +8,7 @@ from repocrew.agents.toolset import EDITING
 from repocrew.context.rules import repository_rules, show_rules
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
+from repocrew.github import Unavailable
 from repocrew.llm.answer import Call
 from repocrew.text.digest import digest
 
@@ -23,7 +24,11 @@ class PathRules(Extension):
             return ""
         written = filter(None, map(call.arguments.get, ("path", "new_path")))
         paths = [posixpath.normpath(str(path)) for path in written]
-        rules = await repository_rules(self.ctx)
+        try:
+            rules = await repository_rules(self.ctx)
+        except Unavailable:
+            # Waiting out the outage would repeat the edit. The path's next call brings the rules.
+            return ""
         given = self.ctx.progress.rules_given
         scoped = await asyncio.to_thread(rules.scoped, paths, reviewer=False)
         if not (new := [rule for rule in scoped if digest(rule.scope, rule.text) not in given]):

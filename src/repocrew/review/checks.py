@@ -121,7 +121,11 @@ def _sort_out(
 def _placed(finding: Finding, code: FindingCode, skipped: Mapping[str, str]) -> CheckedFinding:
     path = code.diff.path_of(finding.path)
     if path in code.missing:
-        return CheckedFinding(finding=finding, reason="The file does not exist.")
+        # Models sometimes leave out the first folders of a path.
+        meant = [file.path for file in code.diff.files if file.path.endswith(f"/{path}")]
+        if len(meant) != 1:
+            return CheckedFinding(finding=finding, reason="The file does not exist.")
+        path = meant[0]
     finding = finding.model_copy(update={"path": path})
     if finding.code:
         finding = repaired(finding, code.lines(finding), code.changed(finding))

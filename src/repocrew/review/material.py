@@ -11,10 +11,9 @@ from repocrew.review import usages
 from repocrew.review.diff import fork_point, pull_diff, pull_head, skipped_in
 from repocrew.review.widening import widen
 from repocrew.syntax.parsing import outline_of
-from repocrew.text.offload import offloaded
 from repocrew.workspace import comparing
 from repocrew.workspace.errors import WorkspaceError
-from repocrew.workspace.patches import ChangedFile, reading_rank, whole_file
+from repocrew.workspace.patches import ChangedFile, Line, reading_rank, whole_file
 from repocrew.workspace.pull_diff import LEGEND, DiffPage, PullDiff, shown_size
 from repocrew.workspace.symbols import occurrences
 
@@ -22,6 +21,8 @@ MAX_WIDENED_FILES = 300
 MAX_PATCHES_FROM_GIT = 200
 PARSE_SECONDS = 20
 SEARCH_SECONDS = 3
+# Such a file is widened in about the time that a change of thread takes.
+SMALL_FILE_BYTES = 10_000
 
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|ico|pdf|woff2?|ttf|mp[34]|zip|gz|jar)$", re.IGNORECASE)
 
@@ -107,8 +108,13 @@ async def _add_context(ctx: SessionContext, material: ReviewMaterial) -> None:
 async def _widen(material: ReviewMaterial, file: ChangedFile, source: str) -> list[str]:
     """Returns the symbols that the file's change edits or removes."""
     patch, outline = file.patch or "", await outline_of(file.path, source)
-    lines = await offloaded(lambda: whole_file(patch, source, "RIGHT"), patch, source)
-    widened = await offloaded(lambda: widen(lines, outline), patch, source)
+
+    def work() -> tuple[list[Line], str]:
+        lines = whole_file(patch, source, "RIGHT")
+        return lines, widen(lines, outline)
+
+    is_small = len(patch) + len(source) < SMALL_FILE_BYTES
+    lines, widened = work() if is_small else await asyncio.to_thread(work)
     material.widened[file.path] = replace(file, patch=widened)
     if outline is None or reading_rank(file.path):
         return []

@@ -52,6 +52,7 @@ def _hunk(lines: Sequence[Line], outline: Outline | None) -> str:
     old, new = [line.old for line in lines if line.old], [line.new for line in lines if line.new]
     header = f"@@ -{min(old, default=0)},{len(old)} +{min(new, default=0)},{len(new)} @@"
     # As in git's own hunks, the header names what the lines are inside of.
-    around = outline.around(new[0]) if outline and new else []
+    first_change = next(changed_lines(lines), 0)
+    around = outline.around(first_change) if outline and new else []
     inside = ".".join(each.name for each in around if each.name and each.start < new[0])
     return "\n".join([f"{header} {inside}".rstrip(), *(line.text for line in lines)])

@@ -78,7 +78,9 @@ class ReviewPasses:
             return []
         while True:
             if not self.plans or self.plans[-1].window != self._journal.transcript.window:
-                await self._journal.record(await self.new_plan())
+                if not ((plan := await self.new_plan()).passes or self.plans):
+                    return []  # Only files without a patch are unread.
+                await self._journal.record(plan)
             plan = self.plans[-1]
             await side_by_side(self._run_pass(plan, each) for each in plan.passes)
             self._mark_read(plan)

@@ -75,6 +75,8 @@ class ReviewPrompts:
     # The bytes of diff that one prompt holds, and those of all else in a request.
     room: int
     overhead: int
+    # The scoped rules and the lessons for all files together.
+    guidance: str
 
     @classmethod
     async def prepare(
@@ -92,20 +94,16 @@ class ReviewPrompts:
             learn_from_earlier_reviews(ctx),
         )
         checked = NOT_CHECKED if ctx.agent.review.effort == "quick" else WILL_BE_CHECKED
-        frame = replace(
-            frame, system=joined(frame.system, checked), item=joined(frame.item, issues)
-        )
-        most_guidance = await _path_guidance(ctx, list(material.files), limits)
+        frame = replace(frame, item=joined(frame.item, issues), task=joined(checked, frame.task))
+        guidance = await _path_guidance(ctx, list(material.files), limits)
         declarations = [tool.declaration for tool in tools.values()]
-        others = estimate_tokens(
-            [frame.system, frame.item, frame.task, most_guidance, declarations]
-        )
+        others = estimate_tokens([frame.system, frame.item, frame.task, guidance, declarations])
         others = others * BYTES_PER_TOKEN + 2 * limits.file_list
         left = max(int(limits.request * FIRST_PROMPT_SHARE) - others, limits.request // 6)
         room = min(room_for_diff(ctx, window), left)
         # Models find less in a long prompt, so a large window gets no larger bundles.
         room = room if ctx.agent.review.effort == "quick" else min(room, DIFF_BYTES)
-        return cls(ctx, frame, material, limits, room, others)
+        return cls(ctx, frame, material, limits, room, others, guidance)
 
     async def for_whole_change(self, *, passes_follow: bool) -> Prompt:
         """As much of the diff as fits. It also notes which files that leaves unread."""
@@ -137,7 +135,7 @@ class ReviewPrompts:
             f"{f.path} ({f.status})" for p, f in self.material.files.items() if p not in files
         ]
         if others or review_pass.pages > 1:
-            parts.append("Other passes review the rest of the change. Review only what is shown.")
+            parts.append("Other passes review the rest, so report only on the diff that is shown.")
         if others:
             parts.append(self._list("other changed files", others))
         if concern := review_pass.concern:
@@ -155,7 +153,9 @@ class ReviewPrompts:
         return await self._prompt([], parts)
 
     async def _prompt(self, paths: Sequence[str], parts: Sequence[str]) -> Prompt:
-        return self.frame.around(joined(*parts), await _path_guidance(self.ctx, paths, self.limits))
+        is_all = len(paths) == len(self.material.files)
+        guidance = self.guidance if is_all else await _path_guidance(self.ctx, paths, self.limits)
+        return self.frame.around(joined(*parts), guidance)
 
     def _usages(self, paths: Collection[str]) -> str:
         lines = [line for path in paths for line in self.material.usages.get(path, ())]

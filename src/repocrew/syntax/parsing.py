@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import logging
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +13,11 @@ from typing import Any, Literal, NamedTuple
 
 from repocrew.syntax.languages import grammar_of, strict_parser_of
 
+log = logging.getLogger(__name__)
+
 MAX_SOURCE_BYTES = 1 << 20
+
+_INTERPRETER_SETTINGS = {"LD_LIBRARY_PATH", "PYTHONHOME"}
 
 
 class Definition(NamedTuple):
@@ -50,7 +56,8 @@ class _ParserProcess:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 # It needs none of the server's secrets, and ends when its input does.
-                env={"PYTHONPATH": ":".join(filter(None, sys.path))},
+                env={name: os.environ[name] for name in _INTERPRETER_SETTINGS & os.environ.keys()}
+                | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                 text=True,
             )
         process = self._process
@@ -59,6 +66,7 @@ class _ParserProcess:
             print(json.dumps(request), file=process.stdin, flush=True)
         if not (line := process.stdout.readline()).endswith("\n"):
             process.communicate()
+            log.warning("The parser gave up on a file, with exit code %s", process.returncode)
             return None
         return json.loads(line)
 

@@ -1,23 +1,25 @@
 """The files at a pull request's head, read in batches."""
 
 import hashlib
-from collections.abc import AsyncIterator, Collection, Mapping
+import re
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager
 
 from repocrew.syntax.parsing import MAX_SOURCE_BYTES
 from repocrew.text.offload import offloaded
 from repocrew.workspace.display import is_binary
-from repocrew.workspace.edits import FOLDER, SUBMODULE
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.objects import Objects
 from repocrew.workspace.patches import ChangedFile, patched
-from repocrew.workspace.paths import clean_file
+from repocrew.workspace.paths import clean_file, parents
 from repocrew.workspace.pull_diff import PullDiff
-from repocrew.workspace.tree import Entry, Tree, contents
+from repocrew.workspace.tree import Tree
 
 MAX_BATCH_BYTES = 16 << 20
 # Keeps git's command line within the system's limit.
 PATHS_PER_CALL = 500
+
+_OBJECT = re.compile(rb"[0-9a-f]{40} (\w+) (\d+)")
 
 
 class PullHead:
@@ -41,19 +43,25 @@ class PullHead:
 
     async def existing(self, paths: Collection[str]) -> set[str]:
         """Those of these unchanged paths that are files or folders."""
-        return set(await self._entries(paths))
+        valid, found = list(filter(_is_plain_path, paths)), set[str]()
+        for start in range(0, len(valid), PATHS_PER_CALL):
+            async with self.tree() as tree:
+                entries = await tree.entries(*valid[start : start + PATHS_PER_CALL])
+            found.update(entry.path for entry in entries)
+        # git lists a folder's files in its place if one of them is asked for too.
+        return {each for path in found for each in (path, *parents(path))}
 
     async def sources(self, paths: Collection[str]) -> dict[str, str]:
         """The text of each file that has one, and is not too large."""
         if missing := [path for path in paths if path not in self._sources]:
-            blobs = await self._blobs(missing) if self._commit != self._head else None
+            blobs = await self._rebuild(missing) if self._commit != self._head else None
             if blobs is None:
                 self._commit = self._head
                 blobs = await self._read(missing)
             self._sources |= {path: _text(blobs.get(path)) for path in missing}
         return {path: text for path in paths if (text := self._sources[path]) is not None}
 
-    async def _blobs(self, paths: Collection[str]) -> dict[str, bytes] | None:
+    async def _rebuild(self, paths: Collection[str]) -> dict[str, bytes] | None:
         """The files, rebuilt from the merge base. None if a patch is missing or inexact."""
         changed = {file.path: file for file in self._diff.files if file.path in paths}
         files = [file for file in changed.values() if file.status != "removed"]
@@ -66,25 +74,40 @@ class PullHead:
         return kept | rebuilt if len(rebuilt) == len(files) else None
 
     async def _read(self, paths: Collection[str]) -> dict[str, bytes]:
-        entries, room, shas = await self._entries(paths), MAX_BATCH_BYTES, {}
-        for entry in filter(None, map(entries.get, paths)):
-            if entry.mode not in (FOLDER, SUBMODULE) and entry.size <= min(room, MAX_SOURCE_BYTES):
-                shas[entry.path], room = entry.sha, room - entry.size
-        async with self.tree() as tree:
-            blobs = await contents(tree.git, list(shas.values())) if shas else {}
-        return {path: blobs[sha] for path, sha in shas.items()}
+        """One git process reads them all. Those past the limit of a batch are left out."""
+        if not (paths := list(filter(_is_plain_path, paths))):
+            return {}
+        names, output = "".join(f"{self._commit}:{path}\n" for path in paths).encode(), bytearray()
+        async with (
+            self.tree() as tree,
+            tree.git.stream("cat-file", "--batch", stdin=names) as chunks,
+        ):
+            async for chunk in chunks:
+                output += chunk
+                if len(output) > MAX_BATCH_BYTES:
+                    break
+        blobs = zip(paths, _blobs_in(bytes(output)), strict=False)
+        return {path: blob for path, blob in blobs if blob is not None}
 
-    async def _entries(self, paths: Collection[str]) -> dict[str, Entry]:
-        valid, found = list(filter(_is_plain_path, paths)), []
-        for start in range(0, len(valid), PATHS_PER_CALL):
-            async with self.tree() as tree:
-                found += await tree.entries(*valid[start : start + PATHS_PER_CALL])
-        return {entry.path: entry for entry in found}
+
+def _blobs_in(output: bytes) -> Iterator[bytes | None]:
+    """None for a path that is missing, is no file, or is too large."""
+    position = 0
+    while (end := output.find(b"\n", position)) >= 0:
+        header, position = _OBJECT.fullmatch(output, position, end), end + 1
+        size = int(header[2]) if header else 0
+        is_usable = header and header[1] == b"blob" and size <= MAX_SOURCE_BYTES
+        yield (
+            output[position : position + size]
+            if is_usable and position + size < len(output)
+            else None
+        )
+        position += size + 1 if header else 0
 
 
 def _is_plain_path(path: str) -> bool:
     try:
-        return clean_file(path) == path
+        return clean_file(path) == path and "\n" not in path
     except WorkspaceError:
         return False
 

@@ -60,7 +60,8 @@ class Tree:
         """The entries of these paths; for one that ends in a slash, those inside it."""
         flags = "-zlr" if recursive else "-zl"
         listing = await self.git.run("ls-tree", flags, self.sha, "--", *paths)
-        return [_entry(record) for record in listing.split(b"\0")[:-1]]
+        entries = map(_entry, listing.split(b"\0")[:-1])
+        return await asyncio.to_thread(list, entries) if recursive else list(entries)
 
     @asynccontextmanager
     async def walk(self, folder: str, *, recursive: bool) -> AsyncIterator[AsyncIterator[Entry]]:

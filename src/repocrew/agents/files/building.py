@@ -20,7 +20,9 @@ from repocrew.agents.spelling import as_flag, fold, quoted, slug, suggestion
 from repocrew.agents.starts import FILTERS
 
 # Other tools give these keys other shapes, so a bad value is an error only in strict files.
-_LENIENT_KEYS = frozenset({"description", "color", "avatar", "metadata", "skills", "mcpServers"})
+_LENIENT_KEYS = frozenset(
+    {"description", "color", "avatar", "metadata", "skills", "mcpServers", "review"}
+)
 _MISPLACED_FILTERS = frozenset(map(fold, FILTERS))
 _ATTRIBUTES = {field.alias or name: name for name, field in AgentDefinition.model_fields.items()}
 _PLAIN_WORDS = {
