@@ -51,6 +51,12 @@ class ReviewComment(Comment):
     diff_hunk: Text = ""
     in_reply_to_id: int | None = None
     review_id: int | None = Field(None, validation_alias="pull_request_review_id")
+
+    @property
+    def thread_id(self) -> int:
+        """The id of the thread's first comment, which replies must name."""
+        return self.in_reply_to_id or self.id
+
     thumbs_down: int = Field(0, validation_alias=AliasPath("reactions", "-1"))
 
 

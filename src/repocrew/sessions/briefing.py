@@ -74,15 +74,13 @@ async def _discussion(ctx: SessionContext) -> list[str]:
 
 
 async def _review_comments(ctx: SessionContext, event: Event) -> list[str]:
-    """The thread in which the session was asked, and all of the review that asked."""
+    """The thread in which the session was asked, and each one that the asking review adds to."""
     post, number = event.post, event.number
     if post is None or number is None or not (post.review_id or post.thread_id):
         return []
-    related = [
-        each
-        for each in await ctx.repo.reviews.comments(number)
-        if each.review_id == post.review_id or post.thread_id == (each.in_reply_to_id or each.id)
-    ]
+    comments = await ctx.repo.reviews.comments(number)
+    threads = {each.thread_id for each in comments if each.review_id == post.review_id}
+    related = [each for each in comments if each.thread_id in {post.thread_id, *threads}]
     readable = await ctx.people.readable(await without_bookkeeping(ctx, related))
     shown = [await show_comment(each, with_hunk=True) for each in readable]
     if post.kind == "review_comment" and post.review_id and await ctx.people.trusts(event.actor):

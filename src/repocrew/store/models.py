@@ -143,7 +143,7 @@ class Progress(BaseModel):
         """Keep the work done so far, and reset what belonged to the previous instruction."""
         work = {"pull", "base", "branch", "cut_from", "commits", "needs_pull", "opened_pull"}
         work |= {"merging", "steered_by", "commands", "files_read", "unread_files", "rules_given"}
-        kept = self.model_dump(include=work)
+        kept = self.model_dump(include=work | {"threads_to_resolve", "handover"})
         return Progress(**kept, instruction=self.instruction + 1)
 
 

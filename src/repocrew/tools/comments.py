@@ -47,6 +47,15 @@ async def _report(ctx: SessionContext, body: str) -> str:
     return f"This is now in your report: {posted.url}"
 
 
+async def _thread_that_asked(ctx: SessionContext) -> int | None:
+    post = ctx.session.origin.event.post
+    if post is None or post.kind != "review" or post.body:
+        return post.thread_id if post else None
+    # GitHub wraps a lone reply in an empty review, whose delivery may be the one that came first.
+    comments = await ctx.repo.reviews.comments(ctx.item.number, post.review_id)
+    return comments[0].in_reply_to_id if len(comments) == 1 else None
+
+
 async def _preview_comment(ctx: SessionContext, body: str, number: int | None) -> str:
     if _is_report(ctx, number):
         return f"In its report issue:\n\n{body}"
@@ -64,8 +73,7 @@ async def post_comment(ctx: SessionContext, body: Prose, number: Number | None =
     write = await _comment(ctx, body, number)
     is_new = await _is_new(ctx, write)
     own_item = write.number == ctx.session.number
-    post = ctx.session.origin.event.post
-    thread_id = post.thread_id if post and own_item else None
+    thread_id = await _thread_that_asked(ctx) if own_item else None
     text = signed(ctx, await sanitize(ctx, body, write.number))
     posted = await ctx.outbox.comment(write, text, thread_id)
     if own_item:
