@@ -114,7 +114,7 @@ async def test_settings_only_tighten_and_a_pause_outlasts_saving_them(site, main
     async def own_values():
         return (await api(site, "GET", f"/settings?scope={scope}"))["spec"]
 
-    refused = await maintainer.post("/settings", scope=scope, max_turns="41", banned_users="a")
+    refused = await maintainer.post("/settings", scope=scope, max_turns="101", banned_users="a")
     assert (refused.status, await own_values()) == (422, {})
     assert "may only tighten" in refused.text
 
