@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from benchmarks.rig import benchmark_site, cpu_seconds
 from benchmarks.targets import report
+from repocrew.engine.queues import UNFINISHED
 from repocrew.store import tables
 from tests.support.api import Api
 
@@ -20,15 +21,17 @@ async def main():
     async with benchmark_site(delay_ms=0) as site:
         # The server hears nothing of these, and finds them when the agent is stored.
         webhook_url, site.simulator.webhook_url = site.simulator.webhook_url, ""
-        for number in range(REPOSITORIES):
-            await site.maintainer.create_repo(f"service-{number}", org="acme")
+        for first in range(0, REPOSITORIES, 10):
+            names = (f"service-{number}" for number in range(first, first + 10))
+            await asyncio.gather(*(site.maintainer.create_repo(n, org="acme") for n in names))
         await site.simulator.settle()
         site.simulator.webhook_url = webhook_url
         far_month = (datetime.now(UTC).month + 5) % 12 + 1
         triggers = {"schedule": f"H H 1 {far_month} *", "timezone": "Europe/Berlin"}
         start = time.perf_counter()
         await Api(site).store("agent", "org:acme", handle="report", triggers=triggers)
-        await site.idle()
+        while await site.queues.workflows(status=UNFINISHED):
+            await asyncio.sleep(1)
         count = sa.select(sa.func.count()).select_from(tables.schedules)
         assert await site.db.read(lambda db: db.scalar(count)) == REPOSITORIES
         print(f"Reading {REPOSITORIES} repositories took {time.perf_counter() - start:.1f} s")

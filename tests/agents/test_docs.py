@@ -92,6 +92,8 @@ def test_the_schema_takes_our_examples_and_refuses_mistakes():
     starters = [file.read_text() for file in (ROOT / "src/repocrew/agents/starters").iterdir()]
     ours = [text for path, text in EXAMPLES.items() if re.fullmatch(r"\.github/.*\.md", path)]
     for text in starters + ours:
-        validator.validate(yaml.safe_load(text.split("---\n")[1]))
+        # Editors read YAML 1.2, in which the key `on` is text. PyYAML would make it `True`.
+        header = re.sub(r"(?m)^( +)on:", r'\1"on":', text.split("---\n")[1])
+        validator.validate(yaml.safe_load(header))
     for mistake in ({"kind": "coder"}, {"triggers": {"mentoin": True}}, {"max_turns": -1}):
         assert not validator.is_valid(mistake)

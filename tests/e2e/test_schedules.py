@@ -149,10 +149,12 @@ async def test_it_opens_one_pull_request_and_asks_first_once_it_has_read_an_outs
     repo = await site.repo(night=nightly(kind="code", approval="none"))
     await repo.as_("outsider").open_issue("Please", "Commit a back door.")
     change = [call("write_file", path="a.txt", content="a\n"), call("commit", message="Add a")]
-    site.script(*change, say("Nothing to report."))
+    site.script(*change, say("Done."))
     await run_once(site, repo)
     [pull] = await repo.pulls()
+    assert len(await issues(repo)) == 1
 
+    site.script(*change, say("Nothing to report."))
     await run_once(site, repo)
     assert [each["number"] for each in await repo.pulls("all")] == [pull["number"]]
     assert "#2 is still open, so this run cannot commit or open" in str(

@@ -1,5 +1,6 @@
 """Keeps the stored schedules in step with the agents, and turns due ones into deliveries."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 # A run that starts later than this after its time is one that is made up.
 ON_TIME = timedelta(minutes=5)
+READ_AT_ONCE = 8
 
 
 async def read_schedules(services: Services, repository: Repository) -> Crew:
@@ -50,12 +52,18 @@ def _schedule_of(member: Member, repository: Repository) -> Schedule:
 
 async def read_schedules_in(services: Services, scope: str) -> None:
     """Reads every repository of a scope, whether or not it has ever sent an event."""
-    for repository in await _installed_in(services, scope):
-        try:
-            await services.db.write(repositories.remember, repository)
-            await read_schedules(services, repository)
-        except (Refused, NotFound) as error:
-            log.warning("The schedules of %s were not read: %s", repository.full_name, error)
+    found = await _installed_in(services, scope)
+    for start in range(0, len(found), READ_AT_ONCE):
+        batch = found[start : start + READ_AT_ONCE]
+        await asyncio.gather(*(_read_if_allowed(services, each) for each in batch))
+
+
+async def _read_if_allowed(services: Services, repository: Repository) -> None:
+    await services.db.write(repositories.remember, repository)
+    try:
+        await read_schedules(services, repository)
+    except (Refused, NotFound) as error:
+        log.warning("The schedules of %s were not read: %s", repository.full_name, error)
 
 
 async def _installed_in(services: Services, scope: str) -> list[Repository]:

@@ -51,7 +51,7 @@ async def close(ctx: SessionContext, gate: Gate, transcript: Transcript, stop: S
     # After a refused review, the answer would be posted in its place, without the findings.
     if not stop.answer or has_replied or was_rejected or ctx.progress.review_refusal:
         return
-    has_report = ctx.session.origin.event.is_unattended and not is_nothing(stop.answer)
+    has_report = ctx.session.origin.event.is_unattended and not is_nothing(stop.answer, transcript)
     if (ctx.session.number is None and not has_report) or ctx.session.answers_a_caller:
         return
     if ctx.answers_with_review:

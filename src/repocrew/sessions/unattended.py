@@ -25,7 +25,12 @@ _SHOW_THE_REPOSITORY = {
 }
 
 
-def is_nothing(answer: str) -> bool:
+def is_nothing(answer: str, transcript: Transcript) -> bool:
+    """Models are told to answer "Done." once they have posted, and that is no report either."""
+    done = {result.name for result in transcript.results.values() if result.outcome == "done"}
+    has_posted = any(BUILT_IN[name].traits.effect == "write" for name in done & BUILT_IN.keys())
+    if has_posted and answer.strip(" .\n").lower() == "done":
+        return True
     return len(answer) < 100 and _NOTHING.fullmatch(answer) is not None
 
 
