@@ -14,7 +14,7 @@ DIALECTS = {
         "description: Use this agent when: tests are missing. <example>user: cover it</example>\n"
         "tools: Read, Grep, Edit, TodoWrite, Bash(git diff:*)\nmodel: sonnet\ncolor: green\n---\n\n"
         "You write focused unit tests.\n",
-        READING | EDITS,
+        READING - {"find_definition", "find_references"} | EDITS,
     ),
     ".github/agents/planner.agent.md": (
         "---\ndescription: 'Plans a feature without changing code.'\n"
@@ -44,7 +44,8 @@ DIALECTS = {
     ".ai/agents/auditor/AGENT.md": (
         "---\nname: auditor\ndescription: Audits dependencies.\ndisallowedTools: [Bash, Write]\n"
         "---\nList outdated packages.\n",
-        READING | {"post_comment", "request_review", "update_issue", "create_issue"},
+        READING
+        | {"post_comment", "reply_to_thread", "request_review", "update_issue", "create_issue"},
     ),
     ".distroface/agents/sorter.md": (
         "---\nname: Sorter\nkind: triage\napproval: none\n---\nSort the issue.\n",

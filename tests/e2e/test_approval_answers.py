@@ -157,7 +157,8 @@ async def test_buttons_answer_only_their_own_request(site):
     await press((await repo.check_runs(head))[-1], "reject")
 
     runs = [(run["name"], run["conclusion"]) for run in await repo.check_runs(head)]
-    assert runs == [("coder", "action_required")] * 2 + [("coder", "success")]
+    # The rejected edit is still pending, so the session is incomplete.
+    assert runs == [("coder", "action_required")] * 2 + [("coder", "neutral")]
     files = await (await Clone.of(site, repo)).files("change")
     assert files["calc.py"][1] == CALC.encode()
     assert "notes.txt" not in files

@@ -87,7 +87,7 @@ async def test_every_tool_that_reads(site):
         assert result.startswith("<untrusted-data ")
         assert [each for each in fragments if each not in result] == [], result
     assert "hidden order" not in site.model.requests[-1].text
-    assert "log 99\n" not in results(site)[-1]
+    assert "\n1\tlog 0\n" in results(site)[-1]
 
 
 async def test_a_bad_call_gets_an_error_that_the_model_can_act_on(site):

@@ -101,8 +101,9 @@ async def test_changes_become_edits_with_only_line_endings_converted(folder_of):
         folder,
         r"""cat lf wide > copy; printf '\xff\r\n' >> lf; chmod +x tool; rm gone; touch same
         ln -s /tmp link; ln copy ./-; echo > junk.log; printf 2 > kept.log; printf x > $'a\n\\t b'
-        rm -r was-*; mkdir was-file; touch was-file/a was-folder; git init -q nested""",
+        rm -r was-*; mkdir was-file; touch was-file/a was-folder""",
     )
+    await folder.run("git init -q nested", 60)
     assert folder.workspace.edits == {
         **dict.fromkeys(["copy", "-"], Edit(b"$Id$\nw\n")),
         **dict.fromkeys(["gone", "was-file", "was-folder/a"], Edit(None)),
@@ -113,7 +114,7 @@ async def test_changes_become_edits_with_only_line_endings_converted(folder_of):
         "kept.log": Edit(b"2"),
         "a\n\\t b": Edit(b"x"),
     }
-    assert (await folder.run("test -e junk.log", 60)).text == "Exit code 0."
+    assert (await folder.run("test -e junk.log", 60)).outcome.ok
 
 
 async def test_each_command_sees_the_edits_since_the_last(folder_of, stores):

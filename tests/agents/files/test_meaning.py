@@ -1,6 +1,6 @@
 import pytest
 
-from repocrew.agents.toolset import ALIASES, BRANCH_CHANGING, KIND_DEFAULTS, READING
+from repocrew.agents.toolset import ALIASES, BRANCH_CHANGING, EDITING, KIND_DEFAULTS, READING
 
 CODE = KIND_DEFAULTS["code"]
 SEARCH = {"search_code", "list_files"}
@@ -43,7 +43,7 @@ DB = "\nmcp-servers: {db: {type: local, command: db}}"
         ("tools: db/a, db/b\nmcpServers: {db: {command: db, tools: [b, c]}}", {"mcp__db__b"}),
         ("tools: db/a, db/b\ndisallowedTools: db/A" + DB, {"mcp__db__b"}),
         ("hooks: []", CODE),
-        ("on: [pull.opened]", CODE - {"commit", "open_pull_request"}),
+        ("on: [pull.opened]", CODE - BRANCH_CHANGING | EDITING),
         ("on: [pull.opened]\npermissions: {contents: write}", CODE),
     ],
 )
