@@ -1,4 +1,4 @@
-"""Which model endpoint an agent talks to."""
+"""Chooses an agent's connector, from the stored ones and the one in the environment."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -21,15 +21,17 @@ NO_MODEL = "No model is configured: set OPENAI_BASE_URL or ANTHROPIC_API_KEY, an
 
 @dataclass(frozen=True)
 class Choice:
+    """A connector, and how its endpoint may be reached."""
+
     connector: Connector
     allow_private: bool
-    # The agent named a connector that is not there, so its model is only a hint.
+    # The agent's `provider` was not found. This connector may not know the agent's model.
     fell_back: bool = False
     use_proxy: bool = False
 
 
 def visible_connectors(db: sa.Connection, scopes: Sequence[str], policy: Policy) -> list[Record]:
-    """Nearest first."""
+    """The repository's connectors come first, then the organisation's, then the system's."""
     return connectors_among(records_at(db, scopes, "connector"), policy)
 
 
@@ -43,7 +45,10 @@ def may_reach_private(connector: Record, policy: Policy) -> bool:
 
 
 def uses_proxy(connector: Record | None, settings: Settings) -> bool:
-    """Only the operator's connectors may: None is the one from the environment."""
+    """Only the operator's own connectors use the proxy, where the address guard cannot see.
+
+    Pass None for the connector from the environment.
+    """
     return settings.model_proxy and (connector is None or connector.level == "system")
 
 
@@ -56,6 +61,7 @@ class Connectors:
         self.from_environment = environment_connector(settings)
 
     def open(self, record: Record) -> Connector:
+        """Decrypts a stored connector, and adds its secrets to the redactor."""
         secrets = self._vault.open(record.sealed) if record.sealed else {}
         connector = Connector.model_validate(record.spec | secrets)
         for secret in connector.secrets():
@@ -63,12 +69,15 @@ class Connectors:
         return connector
 
     def hide(self, records: Iterable[Record]) -> None:
-        """Has the values of connectors and secrets redacted, whichever node stored them."""
+        """Adds stored secrets and connectors' keys to the redactor.
+
+        Another node may have stored them, so this node may not have seen them yet.
+        """
         for record in records:
             if not record.sealed or self._hidden.get(record.sealed):
                 continue
             self._hidden[record.sealed] = True
-            # A value that cannot be opened cannot leak, and fails only the session that needs it.
+            # A value that cannot be decrypted cannot leak. Only a session that needs it fails.
             with suppress(SettingsError):
                 if record.kind == "connector":
                     self.open(record)
@@ -106,7 +115,10 @@ class Connectors:
         return f"The connector `{record.name}` allows only these models: {', '.join(allowed)}."
 
     def _hide(self, record: Record, value: str) -> None:
-        """What a repository's admins chose must not blank out the text of other repositories."""
+        """Redacts a repository's secret only within that repository.
+
+        Otherwise its admins could store a common word, and have it redacted everywhere.
+        """
         redact = self._redact.within(record.scope) if record.level == "repo" else self._redact
         kind = (
             "the API key or a header of the connector"
@@ -118,13 +130,16 @@ class Connectors:
     def _record_for(
         self, agent: AgentDefinition, visible: Sequence[Record]
     ) -> tuple[Record | None, bool]:
-        """None stands for the connector from the environment."""
+        """The agent's connector, and whether its `provider` was not found.
+
+        The connector is None if it is the one from the environment.
+        """
         wanted = (agent.provider or "").lower()
         named: list[Record | None] = [r for r in visible if wanted in (r.id, r.name.lower())]
         if wanted == ENVIRONMENT and self.from_environment:
             named.append(None)
         if agent.locked:
-            # A repository may not put a connector of its own under the name that was chosen for it.
+            # A repository must not redirect a locked agent with a connector of the same name.
             named.sort(key=lambda record: record is not None and record.level == "repo")
         if named:
             return named[0], False

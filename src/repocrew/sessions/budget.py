@@ -18,7 +18,7 @@ PAUSED = "repocrew is paused here."
 
 @dataclass(frozen=True)
 class Allowance:
-    """What is left to a session, and to each that delegated to it. Infinite without a limit."""
+    """The least that a session or any of its callers may still spend. Infinite if unlimited."""
 
     tokens: float
     cents: float
@@ -29,7 +29,7 @@ def max_turns(session: Session, policy: Policy) -> int:
 
 
 def allowance(db: sa.Connection, environment: Policy, session: Session) -> Allowance:
-    """Raises if nothing is left."""
+    """Raises if a budget is spent, the repository is paused, or another run has the session."""
     lineage = [*(sessions.get(db, each) for each in session.origin.callers), session]
     spent = [sessions.spending(db, each.id) for each in lineage]
     if spent[-1].lease != session.lease:
@@ -60,7 +60,7 @@ def spent_daily_budget(db: sa.Connection, policies: dict[str, Policy]) -> str | 
     above = (0, 0.0)
     for scope, policy in policies.items():
         limits = (policy.tokens_per_day, policy.cost_cents_per_day)
-        # A scope cannot have spent more than the one around it, so an inherited limit holds.
+        # An inherited limit was checked for the enclosing scope, which spent at least as much.
         if limits != above:
             spent, level = usage.today(db, scope), scope.partition(":")[0]
             if 0 < policy.tokens_per_day <= budgeted_tokens(spent.tokens, spent.cached_tokens):

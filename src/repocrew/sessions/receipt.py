@@ -31,7 +31,7 @@ def is_incomplete(session: Session) -> bool:
 
 
 def headline(session: Session) -> str:
-    """Tells a clean end from an incomplete one from a failed one."""
+    """Says whether the session succeeded, left work undone, or failed."""
     if session.conclusion != "success":
         return _HEADLINES[session.conclusion or "failure"]
     found = session.progress.findings
