@@ -8,7 +8,16 @@ from pydantic import TypeAdapter
 
 from repocrew.llm.answer import Answer
 from repocrew.llm.errors import ContextTooLong, ModelError
-from repocrew.simulator.model import Call, EventStream, Raw, call, http_error, in_turns, say
+from repocrew.simulator.model import (
+    Call,
+    EventStream,
+    Raw,
+    call,
+    completion,
+    http_error,
+    in_turns,
+    say,
+)
 from repocrew.text.redaction import Redactor
 from tests.support.model_calls import PROMPT, PROTOCOLS, answered, delta, in_order
 
@@ -140,6 +149,17 @@ async def test_an_effort_becomes_the_thinking_that_the_model_takes(ask, endpoint
     assert budgeted["thinking"] == {"type": "enabled", "budget_tokens": 8192}
 
 
+async def test_a_refused_temperature_does_not_cost_other_agents_their_thinking(ask, endpoint):
+    reason = "`temperature` may only be set to 1 when thinking is enabled or in adaptive mode."
+    endpoint.respond = lambda r: http_error(400, reason) if "temperature" in r.body else say("Hi")
+    await ask(connector={"protocol": "anthropic"}, temperature=0)
+    await ask(connector={"protocol": "anthropic"}, reasoning_effort="high")
+    assert (len(endpoint.requests), endpoint.requests[-1].body["thinking"]) == (
+        3,
+        {"type": "adaptive"},
+    )
+
+
 async def test_a_model_that_needs_responses_gets_it_unless_chat_was_chosen(ask, endpoint):
     endpoint.respond = lambda r: (
         http_error(400, NEEDS_RESPONSES) if r.protocol == "chat" else say("Hi")
@@ -250,6 +270,33 @@ async def test_a_call_that_anthropic_cut_off_is_not_run(ask, endpoint):
     assert answer.cut_short and "cut off" in answer.calls[0].problem
 
 
+async def test_a_call_that_anthropic_says_to_discard_is_not_run(ask, endpoint):
+    use = {"type": "tool_use", "id": "a", "name": "read_file", "input": {"path": "a"}}
+    endpoint.respond = lambda _: Raw({"content": [use], "stop_reason": "schema_enforcement_failed"})
+    answer = await ask(connector={"protocol": "anthropic"})
+    assert answer.problem and not answer.calls
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_a_refusal_to_answer_is_no_complete_answer(ask, endpoint, protocol):
+    refusal = {"type": "refusal", "refusal": "No."}
+    endpoint.respond = lambda _: {
+        "chat": completion({"refusal": "No."}),
+        "responses": Raw({"output": [{"type": "message", "content": [refusal]}]}),
+        "anthropic": Raw({"content": [{"type": "text", "text": "No."}], "stop_reason": "refusal"}),
+    }[protocol]
+    answer = await ask(connector={"protocol": protocol})
+    assert (answer.text, answer.cut_short) == ("No.", True)
+
+
+async def test_reasoning_that_led_to_nothing_is_not_sent_back(ask, endpoint):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "e"}
+    endpoint.respond = in_order(Raw({"status": "incomplete", "output": [thought]}), say("Done."))
+    first = await ask(connector={"protocol": "responses"})
+    await ask([*PROMPT, *answered(first), *PROMPT], connector={"protocol": "responses"})
+    assert len(endpoint.requests) == 2
+
+
 async def test_the_timeout_is_for_silence_and_not_for_a_long_answer(ask, endpoint):
     words = [each for _ in range(6) for each in (delta(content="a"), asyncio.sleep(0.2))]
     stalled = EventStream([delta(content="b"), asyncio.Future()])
@@ -280,6 +327,7 @@ async def test_cancelling_hangs_up_on_the_endpoint(ask, endpoint):
         ("chat", delta(content="Half a")),
         ("chat", {"error": {"code": 502, "message": "Upstream"}}),
         ("responses", {"type": "error", "code": "server_error", "message": "Sorry"}),
+        ("responses", {"type": "error", "code": "rate_limit", "message": "Too many tokens."}),
         (
             "responses",
             {"type": "response.failed", "response": {"error": {"code": "rate_limit_exceeded"}}},
@@ -293,8 +341,20 @@ async def test_a_stream_that_fails_or_breaks_off_is_asked_again(ask, endpoint, p
     assert (await ask(connector={"protocol": protocol})).text == "Whole."
 
 
-async def test_an_overflow_inside_a_stream_is_left_to_the_caller(ask, endpoint):
-    error = {"code": "context_length_exceeded", "message": "Your input is too large."}
+async def test_an_error_late_in_a_stream_does_not_end_streaming(ask, endpoint):
+    broken = EventStream([*[delta(content="a")] * 3, {"error": {"message": "The stream closed."}}])
+    endpoint.respond = in_order(broken, say("Whole."))
+    assert ((await ask()).text, endpoint.requests[-1].body.get("stream")) == ("Whole.", True)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"code": "context_length_exceeded", "message": "Your input is too large."},
+        {"code": "rate_limit_exceeded", "message": "Request too large for m on tokens per min."},
+    ],
+)
+async def test_an_overflow_inside_a_stream_is_left_to_the_caller(ask, endpoint, error):
     endpoint.respond = lambda _: EventStream([{"type": "error", "error": error}])
     with pytest.raises(ContextTooLong):
         await ask(connector={"protocol": "responses"})

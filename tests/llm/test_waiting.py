@@ -89,6 +89,8 @@ async def test_only_one_call_at_a_time_tries_a_busy_model(endpoint):
             "ask a, free, a to b, ask b",
         ),
         ([BUSY, say("Done.")], "ask a, free, ask a"),
+        ([Raw({"choices": []}), say("Done.")], "ask a, free, ask a"),
+        ([Raw({"choices": [], "usage": {"prompt_tokens": 9}}), say("Done.")], "ask a, ask a"),
         ([EventStream([delta(content="Half")]), say("Done.")], "ask a, ask a"),
     ],
 )
@@ -99,14 +101,25 @@ async def test_the_next_model_is_asked_when_waiting_cannot_help(ask, endpoint, r
     assert ", ".join(listener.heard) == heard
 
 
-async def test_a_busy_model_gives_way_and_is_waited_for_if_the_next_fails(ask, endpoint):
+@pytest.mark.parametrize("failure", [UNKNOWN, BUSY])
+async def test_a_busy_model_gives_way_and_is_asked_again_if_the_next_fails(ask, endpoint, failure):
     def respond(request):
         asked = [each.body["model"] for each in endpoint.requests]
-        return UNKNOWN if asked[-1] == "b" else say("Done.") if "b" in asked else BUSY
+        return failure if asked[-1] == "b" else say("Done.") if "b" in asked else BUSY
 
     await ask()
     endpoint.respond = respond
     assert (await ask(model="a", fallbacks=["b"])).model == "a"
+
+
+@pytest.mark.parametrize("headers", [{}, {"Retry-After": "0.4"}])
+async def test_waiting_ends_when_every_model_stays_busy(ask, endpoint, headers):
+    await ask()
+    endpoint.respond = lambda _: http_error(429, "Later", headers=headers)
+    with pytest.raises(ModelBusy, match="Later"):
+        await ask(model="a", fallbacks=["b"])
+    assert {"a", "b"} < {each.body["model"] for each in endpoint.requests}
+    assert len(endpoint.requests) < 20
 
 
 async def test_an_endpoint_that_keeps_breaking_off_is_not_waited_for(ask, endpoint):

@@ -58,7 +58,7 @@ class Answer(BaseModel):
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     cost_cents: float | None = None
-    #: The endpoint stopped the answer, at its length limit or by a content filter.
+    #: The endpoint stopped the answer, at its length limit or by a content filter or refusal.
     cut_short: bool = False
     #: The endpoint read less than it was sent.
     prompt_was_cut: bool = False

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from repocrew.llm.messages import ChatMessage, Json, ToolDeclaration
 
+Ending = Literal["complete", "cut_short", "malformed_call"]
+
 
 @dataclass(frozen=True)
 class CompletionRequest:
@@ -37,7 +39,7 @@ class Completion:
     tool_calls: list[Json]
     #: Fields for the assistant message that must go back unchanged, such as signed reasoning.
     opaque: Json = field(default_factory=dict)
-    ending: Literal["complete", "cut_short", "malformed_call"] = "complete"
+    ending: Ending = "complete"
     #: A count is 0 if the endpoint did not report it.
     usage: TokenUsage = field(default_factory=TokenUsage)
 

@@ -28,7 +28,8 @@ _WINDOW = re.compile(
 # Not "exceeded your current quota", which Gemini also says of a limit that ends within a minute.
 _NO_CREDIT = re.compile(
     r"insufficient[_ ](?:quota|balance|credit|funds)|credit balance|exceeded_current_quota"
-    r"|billing_(?:error|hard_limit|not_active)|(?:out of|no|more) credits?\b",
+    r"|billing_(?:error|hard_limit|not_active)|(?:out of|no|more) credits?\b"
+    r"|credit_balance|(?:spend|usage)_limit_(?:reached|exceeded)|api usage limits",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(
@@ -40,7 +41,8 @@ _UNKNOWN_MODEL = re.compile(
 )
 _CANNOT_STREAM = re.compile(r"with stream\b|\bstream(?:ing)? (?:is )?not support", re.IGNORECASE)
 # An error inside a 200 has no status of its own, only a type.
-_TEMPORARY = re.compile(r"overloaded|rate.?limit|server.error|api_error|time.?out", re.IGNORECASE)
+_TEMPORARY = re.compile(r"overloaded|unavailable|server.error|api_error|time.?out", re.IGNORECASE)
+_RATE_LIMIT = re.compile(r"rate.?limit|too_many_requests", re.IGNORECASE)
 
 
 def failure(connector: Connector, status: int, body: Any, headers: Mapping[str, str]) -> ModelError:
@@ -55,14 +57,20 @@ def failure(connector: Connector, status: int, body: Any, headers: Mapping[str, 
     if 300 <= status < 400:
         return refused("Redirects are not followed: set base_url to the new address.", "base_url")
     if status == 402 or _NO_CREDIT.search(evidence):
-        return refused("Add credit to the account that the connector's api_key is for.", "api_key")
+        return refused(
+            "Add credit to the account of the connector's api_key, or raise its spending limit.",
+            "api_key",
+        )
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(reason)):
         return refused("Check the connector's api_key.", "api_key")
-    if status == 413 or (_OVER_RATE_LIMIT if status == 429 else _TOO_LONG).search(reason):
+    is_limited = status == 429 or (status == 200 and _RATE_LIMIT.search(evidence))
+    # An ordinary rate limit may also speak of too many tokens, but waiting mends that.
+    overflows = not is_limited and _TOO_LONG.search(reason)
+    if status == 413 or overflows or _OVER_RATE_LIMIT.search(reason):
         window = _WINDOW.search(reason)
         size = int((window[1] or window[2]).replace(",", "")) if window else None
         return ContextTooLong(message, size)
-    is_temporary = _TEMPORARY.search(evidence) if status == 200 else status in (408, 429)
+    is_temporary = is_limited or status == 408 or (status == 200 and _TEMPORARY.search(evidence))
     if (is_temporary or status >= 500) and status != 501 and not _CANNOT_STREAM.search(reason):
         return ModelBusy(message, _retry_after(headers))
     if status == 404 or _UNKNOWN_MODEL.search(reason):

@@ -13,7 +13,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from repocrew.llm import prices
 from repocrew.llm.answer import Answer, read_answer
 from repocrew.llm.backoff import SharedBackoff
-from repocrew.llm.completion import CompletionRequest
+from repocrew.llm.completion import CompletionRequest, reported
 from repocrew.llm.connector import Connector, ProtocolName
 from repocrew.llm.context import BYTES_PER_TOKEN
 from repocrew.llm.encoding import encode
@@ -158,10 +158,8 @@ class ModelCall:
 
     async def _send(self, protocol: ProtocolName, request: CompletionRequest) -> Answer:
         connector, model, wire = self.connector, request.model, FORMATS[protocol]
-        transport, url = (
-            await self.transport_for(protocol),
-            connector.completion_url(protocol, model),
-        )
+        transport = await self.transport_for(protocol)
+        url = connector.completion_url(protocol, model)
         with _reported_as(f"The messages are not well formed for the {protocol} protocol."):
             body = encode(wire.body(request))
         if self.state.limiter:
@@ -193,7 +191,9 @@ class ModelCall:
         )
         if has_another or (response and not response.keys() & {own, "id", "usage"}):
             return ModelError(self._wrong_protocol(protocol))
-        return ModelBusy(f"{self.connector.label} answered without a message.")
+        error = ModelBusy(f"{self.connector.label} answered without a message.")
+        error.billed = bool(reported(response, "usage.prompt_tokens", "usage.input_tokens"))
+        return error
 
     def _wrong_protocol(self, protocol: ProtocolName) -> str:
         return (

@@ -1,12 +1,13 @@
 """The entry point for every call to a model."""
 
 import asyncio
+import bisect
 import importlib
 import time
-from collections import deque
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Self
 
 from aiolimiter import AsyncLimiter
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from repocrew.llm.transport import Transport
 
 WAIT_SECONDS = 600
-# A busy model is waited for no longer than this while the agent names another to try.
+# How long a busy model is waited for at a time, if the agent names another to try.
 _WAIT_BEFORE_FALLBACK_SECONDS = 20
 _LIST_TIMEOUT_SECONDS = 10
 _LIST_LIFETIME_SECONDS = 600
@@ -85,29 +86,30 @@ class Models:
         observer = observer or CallObserver()
         transport_for = partial(self._transport, allow_private, use_proxy)
         deadline = time.monotonic() + self._wait_seconds
-        untried = deque([model, *fallbacks])
-        # Busy models that were given up early. One is waited for if all the others fail outright.
-        busy: list[str] = []
+        turn = min(_WAIT_BEFORE_FALLBACK_SECONDS, self._wait_seconds / 4)
+        # Each model with the time from which it is worth asking. Busy ones take turns.
+        queue = [(0.0, name) for name in (model, *fallbacks)]
         while True:
-            name = untried.popleft()
+            ready, name = queue.pop(0)
             request = CompletionRequest(
                 name, messages, tools, temperature, reasoning_effort, output_schema
             )
             state = self._model_state(connector, name)
             call = ModelCall(connector, request, state, transport_for, observer, ids_in_use)
-            short = min(_WAIT_BEFORE_FALLBACK_SECONDS, self._wait_seconds / 4)
+            end_of_turn = min(max(ready, time.monotonic()) + turn, deadline)
             try:
-                return await call.answer(time.monotonic() + short if untried else deadline)
+                return await call.answer(end_of_turn if queue else deadline)
             except ContextTooLong:
                 raise
             except ModelError as error:
-                if isinstance(error, ModelBusy):
-                    busy += [name] if untried else []
-                elif busy and not untried:
-                    untried.append(busy.pop(0))
-                if not untried:
+                if not queue:
                     raise
-                await observer.on_fallback(name, error, untried[0])
+                if isinstance(error, ModelBusy):
+                    ready = time.monotonic() + (error.retry_after or 0)
+                    if ready < deadline:
+                        bisect.insort(queue, (ready, name), key=itemgetter(0))
+                if (following := queue[0][1]) != name:
+                    await observer.on_fallback(name, error, following)
 
     async def resolve_chain(
         self,

@@ -30,7 +30,8 @@ _FEATURES: dict[ProtocolName, dict[str, re.Pattern[str]]] = {
     },
     "anthropic": {
         "cache_control": re.compile(r"cache_control"),
-        "adaptive_thinking": re.compile(r"adaptive"),
+        # A temperature is refused "in adaptive mode" by models that do think adaptively.
+        "adaptive_thinking": re.compile(r"adaptive(?! mode)"),
     },
 }
 _STREAM = re.compile(r"\bstream(?:ing)?\b")

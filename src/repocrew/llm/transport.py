@@ -11,7 +11,7 @@ import httpx2
 from repocrew import network
 from repocrew.llm.connector import Connector, ProtocolName
 from repocrew.llm.encoding import decode, well_formed
-from repocrew.llm.errors import ModelError, ModelUnavailable
+from repocrew.llm.errors import ModelError, ModelRefused, ModelUnavailable
 from repocrew.llm.failures import error_in, failure, without_secrets
 from repocrew.llm.http import ResponseTooLarge, connector_headers, http_client, is_event_stream
 from repocrew.llm.messages import Json
@@ -19,6 +19,8 @@ from repocrew.llm.protocols import FORMATS, StreamAssembler
 from repocrew.llm.sdks import VendorSdk
 
 _BROKEN_CONNECTION = (aiohttp.ClientError, OSError, httpx2.HTTPError, httpx2.InvalidURL)
+# A stream can open with this many events before the model has written anything.
+_ANNOUNCING_EVENTS = 2
 
 
 class Transport:
@@ -78,9 +80,11 @@ class Transport:
             # Half an event means a broken stream. After the end, it is a gateway's own `[DONE]`.
             if not received:
                 raise
+        if error and received <= _ANNOUNCING_EVENTS:
+            raise error
         if error:
-            # The first two events only announce the answer.
-            raise _billed(error) if received > 2 else error
+            # An endpoint that has begun to answer took the request, so another attempt may work.
+            raise _billed(ModelUnavailable(str(error)) if type(error) is ModelRefused else error)
         if received and not assembler.finished:
             raise _billed(ModelUnavailable(f"{connector.label} broke off its answer."))
         response: Json = well_formed(assembler.response())

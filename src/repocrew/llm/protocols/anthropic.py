@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from io import StringIO
 from typing import Any
 
-from repocrew.llm.completion import Completion, CompletionRequest, TokenUsage, reported
+from repocrew.llm.completion import Completion, CompletionRequest, Ending, TokenUsage, reported
 from repocrew.llm.messages import ChatMessage, Json
 from repocrew.llm.protocols.native import parts_of, portable_id, system_text
 
@@ -15,7 +15,12 @@ _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 # For models that cannot choose for themselves how long to think.
 _THINKING_BUDGETS = {"low": 2048, "medium": 8192, "high": 16_384}
 _SMALLEST_THINKING_BUDGET = 1024
-_CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal")
+_ENDINGS: dict[str | None, Ending] = {
+    "max_tokens": "cut_short",
+    "model_context_window_exceeded": "cut_short",
+    "refusal": "cut_short",
+    "schema_enforcement_failed": "malformed_call",
+}
 
 
 def body(request: CompletionRequest) -> Json:
@@ -99,7 +104,8 @@ def read(response: Json, model: str) -> Completion | None:
     blocks, reason = response.get("content") or [], response.get("stop_reason")
     if not (blocks or reason):
         return None
-    if reason in _CUT_SHORT and blocks and isinstance(blocks[-1].get("input"), dict):
+    ending = _ENDINGS.get(reason, "complete")
+    if ending == "cut_short" and blocks and isinstance(blocks[-1].get("input"), dict):
         blocks[-1]["input"] = None  # Without streaming, half a call looks like a whole one.
     calls = [
         {"id": b.get("id"), "function": {"name": b.get("name"), "arguments": b.get("input")}}
@@ -111,7 +117,7 @@ def read(response: Json, model: str) -> Completion | None:
         text="".join(block["text"] for block in blocks if block["type"] == "text"),
         tool_calls=calls,
         opaque={"native": {"protocol": "anthropic", "model": model, "parts": parts}},
-        ending="cut_short" if reason in _CUT_SHORT else "complete",
+        ending=ending,
         usage=_usage(response.get("usage")),
     )
 

@@ -73,6 +73,7 @@ def read(response: Json, model: str) -> Completion | None:
     if not (is_malformed or is_cut) and (message is None or reason.startswith("error")):
         return None
     message = message or {}
+    is_cut = is_cut or bool(message.get("refusal"))
     return Completion(
         text=_joined(message.get("content")) or _joined(message.get("refusal")),
         tool_calls=_tool_calls(message),

@@ -66,18 +66,21 @@ def read(response: Json, model: str) -> Completion | None:
     messages = [item for item in items if item["type"] == "message"]
     # Commentary says what the model is about to do, and is no part of a final answer.
     messages = [each for each in messages if each.get("phase") == "final_answer"] or messages
-    texts = ("".join(map(_text, each.get("content") or ())) for each in messages)
+    contents = [each.get("content") or () for each in messages]
+    is_cut = is_cut or any(part.get("refusal") for content in contents for part in content)
     calls = [
         {"id": item.get("call_id"), "function": {k: item.get(k) for k in ("name", "arguments")}}
         for item in items
         if item["type"] == "function_call"
     ]
     parts = [part for item in items if (part := _native_part(item))]
-    # An item's id is valid only beside the reasoning that led to it.
+    # Reasoning is valid only with the item that it led to, and that item's id only with it.
+    while parts and parts[-1]["type"] == "reasoning":
+        parts.pop()
     if not any(part["type"] == "reasoning" for part in parts):
         parts = [part | {"id": None} for part in parts]
     return Completion(
-        text="\n\n".join(texts),
+        text="\n\n".join("".join(map(_text, content)) for content in contents),
         tool_calls=calls,
         opaque={"native": {"protocol": "responses", "model": model, "parts": parts}},
         ending="cut_short" if is_cut else "complete",
