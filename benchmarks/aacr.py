@@ -94,7 +94,7 @@ async def function_spans(path, lines):
 
 
 def shown_lines(requests):
-    """For each file, the new lines that a pass was shown. Only the check's prompts are left out."""
+    """For each file, the new lines that a pass was shown."""
     shown = {}
     for request in requests:
         for part in request.prompt.split("\n=== ")[1:]:
@@ -121,9 +121,9 @@ def sloppy_findings(change, rng, tally):
     return findings, right
 
 
-def reworded(finding, rng):
-    """A quarter of the words go, and the two halves change places."""
-    words = [word for word in finding["body"].split() if rng.random() > 0.25]
+def reworded(finding):
+    """Every fourth word goes, and the two halves change places."""
+    words = [word for n, word in enumerate(finding["body"].split(), 1) if n % 4]
     half = len(words) // 2
     return finding | {"body": " ".join(["Put another way:", *words[half:], *words[:half]])}
 
@@ -159,7 +159,7 @@ async def measure(change, usual, small, tally, hits):
 
     rng = random.Random(change.sample["githubPrUrl"])
     findings, right = sloppy_findings(change, rng, tally)
-    extra = [PHANTOM, *(reworded(each, rng) for each in findings[:1])]
+    extra = [PHANTOM, *(reworded(each) for each in findings[:1])]
     requests, [result] = await review(usual, change, findings + extra)
     kept = {each["finding"]["body"] for each in result["kept"]}
     placed = {

@@ -7,7 +7,7 @@ import pytest
 
 from repocrew.simulator.model import call, http_error, say
 from repocrew.store import transcripts
-from tests.support.reviewing import calc, check_of, finding, open_change, review, reviewed, reviewer
+from tests.support.reviewing import check_of, finding, open_change, review, reviewed, reviewer
 from tests.support.site import Held, eventually
 
 # About 50 KB each, so two of them fill a bundle.
@@ -218,7 +218,7 @@ async def test_kills_during_a_bundle_and_during_the_check_still_give_one_review(
         return one_finding_a_file(request)
 
     site.script(reply, judge=[check])
-    repo, head = await open_change(site, LARGE | {"calc.py": calc(43)})
+    repo, head = await open_change(site, LARGE)
     await asyncio.wait_for(waiting.wait(), 60)
     await eventually(lambda: steps(site, repo, "result"), "the other bundle to be stored")
     await site.server.restart()
@@ -228,5 +228,5 @@ async def test_kills_during_a_bundle_and_during_the_check_still_give_one_review(
     await site.idle()
 
     assert sum("a/data.py" in shown(each) for each in site.model.requests) == 1
-    assert (len(await repo.reviews(1)), len(await repo.review_comments(1))) == (1, 4)
+    assert (len(await repo.reviews(1)), len(await repo.review_comments(1))) == (1, 3)
     assert (await check_of(repo, head))[0] == "success"

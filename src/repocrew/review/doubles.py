@@ -3,11 +3,16 @@
 import re
 from functools import lru_cache
 
+from rapidfuzz import fuzz
+from rapidfuzz.utils import default_process
+
 from repocrew.review.findings import REMEMBERED_CHARACTERS, Finding
 
 # Doubles have more than these shares of words in common: of the shorter one, and of the longer.
 # A long finding holds many words by chance, so a much shorter one must be nearly all in it.
 SHARES = ((0.5, 0.25), (0.8, 0))
+FEW_WORDS = 5
+SAME_TEXT = 80
 # Comparing only how words begin lets "divides" match "division".
 STEM_LENGTH = 4
 
@@ -31,8 +36,15 @@ def is_double(first: Finding, second: Finding) -> bool:
     these, those = _stems(first.body), _stems(second.body)
     shared = len(these & those)
     fewer, more = sorted((len(these), len(those)))
-    is_alike = shared >= 2 and any(shared > max(a * fewer, b * more) for a, b in SHARES)
-    return is_alike or first.body.casefold().split() == second.body.casefold().split()
+    if shared < 2:
+        return first.body.casefold().split() == second.body.casefold().split()
+    if any(shared > max(a * fewer, b * more) for a, b in SHARES):
+        return True
+    # A short finding has too few telling words to go by, so there all of its words count.
+    bodies = (first.body[:REMEMBERED_CHARACTERS], second.body[:REMEMBERED_CHARACTERS])
+    return (
+        fewer <= FEW_WORDS and fuzz.token_set_ratio(*bodies, processor=default_process) >= SAME_TEXT
+    )
 
 
 def merged(first: Finding, second: Finding) -> Finding:
