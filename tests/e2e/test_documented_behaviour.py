@@ -104,6 +104,19 @@ async def test_a_push_that_cannot_be_compared_gets_a_full_review(site, status):
     assert all(f"wrong({line})" in prompt for line in (20, 43, 55))
 
 
+async def test_a_change_that_is_too_large_to_compare_is_reviewed_and_checked(site):
+    site.script(review(), say("Done."))
+    repo = await site.repo({"calc.py": calc()}, reviewer=reviewer())
+    await site.maintainer.fault("GET", f"{repo.path}/compare/", 422, message="Too large", count=99)
+    head = await repo.push("change", {"calc.py": calc(20), ".github/agents/new.md": agent()})
+    await repo.open_pull("change")
+    await site.idle()
+    await site.maintainer.delete("/_sim/faults")
+
+    assert len(await repo.reviews(1)) == 1
+    assert [each["conclusion"] for each in await repo.check_runs(head)] == ["success"] * 2
+
+
 async def test_re_run_all_checks_starts_each_agent_once_more(site):
     site.script(review(), say("Done."))
     repo, head = await reviewed(site, first=reviewer(), second=reviewer())

@@ -34,7 +34,7 @@ async def base_of_change(ctx: SessionContext) -> str | None:
     else:
         return head
     assert head
-    return (await ctx.repo.git.compare(target, head)).merge_base
+    return await ctx.repo.git.merge_base(target, head)
 
 
 async def unused_branch_name(session: Session, repo: Repo) -> str:

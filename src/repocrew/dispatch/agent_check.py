@@ -59,8 +59,7 @@ async def _examine(ctx: EventContext, crew: Crew, pull: Pull) -> CheckReport | N
     readable = sum(path.lower().endswith((".md", ".mdc", ".toml")) for path in changed)
     if (changes.incomplete or readable > MAX_OUTSIDER_FILES) and not await ctx.by_writer():
         return TOO_MANY
-    base = changes.merge_base
-    base = base or (await ctx.repo.git.compare(pull.base_sha, pull.head_sha)).merge_base
+    base = changes.merge_base or await ctx.repo.git.merge_base(pull.base_sha, pull.head_sha)
 
     async def files_at(commit: str) -> AgentFiles:
         catalog, kinds = ctx.services.catalog, [False, True] if shared else [False]

@@ -1,5 +1,6 @@
 """Branches, commits, trees and blobs, through the API."""
 
+import asyncio
 import base64
 import re
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import AliasPath, BeforeValidator, Field
 
-from repocrew.github.client import given
+from repocrew.github.client import PAGE_SIZE, Query, given
 from repocrew.github.errors import BranchExists, NotFastForward, NotFound, Refused
 from repocrew.github.http import ApiRequest
 from repocrew.github.models import ApiModel, Text
@@ -17,6 +18,7 @@ from repocrew.github.urls import segment, segments
 
 SHA_MEDIA_TYPE = "application/vnd.github.sha"
 EMPTY_REPOSITORY = 409
+MOST_HISTORY_PAGES = 30
 
 Sha = Annotated[str, BeforeValidator(lambda link: link["sha"] if isinstance(link, dict) else link)]
 """GitHub links to an object as `{"sha": …, "url": …}`."""
@@ -70,6 +72,8 @@ class CommitSummary(ApiModel):
     sha: str
     message: str = Field(validation_alias=AliasPath("commit", "message"))
     author_name: Text = Field("", validation_alias=AliasPath("commit", "author", "name"))
+    author_login: str = Field("", validation_alias=AliasPath("author", "login"))
+    """Empty if the author's address belongs to no account."""
     date: datetime | None = Field(None, validation_alias=AliasPath("commit", "author", "date"))
 
 
@@ -97,6 +101,11 @@ class Comparison(ApiModel):
 
 class _Blob(ApiModel):
     content: str
+
+
+class _Ancestor(ApiModel):
+    sha: str
+    parents: tuple[Sha, ...]
 
 
 class _Created(ApiModel):
@@ -159,12 +168,42 @@ class GitData(Resource):
                 raise
             return None
 
+    async def merge_base(self, one: str, other: str) -> str:
+        """Raises `NotFound` if a commit is gone, or the two have no history in common."""
+        try:
+            return (await self.compare(one, other)).merge_base
+        except (NotFound, Refused) as error:
+            if error.status in (401, 403) or "No common ancestor" in error.message:
+                raise
+        return await self._merge_base_from_histories(one, other)
+
+    async def _merge_base_from_histories(self, one: str, other: str) -> str:
+        """GitHub refuses to compare a very large change, but still lists its commits."""
+        ours: list[_Ancestor] = []
+        theirs: set[str] = set()
+        for page in range(1, MOST_HISTORY_PAGES + 1):
+            pages = await asyncio.gather(self._history(one, page), self._history(other, page))
+            ours += pages[0]
+            theirs.update(each.sha for each in pages[1])
+            if common := [each for each in ours if each.sha in theirs]:
+                # The listing goes by date, so it can name a parent before its child.
+                older = {parent for each in common for parent in each.parents}
+                return next(each.sha for each in common if each.sha not in older)
+            if not any(pages):
+                raise NotFound(404, f"{one[:7]} and {other[:7]} have no history in common")
+        problem = f"their last {MOST_HISTORY_PAGES * PAGE_SIZE:,} commits have none in common"
+        raise Refused(422, f"GitHub cannot compare {one[:7]} with {other[:7]}, and {problem}")
+
+    async def _history(self, sha: str, page: int) -> list[_Ancestor]:
+        query: Query = {"sha": sha, "per_page": PAGE_SIZE, "page": page}
+        return await self._api.get("/commits", list[_Ancestor], query)
+
     async def is_ancestor(self, ancestor: str, descendant: str) -> bool:
-        """A commit is its own ancestor. A commit that GitHub lacks is no ancestor."""
+        """Takes full SHAs. A commit is its own ancestor, and one that GitHub lacks is nobody's."""
         if ancestor == descendant:
             return True
         try:
-            return (await self.compare(ancestor, descendant)).status in ("ahead", "identical")
+            return await self.merge_base(ancestor, descendant) == ancestor
         except NotFound:  # Also the answer for unrelated histories.
             return False
 

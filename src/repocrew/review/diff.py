@@ -64,7 +64,7 @@ def _changed_file(file: github.DiffEntry) -> ChangedFile:
 async def fork_point(ctx: SessionContext) -> str:
     if ctx.diff and ctx.diff.merge_base:
         return ctx.diff.merge_base
-    return (await ctx.repo.git.compare(ctx.pull.base_sha, ctx.pull.head_sha)).merge_base
+    return await ctx.repo.git.merge_base(ctx.pull.base_sha, ctx.pull.head_sha)
 
 
 async def _files_from_git(ctx: SessionContext) -> list[ChangedFile]:

@@ -203,7 +203,7 @@ async def _sides(
     if tip is None or base is None:
         raise WorkspaceError(f"The branch {base_branch if tip else branch} does not exist.")
     try:
-        ancestor = (await repo.git.compare(base, tip)).merge_base
+        ancestor = await repo.git.merge_base(base, tip)
     except NotFound:
         raise WorkspaceError(f"{branch} and {base_branch} have no history in common.") from None
     return None if ancestor == base else _Sides(tip, base_branch, PendingMerge(ancestor, base))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from repocrew.github import Refused, with_marker
+from repocrew.github import Refused, git, with_marker
 from tests.simulator.stage import Stage
 
 TOO_LARGE = "Server Error: Sorry, this diff is taking too long to generate."
@@ -96,6 +96,27 @@ async def test_the_files_are_listed_when_they_cannot_be_compared(repo, home, pul
     changes = await repo.pulls.changes(1, pull.base.sha, pull.head.sha, pull.changed_files)
     assert [each.filename for each in changes.files] == ["calc.py"]
     assert await repo.git.compare_if_possible(pull.base.sha, pull.head.sha) is None
+
+
+@pytest.mark.parametrize("status", [404, 422, 500])
+async def test_a_merge_base_is_found_without_a_comparison(repo, home, main, status, monkeypatch):
+    monkeypatch.setattr(git, "PAGE_SIZE", 2)
+    await home.push("side", {"side": "side"})
+    merged = await home.push("main", {"a": "1"})
+    side = (await home.post("/merges", base="side", head="main"))["sha"]
+    for text in "23":
+        tip = await home.push("main", {"a": text})
+    tree = (await repo.git.commit(main)).tree
+    unrelated = (await repo.git.create_commit("Root", tree, [])).sha
+    await home.person.fault("GET", f"{home.path}/compare/", status, message=TOO_LARGE, count=20)
+
+    assert await repo.git.merge_base(tip, side) == await repo.git.merge_base(side, tip) == merged
+    assert await repo.git.is_ancestor(main, side)
+    for stranger in (tip, unrelated, "1" * 40):
+        assert not await repo.git.is_ancestor(stranger, side)
+    monkeypatch.setattr(git, "MOST_HISTORY_PAGES", 1)
+    with pytest.raises(Refused, match="last 2 commits"):
+        await repo.git.is_ancestor(main, tip)
 
 
 @pytest.mark.parametrize(
