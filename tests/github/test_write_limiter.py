@@ -65,6 +65,33 @@ async def test_no_window_holds_more_than_the_limit(installation):
     assert 480 < len(site.sent) <= 500
 
 
+@pytest.mark.parametrize("per_minute", [1, 2, 7, 200])
+async def test_an_operators_limit_is_reached_and_never_passed(installation, per_minute):
+    site = installation(per_minute)
+    for repository in range(6):
+        await site.queue(repository, per_minute * 2)
+    for _ in range(12):
+        await site.advance(25)
+    assert 0.9 * per_minute <= site.most_within(60) <= per_minute
+    assert len(site.sent) >= 4.5 * per_minute
+
+
+async def test_a_limit_of_0_holds_back_nothing(installation):
+    site = installation(0, nodes=3)
+    await site.queue(BUSY, 1000)
+    with courtesy():
+        await site.queue(BUSY, 1000)
+    assert site.most_within(1) == 2000
+
+
+async def test_courtesies_do_not_queue_behind_results(installation):
+    site = installation()
+    await site.queue(BUSY, 65)
+    site.now += 60
+    with courtesy(), pytest.raises(Refused, match="Skipped"):
+        await site.write(BUSY)
+
+
 async def test_a_quiet_repository_writes_at_once_beside_a_busy_one(installation):
     site = installation()
     await site.queue(BUSY, 600)

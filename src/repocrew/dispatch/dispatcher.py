@@ -104,6 +104,9 @@ class Dispatcher:
     async def _handle_if_allowed(self, ctx: EventContext) -> str:
         event = ctx.event
         policy = await self._services.catalog.policy(event.repository)
+        # Replies and reactions must keep to a stored limit too, before any session has read it.
+        limits = self._services.github.write_limits.by_installation
+        limits[event.repository.installation_id] = policy.github_writes_per_minute
         if reason := _reason_to_skip(event, policy):
             return f"Skipped: {reason}."
         if not policy.enabled:

@@ -97,7 +97,8 @@ class WriteLimiter:
             yield
             return
         queue = self._queues.setdefault(repository, asyncio.Lock())
-        if _is_courtesy.get() and not self._has_room(repository, optional=True):
+        # A courtesy never queues: by its turn, the room that it saw would be gone.
+        if _is_courtesy.get() and (queue.locked() or not self._has_room(repository, optional=True)):
             raise WriteSkipped(429, "Skipped, to keep the write limit for results")
         async with queue:
             # Room appears with time and with a change of the setting, and neither is an event.

@@ -1,10 +1,12 @@
 """Agents, settings and budgets that apply to many repositories."""
 
+import asyncio
+
 import pytest
 
 from repocrew.simulator.model import call, say
 from tests.support.api import Api, fields, scope_of
-from tests.support.site import Held, agent, bot_comments
+from tests.support.site import Held, agent, bot_comments, eventually
 
 
 async def sources(api, repo):
@@ -94,6 +96,22 @@ async def test_a_lower_scope_only_tightens(site, api, org):
     assert (await api.get("/settings", scope=scope))["effective"]["max_turns"] == 2
     replaced = await api.send("PUT", f"/settings?scope={scope}", json={"retention_days": 7})
     assert replaced["spec"] == {"enabled": False, "retention_days": 7}
+
+
+async def test_a_stored_write_limit_applies_without_any_session(site, api, org):
+    repo = await site.repo(org=org)
+    await api.configure(f"org:{org}", github_writes_per_minute=1)
+    await repo.open_issue("A question")
+    for _ in range(2):
+        await repo.comment(1, "/crew help")
+    await eventually(lambda: bot_comments(repo, 1))
+    await asyncio.sleep(0.5)
+    assert len(await bot_comments(repo, 1)) == 1
+
+    await api.configure(f"org:{org}", github_writes_per_minute=None)
+    await repo.open_issue("Any event reads the setting again")
+    await site.idle()
+    assert len(await bot_comments(repo, 1)) == 2
 
 
 async def test_pause_stops_sessions_before_their_next_call_or_write(site, api, org):
