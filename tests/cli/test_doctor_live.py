@@ -72,6 +72,8 @@ async def test_it_passes_with_what_the_manifest_asks_for_and_tells_no_secret(git
         assert secret not in json.dumps(report)
     [inline, _] = await repo.review_comments(1)
     assert "```suggestion" in inline["body"]
+    [person] = (await repo.get("/pulls/1"))["requested_reviewers"]
+    assert (await repo.get("/issues/2"))["assignees"] == [person]
     await assert_tidy(repo)
 
 
@@ -104,6 +106,19 @@ async def test_it_goes_on_after_a_fault_and_says_what_it_left(github, repo):
     assert "delete the branch repocrew-doctor-" in faults["clean-up"]
     assert (levels["reply"], levels["search"]) == ("note", "ok")
     assert await repo.get("/issues") == []
+
+
+@pytest.mark.slow
+async def test_it_notifies_no_stranger_and_reports_a_refused_dismissal(github, repo):
+    await (await repo.add_collaborator("former")).push("main", {"NEWS": "Left\n"})
+    await repo.delete("/collaborators/former")
+    await github.maintainer.fault("PUT", "/dismissals$", 403, message="Forbidden")
+
+    report = await report_of(github, repo, code=1)
+
+    levels = {each["part"]: each["level"] for each in report["checks"]}
+    assert faults_in(report).keys() == {"dismiss"}
+    assert levels["reviewer"] == levels["assignee"] == "note"
 
 
 @pytest.mark.slow

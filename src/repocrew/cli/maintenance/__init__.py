@@ -18,6 +18,7 @@ This tests the App against {name}, which should be a scratch repository. It writ
   - two branches named repocrew-doctor-*, with two commits
   - a pull request between them, with a check run, a review, a reply and a reaction
   - an issue, with a comment and, for a moment, a label
+  - a review request and an assignment, for the author of the default branch's last commit
 
 It then closes the pull request and the issue, and deletes the branches. Watchers are notified,
 and GitHub keeps closed items. The default branch is not touched, and no model is called.

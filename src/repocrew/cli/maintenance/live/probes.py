@@ -21,6 +21,7 @@ from repocrew.github import (
     Refused,
     TreeEdit,
 )
+from repocrew.triggers.access import is_writer
 from repocrew.workspace.objects import ObjectStores
 
 TITLE = "A test by repocrew doctor"
@@ -34,6 +35,10 @@ BYTES = b"\0\xff\r\n"
 
 class Unexpected(Exception):
     """GitHub accepted a request, but the result is not what repocrew relies on."""
+
+
+class NotTested(Exception):
+    """The repository lacks something that the probe needs."""
 
 
 def expect(holds: object, otherwise: str) -> None:
@@ -53,8 +58,8 @@ class Scratch:
         self._started = datetime.now(UTC)
         self.base_branch = f"repocrew-doctor-{self._tag}-base"
         self.head_branch = f"repocrew-doctor-{self._tag}-head"
-        self._default_sha = self._base_sha = self._head_sha = ""
-        self._pull = self._issue = self._inline_comment = 0
+        self._default_sha = self._base_sha = self._head_sha = self._last_author = ""
+        self._pull = self._issue = self._review = self._inline_comment = 0
         self.cleanups: list[tuple[str, Callable[[], Awaitable[object]]]] = []
         """What to undo, and how. Each is added before its write, whose response may be lost."""
 
@@ -63,7 +68,7 @@ class Scratch:
         self._default_sha = await self._repo.git.head(branch) or ""
         expect(self._default_sha, "The repository is empty. Push a commit to it first")
         await self._repo.git.branch(branch)
-        await self._repo.git.commits(limit=1)
+        self._last_author = (await self._repo.git.commits(limit=1))[0].author_login
         await self._repo.languages()
         return f"The default branch, {branch}, can be read."
 
@@ -187,9 +192,23 @@ class Scratch:
         inline = await reviews.comments(self._pull, review.id)
         is_placed = [(each.path, each.line) for each in inline] == [(SCRIPT, 2)]
         expect(is_placed, "The inline comment is not on its line. Please report this")
-        self._inline_comment = inline[0].id
+        self._review, self._inline_comment = review.id, inline[0].id
         await reviews.update(self._pull, review.id, TITLE, marker=self._intent("review").marker)
         return "A review can carry an inline suggestion, and be edited."
+
+    async def dismissal(self) -> str:
+        # On its own pull request the App can only comment, and GitHub dismisses no such review.
+        try:
+            await self._repo.reviews.dismiss(self._pull, self._review, TEXT)
+        except Refused as error:
+            if error.status != 422:
+                raise
+        return "The App may ask to dismiss a review."
+
+    async def reviewer(self) -> str:
+        person = await self._writer()
+        await self._repo.pulls.request_reviewers(self._pull, [person])
+        return "A review can be requested."
 
     async def reply(self) -> str:
         reviews, parent = self._repo.reviews, self._inline_comment
@@ -238,6 +257,13 @@ class Scratch:
         await issues.remove_label(self._issue, labels[0].name)
         return "A label can be added, traced and removed."
 
+    async def assignee(self) -> str:
+        person = await self._writer()
+        issue = await self._repo.issues.add_assignees(self._issue, [person])
+        is_assigned = person in (each.login for each in issue.assignees)
+        expect(is_assigned, "GitHub ignored the assignee. Please report this")
+        return "An issue can be assigned."
+
     async def search(self) -> str:
         # GitHub indexes new items with a delay, so this expects no particular result.
         await self._repo.issues.search("repocrew doctor")
@@ -250,6 +276,12 @@ class Scratch:
     async def statuses(self) -> str:
         await self._repo.checks.statuses(self._default_sha)
         return "Commit statuses can be read."
+
+    async def _writer(self) -> str:
+        """In a scratch repository the last commit's author is probably whoever runs this."""
+        if not (self._last_author and is_writer(await self._repo.role(self._last_author))):
+            raise NotTested("the last commit's author has no account with write access")
+        return self._last_author
 
     async def _commit(self, parent: str, edits: list[TreeEdit]) -> str:
         git = self._repo.git
@@ -299,12 +331,15 @@ PROBES = (
     Probe("diff", Scratch.diff, "pull_requests: read", after="pull"),
     Probe("check", Scratch.check, "checks: write", after="commit", event="check_run"),
     Probe("review", Scratch.review, "pull_requests: write", "pull", "pull_request_review"),
+    Probe("dismiss", Scratch.dismissal, "pull_requests: write", after="review"),
+    Probe("reviewer", Scratch.reviewer, "pull_requests: write", after="pull"),
     Probe("reply", Scratch.reply, "pull_requests: write", "review", "pull_request_review_comment"),
     Probe("resolve", Scratch.resolve, "contents: write", after="review"),
     Probe("reaction", Scratch.reaction, "pull_requests: write", after="review"),
     Probe("issue", Scratch.issue, "issues: write", event="issues"),
     Probe("comment", Scratch.comment, "issues: write", after="issue", event="issue_comment"),
     Probe("labels", Scratch.labels, "issues: write", after="issue"),
+    Probe("assignee", Scratch.assignee, "issues: write", after="issue"),
     Probe("search", Scratch.search, "issues: read"),
     Probe("actions", Scratch.actions, "actions: read", after="read"),
     Probe("statuses", Scratch.statuses, "statuses: read", after="read"),

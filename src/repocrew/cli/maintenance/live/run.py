@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from repocrew.cli.maintenance.diagnostic import Diagnosis, Diagnostic, fault, note, ok
 from repocrew.cli.maintenance.github_check import APP_PAGE, connect, lacking
-from repocrew.cli.maintenance.live.probes import PROBES, Probe, Scratch, Unexpected
+from repocrew.cli.maintenance.live.probes import PROBES, NotTested, Probe, Scratch, Unexpected
 from repocrew.cli.maintenance.live.webhooks import DeliveryWatch
 from repocrew.github import GitHub, GitHubError, Installation, NotFound, Refused, RetryPolicy
 from repocrew.settings import Settings
@@ -92,6 +92,8 @@ async def _probe_all(
 async def _probe(scratch: Scratch, probe: Probe) -> Diagnostic:
     try:
         return ok(await probe.run(scratch))
+    except NotTested as reason:
+        return note(f"Not tested, since {reason}.")
     except (Refused, NotFound) as error:
         # GraphQL refuses with 200, and a 422 or 410 is never about a permission.
         causes = [f"the permission {probe.permission}"] if error.status in (200, 403, 404) else []
