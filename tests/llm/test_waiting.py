@@ -127,3 +127,14 @@ async def test_an_endpoint_that_keeps_breaking_off_is_not_waited_for(ask, endpoi
     with pytest.raises(ModelError, match="broke off"):
         await ask()
     assert len(endpoint.requests) == ATTEMPTS
+    endpoint.respond = lambda _: say("Done.")
+    await ask()
+    assert endpoint.requests[-1].body["stream"] is True
+
+
+async def test_an_endpoint_that_never_ends_a_stream_is_asked_without(ask, endpoint):
+    endpoint.respond = lambda request: (
+        EventStream([delta(content="Done.")]) if request.body.get("stream") else say("Done.")
+    )
+    answers = [(await ask()).text for _ in range(2)]
+    assert (answers, len(endpoint.requests)) == (["Done."] * 2, ATTEMPTS + 1)

@@ -34,6 +34,12 @@ class ModelUnavailable(ModelError):
     """The connection failed or went silent. The request is worth a few more attempts."""
 
 
+class UnfinishedStream(ModelUnavailable):
+    """The stream was closed without an event that says that the answer is whole."""
+
+    billed = True
+
+
 class ModelBusy(ModelUnavailable):
     """The endpoint is rate-limited or overloaded. The request is worth a long wait."""
 

@@ -23,6 +23,7 @@ from repocrew.llm.errors import (
     ModelError,
     ModelRefused,
     ModelUnavailable,
+    UnfinishedStream,
 )
 from repocrew.llm.messages import Json, without_reasoning
 from repocrew.llm.protocols import FORMATS
@@ -72,6 +73,7 @@ class ModelCall:
     observer: CallObserver
     ids_in_use: Set[str]
     _broken_attempts: int = 0
+    _unfinished_streams: int = 0
     _dropped_reasoning: bool = False
 
     async def answer(self, deadline: float) -> Answer:
@@ -123,16 +125,26 @@ class ModelCall:
         """Changes the request for as long as the model's refusals say how."""
         quirks, adaptations = self.state.quirks, 0
         known = quirks.unsupported
+        # Some endpoints never mark the end of a stream, so the last attempt asks for none.
+        avoided = {"stream"} if self._unfinished_streams == ATTEMPTS - 1 else set()
         while True:
             protocol, sent = quirks.protocol, quirks.applied_to(self.request)
             try:
-                return await self._send(protocol, sent)
+                answer = await self._send(
+                    protocol, replace(sent, unsupported=sent.unsupported | avoided)
+                )
+            except UnfinishedStream:
+                self._unfinished_streams += 1
+                raise
             except ModelRefused as refusal:
                 adaptations += 1
                 if adaptations > _MAX_ADAPTATIONS or not self._adapt(protocol, sent, refusal):
                     # The features that were given up on the way were not the cause.
                     quirks.unsupported = known
                     raise
+            else:
+                quirks.unsupported |= avoided
+                return answer
 
     def _adapt(self, protocol: ProtocolName, sent: CompletionRequest, error: ModelRefused) -> bool:
         quirks = self.state.quirks

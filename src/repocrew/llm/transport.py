@@ -11,7 +11,7 @@ import httpx2
 from repocrew import network
 from repocrew.llm.connector import Connector, ProtocolName
 from repocrew.llm.encoding import decode, well_formed
-from repocrew.llm.errors import ModelError, ModelRefused, ModelUnavailable
+from repocrew.llm.errors import ModelError, ModelRefused, ModelUnavailable, UnfinishedStream
 from repocrew.llm.failures import error_in, failure, without_secrets
 from repocrew.llm.http import ResponseTooLarge, connector_headers, http_client, is_event_stream
 from repocrew.llm.messages import Json
@@ -86,7 +86,7 @@ class Transport:
             # An endpoint that has begun to answer took the request, so another attempt may work.
             raise _billed(ModelUnavailable(str(error)) if type(error) is ModelRefused else error)
         if received and not assembler.finished:
-            raise _billed(ModelUnavailable(f"{connector.label} broke off its answer."))
+            raise UnfinishedStream(f"{connector.label} broke off its answer.")
         response: Json = well_formed(assembler.response())
         return response
 
