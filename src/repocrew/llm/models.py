@@ -85,6 +85,7 @@ class Models:
         """
         observer = observer or CallObserver()
         transport_for = partial(self._transport, allow_private, use_proxy)
+        await transport_for(connector.spoken_protocol)  # Loading the SDK is no part of the wait.
         deadline = time.monotonic() + self._wait_seconds
         turn = min(_WAIT_BEFORE_FALLBACK_SECONDS, self._wait_seconds / 4)
         # Each model with the time from which it is worth asking. Busy ones take turns.
