@@ -117,6 +117,18 @@ async def test_a_change_that_is_too_large_to_compare_is_reviewed_and_checked(sit
     assert [each["conclusion"] for each in await repo.check_runs(head)] == ["success"] * 2
 
 
+async def test_a_release_that_is_too_large_to_compare_still_reaches_its_agent(site):
+    site.script(say("The notes."))
+    repo = await site.repo(notes=agent(triggers="[release_published]"))
+    await site.maintainer.fault("GET", f"{repo.path}/compare/", 422, message="Too large")
+    for tag in ("v1", "v2"):
+        await repo.publish_release(tag)
+        await site.idle()
+
+    assert [each.conclusion for each in await site.sessions(repo)] == ["success"] * 2
+    assert "could not be listed" in str(site.model.requests[-1].messages)
+
+
 async def test_re_run_all_checks_starts_each_agent_once_more(site):
     site.script(review(), say("Done."))
     repo, head = await reviewed(site, first=reviewer(), second=reviewer())

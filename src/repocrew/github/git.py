@@ -93,8 +93,6 @@ class Comparison(ApiModel):
     status: Literal["identical", "ahead", "behind", "diverged"]
     """Where the head stands in relation to the base."""
     merge_base: Sha = Field(validation_alias="merge_base_commit")
-    ahead_by: int
-    behind_by: int
     files: tuple[DiffEntry, ...] = ()
     """The first 300 files that differ between the merge base and the head."""
 

@@ -2,7 +2,7 @@
 
 from repocrew.context.rendering import prose
 from repocrew.context.session import SessionContext
-from repocrew.github import NotFound
+from repocrew.github import NotFound, Refused
 from repocrew.posting.report_issue import report_issue_of
 from repocrew.sessions.unattended import NOTHING, last_pull
 from repocrew.store import sessions
@@ -80,7 +80,7 @@ async def _show_release(ctx: SessionContext, release: Release) -> list[str]:
             commits = await ctx.repo.releases.commits_between(previous, release.tag)
         else:
             commits = (await ctx.repo.git.commits(tag))[::-1]
-    except NotFound:
+    except (NotFound, Refused):  # GitHub refuses to compare a very large release.
         return [shown, "Its commits could not be listed."]
     lines = []
     for each in commits[-MAX_RELEASE_COMMITS:]:
