@@ -107,7 +107,7 @@ def children(process):
     return [SimpleNamespace(pid=pid) for each in lists for pid in each.read_text().split()]
 
 
-async def measure(site, process, url, repo):
+async def measure(site, process, url, repo, rest_seconds=0):
     await asyncio.sleep(3)
     idle = memory_mib(process)
     site.simulator.webhook_url = url
@@ -122,6 +122,7 @@ async def measure(site, process, url, repo):
         await send_at_once(url, [delivery])
         seconds.append(await posts.reach(count) - start)
         requests.append(await quiet(site) - before)
+    await asyncio.sleep(rest_seconds)
     start = time.perf_counter()
     answers = await send_at_once(url, deliveries[-AT_ONCE:])
     burst = await posts.reach(len(deliveries)) - start
@@ -144,7 +145,9 @@ async def ours(effort):
         starter = (files("repocrew.agents") / "starters" / "reviewer.md").read_text()
         reviewer = starter.replace("kind: review\n", f"kind: review\nreview: {effort}\n")
         repo = await site.repo(modules(), reviewer=reviewer)
-        return await measure(site, site.server.process, f"{site.server.url}/webhook", repo)
+        # The burst's writes fit in a minute's limit, but not together with the earlier ones.
+        url = f"{site.server.url}/webhook"
+        return await measure(site, site.server.process, url, repo, rest_seconds=60)
 
 
 def install_peer():
