@@ -3,6 +3,7 @@
 import asyncio
 import time
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import sqlalchemy as sa
 
@@ -20,12 +21,9 @@ IDLE_SECONDS = 60
 async def main():
     async with benchmark_site(delay_ms=0) as site:
         # The server hears nothing of these, and finds them when the agent is stored.
-        webhook_url, site.simulator.webhook_url = site.simulator.webhook_url, ""
-        for first in range(0, REPOSITORIES, 10):
-            names = (f"service-{number}" for number in range(first, first + 10))
-            await asyncio.gather(*(site.maintainer.create_repo(n, org="acme") for n in names))
-        await site.simulator.settle()
-        site.simulator.webhook_url = webhook_url
+        with patch.object(type(site.simulator.hub.courier), "send"):
+            for number in range(REPOSITORIES):
+                await site.maintainer.create_repo(f"service-{number}", org="acme")
         far_month = (datetime.now(UTC).month + 5) % 12 + 1
         triggers = {"schedule": f"H H 1 {far_month} *", "timezone": "Europe/Berlin"}
         start = time.perf_counter()

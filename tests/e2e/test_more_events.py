@@ -124,3 +124,17 @@ async def test_a_release_brings_its_commits_and_the_check_names_a_missing_subscr
     [check] = await repo.check_runs(sha)
     assert "needs the `release` event" in check["output"]["summary"]
     assert "hourly (24 runs a day)" in check["output"]["summary"]
+
+
+async def test_a_red_build_that_an_outsider_caused_can_only_report(site):
+    fixer = agent(kind="code", approval="none", triggers="{workflow_failure: default_branch}")
+    repo = await site.repo(fixer=fixer)
+    await repo.open_issue("Another item")
+    await (await repo.add_collaborator("leaver")).push("main", {"a.txt": "a\n"})
+    await repo.delete("/collaborators/leaver")
+    site.script(call("post_comment", body="Elsewhere.", number=1), say("The cause."))
+    await repo.finish_workflow("main")
+    await site.idle()
+    assert {"commit", "create_issue"}.isdisjoint(site.model.requests[0].tool_names)
+    assert await bot_comments(repo, 1) == []
+    assert "The cause." in (await repo.get("/issues/2"))["body"]

@@ -7,12 +7,14 @@ from datetime import timedelta
 import aiohttp
 import pytest
 
+from repocrew.cli.remote.agents import _crew_lines
 from repocrew.engine.queues import TICK
 from repocrew.simulator import Simulator
 from repocrew.simulator.model import ScriptedModel, call, in_turns, say
 from repocrew.store import schedules
 from repocrew.store.database import now
 from tests.support.api import Api
+from tests.support.dashboard import visiting
 from tests.support.postgres import running_postgres
 from tests.support.site import Held, Server, Site, agent, bot_comments, eventually
 
@@ -85,6 +87,11 @@ async def test_the_schedule_follows_files_stored_and_shared_agents_and_the_pause
     next_run = (await stored(site, repo))["night"].next_run_at
     assert (next_run.month, next_run.day) == (3, 3)
     assert (await listed(site, repo))["next_run"] == f"{next_run:%Y-%m-%dT%H:%M:%SZ}"
+    shown = f"{next_run:%Y-%m-%d %H:%M} UTC"
+    async with visiting(site.server.url) as visitor:
+        await visitor.sign_in()
+        assert shown in (await visitor.get(f"/repos/{repo.full_name}")).text
+    assert f"Next run of night: {shown}" in _crew_lines([await listed(site, repo)])
 
     scope = f"repo:{repo.full_name}"
     await api.configure(scope, enabled=False)
@@ -105,6 +112,11 @@ async def test_the_schedule_follows_files_stored_and_shared_agents_and_the_pause
     assert set(await stored(site, repo)) == {"kept", "shared"}
     newcomer = await site.maintainer.create_repo("newcomer", org=org)
     assert set(await stored(site, newcomer)) == {"kept", "shared"}
+    installation = (await site.sessions(repo))[0].repository.installation_id
+    leaver = await site.maintainer.create_repo("leaver", org=org)
+    assert await stored(site, leaver)
+    await site.maintainer.delete(f"/user/installations/{installation}/repositories/{leaver.id}")
+    assert await stored(site, leaver) == {}
     await api.send("DELETE", f"/agents/{record['id']}", 204)
     await home.push("main", {"shared-agents/shared.md": None})
     assert await stored(site, repo) == await stored(site, newcomer) == {}
