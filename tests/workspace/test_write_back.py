@@ -44,6 +44,11 @@ FILES = st.lists(st.sampled_from(PIECES) | st.binary(max_size=3), min_size=1, ma
 
 @settings(derandomize=True, max_examples=400)
 @given(pieces=FILES, choice=st.integers(0, 12), whole=st.booleans())
+@example(pieces=[FIXTURE, b"\n[redacted]"], choice=0, whole=False)
+@example(pieces=[b"\n\r\n"], choice=0, whole=True)
+@example(pieces=[b"\r"], choice=0, whole=True)
+@example(pieces=[b"a\r\r\nb\r\n"], choice=1, whole=True)
+@example(pieces=[b"a\r\r\nb\r\n"], choice=0, whole=False)
 @example(pieces=[b"caf\\xe9\n", b"caf\xe9\n"], choice=1, whole=False)
 def test_reading_and_editing_one_line_changes_only_that_line_or_is_refused(pieces, choice, whole):
     original, views = b"".join(pieces), Views(redact=redact)

@@ -43,6 +43,11 @@ def shown(text: str | bytes) -> str:
     return visible_code(raw.decode(errors="backslashreplace"))
 
 
+def shown_lines(text: str | bytes) -> str:
+    """As `shown`, for a file's text with LF line ends, where a carriage return is invisible too."""
+    return shown(text).replace("\r", "\\u{000D}")
+
+
 def numbered(path: str, content: bytes, start_line: int, end_line: int | None = None) -> FilePage:
     if is_binary(content):
         kind = "UTF-16 binary" if content.startswith(UTF_16_MARKS) else "binary"
@@ -53,7 +58,7 @@ def numbered(path: str, content: bytes, start_line: int, end_line: int | None = 
         )
     if not content:
         return FilePage(f"{path} is empty.")
-    body = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n")
+    body = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").removesuffix(b"\n")
     total = body.count(b"\n") + 1
     first = max(start_line, 1)
     if first > total:
@@ -65,7 +70,7 @@ def numbered(path: str, content: bytes, start_line: int, end_line: int | None = 
     lines: list[str] = []
     room = BYTES_A_CALL
     for number, raw in enumerate(window, first):
-        line = f"{number}\t" + shown(raw[:BYTES_A_CALL].removesuffix(b"\r"))
+        line = f"{number}\t" + shown_lines(raw[:BYTES_A_CALL])
         room -= len(line.encode()) + 1
         if room < 0:
             break

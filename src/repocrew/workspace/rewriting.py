@@ -1,10 +1,11 @@
 """Applies a model's LF text to a file's bytes, so that only what it changed differs."""
 
+import operator
 import re
 from difflib import SequenceMatcher, get_close_matches
-from itertools import islice
+from itertools import islice, takewhile
 
-from repocrew.workspace.display import ESCAPE, UTF_16_MARKS, is_binary, shown
+from repocrew.workspace.display import ESCAPE, UTF_16_MARKS, is_binary, shown_lines
 from repocrew.workspace.errors import WorkspaceError
 
 BOM = "\ufeff"
@@ -48,7 +49,7 @@ def replace_once(path: str, original: bytes, old: str, new: str) -> tuple[bytes,
     plain, old, new = (part.replace("\r\n", "\n") for part in (text, old, new))
     if old == new:
         raise WorkspaceError("`old` and `new` are the same, so nothing would change.")
-    if ESCAPE.search(old) and old in (view := shown(plain)):
+    if ESCAPE.search(old) and old in (view := shown_lines(plain)):
         _only_match(path, view, old)  # An escape looks like the same text written out elsewhere.
     if old not in plain:
         old, new = _unescaped(plain, old, new)
@@ -92,14 +93,14 @@ def _hint(text: str, old: str) -> str:
         return "Read the file again, and copy the text exactly."
     start = stripped.index(nearest[0])
     excerpt = islice(enumerate(lines, 1), start, start + min(len(wanted), 20))
-    quoted = "\n".join(f"{number}\t{shown(line[:300])}" for number, line in excerpt)
+    quoted = "\n".join(f"{number}\t{shown_lines(line[:300])}" for number, line in excerpt)
     return f"It must match exactly, white space too. The nearest text is:\n{quoted}"
 
 
 def _unescaped(text: str, old: str, new: str) -> tuple[str, str]:
     """Turns escapes that the model copied from its view of the file back into what they show."""
     for character in set(text):
-        if (escape := shown(character)) != character and escape in old:
+        if (escape := shown_lines(character)) != character and escape in old:
             old, new = old.replace(escape, character), new.replace(escape, character)
     return old, new
 
@@ -115,12 +116,21 @@ def _with_endings_of(old_lines: list[str], content: str, usual: str) -> str:
     if len(set(endings)) == 1:
         return content.replace("\n", endings[0])
     plain = [line.replace("\r\n", "\n") for line in old_lines]
+    # The unchanged start and end are set aside, as the matcher may mispair repeated lines.
+    head = _common_length(plain, new_lines)
+    tail = _common_length(plain[head:][::-1], new_lines[head:][::-1])
+    plain, new_lines = plain[head : len(plain) - tail], new_lines[head : len(new_lines) - tail]
     matcher = SequenceMatcher(None, plain, new_lines, autojunk=len(plain) > _FULLY_ALIGNED_LINES)
-    return "".join(
-        line.replace("\n", endings[max(min(old_start + offset, old_end - 1), 0)])
+    changed = (
+        line.replace("\n", endings[max(head + min(old_start + offset, old_end - 1), 0)])
         for _, old_start, old_end, start, end in matcher.get_opcodes()
         for offset, line in enumerate(new_lines[start:end])
     )
+    return "".join([*old_lines[:head], *changed, *old_lines[len(old_lines) - tail :]])
+
+
+def _common_length(first: list[str], second: list[str]) -> int:
+    return sum(takewhile(bool, map(operator.eq, first, second)))
 
 
 def _ending(line: str) -> str:

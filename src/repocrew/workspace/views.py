@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from repocrew.store.models import FileRead
 from repocrew.text.incoming import DATA_TAG, without_data_tags
 from repocrew.text.redaction import REDACTED
-from repocrew.workspace.display import ESCAPE, FilePage, shown
+from repocrew.workspace.display import ESCAPE, FilePage, shown_lines
 from repocrew.workspace.errors import WorkspaceError
 
 STAND_IN = re.compile(rf"{re.escape(REDACTED)}|{ESCAPE.pattern}|&lt;(?=[\s/]*+(?i:{DATA_TAG}))")
@@ -59,13 +59,16 @@ class Views:
                 f"Nothing was written. {_explanation(stand_in, path)} Use edit_file, which leaves "
                 "the rest of the file as it is."
             )
-        numbered = [f"{n}\t{line}" for n, line in enumerate(shown(original).splitlines()[:2], 1)]
+        numbered = [f"{n}\t{line}" for n, line in enumerate(_text(original).splitlines()[:2], 1)]
         if read and numbered and content.splitlines()[:2] == numbered:
             raise WorkspaceError("Nothing was written. Leave out the line numbers.")
 
     def check_edit(self, path: str, original: bytes, old: str, new: str) -> None:
         """`edit_file` restores the escapes that `old` quotes, and no other stand-in."""
-        if old.replace("\r\n", "\n") in _text(original):
+        old = old.replace("\r\n", "\n")
+        # In the view, `[redacted]` may match a hidden token as well as that text written out.
+        is_ambiguous = STAND_IN.search(ESCAPE.sub("", old)) and self._view(original).count(old) > 1
+        if old in _text(original) and not is_ambiguous:
             used = Counter(STAND_IN.findall(new)) - Counter(STAND_IN.findall(old))
         else:
             restored = set(ESCAPE.findall(old))
@@ -99,7 +102,7 @@ class Views:
         return min(used & (in_view - in_file).keys(), default=None)
 
     def _view(self, content: bytes) -> str:
-        return self.redact(without_data_tags(shown(content)))
+        return self.redact(without_data_tags(shown_lines(_text(content))))
 
 
 def _text(content: bytes) -> str:
