@@ -112,10 +112,9 @@ async def test_the_schedule_follows_files_stored_and_shared_agents_and_the_pause
     assert set(await stored(site, repo)) == {"kept", "shared"}
     newcomer = await site.maintainer.create_repo("newcomer", org=org)
     assert set(await stored(site, newcomer)) == {"kept", "shared"}
-    installation = (await site.sessions(repo))[0].repository.installation_id
     leaver = await site.maintainer.create_repo("leaver", org=org)
     assert await stored(site, leaver)
-    await site.maintainer.delete(f"/user/installations/{installation}/repositories/{leaver.id}")
+    await leaver.post("/transfer", new_owner="maintainer")
     assert await stored(site, leaver) == {}
     await api.send("DELETE", f"/agents/{record['id']}", 204)
     await home.push("main", {"shared-agents/shared.md": None})
