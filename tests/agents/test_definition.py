@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 import repocrew
 from repocrew import AgentDefinition
+from repocrew.agents.files.tool_names import resolve
 from repocrew.agents.servers import expand_variables
 from repocrew.agents.starts import Triggers
 from repocrew.agents.toolset import KIND_DEFAULTS, stricter
@@ -160,3 +161,15 @@ def test_importing_the_package_loads_nothing_heavy():
     probe = "import sys, repocrew; sys.exit('pydantic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
     assert repocrew.__all__ == ["AgentDefinition", "load_agents"]
+
+
+def test_a_wildcard_has_the_tools_of_kind_code_without_listing_those_for_its_own_pull():
+    agent = stored(tools=sorted(resolve("*", ())))
+    assert agent.granted_tools == KIND_DEFAULTS["code"]
+    assert {"merge_base", "reply_to_thread"}.isdisjoint(agent.tools)
+
+
+@pytest.mark.parametrize(("tools", "asks"), [((), True), (("merge_base",), False)])
+def test_an_unlisted_merge_is_asked_about_like_a_commit(tools, asks):
+    agent = AgentDefinition(handle="sample", kind="code", tools=tools, ask_tools=("commit",))
+    assert agent.asks_before("merge_base") is asks

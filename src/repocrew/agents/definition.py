@@ -253,6 +253,8 @@ class AgentDefinition(Part):
         granted = set(self.tools) & toolset.ALL_TOOLS
         if not self.tools and self.default_tools != "none":
             granted |= toolset.KIND_DEFAULTS[self.default_tools or self.kind]
+        if granted >= toolset.WILDCARD:
+            granted |= toolset.OWN_PULL_ONLY  # `*` grants these too, without listing them.
         if self.memory:
             granted.add("remember")
         else:
@@ -262,11 +264,12 @@ class AgentDefinition(Part):
         if self.readonly:
             granted &= toolset.KEPT_WHEN_READONLY
         denied = set(self.disallowed_tools)
-        if "commit" in denied and "merge_base" not in self.tools:
-            denied.add("merge_base")
-        return frozenset(
-            tool for tool in granted if denied.isdisjoint(toolset.covering_tools(tool))
-        )
+        return frozenset(tool for tool in granted if denied.isdisjoint(self._covering(tool)))
+
+    def _covering(self, tool: str) -> tuple[str, ...]:
+        """The tools whose rules bind this one. A merge that nobody listed counts as a commit."""
+        is_unlisted_merge = tool == "merge_base" and tool not in self.tools
+        return (tool, "commit") if is_unlisted_merge else toolset.covering_tools(tool)
 
     def offered_tools(self, *, on_pull_request: bool) -> frozenset[str]:
         """`granted_tools`, and the review by which an imported agent answers on a pull request."""
@@ -335,7 +338,7 @@ class AgentDefinition(Part):
     def asks_before(self, tool: str) -> bool:
         if toolset.is_mcp(tool):
             return toolset.covers(self.ask_tools, tool)
-        return not set(self.ask_tools).isdisjoint(toolset.covering_tools(tool))
+        return not set(self.ask_tools).isdisjoint(self._covering(tool))
 
     def _may_use(self, server: str) -> bool:
         has_no_tools = not self.tools and self.default_tools == "none"

@@ -105,6 +105,9 @@ KIND_DEFAULTS: dict[Kind, frozenset[str]] = {
     kind: frozenset(tool for tool, traits in TRAITS.items() if kind in traits.kinds.split())
     for kind in get_args(Kind)
 }
+OWN_PULL_ONLY = frozenset(tool for tool, traits in TRAITS.items() if traits.own_pull_only)
+# What `*` lists. Listing the others would extend them to anyone's pull request.
+WILDCARD = KIND_DEFAULTS["code"] - OWN_PULL_ONLY
 
 _SEARCHING = {"search_code", "find_definition", "find_references"}
 _ALIAS_ROWS: dict[str, Iterable[str]] = {

@@ -207,7 +207,7 @@ def _apply_opencode_rules(
     usual = toolset.READING if is_list else toolset.KIND_DEFAULTS[source.default_tools]
     if is_list or not permissions.granted <= usual:
         servers = {f"mcp__{server}" for server in lists.servers}
-        values["tools"] = sorted(usual | permissions.granted | servers)
+        values["tools"] = sorted(usual - toolset.OWN_PULL_ONLY | permissions.granted | servers)
 
 
 def _validate(draft: DefinitionDraft) -> AgentDefinition:

@@ -35,7 +35,7 @@ def resolve(name: str, servers: Collection[str]) -> frozenset[str] | Miss:
     lower = name.lower()
     every_server = frozenset(f"mcp__{server}" for server in servers)
     if name in ("*", "mcp__*"):
-        return every_server | (toolset.KIND_DEFAULTS["code"] if name == "*" else frozenset())
+        return every_server | (toolset.WILDCARD if name == "*" else frozenset())
     if "(" in name:
         return "pattern"
     if lower in KNOWN:
