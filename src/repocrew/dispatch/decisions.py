@@ -79,7 +79,9 @@ class DecisionRecorder:
             repositories.update_item(db, repository_id, self.number, bot_streak=streak + 1)
             origin = origin.model_copy(update={"bot_streak": streak + 1})
         for each in live:
-            if each.origin.trigger == origin.trigger == "pull_request":
+            # A session that has taken on a mention is the only one that will answer it.
+            is_replaceable = each.origin.trigger == "pull_request" and not each.progress.steered_by
+            if is_replaceable and origin.trigger == "pull_request":
                 self.lifecycle.cancel(db, each.id, "A newer event took its place.")
                 origin = origin.model_copy(update={"supersedes": True})
         session_id = start(

@@ -75,7 +75,9 @@ def _session_to_steer(db: sa.Connection, agent: str, origin: Origin) -> int | No
         pull, definition = each.origin.event.pull, each.definition
         can_commit = definition.granted_tools & COMMITTING and not (pull and pull.from_fork)
         is_model_loop = not (definition.entry_point or each.parent_id)
-        if can_commit and is_model_loop and not each.origin.standing.restricted:
+        # Such a hook may refuse a request, and sees only the one that starts a session.
+        is_guarded = bool(definition.hooks_for("UserPromptSubmit"))
+        if can_commit and is_model_loop and not (is_guarded or each.origin.standing.restricted):
             # People see a request for approval before the session's state says that it waits.
             return None if approvals.pending(db, [each.id]) else each.id
     return None
