@@ -202,7 +202,7 @@ async def test_approval_needs_the_setting_and_a_writer(site, own_site):
 
 
 async def test_a_question_in_a_review_thread_is_answered_there(site):
-    site.script(call("post_comment", body="Because of the sign."), say("Done."))
+    site.script(call("post_comment", body="Because of the sign."), say(""))
     repo, _ = await reviewed(site, helper=agent(kind="chat"))
     await repo.review(1, comments=[{"path": "calc.py", "line": 43, "body": "Odd line."}])
     [first] = await repo.review_comments(1)

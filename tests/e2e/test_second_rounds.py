@@ -163,6 +163,8 @@ async def test_the_description_and_the_threads_are_kept_up(site):
     template = "\ufeff## Why\r\n<!--\r\n# Be brief\r\n-->\r\n## Testing\r\n"
     repo, _ = await with_pull(site, {"docs/PULL_REQUEST_TEMPLATE.md": template})
     assert "## Why\n<!--\n# Be brief\n-->\n## Testing" in site.model.requests[0].prompt
+    body = (await repo.get(f"/pulls/{PULL}"))["body"]
+    assert "I fixed the sign.\n\n## Why\n\n## Testing\n\nCloses #1" in body
 
     def answer_threads(request):
         fixed, disputed = (part.split('"')[0] for part in request.prompt.split('thread_id="')[1:])
@@ -200,14 +202,15 @@ async def test_the_description_and_the_threads_are_kept_up(site):
 
 async def test_other_peoples_pull_requests_gain_no_tool(site):
     new = {"merge_base", "update_pull_request", "reply_to_thread"}
-    repo = await site.repo(coder=coder(), lister=coder(tools="[merge_base, reply_to_thread]"))
+    lister, star = coder(tools="[merge_base, reply_to_thread]"), coder(tools='["*"]')
+    repo = await site.repo(coder=coder(), lister=lister, star=star)
     await repo.push("change", {"a.txt": "a\n"})
     await repo.open_pull("change")
     offered = []
-    for handle in ("coder", "lister"):
+    for handle in ("coder", "star", "lister"):
         await tell(site, repo, 1, f"@{handle} look")
         offered.append(new & {*site.model.requests[-1].tool_names})
-    assert offered == [set(), {"merge_base", "reply_to_thread"}]
+    assert offered == [set(), set(), {"merge_base", "reply_to_thread"}]
 
 
 async def test_an_agents_review_without_findings_wakes_no_coder(site):
@@ -257,3 +260,19 @@ async def test_no_end_is_false(site):
     read = site.model.requests[-1].text
     assert "I could not finish." in read
     assert not any(words in read for words in ("+    return a + b", "- Tokens", "<details>"))
+
+
+@pytest.mark.parametrize(
+    ("answer", "comments"),
+    [("Done.", 3), ("Looking", 3), ("Looking\ninto it. ", 2), ("Still here.", 2), ("", 2)],
+)
+async def test_only_a_true_repeat_of_a_comment_is_left_out(site, answer, comments):
+    interim = [call("post_comment", body=text) for text in ("Looking into it.", "Still here.")]
+    site.script(interim, say(answer))
+    repo = await site.repo(helper=agent())
+
+    await repo.open_issue("A question", "@helper why?")
+    await site.idle()
+
+    posted = await bot_comments(repo, ISSUE)
+    assert (len(posted), str(posted).count("- Tokens")) == (comments, 1)

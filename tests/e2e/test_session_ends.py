@@ -129,6 +129,7 @@ async def test_long_work_has_one_status_comment_and_an_automatic_review_only_its
     edited, answer = await repo.comments(1)
     assert (edited["id"], "**Done.**" in edited["body"]) == (status["id"], True)
     assert "Because." in answer["body"]
+    assert ["- Tokens" in each["body"] for each in (edited, answer)] == [False, True]
     assert await pull_repo.comments(1) == []
 
 

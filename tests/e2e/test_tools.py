@@ -222,7 +222,7 @@ async def test_repeats_are_posted_once_and_caps_hold(site):
         [call("post_comment", body="Again.")] * 300,
         [call("post_comment", body=f"Comment {n}.") for n in range(10)],
         [call("create_issue", title=f"Issue {n // 2}") for n in range(12)],
-        say("Finished."),
+        say("Again."),
     )
     repo = await asked(site, {"kind": "custom"})
 
@@ -245,7 +245,7 @@ async def test_what_a_model_wrote_stays_text(site):
             call("post_comment", body=text),
             call("create_issue", title=f"<pre> @stranger {MODEL_KEY}", body=text),
         ],
-        say("Done."),
+        say(""),
     )
     repo = await site.repo(helper=agent())
     await repo.open_issue("A question")

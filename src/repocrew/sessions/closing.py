@@ -1,12 +1,9 @@
 """What a session does for its model at the end: open the pull request, and post the answer."""
 
-from itertools import takewhile
-
 from repocrew.context.session import SessionContext
 from repocrew.llm.answer import Call
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.receipt import receipt
-from repocrew.sessions.sign_offs import adds_nothing
 from repocrew.sessions.steps import Stop
 from repocrew.sessions.transcript import Transcript
 from repocrew.sessions.unattended import is_nothing
@@ -14,10 +11,8 @@ from repocrew.store import sessions
 from repocrew.store.models import Session
 from repocrew.tools.builtin import BUILT_IN
 from repocrew.tools.tool import Json
-
-_POSTING = {"post_comment", "reply_to_thread"}
-# After a comment, these calls give the agent nothing new to report.
-_BOOKKEEPING = {"label", "close", "update_issue", "request_review", "record_verdict", "remember"}
+from repocrew.workspace import Workspace
+from repocrew.workspace.pull_template import filled_in, pull_template
 
 
 async def as_ended(ctx: SessionContext, stop: Stop) -> Session:
@@ -46,7 +41,9 @@ async def close(ctx: SessionContext, gate: Gate, transcript: Transcript, stop: S
     needs_pull = ctx.progress.needs_pull and not ctx.session.shares_callers_work
     if needs_pull and "open_pull_request" not in transcript.rejected:
         await _propose(ctx, gate, stop)
-    has_replied = ctx.progress.reviewed or _has_said_it(ctx, transcript, stop.answer)
+    # What a Python agent returns is its result, whatever its code has said before.
+    has_commented = ctx.progress.last_reply is not None and not ctx.agent.entry_point
+    has_replied = ctx.progress.reviewed or (has_commented and transcript.has_posted(stop.answer))
     was_rejected = transcript.rejected & {"post_comment", "submit_review"}
     # After a refused review, the answer would be posted in its place, without the findings.
     if not stop.answer or has_replied or was_rejected or ctx.progress.review_refusal:
@@ -54,7 +51,7 @@ async def close(ctx: SessionContext, gate: Gate, transcript: Transcript, stop: S
     has_report = ctx.session.origin.event.is_unattended and not is_nothing(stop.answer, transcript)
     if (ctx.session.number is None and not has_report) or ctx.session.answers_a_caller:
         return
-    if ctx.answers_with_review:
+    if ctx.answers_with_review and not has_commented:
         await _make(ctx, gate, "submit_review", {"body": stop.answer})
     else:
         ctx.receipt = receipt(await as_ended(ctx, stop), ctx.workspace.edits)
@@ -67,22 +64,11 @@ def leaves_work_pending(ctx: SessionContext, gate: Gate) -> bool:
     return ctx.workspace.has_pending_work and can_commit and not ctx.session.shares_callers_work
 
 
-def _has_said_it(ctx: SessionContext, transcript: Transcript, answer: str) -> bool:
-    reply = ctx.progress.last_reply
-    # What a Python agent returns is meant to be posted, whatever its code has said before.
-    if reply is None or ctx.agent.entry_point:
-        return False
-    calls = [r.name for r in transcript.results.values() if r.call_id not in transcript.own_calls]
-    since_reply = takewhile(lambda name: name not in _POSTING, reversed(calls))
-    has_worked = any(name not in _BOOKKEEPING for name in since_reply)
-    return adds_nothing(answer, reply.body, has_worked_since=has_worked)
-
-
 async def _propose(ctx: SessionContext, gate: Gate, stop: Stop) -> None:
     if "open_pull_request" in ctx.agent.disallowed_tools:
         ctx.progress.note(f"Its commits are on `{ctx.progress.branch}`, without a pull request.")
     else:
-        await _make(ctx, gate, "open_pull_request", _pull_request(ctx, stop))
+        await _make(ctx, gate, "open_pull_request", await _pull_request(ctx, stop))
 
 
 async def _make(ctx: SessionContext, gate: Gate, name: str, arguments: Json) -> None:
@@ -93,11 +79,13 @@ async def _make(ctx: SessionContext, gate: Gate, name: str, arguments: Json) -> 
         ctx.progress.incomplete = True
 
 
-def _pull_request(ctx: SessionContext, stop: Stop) -> Json:
+async def _pull_request(ctx: SessionContext, stop: Stop) -> Json:
     item = ctx.session.origin.event.item
     title = item.title if item else ctx.session.origin.task.strip().partition("\n")[0]
     unfinished = f"The session stopped early, so this may be unfinished. {stop.reason}"
+    summary = stop.answer if stop.conclusion == "success" else unfinished
+    template = await pull_template(Workspace(ctx.workspace.objects, ctx.session.origin.commit))
     return {
         "title": title.strip()[:200] or f"Changes by {ctx.agent.handle}",
-        "body": stop.answer if stop.conclusion == "success" else unfinished,
+        "body": filled_in(template, summary) if template else summary,
     }

@@ -100,13 +100,15 @@ class Report:
             summary=f"{ended.progress.summary if succeeded else reason}\n\n{slip}".lstrip("\n"),
             conclusion=check_conclusion(ended),
         )
+        reply = ended.progress.last_reply
+        in_answer = succeeded and reply is not None and reply.has_receipt
+        status = f"**{headline(ended)}.**" if in_answer else words
         in_check, in_status = await asyncio.gather(
-            self._show_check(check), self._notices.update_status(words)
+            self._show_check(check), self._notices.update_status(status)
         )
         # Someone who asked for the session is watching the conversation, not the checks.
         is_seen = in_status or (in_check and (succeeded or self._is_automatic_review))
-        reply = ended.progress.last_reply
-        if is_seen or not self._speaks or (succeeded and reply and reply.has_receipt):
+        if is_seen or in_answer or not self._speaks:
             return
         # On a pull request the reply may be a review, or lie in a thread.
         if reply and ended.origin.event.pull is None:

@@ -59,6 +59,7 @@ class Transcript:
         self.model: str | None = None
         self.told: Counter[str] = Counter()
         self.rejected: set[str] = set()
+        self._posted: list[list[str]] = []
         self.stop: Stop | None = None
 
     def conversation(self, name: str) -> "Transcript":
@@ -129,12 +130,22 @@ class Transcript:
         self.results[result.call_id] = result
         if result.outcome == "rejected":
             self.rejected.add(result.name)
-        if result.outcome == "done" and result.name in EDITING and self.last_answer:
+        if result.outcome == "done" and self.last_answer:
             for call in self.last_answer.calls:
                 if call.id == result.call_id:
-                    paths = (call.arguments.get(name) for name in ("path", "new_path"))
-                    self._edited.update(path for path in paths if isinstance(path, str))
+                    self._note_effect(call)
         self._history.add_result(result.call_id, result.text)
+
+    def _note_effect(self, call: Call) -> None:
+        if call.name in EDITING:
+            paths = (call.arguments.get(name) for name in ("path", "new_path"))
+            self._edited.update(path for path in paths if isinstance(path, str))
+        elif call.name in {"post_comment", "reply_to_thread"}:
+            self._posted.append(str(call.arguments.get("body")).split())
+
+    def has_posted(self, text: str) -> bool:
+        """Whether the model has posted these very words since its last instruction."""
+        return text.split() in self._posted
 
     @property
     def next_call(self) -> Call | None:

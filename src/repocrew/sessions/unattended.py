@@ -26,7 +26,7 @@ _SHOW_THE_REPOSITORY = {
 
 
 def is_nothing(answer: str, transcript: Transcript) -> bool:
-    """Models are told to answer "Done." once they have posted, and that is no report either."""
+    """Models often answer "Done." once they have posted, and that is no report either."""
     done = {result.name for result in transcript.results.values() if result.outcome == "done"}
     has_posted = any(BUILT_IN[name].traits.effect == "write" for name in done & BUILT_IN.keys())
     if has_posted and answer.strip(" .\n").lower() == "done":

@@ -11,6 +11,12 @@ MAX_TEMPLATE_CHARACTERS = 6_000
 _FOLDERS = (".github/", "", "docs/")
 _NAME = re.compile(r"pull_request_template(?:\.md|\.markdown|\.txt)?", re.IGNORECASE)
 _HEADING = re.compile(r"^#{1,6}[ \t]+(\S.*)", re.MULTILINE)
+_CODE_BLOCK = re.compile(r"^(```|~~~).*?^\1", re.MULTILINE | re.DOTALL)
+_ASKS_FOR_A_SUMMARY = re.compile(r"summary|descri|overview|what|^(?:proposed )?changes", re.I)
+# A template's example, such as "Fixes #123", would close that issue.
+_CLOSING_LINE = re.compile(
+    r"^.*\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +\S*(?:#|/issues/)\d.*\n?", re.I | re.M
+)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
@@ -43,5 +49,33 @@ async def _find(workspace: Workspace) -> bytes | None:
 
 def missing_sections(template: str, body: str) -> list[str]:
     """The template's headings that the body does not have."""
-    headings = [each.strip("# \t") for each in _HEADING.findall(_COMMENT.sub("", template))]
-    return [each for each in headings if each.casefold() not in body.casefold()]
+    titles = (_title(each) for each in _headings(_COMMENT.sub("", template)))
+    return [each for each in titles if each.casefold() not in body.casefold()]
+
+
+def filled_in(template: str, summary: str) -> str:
+    """The template with the summary in its place. The rest is left blank, and nothing is ticked."""
+    form = _CLOSING_LINE.sub("", _COMMENT.sub("", template))
+    headings = _headings(form)
+    written = {_title(each).casefold() for each in _headings(summary)}
+    blank = [each for each in headings if _title(each).casefold() not in written]
+    if len(blank) < len(headings):
+        # The summary follows the template already, so it needs only the sections that it lacks.
+        ends = [*(each.start() for each in headings[1:]), len(form)]
+        sections = {
+            each: form[each.start() : end] for each, end in zip(headings, ends, strict=True)
+        }
+        parts = [summary, *(sections[each] for each in blank)]
+    else:
+        place = next((each.end() for each in headings if _ASKS_FOR_A_SUMMARY.search(each[1])), 0)
+        parts = [form[:place], summary, form[place:]]
+    return "\n\n".join(part.strip() for part in parts if part.strip())
+
+
+def _headings(markdown: str) -> list[re.Match[str]]:
+    # Code is overwritten and not removed, so that the positions stay right.
+    return list(_HEADING.finditer(_CODE_BLOCK.sub(lambda code: " " * len(code[0]), markdown)))
+
+
+def _title(heading: re.Match[str]) -> str:
+    return heading[1].strip("# \t")

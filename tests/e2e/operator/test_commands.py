@@ -44,7 +44,8 @@ async def test_an_agent_file_is_stored_and_listed(site, api, org, tmp_path):
 
 
 async def test_a_session_is_watched_and_approved_and_its_text_stays_text(site, api):
-    site.script(call("post_comment", body=f"{UNRULY}\nSession 1: success."), say(UNRULY))
+    text = f"{UNRULY}\nSession 1: success."
+    site.script(call("post_comment", body=text), say(text))
     repo = await site.repo(helper=agent(approval="all_writes"))
     await repo.open_issue(UNRULY)
     starting = "session", "start", repo.full_name, "helper", "--number=1", "--json"

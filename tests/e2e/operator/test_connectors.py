@@ -145,7 +145,7 @@ async def test_no_key_or_secret_is_in_an_answer_a_log_or_a_file(own_site):
 
 async def test_a_repositorys_secrets_blank_out_nothing_elsewhere_and_break_nothing(site, api):
     words = ["approval", "ordinary words"]
-    site.script(call("post_comment", body=" and ".join(words)), say("Done."))
+    site.script(call("post_comment", body=" and ".join(words)), say(""))
     own, other = [await site.repo(helper=agent(approval="all_writes")) for _ in range(2)]
     header = {"base_url": "https://a.invalid", "headers": {"X-Team": words[1]}}
     await api.store("secret", scope_of(own), name="A", value=words[0], hosts=["a.invalid"])

@@ -157,7 +157,7 @@ async def test_pause_stops_sessions_before_their_next_call_or_write(site, api, o
 
 
 async def test_a_pause_holds_what_waits_for_approval(site, api):
-    site.script(call("post_comment", body="May I?"), say("Done."))
+    site.script(call("post_comment", body="May I?"), say(""))
     repo = await site.repo(helper=agent(approval="all_writes"))
     await repo.open_issue("A question")
     session = await api.reaches(await api.start(repo, "helper", number=1), "waiting_approval")

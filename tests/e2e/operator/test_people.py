@@ -7,7 +7,7 @@ from tests.support.site import agent
 
 
 async def test_a_writer_steers_only_agents_they_could_start_and_only_while_a_writer(site, api):
-    site.script(call("post_comment", body="May I?"), say("Done."), say("And more."))
+    site.script(call("post_comment", body="May I?"), say(""), say("And more."))
     repo = await site.repo(
         named=agent(approval="all_writes", allowed_callers="[maintainer]"),
         ranked=agent(approval="all_writes", trigger="{on: role, min: maintain}"),
@@ -38,7 +38,7 @@ async def test_a_writer_steers_only_agents_they_could_start_and_only_while_a_wri
 
 
 async def test_a_banned_writer_decides_nothing(site, api):
-    site.script(call("post_comment", body="May I?"), say("Done."))
+    site.script(call("post_comment", body="May I?"), say(""))
     repo = await site.repo(helper=agent(approval="all_writes"))
     await repo.add_collaborator("writer")
     await repo.open_issue("A question")
