@@ -1,1 +1,1 @@
-"""Agent definitions, and the files they are written in. Values in, values out."""
+"""Agent definitions, and the files they are written in. The rules here are pure functions."""

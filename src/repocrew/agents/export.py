@@ -12,7 +12,7 @@ from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files.parsing import EXPORT_MARK, parse_file
 
 _NEVER_FOLD = 2**30
-# Their tools are coarser than ours. Each name is given when the agent has the tool beside it.
+# Their tools are coarser than ours. Each name is exported if the agent has the paired tool.
 _CLAUDE_TOOLS = {
     "Read": "read_file",
     "Grep": "search_code",
@@ -104,7 +104,7 @@ def _typed(part: Any) -> dict[str, Any]:
 def _tool_list(
     agent: AgentDefinition, names: Mapping[str, str], spell_mcp: Callable[[str], str]
 ) -> list[str] | None:
-    """None, which gives every tool there, only for an agent written to have them all."""
+    """Returns None, which grants every tool there, only for an agent that is meant to have all."""
     narrowed = any(not own.enabled or "*" not in own.tools for own in agent.mcp_servers.values())
     unrestricted = not (agent.tools or agent.disallowed_tools or agent.readonly or narrowed)
     if agent.default_tools == "code" and unrestricted:
@@ -171,7 +171,7 @@ def export(agent: AgentDefinition, to: str) -> Export:
         opening = f"---\n{EXPORT_MARK}"
         text = frontmatter.dumps(post, start_delimiter=opening, sort_keys=False, width=_NEVER_FOLD)
         text += "\n"
-    # Reading the file back shows what did not arrive, so that no loss can go unmentioned.
+    # Reading the file back shows which fields were lost, so that each gets a warning.
     (copy,) = parse_file(path, text.encode())
     return Export(path, text, tuple(_losses(agent, copy.definition, form)))
 

@@ -47,7 +47,7 @@ def _usable_paths(patterns: tuple[str, ...]) -> tuple[str, ...]:
     return patterns
 
 
-# Checked when they are read, so that a bad pattern is its author's error and not an event's.
+# Patterns are checked on loading, so that a bad one is reported then and not during an event.
 Globs = Annotated[Names, AfterValidator(_usable_globs)]
 PathGlobs = Annotated[Globs, AfterValidator(_usable_paths)]
 

@@ -62,7 +62,7 @@ class McpServer(Part):
 
     @classmethod
     def _tolerates(cls, key: str, value: object) -> bool:
-        """Not one that was meant to narrow the server, which would then offer all it has."""
+        """A key that may be meant to restrict the server is an error, or all tools would show."""
         if key == "disabled":
             return as_flag(value) is False
         slip = any(one_typo_apart(key, own) for own in ("tools", "enabled", "disabledtools"))

@@ -10,7 +10,7 @@ _NO = frozenset({"false", "no", "off"})
 
 
 def fold(key: str) -> str:
-    """What `maxTurns`, `max_turns` and `Max-Turns` have in common."""
+    """Normalises a key, so that `maxTurns`, `max_turns` and `Max-Turns` are equal."""
     return key.replace("_", "").replace("-", "").replace(" ", "").lower()
 
 

@@ -38,7 +38,7 @@ class SharedAgents:
         self._owners.cache[owner] = await self._discover(owner)
 
     async def refresh(self) -> None:
-        """Catches what other nodes were told, and pushes whose delivery is late.
+        """Picks up pushes that another node received, or whose delivery is late.
 
         Only owners known to have the repository cost a request, and an unchanged one no quota.
         """

@@ -1,4 +1,4 @@
-"""Argument types that tools share, lenient where models are predictably sloppy."""
+"""Argument types that tools share. They accept the mistakes that models often make."""
 
 import json
 from contextlib import suppress

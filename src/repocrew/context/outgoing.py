@@ -36,7 +36,7 @@ def sanitize_title(ctx: SessionContext, text: str) -> str:
 
 
 async def mention_details(*texts: str) -> dict[str, list[str]]:
-    """Kept with a write, since a mention that is defused on GitHub can still call an agent."""
+    """These are stored with a write, since a defused mention can still start an agent."""
     return {"mentions": sorted(await _names_in(texts))}
 
 

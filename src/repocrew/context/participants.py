@@ -45,7 +45,7 @@ class Participants:
         return [post for post, is_readable in zip(posts, verdicts, strict=True) if is_readable]
 
     async def may_read(self, other: IssueOrPull) -> bool:
-        """For an item other than the session's own, whose text the delivery fixed."""
+        """Judges the text of another item. The session's own item is read from its delivery."""
         login = other.author.login
         return (
             other.updated_at < self._triggered_at
@@ -88,7 +88,7 @@ class Participants:
         return await self._said_before(post.author.login, post.body)
 
     async def _said_before(self, login: str, *texts: str) -> bool:
-        """Whether deliveries brought these very words before the trigger.
+        """Whether a delivery carried exactly this text before the trigger.
 
         GitHub's times cannot always tell: a review has no time of its last edit, an item's moves
         with every label, and much can happen within one second.

@@ -25,7 +25,7 @@ A_DAY = 24 * 60
 @dataclass
 class SessionContext:
     services: Services
-    # As it was claimed. What changes while it runs is in `progress` and `workspace`.
+    # This copy never changes. What changes during a round is in `progress` and `workspace`.
     session: Session
     progress: Progress
     workspace: Workspace
@@ -39,7 +39,7 @@ class SessionContext:
     bot_login: str
     # What commands may reach; None is no network.
     egress: Egress | None = None
-    # The call in progress, which keys whatever it must do only once.
+    # The id of the running tool call. It keys the effects that must happen only once.
     call_id: str = ""
     # The name of a review's pass or check of findings. Empty in the main conversation.
     conversation: str = ""

@@ -49,7 +49,7 @@ async def acknowledge(
 
 
 def _refusal(member: Member, decision: Decision | None, *, ordered: bool) -> str | None:
-    """A mere mention that starts nothing is answered only if something is in need of repair."""
+    """A mention that starts nothing is answered only if a person can fix the cause."""
     if member.errors:
         errors = fenced("\n".join(member.errors[:MAX_ERRORS_SHOWN]))
         return f"`{member.handle}` cannot start:\n\n{errors}"

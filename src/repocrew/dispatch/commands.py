@@ -80,7 +80,7 @@ async def _cancel(lifecycle: Lifecycle, ctx: EventContext, crew: Crew, name: str
         if each.origin.delivery_id != delivery.id
         if each.ended_at is None or (each.reason == reason and each.ended_at > delivery.received_at)
     ]
-    # Newest first, or one that queues behind another would start as that ends.
+    # Cancel the newest first, or cancelling one session would start the next in the queue.
     for session in reversed(targets):
         await ctx.db.write(lifecycle.cancel, session.id, reason)
     return None if targets else "There is no live session to cancel here."

@@ -56,7 +56,7 @@ class Dispatcher:
         await self._db.write(deliveries.settle, delivery_id, outcome)
 
     async def _change_access(self, change: AccessChange) -> str:
-        # One that was transferred may be another installation's by now.
+        # A transferred repository may belong to another installation by now.
         held = await self._db.read(repositories.ids_of_installation, change.installation_id)
         lost = [each for each in held if change.uninstalled or each in change.removed_repositories]
         await self._db.write(repositories.mark_uninstalled, lost)
@@ -204,7 +204,7 @@ def _reason_to_skip(event: Event, policy: Policy) -> str | None:
 
 
 def _concerns_others(event: Event, provenance: Provenance, addressed: Addressed) -> bool:
-    """Most of our own posts start nothing, and that is settled without a request."""
+    """Most of our own posts start nothing, which can be decided without asking GitHub."""
     if event.run:
         return True
     if provenance.actor is None:

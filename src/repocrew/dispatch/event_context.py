@@ -97,7 +97,7 @@ class EventContext:
             log.warning("GitHub refused a reply: %s", error)
 
     async def _fetch_item(self) -> Item:
-        """GitHub's API can lag behind its deliveries, and then the delivery knows better."""
+        """GitHub's API can lag behind its deliveries. In that case the delivery's state is used."""
         event, item = self.event, self.item
         fetched = await (self.repo.pulls if item.is_pull else self.repo.issues).get(item.number)
         # The time of a post or a run says nothing of when the item last changed.

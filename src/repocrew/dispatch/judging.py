@@ -119,7 +119,7 @@ class Judge:
 
     @property
     def _carried_streak(self) -> int:
-        """A chain of agents that moves to another item is still one chain."""
+        """The count of sessions that bots started in a row carries over to another item."""
         actor, event = self.provenance.actor, self.ctx.event
         if actor is None:
             return 0

@@ -57,7 +57,7 @@ def _recorded_opener(db: sa.Connection, event: Event, bot_login: str) -> Session
 
 
 def _opening(db: sa.Connection, repository_id: int, item: Item) -> Write | None:
-    # The branch is surer than the marker, which goes when a person rewrites the description.
+    # The branch is more reliable than the marker, which is lost if the description is edited.
     if item.pull and not item.pull.from_fork:
         return writes.latest(db, repository_id, "pull_request", item.pull.head_ref)
     return _marked(db, item.body, {"issue", "pull_request"})

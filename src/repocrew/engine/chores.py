@@ -1,4 +1,4 @@
-"""What a node does now and then. Each chore is harmless when several nodes do it at once."""
+"""A node's periodic tasks. Each is harmless when several nodes run it at once."""
 
 import asyncio
 import logging

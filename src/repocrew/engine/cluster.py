@@ -20,7 +20,7 @@ LEAVE_SECONDS = 2
 
 
 class Membership:
-    """This node's place among those that share a database."""
+    """This node's membership among the nodes that share a database."""
 
     def __init__(self, db: Database, timeout: float) -> None:
         self.node_id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"

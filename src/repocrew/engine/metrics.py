@@ -84,7 +84,7 @@ class _Snapshot:
 
 
 def _stored(db: sa.Connection) -> list[Metric]:
-    """These are the whole installation's, and the same on every node."""
+    """These values cover the whole installation, and are the same on every node."""
     sums = (sa.func.coalesce(sa.func.sum(column), 0) for column in usage.c["tokens", "cost_cents"])
     tokens, cents = db.execute(sa.select(*sums)).one()
     waiting = db.scalar(sa.select(sa.func.count()).where(deliveries.c.outcome.is_(None)))

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 # While GitHub can send a delivery again, its id is what keeps it from running twice.
 DELIVERY_IDS_KEPT = REDELIVERY_WINDOW + timedelta(days=1)
-# Longer than anything can have been stored, and still within what a date can hold.
+# This is longer than any data's age, but does not overflow a date.
 MOST_DAYS = 100_000
 
 

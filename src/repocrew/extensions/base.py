@@ -67,7 +67,7 @@ class Extension:
         return ""
 
     async def before_stop(self, answer: str, times_sent_on: int) -> str | None:
-        """Why the model must go on, if it must."""
+        """Returns a reason if the model must continue instead of stopping."""
         return None
 
     async def on_end(self, conclusion: Conclusion) -> None:

@@ -69,7 +69,7 @@ class Programs:
         return folder
 
     async def _set_up(self, default: Workspace, folder: Folder) -> None:
-        """Once for each commit: nothing of a session goes in, so all may share the result."""
+        """Set-up runs once for each commit. It sees nothing of a session, so all can share it."""
         ctx, name = self._ctx, f"draft-{uuid.uuid4().hex}"
         anywhere = Egress(any_host=True, allow_private=ctx.policy.allow_private_networks)
         draft = CommandFolder(self._sandbox, name, default, default.base, setup_egress=anywhere)

@@ -60,7 +60,7 @@ class Skills(Extension):
 
 
 async def _read(ctx: SessionContext, name: str) -> AgentDefinition:
-    """A skill has the form of an agent file, and is saved in as many ways."""
+    """A skill has the same format as an agent file, so the same reader handles it."""
     if (path := ctx.crew.skills.get(name)) is None:
         hint = suggestion(name, ctx.crew.skills)
         raise ToolError(f"There is no skill `{name[:100]}` on the default branch.{hint}")

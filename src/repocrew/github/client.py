@@ -64,7 +64,7 @@ class ApiClient:
             response = await self.send(ApiRequest("GET", url, conditional=True))
             items = _items(response, item, key)
             if response.from_cache and len(items) == PAGE_SIZE and not response.next_query:
-                # A full last page keeps its ETag when it gains a successor.
+                # A full last page keeps its ETag even when another page is added after it.
                 response = await self.send(ApiRequest("GET", url))
                 items = _items(response, item, key)
             for entry in items:

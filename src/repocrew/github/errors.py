@@ -20,7 +20,7 @@ class NotFound(GitHubError):
 
 
 class Refused(GitHubError):
-    """GitHub said no, and would say so again."""
+    """GitHub refused the request, and a retry would not help."""
 
 
 class NoAccess(Refused):

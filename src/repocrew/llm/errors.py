@@ -1,4 +1,4 @@
-"""Failures of a model call. Their messages are fit to show, and hold no key."""
+"""Failures of a model call. Their messages are safe to show, and hold no key."""
 
 
 class ModelError(Exception):

@@ -2,4 +2,4 @@
 
 
 class PlaygroundError(Exception):
-    """Tells the person at the terminal what to mend."""
+    """The message tells the user what to fix."""

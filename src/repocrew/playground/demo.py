@@ -33,7 +33,7 @@ async def run_demo(folder: Path, *, keep: bool) -> bool:
     """False if the scripted story went wrong, or no session of a real model succeeded."""
     screen, token = Screen(), secrets.token_urlsafe(16)
     settings = borrowed_settings(BASICS).model_copy(update={"admin_token": SecretStr(token)})
-    # A key alone is in many a shell, and is no reason to spend money.
+    # Many shells have a key set, so a key alone must not make the demo spend money.
     has_access = (
         settings.openai_api_key or settings.anthropic_api_key or settings.anthropic_base_url
     )

@@ -20,7 +20,7 @@ class Happening:
 
 
 def happening(event: str, payload: Json) -> Happening | None:
-    """None for what is not worth a line."""
+    """Returns None for a delivery that is not worth showing."""
     item = payload.get("issue") or payload.get("pull_request") or {}
     place = f"#{item.get('number')}"
     match event, payload.get("action"):
@@ -68,7 +68,7 @@ def _of_item(action: str, item: Json, payload: Json) -> Happening | None:
 
 
 def _post(did: str, body: str | None) -> Happening:
-    """Without what GitHub hides or folds away, and with the agent's name lifted out."""
+    """Removes what GitHub hides or collapses, and separates the agent's name from the text."""
     text = without_marker(body or "")
     heading = _HEADING.match(text)
     text = _RECEIPT.sub("", text[heading.end() if heading else 0 :])

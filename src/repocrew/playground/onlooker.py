@@ -1,4 +1,4 @@
-"""Shows what the simulator saw happen, and between that, the calls that sessions made."""
+"""Prints the simulator's deliveries and the sessions' tool calls, in order."""
 
 import json
 from collections import Counter
@@ -40,7 +40,7 @@ class _Taken:
 
 class Onlooker:
     def __init__(self, db: Database, person: Person, screen: Screen) -> None:
-        # Off where the terminal itself asks for approvals.
+        # This is off when the terminal itself asks for approvals.
         self.shows_requests = True
         self._db = db
         self._person = person
@@ -51,7 +51,7 @@ class Onlooker:
         self._bodies: set[str] = set()
 
     def exchanged(self, exchange: Exchange) -> None:
-        """Requests tell nothing that deliveries do not."""
+        """API requests are not shown, since their deliveries say the same."""
 
     def delivered(self, event: str, payload: bytes) -> None:
         self._delivered.append(_Delivered(now(), event, json.loads(payload)))
@@ -107,7 +107,7 @@ class Onlooker:
             for each in commit["files"]
         ]
         did = f"commits {commit['sha'][:7]} to {push['ref'].removeprefix('refs/heads/')}"
-        # Where requests are shown, one of them has held this diff already.
+        # If approval requests are shown, this diff was already shown in one.
         parts = [message] if self.shows_requests else [message, *files]
         self._screen.act(agent, did, "\n\n".join(parts), style=AGENT, diff=True)
 

@@ -1,4 +1,4 @@
-"""The lines of the demo's stand-in model. What its calls do is up to the real app."""
+"""The scripted model of the demo. The real app runs its tool calls."""
 
 import re
 from collections.abc import Sequence

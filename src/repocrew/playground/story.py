@@ -98,7 +98,7 @@ class Story:
         return passes
 
     async def _approve_all(self, number: int) -> int:
-        """Gives the number of approvals that it took."""
+        """Returns the number of approvals that were needed."""
         given = 0
         while given < MAX_APPROVALS and await self._is_asked(number):
             await self.repo.comment(number, "/crew approve")

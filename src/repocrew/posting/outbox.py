@@ -24,7 +24,7 @@ class Outbox:
         self._in_flight: set[asyncio.Task[Posted]] = set()
 
     def intent(self, kind: str, number: int | None, *identity: object, **facts: Any) -> Write:
-        """A write that is the same as any other of this kind, item and identity."""
+        """Writes with the same kind, item and identity count as one write."""
         return Write(
             key=digest(self._owner, kind, number, *identity),
             session_id=self._session_id,
@@ -35,7 +35,7 @@ class Outbox:
         )
 
     async def once(self, write: Write, send: Send) -> Posted:
-        # A write that has left is seen through, or whoever comes next could not know of it.
+        # A write that was sent is never cancelled, so that its result is stored for the next round.
         task = asyncio.create_task(self._send(write, send))
         self._in_flight.add(task)
         task.add_done_callback(self._landed)
@@ -84,5 +84,5 @@ class Outbox:
     def _landed(self, task: asyncio.Task[Posted]) -> None:
         self._in_flight.discard(task)
         if not task.cancelled():
-            # Its caller may be gone; the stored intent is what remains of a failure.
+            # The caller may have been cancelled. After a failure, the stored intent remains.
             task.exception()

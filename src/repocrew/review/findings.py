@@ -114,7 +114,7 @@ class Finding(BaseModel):
 
 
 class Spot(NamedTuple):
-    """A line known by its text and that of the line above, since numbers shift."""
+    """Identifies a line by its text and the text above it, since line numbers shift."""
 
     above: str = ""
     code: str = ""

@@ -1,4 +1,4 @@
-"""What an agent has already said about a pull request, and taking back what no longer holds."""
+"""An agent's earlier reviews of a pull request, and withdrawing those that are outdated."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -118,7 +118,7 @@ def _says_nothing_new(
     last: PastReview | None,
 ) -> bool:
     is_automatic = ctx.session.origin.trigger == "pull_request" and not ctx.progress.instruction
-    # An approval is for one head, so it is always news.
+    # An approval applies to one head, so it is never a repeat.
     if not is_automatic or last is None or found.new or event == "APPROVE":
         return False
     # Without findings, the summary is all that says which changes are wanted.

@@ -1,4 +1,4 @@
-"""What one sandbox may use, and the words for having used more."""
+"""The limits of one sandbox, and the messages for exceeding them."""
 
 from dataclasses import dataclass
 

@@ -70,7 +70,7 @@ class Process:
         return self._supervision.done()
 
     async def wait(self) -> ProcessResult:
-        """Returns when nothing inside runs any more."""
+        """Returns once every process in the sandbox has ended."""
         return await asyncio.shield(self._supervision)
 
     def kill(self, reason: str | None = None) -> None:
@@ -124,7 +124,7 @@ class Process:
             if reason := await disk.excess(walk=file_too_large):
                 self.kill(reason)
                 await asyncio.wait([ended])
-                # Left in place, it would hold the space and stop every later command too.
+                # If the folder stayed, it would keep the space and make every later command fail.
                 await disk.folder.remove()
 
 

@@ -78,7 +78,7 @@ class Proxy:
                     await asyncio.wait(connections)
 
     async def _serve(self, peer: Peer, client: EgressClient) -> None:
-        # A program that hangs up, or does not speak HTTP, is owed nothing more.
+        # A program that hangs up, or does not speak HTTP, gets no response.
         with suppress(OSError, h11.ProtocolError):
             try:
                 if connect := await peer.next_request():

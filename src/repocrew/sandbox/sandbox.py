@@ -301,7 +301,7 @@ async def _feed(process: Process, stdin: bytes | AsyncIterable[bytes]) -> None:
                     await process.stdin.drain()
         complete = True
     finally:
-        # Closing would pass off the part that a failed stream gave as the whole input.
+        # Closing stdin after a failed stream would make partial input look complete.
         if complete:
             process.stdin.close()
         else:

@@ -43,7 +43,7 @@ class Inside:
         resident = {pid: _total(_RESIDENT, status) for pid, status in statuses.items()}
         if sum(resident.values()) <= allowed_kib:
             return None
-        # Forked processes share pages. Counting those once is slow, so it is the second opinion.
+        # Forked processes share pages. Counting those once is slow, so it only confirms an excess.
         shares = (self._share(pid) for pid in resident)
         if sum(shares) > allowed_kib:
             return exceeded("memory", size(limits.memory_bytes))

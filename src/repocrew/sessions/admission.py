@@ -38,7 +38,7 @@ def admit(db: sa.Connection, scheduler: Scheduler, repository_id: int) -> None:
     if not (queued := _QUEUED.all(db, repository=repository_id)):
         return
     running: Counter[str] = Counter()
-    # Without a limit, there can be very many to count.
+    # Running sessions are counted only if a limit applies, since there can be very many.
     if any(each.repository_limit or each.agent_limit for each in queued):
         running.update(dict(_RUNNING.all(db, repository=repository_id)))
     for each in queued:
@@ -50,7 +50,7 @@ def admit(db: sa.Connection, scheduler: Scheduler, repository_id: int) -> None:
 
 
 def hand_over(db: sa.Connection, scheduler: Scheduler, session_id: int, **values: Any) -> None:
-    """Starts a new round, and fences whoever still works on the last."""
+    """Starts a new round. Raising the lease stops any earlier round from writing."""
     round_ = _HAND_OVER.one(db, session=session_id, **values).round
     scheduler.run_session(db, session_id, round_)
 

@@ -35,7 +35,7 @@ MAX_DEPTH = 2
 
 Task = Annotated[Prose, Field(max_length=50_000)]
 
-# Where the work stands: a delegate that shares it takes these over, and hands them back.
+# A delegate that shares its caller's branch gets these fields, and hands them back at its end.
 _PLACE = ("pull", "base", "merging", "branch", "cut_from", "needs_pull", "opened_pull")
 
 

@@ -63,7 +63,7 @@ class Journal:
             if also:
                 also(db)
 
-        # The step has been paid for, so it is held until it can be stored.
+        # The step has cost money, so wait for the database instead of dropping it.
         await when_available(lambda: ctx.services.db.write(save))
         self._saved_edits = edits
         # The stored form is used, so that the run goes on just as it would after a restart.

@@ -1,4 +1,4 @@
-"""The agent loop: look at the transcript, and do the one next thing."""
+"""The agent loop: reads the transcript, and takes the next step."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A Python agent's calls: each is made once, and answered from the transcript ever after."""
+"""A Python agent's calls. Each is made once, and a replay gets the stored result."""
 
 import json
 from typing import Any, cast

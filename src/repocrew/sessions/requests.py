@@ -1,4 +1,4 @@
-"""The words in which a session asks for approval."""
+"""The text of a session's request for approval."""
 
 from repocrew.agents.toolset import COMMITTING
 from repocrew.github import Button
@@ -8,7 +8,7 @@ from repocrew.text.incoming import visible_code
 from repocrew.text.outgoing import code_span, fenced
 
 MAX_PREVIEW = 50_000
-# What these would post is not for the public's eyes until it is approved.
+# What these tools would post must not be public before it is approved.
 POSTS = {"post_comment", "submit_review", "create_issue", "update_issue", "open_pull_request"}
 POSTS |= {"update_pull_request", "reply_to_thread"}
 

@@ -26,7 +26,7 @@ async def rerun_request(
     if (member := crew.find(session.agent)) is None:
         raise NotStarted("unavailable", "it no longer exists")
     standing, item = session.origin.standing, session.origin.event.item
-    # An outsider's words stay an outsider's, whoever runs them again.
+    # A session that an outsider started stays restricted, whoever runs it again.
     if not standing.restricted:
         standing = standing.model_copy(update={"person": login, "by_operator": admin_token})
     if item:

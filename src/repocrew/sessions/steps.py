@@ -33,7 +33,7 @@ class SideCall(_Step, frozen=True):
 
     kind: Literal["aside"] = "aside"
     key: str
-    # Of the request, so that a replay which asks something else is noticed.
+    # The request's digest, so that a replay which asks something else is noticed.
     digest: str
     answer: Answer
 
@@ -94,7 +94,7 @@ class Decided(_Step, frozen=True):
 
 
 class Window(_Step, frozen=True):
-    """The endpoint has shown that it takes no more than this."""
+    """The endpoint has shown that its context window is at most this large."""
 
     kind: Literal["window"] = "window"
     tokens: int
@@ -134,7 +134,7 @@ class ReviewFindings(_Step, CheckedReview, frozen=True):
 
 
 class Stop(_Step, frozen=True):
-    """The work is over. What follows only tells people so."""
+    """The work is over. Later steps only report that."""
 
     kind: Literal["stop"] = "stop"
     conclusion: Conclusion

@@ -1,4 +1,4 @@
-"""The ways in which GitHub says no."""
+"""GitHub's error responses."""
 
 from typing import Any
 

@@ -27,7 +27,7 @@ async def publish_head(pull: Pull) -> None:
 
 
 async def catch_up(pull: Pull) -> bool:
-    """Brings a pull request level with its branches. False if they no longer make one."""
+    """Updates a pull request from its branches. Returns False if they cannot form one any more."""
     base, head = pull.repo.branch(pull.base_ref), pull.head_repo.branch(pull.head_ref)
     proposal = await propose(pull.repo, base, head) if base and head else None
     if proposal is None:

@@ -138,7 +138,7 @@ class Call:
             self.caller.require_role(post.repo, role)
 
     def form(self, form: type[F]) -> F:
-        """GitHub ignores unknown fields. Refusing the App's brings its misspellings to light."""
+        """GitHub ignores unknown fields. Refusing them here reveals the App's misspellings."""
         return parse(form, self.body, exact=self.caller.is_app)
 
     def accepts(self, media: str) -> bool:

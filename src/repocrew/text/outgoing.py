@@ -1,4 +1,4 @@
-"""Text on its way to GitHub, where it must stay text."""
+"""Makes text safe to post on GitHub."""
 
 import html
 import re
@@ -38,7 +38,7 @@ def defuse(markdown: str, *, known: Collection[str], own_hosts: Collection[str])
     logins = {login.lower() for login in known}
     hosts = {host.lower() for host in own_hosts}
     text = markdown = _MARKER.sub(r"<\\", markdown)
-    # An edit can change what counts as code further on, so only text that needs none is safe.
+    # An edit can change what counts as code further on, so repeat until nothing changes.
     for _ in range(_MAX_PASSES):
         layout = layout_of(text)
         if layout.unread:
@@ -159,7 +159,7 @@ def _inert(text: str, layout: Layout, logins: set[str], hosts: set[str]) -> str:
 
 
 def _closed(text: str, layout: Layout) -> str:
-    """Ends whatever would swallow or fold away the text that is appended."""
+    """Closes any open construct that would hide or collapse appended text."""
     folds = 0
     for tag in layout.tags:
         if tag.name == "details":

@@ -22,7 +22,7 @@ BUILT_IN = _declared()
 
 
 def offered_names(ctx: SessionContext) -> frozenset[str]:
-    """What the agent is granted, less what its standing and its place rule out."""
+    """The granted tools, less those that the session's standing or its item rules out."""
     pull = ctx.progress.pull
     names = ctx.agent.offered_tools(on_pull_request=pull is not None)
     if ctx.restricted:

@@ -13,7 +13,7 @@ from repocrew.context.errors import ToolError
 from repocrew.llm.messages import ToolDeclaration
 
 Json = dict[str, Any]
-# Takes the session's `Context`, then the call's arguments by name.
+# Takes the `SessionContext`, then the call's arguments by name.
 Action = Callable[..., Awaitable[str]]
 
 
@@ -83,7 +83,7 @@ def _without_nulls(value: Any) -> Any:
 
 
 def _compact(schema: Json, definitions: Json | None = None) -> Json:
-    """Without references and unions, which some endpoints refuse, or words that cost tokens."""
+    """Removes references and unions, which some endpoints refuse, and text that wastes tokens."""
     definitions = definitions or schema.get("$defs", {})
     if "$ref" in schema:
         return _compact(definitions[schema["$ref"].rpartition("/")[2]], definitions)

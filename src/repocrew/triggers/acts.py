@@ -8,7 +8,7 @@ from repocrew.triggers.events import Event
 SAME_MOMENT = timedelta(seconds=5)
 
 _DETAILS = {"labeled", "assigned", "review_requested"}
-# The details that may be set along with an event. Leaving draft calls in the code owners.
+# These can be set along with an event. Leaving draft requests the code owners' review.
 _BRINGS = {
     **dict.fromkeys(["opened", *_DETAILS], _DETAILS),
     "ready_for_review": {"review_requested"},

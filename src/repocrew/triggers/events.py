@@ -1,4 +1,4 @@
-"""What happened, in our words. Sessions store these, so a new field needs a default."""
+"""Events, parsed from deliveries. Sessions store these, so a new field needs a default."""
 
 from datetime import datetime
 from typing import Literal

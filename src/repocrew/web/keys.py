@@ -1,4 +1,4 @@
-"""What handlers find on their application."""
+"""The keys under which handlers find shared objects on the aiohttp application."""
 
 from aiohttp import web
 

@@ -57,7 +57,7 @@ async def commit(
 
 
 async def check_committable(workspace: Workspace) -> None:
-    """Raises what `commit` would about the edits themselves, so that nobody is asked in vain."""
+    """Checks the edits as `commit` would, so that nobody approves a commit that must fail."""
     if not workspace.has_pending_work:
         raise WorkspaceError("There is nothing to commit: no edit is pending.")
     if workspace.base is None:

@@ -1,4 +1,4 @@
-"""Runs git on a bare repository, blind to the machine's configuration and environment."""
+"""Runs git on a bare repository, ignoring the machine's configuration and environment."""
 
 import asyncio
 import os

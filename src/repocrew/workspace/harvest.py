@@ -1,4 +1,4 @@
-"""Turns what a command did to its folder into pending edits, keeping all that may be kept."""
+"""Turns the changes that a command made in its folder into pending edits."""
 
 import stat
 from collections import Counter
@@ -85,7 +85,7 @@ async def _without_bulk(
             each.path: next((folders[p] for p in parents(each.path) if p in folders), each.path)
             for each in new
         }
-        # A folder of many files goes first, so that a file written on purpose has a chance.
+        # Folders with many files are dropped first, so that a file written on purpose is kept.
         crowded = {name for name, count in Counter(group.values()).items() if count > 100}
         spared = [each for each in rest if group.get(each.path) not in crowded]
         dropped = crowded if _fits(workspace, spared) else set(group.values())

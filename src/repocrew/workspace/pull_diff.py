@@ -93,7 +93,7 @@ class PullDiff:
         side: Side = "RIGHT",
         has_suggestion: bool = False,
     ) -> Anchor | None:
-        """The nearest thing to these lines that GitHub accepts. None if none is in its hunks."""
+        """The range nearest to these lines that GitHub accepts, or None if no line is in a hunk."""
         file = self.file(path)
         if file is None or file.local:
             return None

@@ -1,4 +1,4 @@
-"""YAML as settings: every scalar a string, every line known, every size bounded.
+"""Reads YAML with scalars as strings, with line numbers, and within limits on size.
 
 Values are built straight from the parser's events, so a bomb is refused before it is expanded.
 """

@@ -36,7 +36,7 @@ def opened(settings: Settings) -> Iterator[Database]:
 
 
 async def has_schema(db: Database) -> bool:
-    """False before the server's first start."""
+    """Returns False until the server has started once."""
     current = await db.read(revision)
     if current and current != LATEST:
         raise SettingsError(

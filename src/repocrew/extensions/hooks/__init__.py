@@ -1,1 +1,1 @@
-"""Hooks: programs and questions that a session meets at fixed points."""
+"""Hooks: commands and model prompts that run at fixed points of a session."""

@@ -66,7 +66,7 @@ class Hooks(Extension):
         try:
             fired = await self._fire_for("PostToolUse", call, tool_response=result)
         except Unavailable as error:
-            # Waiting out the outage would repeat the call, which is made and not yet recorded.
+            # Retrying after the outage would repeat the tool call, which is not recorded yet.
             self._ctx.progress.note(f"A PostToolUse hook could not run: {error}")
             return ""
         # The session stops at its next step, so that this call's result is recorded.
@@ -118,7 +118,7 @@ class Hooks(Extension):
         ]
 
     def _skips_reply(self, rule: HookRule) -> bool:
-        """In Claude Code an answer is no call, so a guard for all tools must not swallow it."""
+        """In Claude Code a reply is not a tool call, so a hook for all tools must not block it."""
         return self._ctx.is_reply and rule.matches("any_tool")
 
     async def _run(self, event: HookEvent, hook: Hook, facts: Json, occasion: object) -> Response:

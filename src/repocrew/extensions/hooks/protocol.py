@@ -22,7 +22,7 @@ _ANSWER_KEYS = {
 }
 # The shell uses these codes for: not executable, not found, or killed by a signal.
 _SHELL_EXITS = range(126, 160)
-# A script goes on without a program such as jq, finds nothing to object to, and exits with 0.
+# A script that lacks a program such as jq often carries on, and exits with 0.
 _NO_PROGRAM = re.compile(r"^\S+: (?:line )?\d+: \S+: (?:command )?not found$", re.MULTILINE)
 # Interpreters exit with 1 when the script, or something that it imports, is not there.
 _NOT_THERE = re.compile(

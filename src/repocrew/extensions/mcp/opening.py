@@ -1,4 +1,4 @@
-"""From a server as an agent declares it to a connection."""
+"""Connects to an MCP server that an agent declares."""
 
 import re
 from functools import partial
@@ -46,5 +46,5 @@ def connect(ctx: SessionContext, name: str, server: McpServer, programs: Program
 
 
 def sees_session(ctx: SessionContext, server: McpServer) -> bool:
-    """A program with a network or a secret is shown nothing that it might be led to run."""
+    """A server with network access or a secret must not see files that it might execute."""
     return server.type == "stdio" and ctx.egress is None

@@ -25,7 +25,7 @@ _FLOOD = f"it sent more than {MAX_BYTES // 2**20} MiB or {MAX_MESSAGES:,} messag
 
 
 class Watch:
-    """Holds the first reason why a connection is of no more use."""
+    """Remembers the first error that broke a connection."""
 
     def __init__(self) -> None:
         self.failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
@@ -112,7 +112,7 @@ class _ThroughEgress(httpx2.AsyncBaseTransport):
         self._watch = watch
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        # Uncompressed, so that the watch counts what will be held in memory.
+        # Ask for no compression, so that the size limit counts what is held in memory.
         headers = {**request.headers, "accept-encoding": "identity"}
         stack, content = AsyncExitStack(), await request.aread() or None
         try:

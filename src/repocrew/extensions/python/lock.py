@@ -18,7 +18,7 @@ _Word = Annotated[str, Field(pattern=r"^\S+$")]
 
 class _Dependency(BaseModel):
     name: str
-    # Given where the lock holds several packages of one name.
+    # This is set if the lock holds several packages with one name.
     version: str | None = None
     source: dict[str, str] | None = None
     marker: str | None = None
@@ -40,7 +40,7 @@ class _Package(BaseModel):
 
     @property
     def folder(self) -> str | None:
-        """Where in the repository it is, if it is the repository's own."""
+        """The package's path, if it lies in the repository."""
         places = (self.source.get(kind) for kind in ("editable", "virtual", "directory"))
         return next(filter(None, places), None)
 

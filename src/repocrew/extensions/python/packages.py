@@ -23,7 +23,7 @@ from repocrew.text.digest import digest
 from repocrew.workspace import Workspace
 
 INSTALL_SECONDS = 240
-# The first that exists counts, so that agents need not share the project's packages.
+# The first file that exists is used, so agents can have other packages than the project.
 LISTS = [
     folder + name
     for folder in (f"{dirname(FACTORY)}/", "")
@@ -112,7 +112,7 @@ async def _install(ctx: SessionContext, path: str, needs: Needs, folder: Folder)
 
 
 def _logins(secrets: Sequence[BoundSecret]) -> list[str]:
-    """For URLs without credentials, which is how uv.lock holds them."""
+    """Lines for .netrc, since uv.lock stores its URLs without credentials."""
     return [
         f"machine {address[0]} login __token__ password {secret.placeholder}"
         for secret in secrets

@@ -39,11 +39,11 @@ class AgentProcess:
         self._process = process
         self._patience_minutes = patience_minutes
         self._is_computing = False
-        # In factory.py, as last heard.
+        # The line of factory.py that the process last reported.
         self.line: int | None = None
 
     def tell(self, message: object) -> None:
-        # A process that has ended says why when it is next heard.
+        # If the process has ended, the next read reports why.
         if not self._process.stdin.is_closing():
             self._process.stdin.write(f"{json.dumps(message)}\n".encode())
 
@@ -107,7 +107,7 @@ async def agent_process(ctx: SessionContext) -> AsyncIterator[AgentProcess]:
     if packages := await installed_packages(ctx):
         mounts[_PACKAGES] = packages
         argv.append(_PACKAGES)
-    # The session's clock limits it, since most of its time goes on waiting for the forge.
+    # The session's time limit applies instead, since it mostly waits for tool calls.
     async with sandbox.start(
         argv,
         max_line=MAX_REQUEST_BYTES,
@@ -121,5 +121,5 @@ async def agent_process(ctx: SessionContext) -> AsyncIterator[AgentProcess]:
         finally:
             process.kill()
             if printed := (await process.wait()).output.strip():
-                # Quoted, it cannot pass for a record of ours.
+                # The output is quoted, so that it cannot pass for one of our log records.
                 log.info("factory.py printed: %r", ctx.services.redact(clip_middle(printed, 4_000)))

@@ -1,4 +1,4 @@
-"""An operation at an address. The same declaration serves requests and describes them."""
+"""Binds an operation to a route. One declaration both serves and documents it."""
 
 from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable

@@ -1,4 +1,4 @@
-"""What stands around every route of the API."""
+"""Authentication and error handling for every route of the API."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""Every address of the API."""
+"""The routes of the API."""
 
 from functools import partial
 from typing import Any

@@ -1,4 +1,4 @@
-"""What a browser carries for us: encrypted with the vault's key, so that any node can read it."""
+"""Cookies. They are encrypted with the vault's key, so that any node can read them."""
 
 import hashlib
 import secrets

@@ -1,4 +1,4 @@
-"""Stored connectors. Their keys and headers go in, and never come out."""
+"""Stored connectors. Their keys and headers can be written, but never read back."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -101,7 +101,7 @@ def _check_address(url: URL, saving: Saving) -> None:
 
 
 def _is_plainly_private(host: str) -> bool:
-    """Only an early answer: each connection checks the address that it dials."""
+    """This only refuses early. Each connection also checks the address that it dials."""
     try:
         return not is_public(host)
     except ValueError:

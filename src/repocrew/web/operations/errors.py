@@ -1,4 +1,4 @@
-"""Why an operation did nothing."""
+"""The errors with which an operation refuses a request."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Stored secrets. A value goes in, and comes out only in requests to its hosts."""
+"""Stored secrets. A value is never shown, and is sent only to the secret's hosts."""
 
 from typing import Annotated, Any
 

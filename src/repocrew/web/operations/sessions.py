@@ -159,7 +159,7 @@ async def show(viewer: Viewer, session_id: int) -> SessionView:
 
 
 async def events(viewer: Viewer, session_id: int, query: EventQuery) -> Events:
-    # The session first: if it has ended, the steps read after it are all there are.
+    # Read the session first: if it has ended, the steps read afterwards are complete.
     session = await visible(viewer, session_id)
     found = await viewer.db.read(_events, session_id, query.after + 1)
     [summary] = await viewer.db.read(_summaries, viewer, [session])

@@ -1,4 +1,4 @@
-"""Who is asking, and what is theirs. Every operation's access is decided here."""
+"""Who is making a request, and what they may access. Every operation is authorised here."""
 
 import asyncio
 import hmac
