@@ -127,22 +127,24 @@ class Workers:
             if task := asyncio.current_task():
                 # The item's next delivery may start once DBOS has recorded the end of this one.
                 task.add_done_callback(lambda _: queues.wake(queues.DELIVERIES))
-            await self._hand_over(
+            await self._run_on_our_loop(
                 partial(self._workflows.dispatch_delivery, delivery_id, queued_at)
             )
 
         @DBOS.workflow(name=queues.ROUND, max_recovery_attempts=None)
         async def run_round(session_id: int, round_: int, queued_at: float) -> None:
-            await self._hand_over(partial(self._workflows.run_round, session_id, round_, queued_at))
+            await self._run_on_our_loop(
+                partial(self._workflows.run_round, session_id, round_, queued_at)
+            )
 
         @DBOS.workflow(name=queues.TICK, max_recovery_attempts=None)
         async def tick(scheduled_at: str, _context: None) -> None:
             moment = datetime.fromisoformat(scheduled_at)
-            await self._hand_over(partial(self._workflows.tick, moment))
+            await self._run_on_our_loop(partial(self._workflows.tick, moment))
 
         @DBOS.workflow(name=queues.READ_SCHEDULES, max_recovery_attempts=None)
         async def read_schedules(scope: str, _queued_at: float) -> None:
-            await self._hand_over(partial(self._workflows.read_schedules, scope))
+            await self._run_on_our_loop(partial(self._workflows.read_schedules, scope))
 
         DBOS.migrate(url)
         remove_job_workflows(self._queues.client)
@@ -152,7 +154,7 @@ class Workers:
             self._queues.client.register_queue(own := queues.node_queue(self._node_id))
             DBOS.listen_queues([queues.DELIVERIES, queues.SESSIONS, own])
 
-    async def _hand_over(self, body: Body) -> None:
+    async def _run_on_our_loop(self, body: Body) -> None:
         """Runs on DBOS's event loop, and waits there while the body runs on ours."""
         finished, here = asyncio.Event(), asyncio.get_running_loop()
 

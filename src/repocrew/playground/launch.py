@@ -79,7 +79,7 @@ async def launch(
     services, person = stage.engine.services, stage.maintainer.login
     simulated = await stage.maintainer.create_repo(name, private=True)
     number, details = await _set_up(simulated, scenario)
-    stage.onlooker.overlook()
+    stage.printer.skip_to_now()
     [installation] = await services.github.installations()
     repository = Repository(
         id=simulated.id,

@@ -14,7 +14,7 @@ import aiohttp
 
 from repocrew import app, logs
 from repocrew.engine.engine import Engine
-from repocrew.playground.onlooker import Onlooker
+from repocrew.playground.activity_printer import ActivityPrinter
 from repocrew.playground.screen import QUIET, Screen
 from repocrew.settings import Settings, load_settings
 from repocrew.simulator import Simulator
@@ -47,7 +47,7 @@ class Stage:
     engine: Engine
     url: str
     maintainer: Person
-    onlooker: Onlooker
+    printer: ActivityPrinter
     screen: Screen
 
     def warn_if_commands_are_off(self) -> None:
@@ -66,9 +66,9 @@ class Stage:
     async def settle(self) -> None:
         """Shows what happens, until no delivery is on its way and the app has nothing to do."""
         while not await self.engine.queues.is_idle(self.simulator.settle):
-            await self.onlooker.show_news()
+            await self.printer.print_new()
             await asyncio.sleep(POLL_SECONDS)
-        await self.onlooker.show_news()
+        await self.printer.print_new()
 
 
 @asynccontextmanager
@@ -83,10 +83,10 @@ async def open_stage(folder: Path, settings: Settings, screen: Screen) -> AsyncI
         logging.getLogger("repocrew").setLevel(logging.ERROR)
         async with app.running(settings, redact, LOOPBACK) as node:
             maintainer = Person(http, simulator.url, "maintainer")
-            onlooker = Onlooker(node.engine.services.db, maintainer, screen)
-            simulator.observers.append(onlooker)
+            printer = ActivityPrinter(node.engine.services.db, maintainer, screen)
+            simulator.observers.append(printer)
             url = f"http://{LOOPBACK}:{node.port}"
-            yield Stage(folder, simulator, node.engine, url, maintainer, onlooker, screen)
+            yield Stage(folder, simulator, node.engine, url, maintainer, printer, screen)
 
 
 def _keep_loopback_off_the_proxy() -> None:

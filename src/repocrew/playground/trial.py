@@ -53,7 +53,7 @@ async def run_trial(
     async with open_stage(folder, settings, screen) as stage:
         if "run_command" in definition.granted_tools:
             stage.warn_if_commands_are_off()
-        stage.onlooker.shows_requests = False
+        stage.printer.shows_requests = False
         launched = await launch(stage, definition, scenario, "working-copy", task=prompt)
         session = await _follow(stage, launched.session_id)
     _print_summary(screen, session)

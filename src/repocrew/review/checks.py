@@ -1,4 +1,4 @@
-"""The checks of findings that need no model: paths, lines, doubles, severity and suggestions."""
+"""The checks of findings that need no model: paths, lines, duplicates, severity and suggestions."""
 
 import asyncio
 from collections import defaultdict
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pydantic import BaseModel
 
 from repocrew.agents.review_options import Severity
-from repocrew.review.doubles import is_double, merged
+from repocrew.review.duplicates import is_duplicate, merged
 from repocrew.review.findings import RANKS, Finding
 from repocrew.review.line_repair import repaired
 from repocrew.review.skipping import IGNORED
@@ -31,7 +31,7 @@ class CheckedFinding(BaseModel):
     excerpt: list[tuple[int, str]] = []
     # Why people do not see it. Empty if they do.
     reason: str = ""
-    # For a double, the position of the finding that it was merged into.
+    # For a duplicate, the position of the finding that it was merged into.
     merged_into: int | None = None
 
 
@@ -110,7 +110,7 @@ def _sort_out(
     min_severity: Severity,
 ) -> list[CheckedFinding]:
     checked = [_placed(finding, code, skipped) for finding in findings]
-    _merge_doubles(checked)
+    _merge_duplicates(checked)
     for each in checked:
         severity = each.finding.severity
         if not each.reason and severity and RANKS[severity] > RANKS[min_severity]:
@@ -137,18 +137,20 @@ def _placed(finding: Finding, code: FindingCode, skipped: Mapping[str, str]) -> 
     )
 
 
-def _merge_doubles(checked: Sequence[CheckedFinding]) -> None:
-    # Each position with all its wordings so far, since a later double may resemble any of them.
+def _merge_duplicates(checked: Sequence[CheckedFinding]) -> None:
+    # Each position with all its wordings so far, since a later duplicate may resemble any of them.
     seen: dict[str, dict[Finding, int]] = defaultdict(dict)
     for position, each in enumerate(checked):
         if each.reason:
             continue
         earlier, finding = seen[each.finding.path], each.finding
-        twin = next((at for other, at in earlier.items() if is_double(other, finding)), position)
-        earlier.setdefault(finding, twin)
-        if twin != position:
-            checked[twin].finding = merged(checked[twin].finding, finding)
-            each.reason, each.merged_into = "It was merged with a finding that says the same.", twin
+        matches = (at for other, at in earlier.items() if is_duplicate(other, finding))
+        first = next(matches, position)
+        earlier.setdefault(finding, first)
+        if first != position:
+            checked[first].finding = merged(checked[first].finding, finding)
+            each.reason = "It was merged with a finding that says the same."
+            each.merged_into = first
 
 
 async def _is_bad_suggestion(finding: Finding, code: FindingCode) -> bool:

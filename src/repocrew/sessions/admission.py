@@ -26,7 +26,7 @@ _RUNNING = Prepared(
     .where(sessions.c.state == "running", _HERE)
     .group_by(sessions.c.agent)
 )
-_HAND_OVER = Prepared(
+_NEXT_ROUND = Prepared(
     sessions.update()
     .where(sessions.c.id == given("session"))
     .values(round=sessions.c.round + 1, lease=sessions.c.lease + 1)
@@ -43,19 +43,19 @@ def admit(db: sa.Connection, scheduler: Scheduler, repository_id: int) -> None:
         running.update(dict(_RUNNING.all(db, repository=repository_id)))
     for each in queued:
         full = 0 < each.repository_limit <= running.total()
-        if full or 0 < each.agent_limit <= running[each.agent] or _is_held_up(db, each):
+        if full or 0 < each.agent_limit <= running[each.agent] or _must_wait(db, each):
             continue
         running[each.agent] += 1
-        hand_over(db, scheduler, each.id, state="running", waits_for=None)
+        queue_round(db, scheduler, each.id, state="running", waits_for=None)
 
 
-def hand_over(db: sa.Connection, scheduler: Scheduler, session_id: int, **values: Any) -> None:
+def queue_round(db: sa.Connection, scheduler: Scheduler, session_id: int, **values: Any) -> None:
     """Starts a new round. Raising the lease stops any earlier round from writing."""
-    round_ = _HAND_OVER.one(db, session=session_id, **values).round
+    round_ = _NEXT_ROUND.one(db, session=session_id, **values).round
     scheduler.run_session(db, session_id, round_)
 
 
-def _is_held_up(db: sa.Connection, queued: Row) -> bool:
+def _must_wait(db: sa.Connection, queued: Row) -> bool:
     if queued.waits_for:
         ahead = sa.and_(sessions.c.id == queued.waits_for, sessions.c.state.in_(LIVE))
     elif queued.trigger in TAKING_OVER and queued.number:

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from repocrew.sessions.admission import admit, hand_over
+from repocrew.sessions.admission import admit, queue_round
 from repocrew.sessions.scheduler import Scheduler
 from repocrew.sessions.steps import Message, Step
 from repocrew.store import approvals, deliveries, repositories, sessions, transcripts
@@ -52,7 +52,7 @@ class Lifecycle:
         ending = session.model_dump(include={"conclusion", "reason", "verdict"})
         self._release(db, session, state="completed", ended_at=now(), reported=reported, **ending)
         if not reported:
-            hand_over(db, self._scheduler, session.id)
+            queue_round(db, self._scheduler, session.id)
         self._dispatch_deferred(db, session.id)
 
     def cancel(
@@ -153,7 +153,7 @@ class Lifecycle:
         is_waiting = bool(approvals.pending(db, [session.id]))
         conclusion = conclusion or ("rejected" if is_waiting else "cancelled")
         ending = {"conclusion": conclusion, "reason": reason, "ended_at": now()}
-        hand_over(db, self._scheduler, session.id, state="completed", **ending)
+        queue_round(db, self._scheduler, session.id, state="completed", **ending)
         approvals.withdraw(db, session.id)
         self._end_delegates(db, session.id)
         self._dispatch_deferred(db, session.id)

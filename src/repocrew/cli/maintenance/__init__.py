@@ -39,7 +39,7 @@ def doctor(
     """Test the settings, database, App, connectors and sandbox. Exits 1 on any fault."""
     import asyncio
 
-    from repocrew.cli.maintenance.examination import examine
+    from repocrew.cli.maintenance.doctor_checks import run_checks
 
     if live is not None:
         if not re.fullmatch(r"[\w-]+/[\w.-]+", live, re.ASCII):
@@ -48,7 +48,7 @@ def doctor(
             say(*LIVE_PLAN.format(name=live).split("\n"), err=as_json)
         if not yes:
             typer.confirm("Go on?", abort=True, err=as_json)
-    raise typer.Exit(0 if asyncio.run(examine(live, as_json=as_json)) else 1)
+    raise typer.Exit(0 if asyncio.run(run_checks(live, as_json=as_json)) else 1)
 
 
 @commands.command()

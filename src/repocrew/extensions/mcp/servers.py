@@ -42,7 +42,7 @@ class Servers(Extension):
         self.declared_names: dict[str, str] = {}
 
     async def tools(self) -> list[Tool]:
-        await asyncio.to_thread(importlib.import_module, "repocrew.extensions.mcp.opening")
+        await asyncio.to_thread(importlib.import_module, "repocrew.extensions.mcp.connecting")
         servers = self._ctx.agent.granted_servers.items()
         starts = [asyncio.create_task(self._tools_of(name, server)) for name, server in servers]
         try:
@@ -57,7 +57,7 @@ class Servers(Extension):
         return tools[:MAX_TOOLS]
 
     async def _tools_of(self, name: str, server: McpServer) -> list[Tool]:
-        from repocrew.extensions.mcp.opening import connect, sees_session
+        from repocrew.extensions.mcp.connecting import connect, sees_session
 
         ctx, tools = self._ctx, []
         connection = connect(ctx, name, server, self._programs)

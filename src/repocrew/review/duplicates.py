@@ -8,7 +8,7 @@ from rapidfuzz.utils import default_process
 
 from repocrew.review.findings import REMEMBERED_CHARACTERS, Finding
 
-# Doubles have more than these shares of words in common: of the shorter one, and of the longer.
+# Duplicates share more than these parts of their words: of the shorter one, and of the longer.
 # A long finding holds many words by chance, so a much shorter one must be nearly all in it.
 SHARES = ((0.5, 0.25), (0.8, 0))
 FEW_WORDS = 5
@@ -27,7 +27,7 @@ _WORD = re.compile(r"[\u3040-\u9fff]|[a-z0-9\u00c0-\u1fff\uac00-\ud7af]+")
 _QUOTATION = re.compile(r'"[^"\n]{1,80}"|`[^`\n]{1,80}`')
 
 
-def is_double(first: Finding, second: Finding) -> bool:
+def is_duplicate(first: Finding, second: Finding) -> bool:
     """The same mistake on other lines is a finding of its own."""
     if (first.path, first.side) != (second.path, second.side):
         return False

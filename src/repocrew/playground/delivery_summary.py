@@ -12,14 +12,14 @@ _REVIEWED = {"approved": "approves", "changes_requested": "requests changes on"}
 
 
 @dataclass(frozen=True)
-class Happening:
+class DeliverySummary:
     did: str
     body: str = ""
     # The agent that signed it, or that it belongs to.
     agent: str = ""
 
 
-def happening(event: str, payload: Json) -> Happening | None:
+def summarize(event: str, payload: Json) -> DeliverySummary | None:
     """Returns None for a delivery that is not worth showing."""
     item = payload.get("issue") or payload.get("pull_request") or {}
     place = f"#{item.get('number')}"
@@ -37,39 +37,41 @@ def happening(event: str, payload: Json) -> Happening | None:
         case "check_run", "completed" if payload["check_run"]["conclusion"] != "action_required":
             run = payload["check_run"]
             did = f"completes its check as {run['conclusion']}: {run['output']['title']}"
-            return Happening(did, _RECEIPT.sub("", run["output"]["summary"] or ""), run["name"])
+            return DeliverySummary(
+                did, _RECEIPT.sub("", run["output"]["summary"] or ""), run["name"]
+            )
     return None
 
 
-def _of_item(action: str, item: Json, payload: Json) -> Happening | None:
+def _of_item(action: str, item: Json, payload: Json) -> DeliverySummary | None:
     place = f"#{item['number']}"
     match action:
         case "opened":
             noun = "pull request" if "head" in item else "issue"
             return _post(f"opens {noun} {place}: {item['title']}", item["body"])
         case "labeled":
-            return Happening(f"labels {place} as {payload['label']['name']}")
+            return DeliverySummary(f"labels {place} as {payload['label']['name']}")
         case "unlabeled":
-            return Happening(f"removes the label {payload['label']['name']} from {place}")
+            return DeliverySummary(f"removes the label {payload['label']['name']} from {place}")
         case "assigned":
-            return Happening(f"assigns {place} to {payload['assignee']['login']}")
+            return DeliverySummary(f"assigns {place} to {payload['assignee']['login']}")
         case "review_requested":
             asked = payload.get("requested_reviewer") or payload["requested_team"]
-            return Happening(f"asks {asked.get('login') or asked['name']} to review {place}")
+            return DeliverySummary(f"asks {asked.get('login') or asked['name']} to review {place}")
         case "edited" if "title" in payload["changes"]:
-            return Happening(f"retitles {place}: {item['title']}")
+            return DeliverySummary(f"retitles {place}: {item['title']}")
         case "edited" if "body" in payload["changes"]:
             return _post(f"rewrites {place}", item["body"])
         case "closed":
-            return Happening(f"{'merges' if item.get('merged') else 'closes'} {place}")
+            return DeliverySummary(f"{'merges' if item.get('merged') else 'closes'} {place}")
         case "reopened":
-            return Happening(f"reopens {place}")
+            return DeliverySummary(f"reopens {place}")
     return None
 
 
-def _post(did: str, body: str | None) -> Happening:
+def _post(did: str, body: str | None) -> DeliverySummary:
     """Removes what GitHub hides or collapses, and separates the agent's name from the text."""
     text = without_marker(body or "")
     heading = _HEADING.match(text)
     text = _RECEIPT.sub("", text[heading.end() if heading else 0 :])
-    return Happening(did, text, heading["name"] if heading else "")
+    return DeliverySummary(did, text, heading["name"] if heading else "")

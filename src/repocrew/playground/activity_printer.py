@@ -8,7 +8,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from repocrew.playground.happenings import happening
+from repocrew.playground.delivery_summary import summarize
 from repocrew.playground.screen import AGENT, PERSON, Screen
 from repocrew.sessions.requests import is_request
 from repocrew.sessions.steps import STEP, OwnCall, Result, ReviewFindings, Step, Turn
@@ -32,13 +32,13 @@ class _Delivered:
 
 
 @dataclass(frozen=True)
-class _Taken:
+class _StoredStep:
     at: datetime
     agent: str
     step: Step
 
 
-class Onlooker:
+class ActivityPrinter:
     def __init__(self, db: Database, person: Person, screen: Screen) -> None:
         # This is off when the terminal itself asks for approvals.
         self.shows_requests = True
@@ -56,37 +56,37 @@ class Onlooker:
     def delivered(self, event: str, payload: bytes) -> None:
         self._delivered.append(_Delivered(now(), event, json.loads(payload)))
 
-    def overlook(self) -> None:
+    def skip_to_now(self) -> None:
         """Leaves out what has happened so far."""
         self._delivered.clear()
 
-    async def show_news(self) -> None:
+    async def print_new(self) -> None:
         # Steps are read last, so that the call behind each of these deliveries is among them.
         delivered, self._delivered = self._delivered, []
-        news: list[_Delivered | _Taken] = [*delivered, *await self._db.read(self._new_steps)]
+        news: list[_Delivered | _StoredStep] = [*delivered, *await self._db.read(self._new_steps)]
         for each in sorted(news, key=lambda each: each.at):
-            if isinstance(each, _Taken):
+            if isinstance(each, _StoredStep):
                 self._last_agent = each.agent
-                for line in _asides(each.step):
+                for line in _step_lines(each.step):
                     self._screen.aside(f"{each.agent} {line}")
             elif each.event == "push":
                 await self._show_push(each.payload)
             else:
                 self._show(each.event, each.payload)
 
-    def _new_steps(self, db: sa.Connection) -> list[_Taken]:
+    def _new_steps(self, db: sa.Connection) -> list[_StoredStep]:
         taken = []
         for session in sessions.where(db):
             steps = transcripts.steps_of(db, session.id, self._steps_shown[session.id])
             self._steps_shown[session.id] += len(steps)
             taken += [
-                _Taken(each.created_at, session.agent, STEP.validate_python(each.content))
+                _StoredStep(each.created_at, session.agent, STEP.validate_python(each.content))
                 for each in steps
             ]
         return taken
 
     def _show(self, event: str, payload: Json) -> None:
-        if (seen := happening(event, payload)) is None:
+        if (seen := summarize(event, payload)) is None:
             return
         if payload["sender"]["type"] != "Bot":
             self._screen.act(payload["sender"]["login"], seen.did, seen.body, style=PERSON)
@@ -112,7 +112,7 @@ class Onlooker:
         self._screen.act(agent, did, "\n\n".join(parts), style=AGENT, diff=True)
 
 
-def _asides(step: Step) -> Iterator[str]:
+def _step_lines(step: Step) -> Iterator[str]:
     match step:
         case Turn() | OwnCall():
             for call in step.answer.calls if isinstance(step, Turn) else [step.call]:

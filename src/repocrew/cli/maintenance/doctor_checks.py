@@ -18,7 +18,7 @@ from repocrew.text.redaction import Redactor
 Check = Callable[[Settings], AsyncIterator[Diagnostic]]
 
 
-async def examine(live_repository: str | None = None, *, as_json: bool = False) -> bool:
+async def run_checks(live_repository: str | None = None, *, as_json: bool = False) -> bool:
     """Prints the results, and returns whether all is well. A live run tests only GitHub."""
     settings, unusable = _read_settings()
     diagnosis = Diagnosis(redactor_for(settings) if settings else Redactor(), as_json=as_json)
