@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from repocrew.agents.definition import AgentDefinition
     from repocrew.agents.working_copy import load_agents
 
-# It stands here, since a buildpack runs the source without installing it.
+# The version is defined here, since a buildpack runs the source without installing it.
 __version__ = "0.1.0"
 __all__ = ["AgentDefinition", "load_agents"]
 

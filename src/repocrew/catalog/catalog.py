@@ -100,7 +100,7 @@ class Catalog:
         model = self._connectors.model_problem(file.definition, connectors)
         errors = [*file.errors, *([file.problem_at("model", model)] if model else [])]
         no_connector = [file.problem_at("provider", provider)] if provider else []
-        # A locked agent's connector was chosen for the repository, so no other may stand in.
+        # A locked agent must use the connector that was chosen for it.
         if file.definition.locked:
             errors, no_connector = errors + no_connector, []
         return Member(

@@ -11,7 +11,7 @@ from repocrew.github import Comment, marker_of, without_marker
 from repocrew.store.tables import sessions, writes
 
 _RECEIPT = re.compile(r"<details><summary>[^\n]*</summary>\n\n- Agent: `.*?</details>", re.DOTALL)
-# Comments outlive the rows that say which are notices, and these ones hold whole diffs.
+# Approval requests hold whole diffs. They are matched by text, as their rows can expire.
 _APPROVAL = re.compile(
     r"[^\n]*</b>\n\n(?:Waiting for approval to run|\w+(?: by `[^`\n]+`)?:) `\w+` \(id `\w+`\)\."
 )

@@ -54,7 +54,7 @@ class Participants:
         )
 
     async def may_be_given(self, other: IssueOrPull) -> bool:
-        """For an item that the session has not asked for, which counts like a comment."""
+        """An item that the session did not ask for is judged like a comment."""
         login, item = other.author.login, self._event.item
         if self._writers_only and not (item and login == item.author):
             return await self.trusts(login)

@@ -74,7 +74,7 @@ class Dispatcher:
         return "The installation changed."
 
     async def _follow_default_branch(self, repository: Repository) -> None:
-        """This is done during a pause too, so that resuming needs no reading."""
+        """This also runs during a pause, so that schedules are current when the pause ends."""
         if (await self._services.catalog.policy(repository)).admits(repository.owner):
             await read_schedules(self._services, repository)
 

@@ -11,7 +11,7 @@ HOLD_SECONDS = 2
 
 
 class DispatchLimiter:
-    """Without it, every step of another delivery would queue behind a step of each of these."""
+    """Without this limit, another repository's delivery would queue behind all of the flood."""
 
     def __init__(self) -> None:
         self._slots: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()

@@ -22,7 +22,7 @@ from repocrew.triggers.events import Event, Repository
 
 log = logging.getLogger(__name__)
 
-# A run that starts later than this after its time is one that is made up.
+# A run that starts more than this late counts as making up for a missed one.
 ON_TIME = timedelta(minutes=5)
 READ_AT_ONCE = 8
 
@@ -30,7 +30,7 @@ READ_AT_ONCE = 8
 async def read_schedules(services: Services, repository: Repository) -> Crew:
     """Loads the repository's agents, and stores their schedules."""
     read_at = now()
-    # Another node may have been the one to hear of a change to the shared agents.
+    # A change to the shared agents may have been delivered to another node.
     await services.catalog.shared.refresh_owner(repository.owner)
     crew = await services.catalog.current(repository)
     wanted = [_schedule_of(member, repository) for member in crew.scheduled]

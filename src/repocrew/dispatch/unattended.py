@@ -81,7 +81,7 @@ class _Starter:
         if reason := self._objection(db, handle, history):
             return Decision(agent=handle, reason=reason)
         if live := next((each for each in history if each.is_live), None):
-            # A schedule has its next time, but a release or a failure does not come again.
+            # A schedule fires again, but a release or a failure does not, so those must wait.
             put_off_by = None if event.kind == "scheduled" else live.id
             reason = f"its session {live.id} is still live"
             return Decision(agent=handle, reason=reason, put_off_by=put_off_by)

@@ -27,7 +27,7 @@ class PathRules(Extension):
         try:
             rules = await repository_rules(self.ctx)
         except Unavailable:
-            # Waiting out the outage would repeat the edit. The path's next call brings the rules.
+            # Retrying would repeat the edit. The rules are given with the next call on this path.
             return ""
         given = self.ctx.progress.rules_given
         scoped = await asyncio.to_thread(rules.scoped, paths, reviewer=False)

@@ -64,7 +64,7 @@ def failure(connector: Connector, status: int, body: Any, headers: Mapping[str, 
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(reason)):
         return refused("Check the connector's api_key.", "api_key")
     is_limited = status == 429 or (status == 200 and _RATE_LIMIT.search(evidence))
-    # An ordinary rate limit may also speak of too many tokens, but waiting mends that.
+    # An ordinary rate limit may also mention too many tokens, but waiting fixes that.
     overflows = not is_limited and _TOO_LONG.search(reason)
     if status == 413 or overflows or _OVER_RATE_LIMIT.search(reason):
         window = _WINDOW.search(reason)

@@ -40,7 +40,7 @@ _REFUSES_REASONING = re.compile(r"signature|encrypted|thinking|reasoning", re.IG
 
 
 class CallObserver:
-    """Hears what happens during a call. A session uses it to keep its accounts and its status."""
+    """Observes a call. A session uses it to record spending and update its status."""
 
     async def on_request(self, model: str, estimated_tokens: int) -> None:
         """A request is about to be sent. Unless it is refused, the vendor will charge for it."""
@@ -155,7 +155,7 @@ class ModelCall:
             quirks.protocol = "responses"
             return True
         if error.status in (404, 405):
-            # A gateway passed on advice that it cannot follow itself, so later calls start afresh.
+            # A gateway suggested a protocol that it does not serve, so later calls go back.
             quirks.protocol = self.connector.spoken_protocol
         if error.status not in (200, 400, 422, 500, 501):
             return False

@@ -1,4 +1,4 @@
-"""What a model's refusals teach about the requests that it takes."""
+"""Learns from a model's refusals which request parameters it accepts."""
 
 import re
 from dataclasses import dataclass, field, replace

@@ -3,7 +3,7 @@
 import re
 
 _OPENING = re.compile(r"<(think|thinking|thought)>")
-# A tag that follows a word or a quotation mark, or that a sentence goes on after, is being named.
+# A tag after a word or a quotation mark, or in mid-sentence, is only being mentioned.
 _IN_SENTENCE_BEFORE = re.compile(r"""(?:[\w,:] |["'(“‘])\Z""")  # noqa: RUF001
 _IN_SENTENCE_AFTER = re.compile(r""" [a-z(]|[`"'),.;:”’]""")  # noqa: RUF001
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from repocrew.playground.delivery_summary import summarize
 from repocrew.playground.screen import AGENT, PERSON, Screen
-from repocrew.sessions.requests import is_request
+from repocrew.sessions.approval_text import is_request
 from repocrew.sessions.steps import STEP, OwnCall, Result, ReviewFindings, Step, Turn
 from repocrew.simulator.errors import Json
 from repocrew.simulator.observers import Exchange

@@ -45,7 +45,7 @@ def recent_history(root: Path, occasion: Trigger) -> str:
 
 
 async def stage_occasion(repo: people.Repository, occasion: Trigger, text: str) -> dict[str, Any]:
-    """Makes it happen on the simulator, and returns the fields of its event."""
+    """Causes the event on the simulator, and returns its fields."""
     if occasion == "schedule":
         return {"kind": "scheduled"}
     if occasion == "release_published":

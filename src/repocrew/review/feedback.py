@@ -76,7 +76,7 @@ def _is_steerable(session: Session) -> bool:
 
 
 class FeedbackReader:
-    """Hears only people with write access."""
+    """Only feedback from people with write access counts."""
 
     def __init__(self, repo: Repo, number: int, bot_login: str, banned: Collection[str]) -> None:
         self._repo = repo

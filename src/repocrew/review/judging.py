@@ -35,7 +35,7 @@ def batches(
 
 
 def apply_verdicts(batch: Sequence[CheckedFinding], verdicts: Sequence[FindingVerdict]) -> None:
-    """A finding is dropped only if all that is said about it is against it."""
+    """A finding is dropped only if every verdict on it rejects it."""
     kept = {each.finding for each in verdicts if each.keep}
     for each in verdicts:
         if 1 <= each.finding <= len(batch) and each.finding not in kept:

@@ -76,7 +76,7 @@ class ModelLoop:
         await self.journal.record(Stop(conclusion="success", reason=reason, answer=text))
 
     def _correction(self, answer: Answer) -> Message | None:
-        """What to tell a model that stopped without answering. Raises once it has been told."""
+        """What to tell a model that stopped without answering. Raises if it does so again."""
         transcript = self.journal.transcript
         if correction := non_answers.correction_for_broken_call(answer, transcript):
             return correction
@@ -94,7 +94,7 @@ class ModelLoop:
         transcript, edits = self.journal.transcript, self.ctx.workspace.edits
         if transcript.told["pending_edits"] or transcript.told["last_turn"]:
             return None
-        # After a person's rejection, leaving the edits is no oversight.
+        # After a person's rejection, the model is right to leave its edits uncommitted.
         if transcript.rejected & COMMITTING or not leaves_work_pending(self.ctx, self.gate):
             return None
         work = f"pending edits to {shown(some(edits))}" if edits else "a pending merge"

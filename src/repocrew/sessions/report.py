@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from repocrew.github import CheckReport, CheckRun, Intent, Repo
 from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
+from repocrew.sessions.approval_text import BUTTONS, request_text
 from repocrew.sessions.notices import Notices, refusal_logged
 from repocrew.sessions.receipt import as_text, check_conclusion, headline, receipt
-from repocrew.sessions.requests import BUTTONS, request_text
 from repocrew.sessions.transcript import Transcript
 from repocrew.store import approvals, schedules, sessions
 from repocrew.store.approvals import Approval

@@ -130,7 +130,7 @@ class ReviewDriver:
         async def check(batch: Sequence[CheckedFinding], text: str) -> None:
             paths = list(dict.fromkeys(each.finding.path for each in batch))
             prompt = partial(judge_prompt, self._ctx, text, paths, limits)
-            # Named by its content, so that stored verdicts never meet other findings.
+            # The name is a digest of the findings, so stored verdicts never apply to other ones.
             name = f"check {digest(text)[:6]}"
             ended = await self._conversations.run(name, prompt, ending, max_turns=MAX_CHECK_TURNS)
             if (arguments := ending_arguments(ended, ending)) is not None:

@@ -227,7 +227,7 @@ async def _drive(ctx: SessionContext, transcript: Transcript, driver: Driver) ->
     except TimeoutError:
         if not clock.expired():
             raise
-        # The last step may have been stored all the same, so this is no `Stopped`.
+        # The last step may have been stored anyway, so end from the database's state.
         reason = f"The session reached its limit of {minutes:g} minutes."
         raise OutOfTime(await driver.interrupted(reason)) from None
     except Unavailable:

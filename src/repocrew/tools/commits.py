@@ -48,7 +48,7 @@ async def _commit_to(ctx: SessionContext, branch: str, message: str) -> str:
     try:
         sha = await _commit_or_cut_anew(ctx, branch, message)
     except WorkflowsRefused as error:
-        # Only a maintainer can mend this, and the model may not pass it on.
+        # Only a maintainer can fix this, and the model may not pass it on.
         ctx.progress.note(str(error))
         raise
     await resolve_fixed_threads(ctx)

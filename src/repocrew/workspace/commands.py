@@ -83,7 +83,7 @@ class CommandFolder:
         return bool(self._mirror.folder.marked() and self._mirror.history.marked())
 
     async def _prepare(self, timeout: float) -> tuple[SetupResult, list[str]]:
-        """Brings the folder up to date, and gives how set-up went and notes for the model."""
+        """Updates the folder. Returns the set-up's result and notes for the model."""
         base = self.base_commit or self.default_commit
         if self._is_whole():
             try:

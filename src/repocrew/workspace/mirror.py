@@ -113,7 +113,7 @@ class Mirror:
     async def _send(
         self, git: Git, commits: Set[str], tags: Iterable[str], trees: Sequence[str]
     ) -> None:
-        """Sends the objects that the folder lacks. Its mark lists those that it has."""
+        """Sends the objects that the folder lacks, going by the list stored with it."""
         first_line, _, others = (self.history.marked() or "").partition("\n")
         sent_trees = first_line.split()
         sent = {*sent_trees, *others.split()}
