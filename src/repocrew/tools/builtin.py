@@ -4,7 +4,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from repocrew import tools
-from repocrew.agents.toolset import COMMITTING, KEPT_FOR_OUTSIDERS, TRAITS
+from repocrew.agents.toolset import COMMITTING, KEPT_FOR_OUTSIDERS, OWN_PULL_ONLY, TRAITS
 from repocrew.context.own_work import own_pull_number
 from repocrew.context.session import SessionContext
 from repocrew.tools.tool import Tool
@@ -32,7 +32,7 @@ def offered_names(ctx: SessionContext) -> frozenset[str]:
     if ctx.commands_off:
         names -= {"run_command"}
     if pull and not own_pull_number(ctx):
-        names -= {name for name in names if TRAITS[name].own_pull_only} - {*ctx.agent.tools}
+        names -= OWN_PULL_ONLY - {*ctx.agent.tools}
     if pull and pull.from_fork:
         # A commit would bring the fork's code into this repository's CI.
         names -= COMMITTING | {"open_pull_request"}
