@@ -8,6 +8,7 @@ from repocrew.llm.answer import Answer, Call
 from repocrew.llm.messages import ChatMessage
 from repocrew.sessions.message_history import MessageHistory
 from repocrew.sessions.steps import (
+    Aside,
     Compaction,
     Decided,
     Message,
@@ -16,7 +17,6 @@ from repocrew.sessions.steps import (
     Result,
     ReviewFindings,
     ReviewPlan,
-    SideCall,
     Started,
     Step,
     Stop,
@@ -37,7 +37,7 @@ class Transcript:
         self.window: int | None = None
         self.results: dict[str, Result] = {}
         self.own_calls: dict[str, Call] = {}
-        self.side_calls: dict[str, SideCall] = {}
+        self.side_calls: dict[str, Aside] = {}
         self.started: set[str] = set()
         self.decided: set[str] = set()
         # The model's answer, if nothing has been said to it since.
@@ -90,7 +90,7 @@ class Transcript:
     def _add_bookkeeping(self, step: Step) -> None:
         """The model sees none of these steps."""
         match step:
-            case SideCall():
+            case Aside():
                 self.side_calls[step.key] = step
             case OwnCall():
                 self.own_calls[step.call.id] = step.call

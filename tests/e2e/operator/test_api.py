@@ -63,6 +63,23 @@ async def test_answers_fit_their_description(site, api):
     assert not validator.is_valid({"scope": "system", "spec": {"handle": "a", "kind": "odd"}})
 
 
+async def test_the_description_keeps_every_schema_name_that_was_released(api):
+    """Generated clients name their classes after these."""
+    released = """
+    Access AgentDefinition AgentPage AgentView Answer-Input Answer-Output Approve Aside
+    Asked Call Connector ConnectorPage ConnectorView CrewView Decided DecisionView
+    DeliveryPage DeliveryView Error Event Events Fault Hook HookRule Instruction JsonValue
+    McpServer MemberView MemoryPage MemoryView Message NewRecord OwnCall PendingApproval
+    Policy Price Prompt RecordUpdate RecordView Result Secret SecretPage SessionPage
+    SessionSummary SessionUsage SessionView SettingsChange SettingsView Share Start Started
+    Stop Total Triggers Turn UsageView Window
+    """
+
+    schemas = (await api.get("/openapi.json"))["components"]["schemas"]
+
+    assert set(released.split()) - schemas.keys() == set()
+
+
 async def test_a_malformed_request_gets_a_json_error(api):
     for body in (b"{", b"[]", b"\xff", b'{"scope": NaN}', b"[" * 10_000, b'{"scope": "\\ud800"}'):
         assert fields(await api.send("POST", "/agents", 422, data=body)) == ["body"]
