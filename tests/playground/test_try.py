@@ -43,11 +43,14 @@ def try_(copy, model):
 async def test_the_reviewer_reviews_the_changes(try_, copy, model):
     copy.write({"calc.py": BROKEN + "SPEED = 1\n", "new.py": "print(1 / 0)\n"})
     finding = {"path": "new.py", "line": 1, "body": "This \x1b]0;x\x07[bold]divides[/] by zero."}
-    model.respond = in_turns(call("submit_review", body="One defect.", comments=[finding]))
+    review = call("submit_review", body="One defect.", comments=[finding])
+    keep = call("judge_findings", verdicts=[{"finding": 1, "keep": True}])
+    model.respond = lambda request: keep if "judge_findings" in request.tool_names else review
 
     tried = await try_("reviewer")
 
-    [request] = model.requests
+    request, check = model.requests
+    assert "judge_findings" in check.tool_names
     assert (tried.code, tried.err) == (0, "")
     assert "SPEED = 1" in request.prompt
     assert "reviewer.md" not in request.prompt
