@@ -1,8 +1,10 @@
 import json
 import re
+from unittest.mock import Mock
 
 import pytest
 
+from repocrew.llm import written_calls
 from repocrew.llm.answer import Answer, read_answer
 from repocrew.llm.completion import CompletionRequest
 from repocrew.llm.encoding import encode
@@ -100,6 +102,19 @@ def test_a_call_written_as_text_is_a_call(content, count):
 def test_other_text_stays_text(content):
     answer = read({"content": content})
     assert (answer.text, answer.calls, answer.problem) == (content, (), None)
+
+
+@pytest.mark.parametrize(
+    ("value", "scanner"), [('""', "_MARKUP"), (WRITTEN, "_MARKUP"), ("-1", "_tagged_call")]
+)
+def test_the_text_is_not_scanned_again_for_each_value(monkeypatch, value, scanner):
+    """Each scan can cover the whole text, so one for each value would take quadratic time."""
+    spy = Mock(wraps=getattr(written_calls, scanner))
+    monkeypatch.setattr(written_calls, scanner, spy)
+
+    read({"content": value * 200})
+
+    assert 0 < len(spy.mock_calls) < 5
 
 
 def test_tagged_arguments_get_the_types_of_the_schema():

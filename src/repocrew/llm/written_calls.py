@@ -9,6 +9,7 @@ from typing import Any
 from repocrew.llm.messages import Json
 
 _MAX_LEAD_IN = 300
+_JSON_CALL_KEYS = {"name", "arguments", "parameters", "id", "type"}
 # DeepSeek writes its special tokens with several kinds of bar, and prefixes tags with `DSML`.
 _BAR = r"[|\uff5c\u2016]"
 _DSML = rf"(?:[ ]?{_BAR}{{1,2}}[ ]?DSML[ ]?{_BAR}{{1,2}}[ ]?)"
@@ -137,8 +138,6 @@ def _typed(value: str, schema: Any) -> Any:
 def _json_call(value: Any) -> Json:
     if isinstance(value, dict) and isinstance(value.get("function"), dict):
         value = value["function"]
-    if not isinstance(value, dict):
-        return {}
-    if not value.keys() <= {"name", "arguments", "parameters", "id", "type"}:
-        return {}
+    if not isinstance(value, dict) or not value.keys() <= _JSON_CALL_KEYS:
+        raise ValueError("the value is not a call")
     return {"name": value.get("name"), "arguments": value.get("arguments", value.get("parameters"))}
