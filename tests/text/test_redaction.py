@@ -115,3 +115,12 @@ def test_a_verbatim_field_is_never_changed():
     redacted = Redactor(["the-secret"])(Reasoning(text="the-secret", signature={"a": "the-secret"}))
 
     assert redacted == Reasoning(text="[redacted]", signature={"a": "the-secret"})
+
+
+@pytest.mark.parametrize("around", ["{}_old", "{}.backup-copy", "{}abc", "ghp_" + "b" * 20 + "{}"])
+def test_the_apps_token_is_found_whatever_touches_it(around):
+    redact, token = Redactor(), "ghs_" + "b2" * 18
+    redact.add_installation_token(token)
+
+    assert redact.secret_in(around.format(token)) == "the App's GitHub token"
+    assert redact.secrets_only(around.format(token)) == around.format("[redacted]")

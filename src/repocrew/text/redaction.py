@@ -50,6 +50,7 @@ class Redactor:
         self._secrets: dict[str, str] = {}
         # There are too many of these to search for one by one, and GitHub ends them after an hour.
         self._installation_tokens: TTLCache[str, bool] = TTLCache(_MAX_INSTALLATION_TOKENS, 3600)
+        self._token_lengths: set[int] = set()
         self._outer = outer
         self._inner: dict[str, Redactor] = {}
         for value in values:
@@ -72,6 +73,8 @@ class Redactor:
 
     def add_installation_token(self, token: str) -> None:
         self._installation_tokens[token] = True
+        # A new set, since another thread may be reading the old one.
+        self._token_lengths = self._token_lengths | {len(token)}
 
     def __call__(self, value: Value) -> Value:
         """Redacts a string, or every string in a JSON value or a model."""
@@ -96,10 +99,12 @@ class Redactor:
         # The outer first: replacing a part of one of its secrets would let the rest through.
         if self._outer:
             yield from self._outer._secrets_in(text)
-        elif "ghs_" in text:
-            for token in re.findall(_GITHUB_TOKEN, text, re.ASCII):
-                if token in self._installation_tokens:
-                    yield token, "the App's GitHub token"
+        else:
+            for prefix in re.finditer("ghs_", text):
+                for length in self._token_lengths:
+                    token = text[prefix.start() : prefix.start() + length]
+                    if token in self._installation_tokens:
+                        yield token, "the App's GitHub token"
         yield from ((secret, name) for secret, name in self._secrets.items() if secret in text)
 
     def _without_secrets(self, text: str) -> str:
