@@ -11,6 +11,8 @@ _PIECE = re.compile(
     r"|\\\\"
     r"|(?P<break>(?:\\r)?\\n)"
 )
+# A single break counts if a sentence ends before it, or a sentence or a block starts after it.
+_BETWEEN_LINES = re.compile(r"(?<=\w[.!?:]\\n)\w|[A-Z*#>-]|\d+\. |[^\x00-\x7f]")
 
 
 def with_line_breaks(text: str) -> str:
@@ -19,11 +21,11 @@ def with_line_breaks(text: str) -> str:
         return text
     # A break follows the end of its line. After a space, the sequence is the subject of the text.
     breaks = (piece for piece in _PIECE.finditer(text) if piece["break"])
-    following = [
-        text[piece.end() : piece.end() + 1]
+    likely = [
+        piece
         for piece in breaks
         if text[piece.start() - 1 : piece.start()] not in ("", " ", "(", "/")
     ]
-    if len(following) < 2 and not any(each.isupper() or each in ("-", "*") for each in following):
+    if len(likely) < 2 and not any(_BETWEEN_LINES.match(text, piece.end()) for piece in likely):
         return text
     return _PIECE.sub(lambda piece: "\n" if piece["break"] else piece[0], text)
