@@ -15,6 +15,7 @@ from repocrew.text.globs import PathFilter
 from repocrew.tools.tool import Json
 
 _RULE = re.compile(r"\s*([\w.*-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_SECOND_RULE = re.compile(r"\)[\s|&,]*+\w")
 _SEPARATOR = re.compile(r"[;&|\n(){}`]")
 _ASSIGNMENT = re.compile(r"\w+\+?=|\d*[<>]")
 # The command that matters comes somewhere after one of these words.
@@ -25,7 +26,7 @@ _WRAPPER = re.compile(
 
 
 def applies(condition: str, tool: str, tool_input: Json) -> bool:
-    if not (rule := _RULE.fullmatch(condition)):
+    if not (rule := _RULE.fullmatch(condition)) or _SECOND_RULE.search(condition):
         return True
     name, pattern = rule[1], rule[2]
     if not _names_tool(name, tool):
@@ -46,7 +47,7 @@ def _names_tool(name: str, tool: str) -> bool:
     also = ("Edit",) if tool in toolset.EDITING else ()
     covering = toolset.covering_tools(tool)
     names = [*also, *covering, *(name for each in covering for name in toolset.dialect_names(each))]
-    return any(fnmatchcase(each, name) for each in names) or (
+    return any(fnmatchcase(each.lower(), name.lower()) for each in names) or (
         toolset.is_mcp(tool) and toolset.covers([name], tool)
     )
 
