@@ -53,12 +53,17 @@ RULE_FOLDERS = {
 }
 GITATTRIBUTES = ".gitattributes"
 CODEX_CONFIG = ".codex/config.toml"
+# opencode merges these, and a later one overrides an earlier one.
+OPENCODE_CONFIGS = (
+    *("opencode.json", "opencode.jsonc"),
+    *(".opencode/opencode.json", ".opencode/opencode.jsonc"),
+)
 FACTORY = ".github/agents/factory.py"
 # Listings show this name when no agent's name can be read from the file.
 FACTORY_NAME = "factory.py"
 SETUP_SCRIPT = ".github/agents/setup.sh"
 
-# All the paths above lie under one of these top-level names.
+# All the folders above lie under one of these top-level names.
 ROOTS = frozenset(
     path.split("/")[0]
     for path in (*AGENT_FOLDERS, SHARED_FOLDER, *SKILL_FOLDERS, *INSTRUCTION_FILES)
@@ -70,6 +75,7 @@ PROTECTED_PATHS = (
     *(f"/{path}" for path in ROOT_RULE_FILES if path not in NESTED_RULE_FILES),
     *(f"**/{path}" for path in (*NESTED_RULE_FILES, *RULE_FOLDERS)),
     "/.codex/**/*.toml",
+    *(f"/{path}" for path in OPENCODE_CONFIGS),
 )
 
 _INSTRUCTION_NAMES = frozenset(basename(path) for path in INSTRUCTION_FILES)
