@@ -200,6 +200,18 @@ async def test_what_was_typed_outlives_an_upload_a_sign_in_and_a_deletion(site, 
     assert again["spec"] == spec | {"instructions": "Rescued"}
 
 
+async def test_a_refused_form_keeps_a_leading_line_break(site, page):
+    repo = await site.repo()
+    await page.goto(f"/agents/new?scope={scope_of(repo)}")
+    await sign_in_with_github(page, "maintainer")
+    await page.get_by_label("Handle", exact=True).fill("not a handle")
+    await page.get_by_label("Instructions").fill("\nGreet.")
+
+    await submit(page, "Create agent")
+
+    assert await page.get_by_label("Instructions").text_content() == "\nGreet."
+
+
 async def test_settings_are_saved_at_the_scope_that_the_menu_shows(site, page):
     repo, api = await site.repo(), Api(site)
     await api.get("/settings", scope=scope_of(repo))

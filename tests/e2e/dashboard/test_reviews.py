@@ -125,4 +125,5 @@ async def test_plans_compactions_caches_lessons_and_schedules_are_shown(
     await site.db.write(schedules.update, repo.id, "stopped", failures=schedules.MAX_FAILURES)
     words = await words_at(f"/repos/{repo.full_name}")
     assert re.search(r"Next run \d{4}-\d\d-\d\d 03:00 UTC", words)
+    assert "@night · custom Ready" in words and "@stopped · custom Schedule stopped" in words
     assert "Next run None: its schedule has stopped" in words

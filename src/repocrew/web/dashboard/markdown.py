@@ -1,4 +1,4 @@
-"""Renders a model's Markdown as HTML that can run nothing, load nothing and hide nothing."""
+"""Renders a model's Markdown as HTML that can run nothing and load nothing."""
 
 import re
 from collections.abc import Sequence
