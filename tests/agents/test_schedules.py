@@ -104,6 +104,7 @@ def test_a_bad_cron_line_is_an_error_on_its_line(entry, cause):
         ("schedule: daily\n  timezone: ../../etc/passwd", 4, "not a time zone"),
         ("schedule: daily\n  timezone: Europe", 4, "not a time zone"),
         ("schedule:", 3, "is empty"),
+        ("schedule: */15 * * * *", 3, "quote a value that starts with `*`"),
         ("workflow_failure:\n    on: [own, main]", 4, "'default_branch'"),
         ("workflow_failure:\n    workflow: [CI]", 4, "'workflows'"),
     ],
@@ -160,3 +161,64 @@ def test_gh_aw_keeps_issues_for_writers_unless_roles_says_otherwise():
     assert read("on: {issues: {types: opened}}").definition.trigger.min == "write"
     assert read("on: {issues: {types: opened}, roles: all}").definition.trigger.on == "everyone"
     assert read("on: {isues: }").errors
+
+
+CHECKOUT = {"list_files", "read_file", "search_code", "find_definition", "find_references"}
+NO_GITHUB = "tools: {github: false}\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "granted", "warned"),
+    [
+        ("tools: {github: {toolsets: [issues, labels]}}", "get_issue search_issues", ""),
+        ("tools: {github: {allowed: [get_issue, create_issue]}}", "get_issue", ""),
+        ("tools: {github: {toolsets: [], lockdown: true}}", "", "'lockdown'"),
+        ("tools: {github: false, bash: ['cat *']}", "", "list of commands"),
+        ("tools: {github: false, bash: }", "", "list of commands"),
+        ("tools: {github: false, bash: ['*']}", "run_command", ""),
+        ("tools: {github: false, web-fetch: }", "fetch_url", "`egress`"),
+        ("tools: {github: false, playwright: }", "", "'playwright'"),
+        ("tools: {github: false, edit: }", "write_file edit_file delete_file rename_file", ""),
+        (NO_GITHUB + "safe-outputs: {add-comment: {max: 1}}", "post_comment", "'max'"),
+        (NO_GITHUB + "safe-outputs: {create-issue: , staged: true}", "", "'create-issue'"),
+        (NO_GITHUB + "safe-outputs: {add-labels: {allowed: [bug]}}", "", "'add-labels'"),
+        (NO_GITHUB + "safe-outputs: {create-pull-request: }", "", "contents: write"),
+        (
+            NO_GITHUB + "safe-outputs: {create-pull-request: }\npermissions: {contents: write}",
+            "commit open_pull_request",
+            "",
+        ),
+        (NO_GITHUB + "safe-outputs:\nconcurrency: {group: a}", "", "`concurrency`"),
+    ],
+)
+def test_gh_aw_tools_grant_no_more_than_they_name(header, granted, warned):
+    file = read(f"on: daily\n{header}")
+    assert (file.errors, file.definition.granted_tools - CHECKOUT) == ((), set(granted.split()))
+    assert [warned in each.message for each in file.warnings] == ([True] if warned else [])
+
+
+def test_switches_beside_on_are_not_gh_aws_tools():
+    assert read("on: daily\ntools: {bash: true}").definition.granted_tools == {"run_command"}
+
+
+@pytest.mark.parametrize("key", ["schedule: daily", "timezone: Asia/Tokyo"])
+def test_a_misplaced_key_is_told_its_place(key):
+    [warning] = read(key).warnings
+    assert "belongs under `triggers`" in warning.message
+
+
+@pytest.mark.parametrize(
+    ("written", "stored"),
+    [
+        (True, True),
+        (1, True),
+        ("y", True),
+        ("On", True),
+        (False, False),
+        ("0", False),
+        ("f", False),
+    ],
+)
+def test_a_workflow_failure_flag_stays_a_flag_in_the_api(written, stored):
+    spec = {"handle": "night", "triggers": {"workflow_failure": written}}
+    assert AgentDefinition.from_spec(spec).to_spec()["triggers"]["workflow_failure"] is stored

@@ -3,7 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from repocrew.agents.cron import Timetable, valid_line, valid_timezone
 from repocrew.agents.fields import (
@@ -37,6 +44,7 @@ SWITCHES = (
     "release_published",
 )
 FILTERS = ("base_branches", "paths", "paths_ignore", "include_drafts", "respond_to_bots")
+_FLAG = TypeAdapter(bool)
 
 
 def _all_or_some(everything: tuple[str, ...]) -> BeforeValidator:
@@ -120,8 +128,10 @@ class WorkflowFailure(Part):
 
 def _flag_or_failures(value: object) -> object:
     """Validating here keeps the union from adding an error for each of its members."""
-    flag = bool(value) if value in (0, 1, "0", "1") else as_flag(value)
-    return WorkflowFailure.model_validate(value) if flag is None else flag
+    try:
+        return _FLAG.validate_python(_flag_or_names(value))
+    except ValidationError:
+        return WorkflowFailure.model_validate(value)
 
 
 class Triggers(Part):

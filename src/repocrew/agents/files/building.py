@@ -109,6 +109,10 @@ def _by_key(written: Iterable[Setting], draft: DefinitionDraft) -> dict[str, Set
         elif fold(setting.key) in _MISPLACED_FILTERS:
             message += " It belongs under `triggers`."
             draft.findings.add(setting, message, error=draft.strict or has_triggers)
+        elif fold(setting.key) in ("schedule", "timezone"):
+            draft.findings.add(
+                setting, f"{message} It belongs under `triggers`.", error=draft.strict
+            )
         elif index < MAX_PROBLEMS:
             message += suggestion(setting.key, keys.KEYS.values())
             draft.findings.add(setting, message, error=draft.strict)

@@ -52,6 +52,8 @@ class YamlReader:
             if "nesting depth" in str(error.problem):
                 raise UnreadableError(first_line + at, _TOO_DEEP) from error
             cause = "indent with spaces" if lines[at].startswith("\t") else str(error.problem)
+            if error.context == "while scanning an alias":
+                cause = "quote a value that starts with `*`"
             raise InvalidYamlError(first_line + at, cause) from error
         except yaml.YAMLError as error:
             raise InvalidYamlError(first_line, "it holds a control character") from error
