@@ -19,13 +19,13 @@ async def doctor(tmp_path, aiohttp_server):
     stub = Stub()
     url = str((await aiohttp_server(stub.app)).make_url("/api/v3"))
 
-    async def run(permissions, events, accepted, **settings):
+    async def run(permissions, events, accepted, level="FAULT", **settings):
         installation = {"id": 1, "account": {"login": "acme"}, "permissions": accepted}
         stub.on("GET", "/api/v3/app", reply(APP | {"permissions": permissions, "events": events}))
         stub.on("GET", "/api/v3/app/installations", reply([installation]))
         output = await repocrew(place, "doctor", code=1, **settings)
         lines = (line.split(maxsplit=2) for line in output.splitlines())
-        return [(line[1], line[2]) for line in lines if line[:1] == ["FAULT"]]
+        return [(line[1], line[2]) for line in lines if line[:1] == [level]]
 
     async with Simulator(tmp_path / "github", "") as simulator:
         env = simulator.env | {"GITHUB_API_URL": url, "PATH": str(tmp_path)}
@@ -52,3 +52,12 @@ async def test_permissions_count_only_once_an_owner_has_accepted_them(doctor):
 
     assert [part for part, _ in faults] == ["GitHub", "models"]
     assert faults[0][1].startswith("acme has not accepted checks: write.")
+
+
+async def test_an_older_app_is_told_which_event_to_add(doctor):
+    older = [each for each in EVENTS if each != "release"]
+
+    notes = await doctor(NEEDED, older, NEEDED, level="note")
+
+    [text] = [text for _, text in notes if "` event" in text]
+    assert "`release` event, `release_published` never fires. Add it under" in text

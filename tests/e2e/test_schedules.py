@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from datetime import timedelta
+from functools import partial
 
 import aiohttp
 import pytest
@@ -76,6 +77,19 @@ async def test_runs_keep_one_report_issue_and_post_nothing_without_news(site):
     assert "Your last report is issue #1" in site.model.requests[-1].prompt
     assert await repo.comments(1) == []
     assert {(each.agent, each.origin.trigger) for each in sessions} == {("night", "schedule")}
+
+
+async def test_a_deleted_report_issue_is_replaced_once(site):
+    repo = await site.repo(night=nightly())
+    site.script(say("The first report."))
+    await run_once(site, repo)
+    await site.maintainer.fault("GET", f"{repo.full_name}/issues/1$", 410)
+    for text in ("The second report.", "The third report."):
+        site.script(say(text))
+        await run_once(site, repo)
+    bodies = {each["number"]: each["body"] for each in await issues(repo)}
+    assert sorted(bodies) == [1, 2]
+    assert "The third report." in bodies[2]
 
 
 async def test_the_schedule_follows_files_stored_and_shared_agents_and_the_pause(site):
@@ -217,3 +231,24 @@ async def test_each_minute_fires_once_on_two_nodes_when_one_is_killed(tmp_path):
         times = [each.origin.event.at for each in await site.sessions(repo)]
         assert times == [times[0], times[0] + timedelta(minutes=1)]
         assert len(await issues(repo)) == 1
+
+
+@pytest.mark.slow
+async def test_each_start_finds_the_repositories_that_no_delivery_announced(tmp_path):
+    async with contextlib.AsyncExitStack() as stack:
+        http = await stack.enter_async_context(aiohttp.ClientSession())
+        simulator = await stack.enter_async_context(Simulator(tmp_path / "github", ""))
+        model = await stack.enter_async_context(ScriptedModel(in_turns(say("A report."))))
+        site = Site(tmp_path, http, simulator, model, {})
+        stack.callback(site.db.close)
+        stack.push_async_callback(site.server.kill)
+        for _ in range(2):
+            repo = await site.repo(night=nightly())
+            before = len(await site.maintainer.requests())
+            await site.server.start()
+            await eventually(partial(site.db.read, schedules.of_repository, repo.id))
+            await site.server.stop()
+        paths = [each["path"] for each in (await site.maintainer.requests())[before:]]
+        read = [path for path in paths if "/git/" in path]
+        assert read
+        assert all(f"/{repo.full_name}/" in path for path in read)

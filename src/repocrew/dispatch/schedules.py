@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -52,7 +52,17 @@ def _schedule_of(member: Member, repository: Repository) -> Schedule:
 
 async def read_schedules_in(services: Services, scope: str) -> None:
     """Reads every repository of a scope, whether or not it has ever sent an event."""
-    found = await _installed_in(services, scope)
+    await _read_each(services, await _installed_in(services, scope))
+
+
+async def read_new_repositories(services: Services) -> None:
+    """Reads those that got the App before this database did, or whose delivery never came."""
+    found = await _installed_in(services, SYSTEM)
+    new = await services.db.read(schedules.never_read, [each.id for each in found])
+    await _read_each(services, [each for each in found if each.id in new])
+
+
+async def _read_each(services: Services, found: Sequence[Repository]) -> None:
     for start in range(0, len(found), READ_AT_ONCE):
         batch = found[start : start + READ_AT_ONCE]
         await asyncio.gather(*(_read_if_allowed(services, each) for each in batch))

@@ -9,20 +9,18 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from repocrew.dispatch.schedules import read_schedules_in, take_due
+from repocrew.dispatch.schedules import read_new_repositories, read_schedules_in, take_due
 from repocrew.engine.queues import Queues
 from repocrew.services import Services
-from repocrew.store import checkpoints, deliveries, schedules
+from repocrew.store import deliveries, schedules
 from repocrew.store.database import now
-from repocrew.store.scopes import SYSTEM
-
-ALL_READ = "schedules of all repositories"
 
 
 class Clock:
     def __init__(self, services: Services, queues: Queues) -> None:
         self._services = services
         self._queues = queues
+        self._has_caught_up = False
 
     async def tick(self, scheduled_at: datetime) -> None:
         # A node that was frozen gets all the ticks it missed, and only the first must find work.
@@ -38,9 +36,8 @@ class Clock:
     async def read(self, scope: str) -> None:
         await read_schedules_in(self._services, scope)
 
-    async def read_all_once(self) -> None:
-        """Finds the schedules of repositories that had the App before this database did."""
-        db = self._services.db
-        if await db.read(checkpoints.get, ALL_READ) is None:
-            await self.read(SYSTEM)
-            await db.write(checkpoints.put, ALL_READ, now())
+    async def catch_up(self) -> None:
+        """Looks for new repositories once after the start. Later calls retry a failure."""
+        if not self._has_caught_up:
+            await read_new_repositories(self._services)
+            self._has_caught_up = True

@@ -144,7 +144,7 @@ def _chores(engine: Engine, clock: Clock) -> list[Chore]:
     return [
         _reading_delivery_log(engine),
         every(MINUTE / 2, "Reading shared agents", services.catalog.shared.refresh),
-        every(10 * MINUTE, "Reading schedules", clock.read_all_once),
+        every(MINUTE, "Reading schedules", clock.catch_up),
         every(10 * MINUTE, "Expiring approvals", house.expire_approvals),
         every(10 * MINUTE, "Sweeping the disk", house.sweep_disk),
         every(HOUR, "Forgetting workflows", house.forget_workflows),

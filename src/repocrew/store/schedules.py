@@ -52,12 +52,20 @@ def update(db: sa.Connection, /, repository_id: int, agent: str, **values: Any) 
     db.execute(schedules.update().where(_one(repository_id, agent)).values(values))
 
 
+def _read_checkpoint(repository_id: int) -> str:
+    return f"schedules of {repository_id}"
+
+
+def never_read(db: sa.Connection, repository_ids: Collection[int]) -> set[int]:
+    return {each for each in repository_ids if not checkpoints.get(db, _read_checkpoint(each))}
+
+
 def replace(
     db: sa.Connection, repository_id: int, wanted: Sequence[Schedule], read_at: datetime
 ) -> None:
     """Stores the schedules that the repository had at `read_at`, unless it was read since."""
     repositories.lock(db, repository_id)
-    checkpoint = f"schedules of {repository_id}"
+    checkpoint = _read_checkpoint(repository_id)
     if checkpoints.setdefault(db, checkpoint, read_at) > read_at:
         return
     checkpoints.put(db, checkpoint, read_at)
