@@ -1,7 +1,7 @@
 """Failed builds, closing and reopening, and releases."""
 
 from repocrew.simulator.model import call, say
-from tests.support.site import agent, bot_comments
+from tests.support.site import Held, agent, bot_comments
 from tests.support.starts import Starts
 
 EVERYWHERE = "{workflow_failure: {on: [default_branch, pull_requests], workflows: [ci]}}"
@@ -138,3 +138,33 @@ async def test_a_red_build_that_an_outsider_caused_can_only_report(site):
     assert {"commit", "create_issue"}.isdisjoint(site.model.requests[0].tool_names)
     assert await bot_comments(repo, 1) == []
     assert "The cause." in (await repo.get("/issues/2"))["body"]
+
+
+async def test_a_log_that_may_quote_an_outsider_makes_a_commit_wait(site):
+    fixer = agent(kind="code", approval="none", triggers="{workflow_failure: default_branch}")
+    change = [call("write_file", path="a.txt", content="a\n"), call("commit", message="Add a")]
+    site.script(*change, say("Done."))
+    for event, state in (("push", "completed"), ("issues", "waiting_approval")):
+        repo = await site.repo(fixer=fixer)
+        await repo.finish_workflow("main", event=event)
+        await site.idle()
+        assert [each.state for each in await site.sessions(repo)] == [state]
+
+
+async def test_releases_and_red_builds_wait_for_a_busy_agent_unless_the_branch_moves_on(site):
+    triggers = "{release_published: true, workflow_failure: default_branch}"
+    repo = await site.repo(keeper=agent(triggers=triggers))
+    starts = Starts(site, repo)
+    site.script(held := Held(say("A report.")))
+    await repo.publish_release("v1")
+    await held.reached()
+    await repo.finish_workflow("main")
+    head = await repo.push("main", {"b.txt": "b\n"})
+    await repo.finish_workflow("main")
+    await repo.publish_release("v2")
+    assert await starts(still_running=True) == ["keeper:release_published"]
+    held.release()
+    assert await starts() == ["keeper:release_published", "keeper:workflow_failure"]
+    runs = [each.origin.event.run for each in await site.sessions(repo)]
+    assert [each.head_sha for each in runs if each] == [head]
+    assert len(await repo.get("/issues")) == 1

@@ -23,6 +23,7 @@ _SHOW_THE_REPOSITORY = {
     *("list_files", "read_file", "search_code", "find_definition", "find_references"),
     *("get_diff", "get_repository_info", "list_commits", "get_commit", "blame", "load_skill"),
 }
+_RUNS_ON_THE_REPOSITORY = ("push", "schedule", "workflow_dispatch")
 
 
 def is_nothing(answer: str, transcript: Transcript) -> bool:
@@ -79,6 +80,8 @@ def _is_beyond_an_outsider(ctx: SessionContext, tool: Tool, arguments: Json) -> 
 def _has_read_outsiders(ctx: SessionContext, transcript: Transcript) -> bool:
     if ctx.session.parent_id:
         return True  # Its task may quote whatever its caller has read.
+    if (run := ctx.session.origin.event.run) and run.event not in _RUNS_ON_THE_REPOSITORY:
+        return True  # Its prompt has the run's log, which may quote an issue or a comment.
     called = {result.name for result in transcript.results.values()} - _SHOW_THE_REPOSITORY
     reaching_out = {"delegate", "fetch_url", *(["run_command"] if ctx.agent.egress else [])}
     reading = {name for name, tool in BUILT_IN.items() if tool.traits.effect == "read"}

@@ -103,6 +103,8 @@ class WorkflowRun(BaseModel, frozen=True):
     head_sha: str
     # The workflow's file.
     path: str = ""
+    # What started the run, such as `push`.
+    event: str | None = None
 
 
 class Release(BaseModel, frozen=True):
