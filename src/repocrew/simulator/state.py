@@ -377,3 +377,4 @@ class WorkflowRun(Record):
     head_commit: Json
     actor: Account
     pulls: list[Pull]
+    event: str = ""

@@ -37,6 +37,7 @@ class FinishedRun(Form):
     log: str = ""
     jobs: list[FinishedJob] = Field(default_factory=list)
     head_sha: str = ""
+    event: str = ""
     link_pull_requests: bool = True
 
 
@@ -91,6 +92,7 @@ async def complete_workflow_run(request: web.Request) -> web.Response:
         head_repo=home,
         head_branch=form.head_branch,
         head_commit=head_commit,
+        event=form.event,
         actor=home.pushers.get(form.head_branch, home.owner),
         pulls=[pull for pull in related if pull.state == "open" and pull.repo is repo],
     )

@@ -79,7 +79,8 @@ def workflow_run(run: WorkflowRun) -> Json:
         "name": run.name,
         "display_title": run.head_commit["message"].partition("\n")[0],
         "path": definition["path"],
-        "event": "pull_request" if run.pulls or run.head_repo is not run.repo else "push",
+        "event": run.event
+        or ("pull_request" if run.pulls or run.head_repo is not run.repo else "push"),
         "status": "completed",
         "conclusion": run.conclusion,
         "head_branch": run.head_branch,
