@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from repocrew.agents.toolset import BRANCH_CHANGING, KIND_DEFAULTS, READING
@@ -5,6 +7,10 @@ from repocrew.agents.toolset import BRANCH_CHANGING, KIND_DEFAULTS, READING
 PATH = ".opencode/agent/sample.md"
 CODE = KIND_DEFAULTS["code"]
 SEARCHING = {"search_code", "find_definition", "find_references"}
+
+
+def rule(action, resource, effect):
+    return json.dumps({"action": action, "resource": resource, "effect": effect})
 
 
 @pytest.mark.parametrize("path", [PATH, ".claude/agents/sample.md", ".github/agents/sample.md"])
@@ -40,6 +46,15 @@ def test_a_command_that_is_partly_asked_for_always_waits(parse, path):
         ("tools: {bash: true, grep: false}", READING - SEARCHING | {"run_command"}),
         ("tools: {'*': false, list: true, glob: true}", {"list_files"}),
         ("tools: [Grep]\npermission: {bash: allow, list: deny}", {"search_code"}),
+        ("tools: {'*': true, bash: false}", CODE - {"run_command"}),
+        ("tools: {execute: false, editFiles: false}", CODE - BRANCH_CHANGING - {"run_command"}),
+        (f"permissions: [{rule('edit', '*', 'deny')}]", CODE - BRANCH_CHANGING),
+        (f"permissions: [{rule('shell', 'git push *', 'deny')}]", CODE - {"run_command"}),
+        (f"permissions: [{rule('subagent', '*', 'allow')}]", CODE | {"delegate"}),
+        (
+            f"permissions: [{rule('*', '*', 'deny')}, {rule('shell', 'ls *', 'allow')}]",
+            {"post_comment"},
+        ),
         ("kind: chat\npermission: {bash: allow}", KIND_DEFAULTS["chat"]),
     ],
 )
@@ -66,6 +81,69 @@ def test_asking_covers_commits_and_servers(parse):
     assert list(agent.granted_servers) == ["docs"]
     asked = {"commit": True, "mcp__docs__find": True, "edit_file": False, "run_command": False}
     assert {tool: agent.asks_before(tool) for tool in asked} == asked
+
+
+@pytest.mark.parametrize(
+    "tools",
+    ["{shell: false}", "{mcp__db: false}", "{read: true}", "{execute: true}", "{'*': true}"],
+)
+def test_mode_does_not_change_what_a_map_of_tools_grants_in_another_folder(parse, tools):
+    header = f"mcpServers: {{db: {{command: db}}}}\ntools: {tools}"
+
+    plain, with_mode = (parse(each).definition for each in (header, f"mode: subagent\n{header}"))
+
+    assert with_mode.granted_tools == plain.granted_tools
+    assert with_mode.granted_servers == plain.granted_servers
+
+
+def test_a_servers_wildcard_marks_a_map_as_opencodes_in_any_folder(parse):
+    file = parse("mode: subagent\ntools: {write: false, 'mymcp_*': false}")
+    assert (file.errors, file.definition.granted_tools) == ((), CODE - BRANCH_CHANGING)
+
+
+NO_BASH = '{"permission": {"bash": "deny"}}'
+
+
+@pytest.mark.parametrize(
+    ("config", "header", "granted", "asked"),
+    [
+        (NO_BASH, "", CODE - {"run_command"}, ()),
+        (NO_BASH, "tools: [Bash]", set(), ()),
+        (NO_BASH, "permission: {bash: allow}", CODE, ()),
+        (NO_BASH, "permission: {bash: {'git *': allow}}", CODE - {"run_command"}, ()),
+        ('{"permission": {"bash": "ask", "webfetch": "allow"}}', "", CODE, ("run_command",)),
+        ('{"tools": {"write": false, "close": true}}', "", CODE - BRANCH_CHANGING, ()),
+        (f'{{"permissions": [{rule("shell", "*", "ask")}]}}', "", CODE, ("run_command",)),
+        (f'{{"agent": {{"sample": {NO_BASH}}}}}', "", CODE - {"run_command"}, ()),
+        (f'{{"agent": {{"other": {NO_BASH}}}}}', "", CODE, ()),
+        (
+            '\ufeff// A "note\r\n{"$schema": "a://b,]", /* c */ "permission": "deny", // d\r\n}',
+            "",
+            {"post_comment"},
+            (),
+        ),
+    ],
+)
+@pytest.mark.parametrize("path", ["opencode.json", ".opencode/opencode.jsonc"])
+def test_the_projects_rules_hold_where_an_agent_is_silent(
+    read, path, config, header, granted, asked
+):
+    text = f"---\ndescription: A.\n{header}\n---\nText."
+
+    other, file = read(
+        {path: config, PATH: text, ".claude/agents/other.md": "---\nname: b\n---\nB."}
+    ).agents
+
+    assert (file.errors, other.definition.granted_tools) == ((), CODE)
+    assert (file.definition.granted_tools, file.definition.ask_tools) == (granted, asked)
+
+
+@pytest.mark.parametrize(
+    "config", ['{"permission": ', "[]", '{"permission": {"bash": "dney"}}', "-> ../outside"]
+)
+def test_project_rules_that_cannot_be_read_stop_opencodes_agents(read, config):
+    [file] = read({"opencode.json": config, PATH: "Text."}).agents
+    assert ["opencode.json" in error.path + error.message for error in file.errors] == [True]
 
 
 def test_both_spellings_of_the_folders_are_read(read):

@@ -169,6 +169,7 @@ def test_shared_agents_are_a_folder_apart(read):
         (".github/agents/deep/a.md", True, True),
         (".github/agents/factory.py", True, True),
         (".codex/config.toml", True, True),
+        (".opencode/opencode.json", True, True),
         (".claude/agents", True, True),
         (".github/agents/README.md", False, True),
         (".github/agents/setup.sh", False, True),

@@ -13,7 +13,7 @@ from repocrew.agents.files import keys
 from repocrew.agents.files.dialects import TRANSLATIONS
 from repocrew.agents.files.draft import DefinitionDraft
 from repocrew.agents.files.header import MAX_PROBLEMS, Findings, Setting
-from repocrew.agents.files.opencode import OPENCODE_TOOLS, Permissions
+from repocrew.agents.files.opencode import OPENCODE_TOOLS, Permissions, is_rule_list
 from repocrew.agents.files.results import AgentFile
 from repocrew.agents.files.tool_lists import ToolLists
 from repocrew.agents.spelling import as_flag, fold, quoted, slug, suggestion
@@ -50,6 +50,8 @@ class Source:
     strict: bool = False
     entry_point: str | None = None
     line: int = 1
+    # These come from `opencode.json`.
+    project_rules: Sequence[Setting] = ()
 
 
 def build(source: Source, written: Sequence[Setting], body: str, findings: Findings) -> AgentFile:
@@ -127,6 +129,8 @@ def _key_of(setting: Setting) -> str | None:
             return "permissions"
         if not OPENCODE_TOOLS.isdisjoint(setting.value):
             return "permission"
+    if key == "permissions" and setting.value and is_rule_list(setting.value):
+        return "permission"
     return key
 
 
@@ -180,7 +184,7 @@ def _choose_tools(draft: DefinitionDraft, source: Source, settings: dict[str, Se
         "comment_only_reviews": "submit_review" not in names
         and ("review" in names or not draft.strict),
     }
-    if rules:
+    if rules or source.project_rules:
         _apply_opencode_rules(draft, lists, rules, source)
 
 
@@ -188,26 +192,30 @@ def _opencode_rules(draft: DefinitionDraft, settings: dict[str, Setting]) -> lis
     """`permission`, and before it a map of `tools` if the file is opencode's."""
     permission, tools = settings.get("permission"), settings.get("tools")
     rules = [permission] if permission and permission.value is not None else []
-    has_mode = "mode" in settings and settings["mode"].value in ("primary", "subagent", "all")
-    is_opencode = rules or has_mode or draft.findings.path.startswith(".opencode/")
-    if tools and tools.value and isinstance(tools.value, dict) and is_opencode and not draft.strict:
-        rules.insert(0, tools)
-    return rules
+    if draft.strict or not (tools and tools.value and isinstance(tools.value, dict)):
+        return rules
+    # Only opencode writes a server's tools as `SERVER_*`.
+    names_server = "mode" in settings and any(
+        name.endswith("_*") and not toolset.is_mcp(name) for name in tools.value
+    )
+    is_opencode = rules or names_server or draft.findings.path.startswith(".opencode/")
+    return [tools, *rules] if is_opencode else rules
 
 
 def _apply_opencode_rules(
     draft: DefinitionDraft, lists: ToolLists, rules: list[Setting], source: Source
 ) -> None:
     permissions = Permissions(draft.findings, lists.servers)
-    permissions.read(rules)
+    permissions.read(rules, source.project_rules)
     values = draft.values
     values["disallowedTools"] = sorted(lists.denied | permissions.denied)
     values["ask_tools"] = sorted(permissions.asked)
     if draft.strict or lists.written is not None or source.default_tools == "none":
         return  # The file says which tools it has, and the rules only take some away.
-    switches = rules[0].value.values() if keys.known_key(rules[0].key) == "tools" else ()
+    has_map = rules and keys.known_key(rules[0].key) == "tools"
+    switches = rules[0].value if has_map else {}
     # A map that switches tools on reads as a list, although opencode would leave the others on.
-    is_list = any(map(as_flag, switches))
+    is_list = any(map(as_flag, switches.values())) and not as_flag(switches.get("*", False))
     usual = toolset.READING if is_list else toolset.KIND_DEFAULTS[source.default_tools]
     if is_list or not permissions.granted <= usual:
         servers = {f"mcp__{server}" for server in lists.servers}

@@ -106,7 +106,8 @@ def names_an_agent(path: str) -> bool:
 
 def is_agent_path(path: str, *, shared: bool = False) -> bool:
     """Whether a change to this path can change the agents."""
-    if not shared and (path == FACTORY or (path.startswith(".codex/") and names_an_agent(path))):
+    is_codex = path.startswith(".codex/") and names_an_agent(path)
+    if not shared and (is_codex or path in (FACTORY, *OPENCODE_CONFIGS)):
         return True
     return any(
         # If the folder or its parent is a symlink, it shows up as a changed path itself.

@@ -7,10 +7,12 @@ its patterns has.
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from repocrew.agents import toolset
+from repocrew.agents.fields import MAX_NAMES
 from repocrew.agents.files.header import Findings, Setting
+from repocrew.agents.files.tool_names import withheld
 from repocrew.agents.spelling import as_flag, one_typo_apart, quoted
 
 # From the loosest to the strictest.
@@ -28,11 +30,24 @@ _TOOLS: dict[str, frozenset[str]] = {
     "webfetch": frozenset({"fetch_url"}),
     "skill": frozenset({"load_skill"}),
 }
-_OLD_NAMES = dict.fromkeys(("write", "patch", "apply_patch", "multiedit"), "edit")
-OPENCODE_TOOLS = frozenset({*_TOOLS, *_OLD_NAMES})
+# The names in earlier and later versions of opencode.
+_OTHER_NAMES = {
+    **dict.fromkeys(("write", "patch", "apply_patch", "multiedit"), "edit"),
+    "shell": "bash",
+    "subagent": "task",
+}
+OPENCODE_TOOLS = frozenset({*_TOOLS, *_OTHER_NAMES})
 # opencode has no name for these, so only `*` speaks of them. The reply is always possible.
 _UNNAMED = toolset.ALL_TOOLS.difference(*_TOOLS.values(), toolset.REPLYING, toolset.READING)
 _UNNAMED -= toolset.BRANCH_CHANGING
+
+
+class _Rule(NamedTuple):
+    setting: Setting
+    # A tool's name, or a wildcard.
+    key: str
+    # The action for each pattern of commands or paths.
+    patterns: dict[str, Any]
 
 
 @dataclass
@@ -45,57 +60,76 @@ class Permissions:
     asked: set[str] = field(default_factory=set)
     denied: set[str] = field(default_factory=set)
 
-    def read(self, settings: Iterable[Setting]) -> None:
-        rules = [(each, *rule) for each in settings for rule in self._rules(each)]
+    def read(self, settings: Iterable[Setting], project: Iterable[Setting] = ()) -> None:
+        """The `project`'s rules grant nothing, and hold where the agent's own are silent."""
+        rules, inherited = self._rules(settings), self._rules(project)
         for name, tools in _TOOLS.items():
-            action = self._action_for(name, rules)
-            if action != "deny" and any(key == name for _, key, _ in rules):
+            action = self._action_for(name, rules, inherited)
+            if action != "deny" and any(rule.key == name for rule in rules):
                 self.granted |= tools
             if name == "edit" and action in ("ask", "deny"):
                 # An edit has no effect until it is committed, so it is the commit that waits.
                 tools = toolset.COMMITTING if action == "ask" else toolset.BRANCH_CHANGING
             self._restrict(tools, action)
-        self._restrict(_UNNAMED, self._action_for("*", rules))
+        self._restrict(_UNNAMED, self._action_for("*", rules, inherited))
         for server in self.servers:
-            own = [
-                (s, "*", value) for s, key, value in rules if key.startswith(f"{server.lower()}_")
-            ]
-            for each in (rules, *([rule] for rule in own)):
-                self._restrict({f"mcp__{server}"}, self._action_for(f"{server.lower()}_*", each))
+            prefix, tools = f"{server.lower()}_", frozenset({f"mcp__{server}"})
+            self._restrict(tools, self._action_for(f"{prefix}*", rules, inherited))
+            for rule in (*inherited, *rules):
+                if rule.key.startswith(prefix) and rule.key != f"{prefix}*":
+                    self._restrict(tools, self._action_of(rule, None))
+        for rule in inherited:
+            self._read_other_name(rule, may_grant=False)
+        for rule in rules:
+            self._read_other_name(rule, may_grant=True)
+
+    def _read_other_name(self, rule: _Rule, *, may_grant: bool) -> None:
+        """A rule may also name a tool as we do, or as another dialect does."""
+        if rule.key in (*_TOOLS, "*"):
+            return
+        if isinstance(tools := withheld(rule.key, self.servers), frozenset):
+            self._restrict(tools, action := self._action_of(rule, None))
+            if may_grant and action != "deny":
+                self.granted |= {rule.key} & toolset.ALL_TOOLS
 
     def _restrict(self, tools: Iterable[str], action: str | None) -> None:
         if action in ("ask", "deny"):
             (self.asked if action == "ask" else self.denied).update(tools)
 
-    def _rules(self, setting: Setting) -> list[tuple[str, Any]]:
-        written = setting.value if isinstance(setting.value, dict) else {"*": setting.value}
+    def _rules(self, settings: Iterable[Setting]) -> list[_Rule]:
         rules = []
-        for key, value in written.items():
-            name = _OLD_NAMES.get(key.lower(), key.lower())
-            meant = next(
-                (each for each in sorted(OPENCODE_TOOLS) if one_typo_apart(name, each)), None
-            )
-            if meant and name not in OPENCODE_TOOLS and value not in ("allow", "true"):
-                message = f"Unknown tool {quoted(key)}. Did you mean {meant!r}?"
-                self.findings.error(setting, message, key)
-            if name in toolset.ALL_TOOLS:
-                self._restrict({name}, action := self._action_of(setting, key, value, None))
-                self.granted |= {name} if action != "deny" else set()
-            rules.append((name, value))
+        for setting in settings:
+            entries = _entries(setting.value)
+            if len(entries) > MAX_NAMES:
+                self.findings.error(setting, f"{setting.key} may have {MAX_NAMES:,} rules.")
+            for key, value in entries[:MAX_NAMES]:
+                name = _OTHER_NAMES.get(key.lower(), key.lower())
+                patterns = value if isinstance(value, dict) else {"*": value}
+                rules.append(_Rule(setting, name, patterns))
+                meant = [each for each in sorted(OPENCODE_TOOLS) if one_typo_apart(name, each)]
+                restricts = any(_action(each) != "allow" for each in patterns.values())
+                if meant and restricts and name not in OPENCODE_TOOLS:
+                    message = f"Unknown tool {quoted(key)}. Did you mean {meant[0]!r}?"
+                    self.findings.error(setting, message, key)
         return rules
 
-    def _action_for(self, name: str, rules: Iterable[tuple[Setting, str, Any]]) -> str | None:
+    def _action_for(
+        self, name: str, rules: Iterable[_Rule], inherited: Iterable[_Rule] = ()
+    ) -> str | None:
         """A tool's own rule replaces the wildcards before it. After that, the stricter wins."""
+        matching = [rule for rule in rules if rule.key == name or fnmatchcase(name, rule.key[:100])]
         action, is_named = None, False
-        for setting, key, value in rules:
-            if key == name or fnmatchcase(name, key[:100]):
-                given = self._action_of(setting, key, value, action)
-                action = _strictest([action or given, given]) if is_named else given
-                is_named = is_named or key == name
+        if inherited and not any("*" in rule.patterns for rule in matching):
+            action = self._action_for(name, inherited)
+            action = None if action == "allow" else action
+        for rule in matching:
+            given = self._action_of(rule, action)
+            action = _strictest([action or given, given]) if is_named else given
+            is_named = is_named or rule.key == name
         return action
 
-    def _action_of(self, setting: Setting, key: str, value: Any, earlier: str | None) -> str:
-        patterns = value if isinstance(value, dict) else {"*": value}
+    def _action_of(self, rule: _Rule, earlier: str | None) -> str:
+        setting, key, patterns = rule
         actions = {pattern: _action(each) for pattern, each in patterns.items()}
         if None in actions.values():
             self.findings.error(setting, f"{setting.key}: use allow, ask or deny.", key)
@@ -110,6 +144,21 @@ class Permissions:
             message = f"A pattern cannot be enforced, so {quoted(key)} {effect}."
             self.findings.warn(setting, message, key)
         return action
+
+
+def is_rule_list(value: Any) -> bool:
+    """Whether it has the form of opencode 2: a list of `action`, `resource` and `effect`."""
+    return isinstance(value, list) and all(
+        isinstance(each, dict) and isinstance(each.get("action"), str) for each in value
+    )
+
+
+def _entries(value: Any) -> list[tuple[str, Any]]:
+    if is_rule_list(value):
+        return [
+            (each["action"], {str(each.get("resource", "*")): each.get("effect")}) for each in value
+        ]
+    return list(value.items()) if isinstance(value, dict) else [("*", value)]
 
 
 def _action(value: Any) -> str | None:

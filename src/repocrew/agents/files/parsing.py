@@ -25,7 +25,13 @@ def parse_file(path: str, data: bytes) -> tuple[AgentFile, ...]:
     return (parse_agent(path, data, layout.call_name(path)),)
 
 
-def parse_agent(path: str, data: bytes, name: str, table: Sequence[Setting] = ()) -> AgentFile:
+def parse_agent(
+    path: str,
+    data: bytes,
+    name: str,
+    table: Sequence[Setting] = (),
+    project_rules: Sequence[Setting] = (),
+) -> AgentFile:
     """Parse a Markdown or TOML file. `table` is the agent's entry in `.codex/config.toml`."""
     findings = Findings(path)
     try:
@@ -36,7 +42,9 @@ def parse_agent(path: str, data: bytes, name: str, table: Sequence[Setting] = ()
     own = {known_key(setting.key) for setting in settings or ()} & POWERLESS
     added = [setting for setting in table if known_key(setting.key) not in own]
     tools = "custom" if settings is None else layout.default_tools(path)
-    source = Source(name, tools, strict=path.startswith(".distroface/"))
+    source = Source(
+        name, tools, strict=path.startswith(".distroface/"), project_rules=project_rules
+    )
     agent = build(source, [*added, *(settings or ())], body, findings)
     if not agent.definition.instructions and not agent.errors:
         empty = agent.problem_at("instructions", "The agent has no instructions.")

@@ -62,8 +62,8 @@ def _agents_of(file: CandidateFile, contents: Mapping[str, bytes], parse: Parse)
     if file.refusal:
         return [refused(file.path, file.name, file.refusal, file.line)]
     data = contents[file.real_path] if file.real_path else b""
-    if file.table is not None:
-        return [parse_agent(file.path, data, file.name, file.table)]
+    if file.table is not None or file.project_rules:
+        return [parse_agent(file.path, data, file.name, file.table or (), file.project_rules)]
     return list(parse(file.path, data))
 
 

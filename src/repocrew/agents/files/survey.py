@@ -7,6 +7,7 @@ from posixpath import basename, dirname
 from repocrew.agents.files import layout
 from repocrew.agents.files.codex import read_roles
 from repocrew.agents.files.header import Setting, UnreadableError
+from repocrew.agents.files.opencode_config import OpencodeConfig
 from repocrew.agents.files.results import Problem
 from repocrew.agents.files.tree import Explorer, Tree
 from repocrew.agents.spelling import quoted, slug
@@ -27,6 +28,8 @@ class CandidateFile:
     line: int = 1
     # This is the agent's entry in `.codex/config.toml`, if it has one.
     table: tuple[Setting, ...] | None = None
+    # These come from `opencode.json`.
+    project_rules: tuple[Setting, ...] = ()
 
 
 @dataclass
@@ -50,8 +53,9 @@ def survey(tree: Tree, contents: Mapping[str, bytes], *, shared: bool) -> Survey
         named = {role.real_path for role in roles if role.real_path}
         candidates = [own for own in candidates if own.real_path not in named] + roles
         result.skills = _skills(explorer)
-    result.candidates = list(_within_limits(candidates))
-    readable = [own.real_path for own in result.candidates if own.real_path and not own.refusal]
+    candidates = list(_within_limits(candidates))
+    readable = [own.real_path for own in candidates if own.real_path and not own.refusal]
+    result.candidates = _with_project_rules(explorer, candidates)
     result.sources = frozenset({*explorer.wanted, *readable})
     return result
 
@@ -99,6 +103,30 @@ def _codex_roles(explorer: Explorer) -> Iterator[CandidateFile]:
             yield CandidateFile(
                 file.path, role.name, file.real_path, file.refusal, table=role.settings
             )
+
+
+def _with_project_rules(explorer: Explorer, files: list[CandidateFile]) -> list[CandidateFile]:
+    """Gives opencode's agents their project's rules, or refuses them if those are unreadable."""
+    if not any(map(_is_opencodes, files)):
+        return files
+    configs, refusal = [], ""
+    for found in filter(None, map(explorer.find, layout.OPENCODE_CONFIGS)):
+        try:
+            if found.refusal:
+                raise UnreadableError(1, found.refusal)
+            configs.append(OpencodeConfig.parse(found.path, explorer.read(found.real_path) or b""))
+        except UnreadableError as error:
+            refusal = f"{found.path} may restrict this agent. Mend its line {error.line}: {error}"
+
+    def restricted(file: CandidateFile) -> CandidateFile:
+        rules = tuple(rule for config in configs for rule in config.rules_for(file.path))
+        return replace(file, project_rules=rules, refusal=file.refusal or refusal)
+
+    return [restricted(file) if _is_opencodes(file) else file for file in files]
+
+
+def _is_opencodes(file: CandidateFile) -> bool:
+    return file.path.startswith(".opencode/")
 
 
 def _within_limits(candidates: list[CandidateFile]) -> Iterator[CandidateFile]:
