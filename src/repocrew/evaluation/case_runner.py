@@ -28,7 +28,7 @@ from repocrew.store.models import Session
 from repocrew.store.scopes import SYSTEM
 from repocrew.store.usage import Spent
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.2
 
 
 class _CapReached(Exception):
