@@ -83,6 +83,28 @@ async def test_phantoms_doubles_ignored_files_and_mild_findings_are_dropped():
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "is_double"),
+    [
+        ("This subtracts instead of adding.", "It subtracts where it should add.", True),
+        ("Possible nil dereference of `cfg`.", "`cfg` can be nil and is dereferenced.", True),
+        ("Division by zero when count is 0.", "A count of zero raises ZeroDivisionError.", True),
+        ("Unused import.", "This import is unused.", True),
+        ("Typo.", "typo", True),
+        ("`user_id` is not validated.", "`user_id` is not escaped.", False),
+        ("get_user_profile can return None.", "get_user_profile is called in a loop.", False),
+        ("`os.path.join(base, name)` is unsafe.", "`os.path.join(base, name)` may raise.", False),
+        ("The `width` argument is not checked.", "The `height` argument is not checked.", False),
+        ("The retry loop has no upper bound.", "The retry loop has no delay.", False),
+        ("The file is opened without an encoding.", "The file is opened but never closed.", False),
+    ],
+)
+async def test_findings_on_one_line_are_merged_only_if_they_say_the_same(first, second, is_double):
+    for bodies in ((first, second), (second, first)):
+        _, later = await checked(*(finding(body=body) for body in bodies))
+        assert bool(later.reason) == is_double
+
+
+@pytest.mark.parametrize(
     ("code", "can_be_applied"),
     [
         ("    count = len(values)", True),

@@ -1,30 +1,52 @@
-"""Tells when two findings of one review say the same thing."""
+"""Tells when two findings of one review say the same thing.
+
+A wrong merge loses a finding, while a missed one only repeats it, so in doubt both are kept.
+"""
 
 import re
 from functools import lru_cache
-
-from rapidfuzz import fuzz
-from rapidfuzz.utils import default_process
+from typing import NamedTuple
 
 from repocrew.review.findings import REMEMBERED_CHARACTERS, Finding
 
-# Duplicates share more than these parts of their words: of the shorter one, and of the longer.
-# A long finding holds many words by chance, so a much shorter one must be nearly all in it.
-SHARES = ((0.5, 0.25), (0.8, 0))
-FEW_WORDS = 5
-SAME_TEXT = 80
+# A repetition has more than this share of the shorter finding's words.
+REPEATED_SHARE = 0.8
+# A paraphrase has more than these shares of the shorter and the longer one's words.
+SHORTER_SHARE, LONGER_SHARE = 0.5, 0.25
+# Two shared words may be only the subject, as in "the retry loop".
+MIN_SHARED_WORDS = 3
 # Comparing only how words begin lets "divides" match "division".
 STEM_LENGTH = 4
 
 _FILLER_WORDS = (
     "the and but for not are was has have had this that these those with without when where which"
     " while from into than then there here its can could will would should may might does also"
-    " because since line code bug risk"
+    " because since instead rather never line code bug risk"
 )
 _FILLER = frozenset(_FILLER_WORDS.split())
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[a-z0-9\u00c0-\u1fff\uac00-\ud7af]+")
-_QUOTATION = re.compile(r'"[^"\n]{1,80}"|`[^`\n]{1,80}`')
+# The name of an exception, such as ZeroDivisionError, is read as words.
+_EXCEPTION_GAP = re.compile(r"(?<=[a-z])(?=(?:[A-Z][a-z]+){0,3}(?:Error|Exception)\b)")
+_ENDING = re.compile(r"(?<=\w{3})(ing|ed|s)$")
+# A quotation, a number, or a name such as `a_b`, `a.b(c)` or `aB`.
+_NAME = re.compile(
+    r"\"[^\"\n]{1,80}\"|`[^`\n]{1,80}`|\b\d+\b|\b(?=\w*?(?:\w[_.(]\w|[a-z][A-Z]))[\w.(]+", re.ASCII
+)
+
+
+class _Stems(NamedTuple):
+    prose: frozenset[str]
+    # Different findings on one line name the same code, so these say little.
+    names: frozenset[str]
+
+    @property
+    def all(self) -> frozenset[str]:
+        return self.prose | self.names
+
+    def is_covered_by(self, shared: frozenset[str]) -> bool:
+        """Whether the shared words hold what it says, and not only the code that it names."""
+        return len(self.prose & shared) >= SHORTER_SHARE * len(self.prose)
 
 
 def is_duplicate(first: Finding, second: Finding) -> bool:
@@ -33,17 +55,17 @@ def is_duplicate(first: Finding, second: Finding) -> bool:
         return False
     if first.lines.start >= second.lines.stop or second.lines.start >= first.lines.stop:
         return False
-    these, those = _stems(first.body), _stems(second.body)
-    shared = len(these & those)
-    fewer, more = sorted((len(these), len(those)))
-    if shared < 2:
-        return first.body.casefold().split() == second.body.casefold().split()
-    if any(shared > max(a * fewer, b * more) for a, b in SHARES):
-        return True
-    # A short finding has too few telling words to go by, so there all of its words count.
-    bodies = (first.body[:REMEMBERED_CHARACTERS], second.body[:REMEMBERED_CHARACTERS])
-    return (
-        fewer <= FEW_WORDS and fuzz.token_set_ratio(*bodies, processor=default_process) >= SAME_TEXT
+    shorter, longer = sorted(map(_stems, (first.body, second.body)), key=lambda s: len(s.all))
+    shared = shorter.all & longer.all
+    if len(shared) < 2:
+        return _plain(first.body) == _plain(second.body)
+    if shorter.prose == longer.prose and shorter.names - longer.names:
+        return False  # The same remark is made about two things.
+    if not any(each.is_covered_by(shared) for each in (shorter, longer)):
+        return False
+    return len(shared) > REPEATED_SHARE * len(shorter.all) or (
+        len(shared) >= MIN_SHARED_WORDS
+        and len(shared) > max(SHORTER_SHARE * len(shorter.all), LONGER_SHARE * len(longer.all))
     )
 
 
@@ -55,12 +77,23 @@ def merged(first: Finding, second: Finding) -> Finding:
 
 
 @lru_cache(maxsize=1024)
-def _stems(body: str) -> frozenset[str]:
-    text = body[:REMEMBERED_CHARACTERS].casefold()
-    words = [word for word in _WORD.findall(text) if not _is_filler(word)]
-    # In a quotation, every word matters.
-    words += _WORD.findall(" ".join(_QUOTATION.findall(text)))
-    return frozenset(word[:STEM_LENGTH] for word in words)
+def _stems(body: str) -> _Stems:
+    text = body[:REMEMBERED_CHARACTERS]
+    names = frozenset(map(_stem, _words(" ".join(_NAME.findall(text)))))
+    words = (word for word in _words(text) if not _is_filler(word))
+    return _Stems(frozenset(map(_stem, words)) - names, names)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(_EXCEPTION_GAP.sub(" ", text).casefold())
+
+
+def _plain(text: str) -> list[str]:
+    return text.casefold().rstrip(". \n").split()
+
+
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)[:STEM_LENGTH]
 
 
 def _is_filler(word: str) -> bool:
