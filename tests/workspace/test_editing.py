@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from repocrew.agents.files import PROTECTED_PATHS
 from repocrew.workspace import Edit, WorkspaceError
 from repocrew.workspace.rewriting import replace_once
 from tests.support.origin import Executable, Link, Submodule
@@ -194,6 +195,18 @@ async def test_every_link_on_the_way_from_a_protected_name_is_protected(workspac
     await workspace.delete("real/free")
     await workspace.delete("config/free")
     assert sorted(workspace.edits) == ["config/free", "real/free"]
+
+
+async def test_in_a_subfolder_only_the_spelling_that_is_a_rule_is_protected(workspace_of):
+    workspace = workspace_of({"a": "1"})
+    workspace.protected = PROTECTED_PATHS
+    for path in ("agents.md", "docs/AGENTS.md", "a.b/c/GEMINI.md", "web/.Claude/claude.md"):
+        with pytest.raises(WorkspaceError, match="is protected"):
+            await workspace.write(path, "x")
+    pages = ["docs/Claude.md", "docs/agents.md", "docs/models/gemini.md"]
+    for path in pages:
+        await workspace.write(path, "x")
+    assert sorted(workspace.edits) == pages
 
 
 async def test_neighbours_of_protected_paths_are_free(workspace_of):

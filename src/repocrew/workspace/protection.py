@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Self
 
-from repocrew.text.globs import PathFilter, expand_braces
+from repocrew.agents.files.layout import NESTED_RULE_FILES
+from repocrew.text.globs import PathFilter, expand_braces, matches_path
 from repocrew.workspace.edits import LINK
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.paths import is_glob, parents, within
@@ -12,6 +13,8 @@ from repocrew.workspace.tree import Change, Entry, Tree
 
 # How often one link is followed: several protected names may share it, but a circle must end.
 MAX_FOLLOWS = 16
+# In a subfolder only these spellings are rules: `docs/agents.md` is an ordinary page.
+_EXACT_CASE = {f"**/{name}" for name in NESTED_RULE_FILES if "/" not in name}
 
 
 class _Pattern:
@@ -21,6 +24,8 @@ class _Pattern:
         self._parents = parents(text.casefold().strip("/"))
 
     def covers(self, path: str, *, is_link: bool) -> bool:
+        if self.text in _EXACT_CASE and "/" in path:
+            return matches_path([self.text], path)
         path = path.casefold()
         if self._globs.matches(path):
             return True
