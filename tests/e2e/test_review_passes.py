@@ -6,7 +6,7 @@ import re
 import pytest
 
 from repocrew.simulator.model import call, http_error, say
-from repocrew.store import transcripts
+from repocrew.store import tables, transcripts
 from tests.support.reviewing import check_of, finding, open_change, review, reviewed, reviewer
 from tests.support.site import Held, eventually
 
@@ -73,13 +73,14 @@ async def test_a_failed_bundle_is_named_on_the_first_line_and_approves_nothing(s
 
 
 async def test_the_bundles_share_the_sessions_budget(site):
-    site.script(one_finding_a_file)
+    site.script(review(event="APPROVE"))
     repo, head = await reviewed(site, LARGE, reviewer=reviewer(max_tokens=25_000))
 
     [posted], [session] = await repo.reviews(1), await site.sessions(repo)
     read = {path for each in site.model.requests for path in shown(each)}
     assert f"{4 - len(read)} changed files were not read" in posted["body"]
     assert session.tokens < 40_000
+    assert [each["event"] for each in await steps(site, repo, "findings")] == ["COMMENT"]
     assert (await check_of(repo, head))[0] == "neutral"
 
 
@@ -193,6 +194,23 @@ async def test_a_person_approves_the_checked_review(site):
     await site.idle()
 
     assert [each["line"] for each in await repo.review_comments(1)] == [20]
+    assert len(site.model.requests) == 2
+
+
+async def test_a_review_that_the_first_release_showed_to_a_person_is_posted_as_shown(site):
+    site.script(review(finding(43, "False."), finding(20, "True.")), judge=[verdicts(1)])
+    repo, _ = await reviewed(site, reviewer=reviewer(approval="all_writes"))
+    # That release stored no checked review for the call.
+    [session], [result] = await site.sessions(repo), await steps(site, repo, "findings")
+    stored = tables.steps.c
+    forget = tables.steps.update().values(content=result | {"call_id": "another"})
+    is_result = stored.session_id == session.id, stored.content["kind"].as_string() == "findings"
+    await site.db.write(lambda db: db.execute(forget.where(*is_result)))
+
+    await repo.comment(1, "/crew approve")
+    await site.idle()
+
+    assert sorted(each["line"] for each in await repo.review_comments(1)) == [20, 43]
     assert len(site.model.requests) == 2
 
 

@@ -39,9 +39,8 @@ def apply_verdicts(batch: Sequence[CheckedFinding], verdicts: Sequence[FindingVe
     kept = {each.finding for each in verdicts if each.keep}
     for each in verdicts:
         if 1 <= each.finding <= len(batch) and each.finding not in kept:
-            batch[each.finding - 1].reason = f"Refuted: {each.reason[:MAX_REASON_LENGTH]}".rstrip(
-                ": "
-            )
+            evidence = each.reason.strip()[:MAX_REASON_LENGTH]
+            batch[each.finding - 1].reason = f"Refuted: {evidence}" if evidence else "Refuted."
 
 
 def _show(checked: CheckedFinding, number: int, code: FindingCode) -> str:

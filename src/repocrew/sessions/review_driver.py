@@ -112,6 +112,9 @@ class ReviewDriver:
         """The result is stored, so what a person approves is what is posted."""
         call_id = self._ctx.call_id
         if call_id not in self._transcript.checked_reviews:
+            if call_id in self._transcript.asked:
+                # A release without passes has shown this review to a person, so it must not grow.
+                return await vet(self._ctx, [own])
             runs_passes = self._has_passes and not only_answers(self._ctx)
             others = await self._passes.run() if runs_passes else []
             review = await self._vet([own, *(each or Submission() for each in others)])

@@ -73,7 +73,7 @@ class ReviewPasses:
         )
 
     async def run(self) -> list[Submission | None]:
-        """What each pass submitted, or None for one that failed."""
+        """What each pass submitted, or None for one that failed or was left out."""
         if not (self.plans or self._ctx.progress.unread_files or self._is_thorough):
             return []
         while True:
@@ -133,6 +133,7 @@ class ReviewPasses:
                 progress.note(f"The pass `{review_pass.name}` did not finish. {stop.reason}")
         if last.left_out:
             progress.note(f"The budget did not allow {last.left_out} further passes.")
-        progress.incomplete |= bool(last.left_out) or not all(submissions)
+            submissions.append(None)
+        progress.incomplete |= not all(submissions)
         finished = (self._submission(each) for plan in earlier for each in plan.passes)
         return [*filter(None, finished), *submissions]

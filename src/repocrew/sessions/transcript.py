@@ -9,6 +9,7 @@ from repocrew.llm.messages import ChatMessage
 from repocrew.sessions.message_history import MessageHistory
 from repocrew.sessions.steps import (
     Aside,
+    Asked,
     Compaction,
     Decided,
     Message,
@@ -39,6 +40,8 @@ class Transcript:
         self.own_calls: dict[str, Call] = {}
         self.side_calls: dict[str, Aside] = {}
         self.started: set[str] = set()
+        # The calls that a person has been asked to approve.
+        self.asked: set[str] = set()
         self.decided: set[str] = set()
         # The model's answer, if nothing has been said to it since.
         self.last_answer: Answer | None = None
@@ -97,6 +100,8 @@ class Transcript:
                 self.call_ids.add(step.call.id)
             case Started():
                 self.started.add(step.call_id)
+            case Asked():
+                self.asked.add(step.call_id)
             case Decided():
                 self.decided.add(step.approval_id)
             case Window():
