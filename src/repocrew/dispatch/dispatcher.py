@@ -3,6 +3,8 @@
 import asyncio
 from datetime import timedelta
 
+import sqlalchemy as sa
+
 from repocrew.catalog.shared import find_repository
 from repocrew.dispatch.acknowledging import acknowledge
 from repocrew.dispatch.agent_check import check_agent_files
@@ -24,12 +26,13 @@ from repocrew.settings import Policy
 from repocrew.store import deliveries, repositories, schedules, sessions, writes
 from repocrew.store.database import now
 from repocrew.store.deliveries import Delivery
-from repocrew.triggers.commands import Addressed
+from repocrew.triggers.commands import Addressed, may_address
 from repocrew.triggers.events import AccessChange, Event, Repository
 from repocrew.triggers.matching import is_feedback
 
 # For a moment, GitHub's API may not know of what a delivery announces.
 API_LAG = timedelta(seconds=5)
+OWN_ACT = "The App did this itself, and it concerns no agent."
 
 
 class Dispatcher:
@@ -38,6 +41,17 @@ class Dispatcher:
         self._db = services.db
         self._lifecycle = lifecycle
         self._limiter = DispatchLimiter()
+        # It is unknown until the first dispatch, because receiving must never wait for GitHub.
+        self._bot_login: str | None = None
+
+    def is_own_echo(self, db: sa.Connection, event: Event) -> bool:
+        """Whether this is the App's own post that addresses nobody, and needs no workflow."""
+        post = event.post
+        if post is None or event.kind != "posted" or event.actor != self._bot_login:
+            return False
+        if is_feedback(event) or may_address(post.body):
+            return False
+        return not trace(db, event, event.actor).mentions
 
     async def dispatch(self, delivery_id: str) -> None:
         delivery = await self._db.read(deliveries.get, delivery_id)
@@ -95,6 +109,7 @@ class Dispatcher:
         services = self._services
         slug = (await services.github.identity()).slug
         ctx = EventContext(services, delivery, event, slug)
+        self._bot_login = ctx.bot_login
         if event.kind in {"pushed", "shared_agents_changed"}:
             return await self._handle_push(event)
         if event.kind == "closed":
@@ -136,7 +151,7 @@ class Dispatcher:
         provenance = await self._db.read(trace, event, ctx.bot_login)
         addressed = await read_post(ctx, provenance)
         if ctx.is_our_own and not _concerns_others(event, provenance, addressed):
-            return "The App did this itself, and it concerns no agent."
+            return OWN_ACT
         crew = await self._services.catalog.current(event.repository)
         addressed = await without_people(ctx, crew, addressed)
         if not ctx.is_deferred:

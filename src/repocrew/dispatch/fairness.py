@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-CONCURRENT_DELIVERIES = 20
+CONCURRENT_DELIVERIES = 100
 # A delivery that takes longer is waiting, say for the write limit, and must not block the rest.
 HOLD_SECONDS = 2
 

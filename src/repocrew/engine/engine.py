@@ -7,7 +7,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from repocrew.dispatch.dispatcher import Dispatcher
+from repocrew.dispatch.dispatcher import OWN_ACT, Dispatcher
 from repocrew.engine.chores import Chore, Housekeeping, every, repeating
 from repocrew.engine.clock import Clock
 from repocrew.engine.cluster import Membership, joined
@@ -38,6 +38,7 @@ class Engine:
     services: Services
     lifecycle: Lifecycle
     queues: Queues
+    dispatcher: Dispatcher
     redelivery: Redelivery
     metrics: Metrics
 
@@ -60,12 +61,16 @@ class Engine:
         return not self.redelivery.cannot_store
 
     def _store(self, db: sa.Connection, delivery: Delivery) -> bool:
-        is_new = deliveries.add(db, delivery)
-        if is_new and delivery.content:
-            if isinstance(delivery.content, Event):
-                repositories.remember(db, delivery.content.repository)
+        if not deliveries.add(db, delivery):
+            return False
+        if isinstance(event := delivery.content, Event):
+            repositories.remember(db, event.repository)
+            if self.dispatcher.is_own_echo(db, event):
+                deliveries.settle(db, delivery.id, OWN_ACT)
+                return True
+        if delivery.content:
             self.queues.dispatch(db, delivery.id, delivery.partition)
-        return is_new
+        return True
 
 
 @asynccontextmanager
@@ -74,7 +79,7 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
     lifecycle = Lifecycle(queues)
     redelivery, metrics = Redelivery(db, services.github), Metrics(db, services.github)
     dispatcher, clock = Dispatcher(services, lifecycle), Clock(services, queues)
-    engine = Engine(services, lifecycle, queues, redelivery, metrics)
+    engine = Engine(services, lifecycle, queues, dispatcher, redelivery, metrics)
     async with AsyncExitStack() as stack:
         membership = await stack.enter_async_context(joined(services.settings))
         runner = Runner(services, lifecycle, membership.node_id)

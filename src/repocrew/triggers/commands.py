@@ -49,8 +49,13 @@ class Addressed:
         return Addressed(self.mentioned - before.names, self.called - before.names)
 
 
+def may_address(body: str) -> bool:
+    """A quick test that spares most posts from being parsed as Markdown."""
+    return "@" in body or any(line.lstrip().startswith("/") for line in body.splitlines())
+
+
 def addressed_in(body: str, app_slug: str) -> Addressed:
-    if "@" not in body and not any(line.lstrip().startswith("/") for line in body.splitlines()):
+    if not may_address(body):
         return Addressed()
     to_the_app = re.compile(
         rf"(?:/crew|@{re.escape(app_slug)}(?:\[bot\])?)[,:]?(?:\s+@?({_NAME})\S*\s*(.*))?",
