@@ -13,6 +13,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SLOW_FIXTURES = {"browser", "postgres"}
+# Each of these tests runs whole commands, sandboxed programs or many pages.
+SLOW_PATHS = (
+    "tests/e2e/dashboard/",
+    "tests/e2e/extensions/",
+    "tests/e2e/operator/",
+    "tests/e2e/python_agents/",
+    "tests/evaluation/test_eval.py",
+    "tests/playground/",
+)
 
 
 # At Python's default, the collector walks GitHub's schemas and every import again and again.
@@ -28,13 +37,16 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_itemcollected(item):
-    """Mark the tests that use the browser or Postgres, so that nobody has to remember to."""
+    """Mark tests as slow by their fixtures or their place, so that nobody has to remember to."""
     if SLOW_FIXTURES & set(item.fixturenames):
         item.add_marker(pytest.mark.slow)
+    elif item.nodeid.startswith(SLOW_PATHS):
+        item.add_marker(pytest.mark.slow(may_fork=True))
 
 
 @pytest.fixture(autouse=True)
 def fork_processes(request):
-    """Quick tests fork their processes. Slow tests and shared servers start new interpreters."""
-    with nullcontext() if request.node.get_closest_marker("slow") else forking():
+    """Most tests fork their processes. Those marked slow by hand start new interpreters."""
+    may_fork = all(mark.kwargs.get("may_fork") for mark in request.node.iter_markers("slow"))
+    with forking() if may_fork else nullcontext():
         yield

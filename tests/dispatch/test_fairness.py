@@ -8,6 +8,7 @@ from repocrew.dispatch import fairness
 @pytest.mark.parametrize(("hold_seconds", "running"), [(60, 20), (0, 50)])
 async def test_a_flood_waits_only_for_itself_and_not_for_ever(monkeypatch, hold_seconds, running):
     monkeypatch.setattr(fairness, "HOLD_SECONDS", hold_seconds)
+    monkeypatch.setattr(fairness, "CONCURRENT_DELIVERIES", 20)
     limiter, started, done = fairness.DispatchLimiter(), [], asyncio.Event()
 
     async def dispatch(repository):
