@@ -4,6 +4,7 @@ import asyncio
 from datetime import timedelta
 
 import sqlalchemy as sa
+from cachetools import LRUCache
 
 from repocrew.catalog.shared import find_repository
 from repocrew.dispatch.acknowledging import acknowledge
@@ -32,6 +33,7 @@ from repocrew.triggers.matching import is_feedback
 
 # For a moment, GitHub's API may not know of what a delivery announces.
 API_LAG = timedelta(seconds=5)
+NEW_CODE = {"opened", "synchronize"}
 OWN_ACT = "The App did this itself, and it concerns no agent."
 
 
@@ -43,6 +45,7 @@ class Dispatcher:
         self._limiter = DispatchLimiter()
         # It is unknown until the first dispatch, because receiving must never wait for GitHub.
         self._bot_login: str | None = None
+        self._reviews_pulls: LRUCache[int, bool] = LRUCache(10_000)
 
     def is_own_echo(self, db: sa.Connection, event: Event) -> bool:
         """Whether this is the App's own post that addresses nobody, and needs no workflow."""
@@ -152,7 +155,9 @@ class Dispatcher:
         addressed = await read_post(ctx, provenance)
         if ctx.is_our_own and not _concerns_others(event, provenance, addressed):
             return OWN_ACT
-        crew = await self._services.catalog.current(event.repository)
+        crew, _ = await asyncio.gather(
+            self._services.catalog.current(event.repository), self._prefetch(ctx)
+        )
         addressed = await without_people(ctx, crew, addressed)
         if not ctx.is_deferred:
             addressed = await hear_reply(ctx, crew, addressed)
@@ -166,9 +171,19 @@ class Dispatcher:
         finally:
             await checking
         started = [each.agent for each in decisions if each.session_id]
+        if event.pull and event.kind in NEW_CODE:
+            self._reviews_pulls[event.repository.id] = bool(started)
         if started:
             return f"Started {', '.join(started)}."
         return "No agent started." if crew.members else "The repository has no agents."
+
+    async def _prefetch(self, ctx: EventContext) -> None:
+        """If the last pull request here was reviewed, asks ahead for what a review needs."""
+        event = ctx.event
+        if event.pull and event.kind in NEW_CODE and self._reviews_pulls.get(event.repository.id):
+            lookups = ctx.role(ctx.item.author), ctx.item_now(), ctx.changes()
+            # A failure is left to whoever needs the answer.
+            await asyncio.gather(*lookups, return_exceptions=True)
 
     async def _close(self, ctx: EventContext) -> str:
         event, number = ctx.event, ctx.item.number
