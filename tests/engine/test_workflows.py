@@ -7,7 +7,7 @@ from repocrew.engine.metrics import Metrics
 from repocrew.engine.workers import until_done
 from repocrew.engine.workflows import Workflows, persist
 from repocrew.github import Unavailable
-from repocrew.sessions.lifecycle import Superseded
+from repocrew.sessions.lease import Superseded
 from repocrew.store.database import DatabaseUnavailable
 
 

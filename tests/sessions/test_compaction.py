@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from repocrew.llm.answer import Answer, Call
 from repocrew.llm.context import estimate_tokens
-from repocrew.sessions.steps import STEP, Message, Prompt, Result, Turn
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.transcripts.steps import STEP, Message, Prompt, Result, Turn
+from repocrew.sessions.transcripts.transcript import Transcript
 
 
 def turn(number, sizes, name="read_file", **fields):

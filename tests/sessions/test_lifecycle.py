@@ -1,6 +1,6 @@
 import pytest
 
-from repocrew.sessions.lifecycle import Superseded
+from repocrew.sessions.lease import Superseded
 from repocrew.settings import Policy
 from repocrew.store import approvals, sessions
 from tests.support.core import request

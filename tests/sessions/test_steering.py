@@ -2,7 +2,7 @@ import pytest
 
 from repocrew.dispatch.decisions import DecisionRecorder
 from repocrew.dispatch.judging import Candidate
-from repocrew.sessions.lifecycle import Superseded
+from repocrew.sessions.lease import Superseded
 from repocrew.sessions.steering import withdraw
 from repocrew.settings import Policy
 from repocrew.store import deliveries, sessions, usage

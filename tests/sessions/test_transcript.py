@@ -1,7 +1,7 @@
 from repocrew.llm.answer import Answer, Call
-from repocrew.sessions.message_history import NOT_RUN
-from repocrew.sessions.steps import STEP, Message, Prompt, Result, Stop, Turn, Window
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.transcripts.message_history import NOT_RUN
+from repocrew.sessions.transcripts.steps import STEP, Message, Prompt, Result, Stop, Turn, Window
+from repocrew.sessions.transcripts.transcript import Transcript
 
 PROMPT = Prompt(system="Rules.", user="Task.")
 

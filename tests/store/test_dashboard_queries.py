@@ -2,7 +2,7 @@
 
 import asyncio
 
-from repocrew.sessions.erased_notes import erase_from_transcripts
+from repocrew.sessions.transcripts.note_erasure import erase_from_transcripts
 from repocrew.store import bad_signatures, listings, repositories, sessions, transcripts
 from repocrew.store.migrations import migrate
 from repocrew.store.models import Origin, Standing

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.llm.connector import Connector
-from repocrew.sessions.steps import STEP
+from repocrew.sessions.transcripts.steps import STEP
 from repocrew.settings import Policy
 from repocrew.store.models import Conclusion, State
 from repocrew.triggers.events import Kind

@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import BaseModel
 
-from repocrew.sessions.steps import STEP, Asked
+from repocrew.sessions.transcripts.steps import STEP, Asked
 from repocrew.text.redaction import Redactor, Verbatim
 
 

@@ -9,7 +9,7 @@ from repocrew.agents.spelling import suggestion
 from repocrew.catalog import Crew, Member
 from repocrew.dispatch.event_context import EventContext
 from repocrew.github import CheckReport, NotFound, Refused
-from repocrew.sessions.receipt import as_text
+from repocrew.sessions.reporting.receipt import as_text
 from repocrew.store import linked_items
 from repocrew.store.deliveries import Decision
 from repocrew.text.outgoing import code_span, fenced

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from repocrew.dispatch.event_context import EventContext
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.permission import may_decide
-from repocrew.sessions.report import check_identity
+from repocrew.sessions.reporting.report import check_identity
 from repocrew.sessions.rerun import rerun_request
 from repocrew.sessions.start import NotStarted, StartRequest, start
 from repocrew.store import approvals, deliveries, sessions, writes

@@ -10,7 +10,7 @@ from repocrew.dispatch.provenance import Provenance
 from repocrew.dispatch.routing import read_post, without_people
 from repocrew.posting.report_issue import report_issue_of
 from repocrew.sessions.lifecycle import Lifecycle
-from repocrew.sessions.receipt import as_text
+from repocrew.sessions.reporting.receipt import as_text
 from repocrew.store import bad_signatures, deliveries, repositories, schedules, sessions
 from repocrew.store.deliveries import Decision, Delivery
 from repocrew.text.outgoing import clip, code_span, table_cell

@@ -10,7 +10,7 @@ from repocrew.github.memo import Memo
 from repocrew.github.snapshots import item_of
 from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
-from repocrew.sessions.lifecycle import Superseded
+from repocrew.sessions.lease import Superseded
 from repocrew.store import approvals, deliveries
 from repocrew.store.deliveries import Delivery
 from repocrew.store.models import Session

@@ -23,7 +23,8 @@ from repocrew.engine.clock import Clock
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.queues import DELIVERIES, SESSIONS, Queues, round_workflow
 from repocrew.github import Unavailable
-from repocrew.sessions.lifecycle import Lifecycle, Superseded
+from repocrew.sessions.lease import Superseded
+from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.runner import Runner
 from repocrew.store import deliveries
 from repocrew.store.database import Database, when_available

@@ -21,7 +21,7 @@ from repocrew.playground.launch import Launched, Scenario, launch
 from repocrew.playground.local_agents import LocalFile
 from repocrew.playground.replay import replay
 from repocrew.playground.stage import Stage
-from repocrew.sessions.receipt import headline
+from repocrew.sessions.reporting.receipt import headline
 from repocrew.store import approvals, sessions, usage
 from repocrew.store.database import Database, now
 from repocrew.store.models import Session

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from repocrew.playground.delivery_summary import summarize
 from repocrew.playground.screen import AGENT, PERSON, Screen
-from repocrew.sessions.approval_text import is_request
-from repocrew.sessions.steps import STEP, OwnCall, Result, ReviewFindings, Step, Turn
+from repocrew.sessions.reporting.approval_text import is_request
+from repocrew.sessions.transcripts.steps import STEP, OwnCall, Result, ReviewFindings, Step, Turn
 from repocrew.simulator.errors import Json
 from repocrew.simulator.observers import Exchange
 from repocrew.simulator.people import Person

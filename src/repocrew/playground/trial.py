@@ -21,7 +21,7 @@ from repocrew.playground.occasions import DESCRIPTIONS, occasion_for, recent_his
 from repocrew.playground.real_pull import copy_pull
 from repocrew.playground.screen import AGENT, BAD, GOOD, QUIET, Screen
 from repocrew.playground.stage import Stage, open_stage
-from repocrew.sessions.receipt import headline
+from repocrew.sessions.reporting.receipt import headline
 from repocrew.store import approvals, sessions, tables
 from repocrew.store.approvals import Approval
 from repocrew.store.models import Session

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog.policies import policies_at
 from repocrew.extensions.base import Stopped
-from repocrew.sessions.lifecycle import Superseded
+from repocrew.sessions.lease import Superseded
 from repocrew.settings import Policy, tighter_limit
 from repocrew.store import sessions, usage
 from repocrew.store.models import Session, budgeted_tokens

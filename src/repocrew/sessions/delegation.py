@@ -18,10 +18,11 @@ from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.sessions import delegates
 from repocrew.sessions.gate import Waits
-from repocrew.sessions.lifecycle import Lifecycle, Superseded
+from repocrew.sessions.lease import Superseded
+from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.permission import look_up_requester, role_without_account
 from repocrew.sessions.start import NotStarted, StartRequest, start
-from repocrew.sessions.steps import STEP, Stop
+from repocrew.sessions.transcripts.steps import STEP, Stop
 from repocrew.store import repositories, sessions, transcripts
 from repocrew.store.models import Origin, Progress, Session
 from repocrew.store.transcripts import StoredEdit

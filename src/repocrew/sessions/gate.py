@@ -14,8 +14,8 @@ from repocrew.github import NoAccess, NotFound, Refused, Unavailable
 from repocrew.llm.answer import Call
 from repocrew.sandbox import SandboxUnavailable
 from repocrew.sessions import unattended
-from repocrew.sessions.journal import Journal
-from repocrew.sessions.steps import Asked, Decided, OwnCall, Result, Started
+from repocrew.sessions.transcripts.journal import Journal
+from repocrew.sessions.transcripts.steps import Asked, Decided, OwnCall, Result, Started
 from repocrew.store import approvals
 from repocrew.store.approvals import Approval
 from repocrew.text.digest import digest

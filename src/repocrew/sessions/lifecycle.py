@@ -10,18 +10,15 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from repocrew.sessions.admission import admit, queue_round
+from repocrew.sessions.lease import Superseded
 from repocrew.sessions.scheduler import Scheduler
-from repocrew.sessions.steps import Message, Step
+from repocrew.sessions.transcripts.steps import Message, Step
 from repocrew.store import approvals, deliveries, repositories, sessions, transcripts
 from repocrew.store.approvals import Approval
 from repocrew.store.database import now
 from repocrew.store.models import Conclusion, Session, budgeted_tokens
 
 APPROVAL_LIFETIME = timedelta(days=7)
-
-
-class Superseded(Exception):
-    """The session was cancelled or taken over, so this run of it may do nothing more."""
 
 
 class Lifecycle:

@@ -10,7 +10,7 @@ from repocrew.llm.connector import Connector
 from repocrew.llm.errors import ModelError, ModelUnavailable
 from repocrew.llm.model_call import CallObserver
 from repocrew.sessions import budget
-from repocrew.sessions.lifecycle import Superseded
+from repocrew.sessions.lease import Superseded
 from repocrew.store import sessions, usage
 from repocrew.store.usage import Spent
 

@@ -14,9 +14,9 @@ from repocrew.llm.errors import ContextTooLong, ModelError, PromptCut
 from repocrew.llm.failures import cut_prompt_message
 from repocrew.llm.messages import ChatMessage, Json, ToolDeclaration
 from repocrew.sessions import budget
-from repocrew.sessions.journal import Journal
 from repocrew.sessions.metering import CallMeter
-from repocrew.sessions.steps import Aside, Message, Turn, Window
+from repocrew.sessions.transcripts.journal import Journal
+from repocrew.sessions.transcripts.steps import Aside, Message, Turn, Window
 from repocrew.store.models import budgeted_tokens
 from repocrew.store.scopes import scopes_of
 from repocrew.text.digest import digest

@@ -28,15 +28,16 @@ from repocrew.services import Services
 from repocrew.sessions.budget import PAUSED
 from repocrew.sessions.closing import as_ended, close
 from repocrew.sessions.context_setup import open_context
-from repocrew.sessions.drivers import Driver, open_driver
+from repocrew.sessions.drivers.driver import Driver, open_driver
 from repocrew.sessions.gate import Gate, Waits
-from repocrew.sessions.journal import Journal
-from repocrew.sessions.lifecycle import Lifecycle, Superseded
+from repocrew.sessions.lease import Superseded
+from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.model_caller import ModelCaller
-from repocrew.sessions.report import Report
-from repocrew.sessions.steps import Stop
+from repocrew.sessions.reporting.report import Report
 from repocrew.sessions.tool_setup import set_up_tools
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.transcripts.journal import Journal
+from repocrew.sessions.transcripts.steps import Stop
+from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.settings import SettingsError
 from repocrew.store import sessions
 from repocrew.store.approvals import Approval

@@ -7,10 +7,11 @@ import sqlalchemy as sa
 
 from repocrew.catalog.policies import policies_at
 from repocrew.services import Services
-from repocrew.sessions.lifecycle import Lifecycle, Superseded
+from repocrew.sessions.lease import Superseded
+from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.round import Claim, Round
-from repocrew.sessions.steps import STEP
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.transcripts.steps import STEP
+from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.store import approvals, sessions, transcripts
 from repocrew.store.scopes import scopes_of
 

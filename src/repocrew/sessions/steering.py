@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from repocrew.agents.toolset import COMMITTING
 from repocrew.context.session import SessionContext
 from repocrew.github import NotFound
-from repocrew.sessions.briefing import show_request
-from repocrew.sessions.journal import Journal
-from repocrew.sessions.lifecycle import Superseded
-from repocrew.sessions.steps import Message
+from repocrew.sessions.lease import Superseded
+from repocrew.sessions.prompts.briefing import show_request
+from repocrew.sessions.transcripts.journal import Journal
+from repocrew.sessions.transcripts.steps import Message
 from repocrew.store import repositories, sessions, tables, usage
 from repocrew.store.database import now
 from repocrew.store.models import Session

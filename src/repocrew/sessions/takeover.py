@@ -8,8 +8,8 @@ from repocrew.agents.toolset import COMMITTING, EDITING
 from repocrew.context.own_work import is_on_own_pull, unused_branch_name
 from repocrew.context.session import SessionContext
 from repocrew.github import PullRequest
-from repocrew.sessions.handover import handover
-from repocrew.sessions.lifecycle import Superseded
+from repocrew.sessions.lease import Superseded
+from repocrew.sessions.prompts.handover import handover
 from repocrew.store import linked_items, sessions, transcripts
 from repocrew.store.models import Progress, Session
 from repocrew.store.transcripts import StoredEdit

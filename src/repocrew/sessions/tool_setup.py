@@ -16,8 +16,8 @@ from repocrew.extensions.programs import Programs
 from repocrew.extensions.secrets import egress_of
 from repocrew.extensions.skills import Skills, load_skill
 from repocrew.sessions.delegation import MAX_DEPTH, Delegation
-from repocrew.sessions.hook_transcript import transcript_for_hooks
 from repocrew.sessions.lifecycle import Lifecycle
+from repocrew.sessions.transcripts.hook_transcript import transcript_for_hooks
 from repocrew.tools.builtin import BUILT_IN, offered_names
 from repocrew.tools.tool import Tool
 

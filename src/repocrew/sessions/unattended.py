@@ -7,7 +7,7 @@ from repocrew.context.errors import ToolError
 from repocrew.context.session import SessionContext
 from repocrew.github import NotFound, PullRequest
 from repocrew.posting.report_issue import reporting_session
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.store import sessions
 from repocrew.tools.builtin import BUILT_IN
 from repocrew.tools.items import labels_allowed

@@ -6,7 +6,7 @@ from typing import get_args
 
 from aiohttp import web
 
-from repocrew.sessions.steps import Decided
+from repocrew.sessions.transcripts.steps import Decided
 from repocrew.store.models import LIVE, Conclusion
 from repocrew.web.dashboard import formats
 from repocrew.web.dashboard.rendering import link

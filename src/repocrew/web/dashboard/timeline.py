@@ -14,7 +14,16 @@ from repocrew.agents.toolset import COMMITTING
 from repocrew.llm.answer import Answer, Call
 from repocrew.review.checks import CheckedFinding
 from repocrew.review.findings import Finding
-from repocrew.sessions.steps import Asked, Decided, OwnCall, Result, Started, Step, Stop, Turn
+from repocrew.sessions.transcripts.steps import (
+    Asked,
+    Decided,
+    OwnCall,
+    Result,
+    Started,
+    Step,
+    Stop,
+    Turn,
+)
 from repocrew.web.dashboard.diffs import Diff, FileDiff, read_diff, replacement
 from repocrew.web.dashboard.markdown import render_markdown
 

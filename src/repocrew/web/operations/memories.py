@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from repocrew.sessions.erased_notes import erase_from_transcripts
+from repocrew.sessions.transcripts.note_erasure import erase_from_transcripts
 from repocrew.store import listings, memories
 from repocrew.store.paging import Paging
 from repocrew.store.scopes import SYSTEM

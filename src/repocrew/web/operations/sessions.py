@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from repocrew.sessions.permission import may_decide
-from repocrew.sessions.receipt import is_incomplete
-from repocrew.sessions.steps import STEP, Step, without_opaque_parts
+from repocrew.sessions.reporting.receipt import is_incomplete
+from repocrew.sessions.transcripts.steps import STEP, Step, without_opaque_parts
 from repocrew.store import approvals, listings, sessions, transcripts
 from repocrew.store.models import Conclusion, Session, State
 from repocrew.store.paging import Paging

@@ -12,12 +12,12 @@ from repocrew.extensions.python.process import AgentProcess, agent_process
 from repocrew.extensions.python.protocol import ModelRequest, Raised, Returned, Said, ToolRequest
 from repocrew.llm.errors import ModelError
 from repocrew.sandbox import SandboxUnavailable
+from repocrew.sessions.drivers.python_calls import PythonCalls
 from repocrew.sessions.gate import Gate
-from repocrew.sessions.journal import Journal
 from repocrew.sessions.model_caller import ModelCaller
-from repocrew.sessions.python_calls import PythonCalls
-from repocrew.sessions.python_prompt import opening_message, python_prompt
-from repocrew.sessions.steps import Stop
+from repocrew.sessions.prompts.python_prompt import opening_message, python_prompt
+from repocrew.sessions.transcripts.journal import Journal
+from repocrew.sessions.transcripts.steps import Stop
 from repocrew.text.incoming import visible_code
 
 

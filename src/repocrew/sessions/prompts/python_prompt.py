@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from repocrew.context.rendering import prose, show_item
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
-from repocrew.sessions.briefing import briefing
-from repocrew.sessions.steps import Prompt
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.prompts.briefing import briefing
+from repocrew.sessions.transcripts.steps import Prompt
+from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.text.incoming import DATA_TAG
 from repocrew.tools.tool import Json
 

@@ -12,9 +12,9 @@ from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.llm.context import BYTES_PER_TOKEN
 from repocrew.review.diff import mark_read, pull_diff
-from repocrew.sessions.briefing import briefing
-from repocrew.sessions.coding_notes import coding_notes
-from repocrew.sessions.steps import Prompt
+from repocrew.sessions.prompts.briefing import briefing
+from repocrew.sessions.prompts.coding_notes import coding_notes
+from repocrew.sessions.transcripts.steps import Prompt
 from repocrew.settings import tighter_limit
 from repocrew.store.database import now
 from repocrew.text.incoming import DATA_TAG, as_data, visible_code
@@ -29,7 +29,9 @@ MAX_NAMED_FILES = 100
 
 @cache
 def _guidance(name: str) -> str:
-    return (files("repocrew.sessions") / "guidance" / f"{name}.md").read_text("utf-8").strip()
+    return (
+        (files("repocrew.sessions.prompts") / "guidance" / f"{name}.md").read_text("utf-8").strip()
+    )
 
 
 @dataclass(frozen=True)

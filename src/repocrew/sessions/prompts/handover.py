@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from repocrew.context.rendering import prose
 from repocrew.context.session import SessionContext
-from repocrew.sessions.steps import STEP, Decided, Stop
+from repocrew.sessions.transcripts.steps import STEP, Decided, Stop
 from repocrew.store import transcripts
 from repocrew.store.models import Session
 from repocrew.text.incoming import as_data

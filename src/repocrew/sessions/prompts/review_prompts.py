@@ -17,7 +17,7 @@ from repocrew.review.linked_issues import show_linked_issues
 from repocrew.review.material import ReviewMaterial, gather_material
 from repocrew.review.merging import CheckedReview
 from repocrew.review.planning import CONCERNS, ReviewPass
-from repocrew.sessions.prompt import (
+from repocrew.sessions.prompts.first_prompt import (
     DIFF_BYTES,
     PromptFrame,
     joined,
@@ -25,7 +25,7 @@ from repocrew.sessions.prompt import (
     room_for_diff,
     system_prompt,
 )
-from repocrew.sessions.steps import Prompt
+from repocrew.sessions.transcripts.steps import Prompt
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.tool import Tool

@@ -16,17 +16,17 @@ from repocrew.review.checks import CheckedFinding, FindingCode
 from repocrew.review.merging import CheckedReview, Submission
 from repocrew.review.submission import only_answers
 from repocrew.review.vetting import vet
-from repocrew.sessions.conversations import (
+from repocrew.sessions.drivers.conversations import (
     Conversations,
     ending_arguments,
     side_by_side,
     was_too_long,
 )
-from repocrew.sessions.loop import ModelLoop
-from repocrew.sessions.prompt import DIFF_BYTES
-from repocrew.sessions.review_passes import ReviewPasses
-from repocrew.sessions.review_prompts import ByteLimits, judge_prompt
-from repocrew.sessions.steps import ReviewFindings, Stop
+from repocrew.sessions.drivers.loop import ModelLoop
+from repocrew.sessions.drivers.review_passes import ReviewPasses
+from repocrew.sessions.prompts.first_prompt import DIFF_BYTES
+from repocrew.sessions.prompts.review_prompts import ByteLimits, judge_prompt
+from repocrew.sessions.transcripts.steps import ReviewFindings, Stop
 from repocrew.text.digest import digest
 from repocrew.tools.reviews import ENDING_TOOLS
 

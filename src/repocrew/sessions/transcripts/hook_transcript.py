@@ -3,7 +3,7 @@
 import json
 
 from repocrew.context.session import SessionContext
-from repocrew.sessions.steps import STEP, Message, Prompt, Result, Step, Turn
+from repocrew.sessions.transcripts.steps import STEP, Message, Prompt, Result, Step, Turn
 from repocrew.store import transcripts
 from repocrew.tools.tool import Json
 

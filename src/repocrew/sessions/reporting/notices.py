@@ -9,7 +9,7 @@ from repocrew.posting.outbox import Outbox
 from repocrew.posting.report_issue import ReportIssue
 from repocrew.posting.sanitizer import heading
 from repocrew.services import Services
-from repocrew.sessions.approval_text import decided_text
+from repocrew.sessions.reporting.approval_text import decided_text
 from repocrew.store import approvals, writes
 from repocrew.store.approvals import Approval
 from repocrew.store.models import Posted, Reply, Session

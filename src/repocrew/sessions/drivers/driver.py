@@ -8,11 +8,11 @@ from typing import Protocol
 
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
+from repocrew.sessions.drivers.loop import ModelLoop
+from repocrew.sessions.drivers.review_driver import ReviewDriver
 from repocrew.sessions.gate import Gate
-from repocrew.sessions.journal import Journal
-from repocrew.sessions.loop import ModelLoop
 from repocrew.sessions.model_caller import ModelCaller
-from repocrew.sessions.review_driver import ReviewDriver
+from repocrew.sessions.transcripts.journal import Journal
 
 
 class Driver(Protocol):
@@ -37,8 +37,8 @@ async def open_driver(
         yield ReviewDriver(loop) if may_review else loop
         return
     # Most servers never need this module, and importing it must not block the event loop.
-    await asyncio.to_thread(importlib.import_module, "repocrew.sessions.python_agent")
-    from repocrew.sessions.python_agent import PythonAgent
+    await asyncio.to_thread(importlib.import_module, "repocrew.sessions.drivers.python_agent")
+    from repocrew.sessions.drivers.python_agent import PythonAgent
 
     async with AsyncExitStack() as stack:
         yield PythonAgent(ctx, journal, gate, model, extensions, stack)

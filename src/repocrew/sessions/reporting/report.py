@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from repocrew.github import CheckReport, CheckRun, Intent, Repo
 from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
-from repocrew.sessions.approval_text import BUTTONS, request_text
-from repocrew.sessions.notices import Notices, refusal_logged
-from repocrew.sessions.receipt import as_text, check_conclusion, headline, receipt
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.reporting.approval_text import BUTTONS, request_text
+from repocrew.sessions.reporting.notices import Notices, refusal_logged
+from repocrew.sessions.reporting.receipt import as_text, check_conclusion, headline, receipt
+from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.store import approvals, schedules, sessions
 from repocrew.store.approvals import Approval
 from repocrew.store.models import Session

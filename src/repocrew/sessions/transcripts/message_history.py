@@ -6,7 +6,7 @@ from repocrew.llm import compaction
 from repocrew.llm.answer import Answer
 from repocrew.llm.context import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.llm.messages import ChatMessage, ToolMessage, without_reasoning
-from repocrew.sessions.steps import Compaction, Prompt
+from repocrew.sessions.transcripts.steps import Compaction, Prompt
 
 NOT_RUN = "Not run: the session ended first."
 # When even the newest turn has to be clipped, this much of the window is filled.

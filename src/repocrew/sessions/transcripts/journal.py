@@ -11,9 +11,9 @@ import sqlalchemy as sa
 from repocrew.agents import toolset
 from repocrew.context.session import SessionContext
 from repocrew.llm.answer import Call
-from repocrew.sessions.lifecycle import Superseded
-from repocrew.sessions.steps import STEP, Aside, OwnCall, Result, Step, Turn
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.lease import Superseded
+from repocrew.sessions.transcripts.steps import STEP, Aside, OwnCall, Result, Step, Turn
+from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.store import sessions, transcripts
 from repocrew.store.database import when_available
 from repocrew.store.transcripts import StoredEdit

@@ -4,8 +4,8 @@ import re
 
 from repocrew.extensions.base import Stopped
 from repocrew.llm.answer import Answer
-from repocrew.sessions.steps import Message
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.transcripts.steps import Message
+from repocrew.sessions.transcripts.transcript import Transcript
 
 SUBMIT_REVIEW = (
     "You have not submitted your review, and nobody sees this conversation. Finish any reading "

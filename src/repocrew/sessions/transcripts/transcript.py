@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from repocrew.agents.toolset import EDITING
 from repocrew.llm.answer import Answer, Call
 from repocrew.llm.messages import ChatMessage
-from repocrew.sessions.message_history import MessageHistory
-from repocrew.sessions.steps import (
+from repocrew.sessions.transcripts.message_history import MessageHistory
+from repocrew.sessions.transcripts.steps import (
     Aside,
     Asked,
     Compaction,

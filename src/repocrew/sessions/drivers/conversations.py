@@ -11,12 +11,12 @@ from repocrew.context.session import SessionContext
 from repocrew.extensions.base import CallCheck, Extension, Stopped
 from repocrew.llm.answer import Call
 from repocrew.llm.errors import ModelError
+from repocrew.sessions.drivers.loop import ModelLoop
 from repocrew.sessions.gate import Gate
-from repocrew.sessions.journal import Journal
-from repocrew.sessions.loop import ModelLoop
 from repocrew.sessions.model_caller import ModelCaller
-from repocrew.sessions.steps import Prompt, Stop
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.transcripts.journal import Journal
+from repocrew.sessions.transcripts.steps import Prompt, Stop
+from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.settings import tighter_limit
 from repocrew.tools.tool import Json, Tool
 

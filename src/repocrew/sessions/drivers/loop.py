@@ -7,13 +7,14 @@ from repocrew.agents.toolset import COMMITTING
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, Stopped
 from repocrew.llm.answer import Answer
-from repocrew.sessions import non_answers, steering
+from repocrew.sessions import steering
 from repocrew.sessions.closing import leaves_work_pending
+from repocrew.sessions.drivers import answer_checks
 from repocrew.sessions.gate import Gate
-from repocrew.sessions.journal import Journal
 from repocrew.sessions.model_caller import ModelCaller
-from repocrew.sessions.prompt import first_prompt
-from repocrew.sessions.steps import Message, Stop
+from repocrew.sessions.prompts.first_prompt import first_prompt
+from repocrew.sessions.transcripts.journal import Journal
+from repocrew.sessions.transcripts.steps import Message, Stop
 from repocrew.workspace.display import shown
 from repocrew.workspace.paths import some
 
@@ -63,7 +64,7 @@ class ModelLoop:
             return
         text = answer.text
         if self._would_post_as_review(answer):
-            text = non_answers.review_in_text(answer, self.journal.transcript)
+            text = answer_checks.review_in_text(answer, self.journal.transcript)
         for extension in self.extensions:
             if reason := await extension.before_stop(text, told["sent_on"]):
                 await self.journal.record(Message(text=reason, reason="sent_on"))
@@ -78,7 +79,7 @@ class ModelLoop:
     def _correction(self, answer: Answer) -> Message | None:
         """What to tell a model that stopped without answering. Raises if it does so again."""
         transcript = self.journal.transcript
-        if correction := non_answers.correction_for_broken_call(answer, transcript):
+        if correction := answer_checks.correction_for_broken_call(answer, transcript):
             return correction
         if not (answer.text or self._has_acted()):
             if transcript.told["empty_answer"] and self.ctx.session.origin.event.is_unattended:
@@ -87,7 +88,7 @@ class ModelLoop:
                 raise Stopped("failure", "The model stopped without an answer.")
             return Message(text=EMPTY_ANSWER, reason="empty_answer")
         if self._would_post_as_review(answer) and "submit_review" in self.gate.tools:
-            return non_answers.request_to_submit(transcript)
+            return answer_checks.request_to_submit(transcript)
         return None
 
     def _question_about_edits(self) -> Message | None:

@@ -11,7 +11,7 @@ from repocrew.llm.messages import ChatMessage, FunctionDeclaration
 from repocrew.sessions import budget
 from repocrew.sessions.gate import Gate
 from repocrew.sessions.model_caller import ModelCaller
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.text.digest import digest
 from repocrew.tools.tool import Json
 

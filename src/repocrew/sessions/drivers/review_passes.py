@@ -8,17 +8,17 @@ from repocrew.llm.context import BYTES_PER_TOKEN
 from repocrew.review.diff import mark_read
 from repocrew.review.merging import Submission
 from repocrew.review.planning import ReviewPass, affordable, plan_passes
-from repocrew.sessions.conversations import (
+from repocrew.sessions.drivers.conversations import (
     Conversations,
     ending_arguments,
     side_by_side,
     was_too_long,
 )
-from repocrew.sessions.loop import ModelLoop
-from repocrew.sessions.prompt import token_budget
-from repocrew.sessions.review_prompts import ReviewPrompts
-from repocrew.sessions.steps import Prompt, ReviewPlan, Window
-from repocrew.sessions.transcript import Transcript
+from repocrew.sessions.drivers.loop import ModelLoop
+from repocrew.sessions.prompts.first_prompt import token_budget
+from repocrew.sessions.prompts.review_prompts import ReviewPrompts
+from repocrew.sessions.transcripts.steps import Prompt, ReviewPlan, Window
+from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.tools.reviews import ENDING_TOOLS
 
 _ENDING = ENDING_TOOLS["pass"]

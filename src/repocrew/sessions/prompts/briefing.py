@@ -6,7 +6,7 @@ from repocrew.context.own_posts import without_bookkeeping
 from repocrew.context.rendering import prose, show_comment, show_comments, show_review
 from repocrew.context.session import SessionContext
 from repocrew.review.pushes import show_earlier_reviews
-from repocrew.sessions.occasions import show_occasion, task_for
+from repocrew.sessions.prompts.unattended_notes import show_occasion, task_for
 from repocrew.store.models import Origin
 from repocrew.text.incoming import as_data
 from repocrew.text.outgoing import clip_middle

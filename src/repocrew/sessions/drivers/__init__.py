@@ -1,0 +1,1 @@
+"""What picks a session's next step: the model loop, a review around it, or a Python agent."""

@@ -1,0 +1,1 @@
+"""What the model is told at the start of a conversation."""

@@ -1,0 +1,1 @@
+"""What people see of a session on GitHub: its check run, comments and receipt."""
