@@ -16,7 +16,7 @@ from repocrew.llm.messages import ChatMessage, Json, ToolDeclaration
 from repocrew.sessions import budget
 from repocrew.sessions.metering import CallMeter
 from repocrew.sessions.transcripts.journal import Journal
-from repocrew.sessions.transcripts.steps import Aside, Message, Turn, Window
+from repocrew.sessions.transcripts.steps import Message, SideCall, Turn, Window
 from repocrew.store.models import budgeted_tokens
 from repocrew.store.scopes import scopes_of
 from repocrew.text.digest import digest
@@ -74,7 +74,7 @@ class ModelCaller:
             await self._allowance()
             async with asyncio.timeout(seconds):
                 answer, meter = await self._complete(messages, tools, output_schema)
-            step = Aside(key=key, digest=digest(messages, tools, output_schema), answer=answer)
+            step = SideCall(key=key, digest=digest(messages, tools, output_schema), answer=answer)
             await self._journal.record(step, partial(meter.settle, answer=answer))
         return side_calls[key].answer
 

@@ -12,7 +12,7 @@ from repocrew.agents import toolset
 from repocrew.context.session import SessionContext
 from repocrew.llm.answer import Call
 from repocrew.sessions.lease import Superseded
-from repocrew.sessions.transcripts.steps import STEP, Aside, OwnCall, Result, Step, Turn
+from repocrew.sessions.transcripts.steps import STEP, OwnCall, Result, SideCall, Step, Turn
 from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.store import sessions, transcripts
 from repocrew.store.database import when_available
@@ -90,7 +90,7 @@ class _ConversationJournal(Journal):
 def _redacted(step: Step, redact: Redactor) -> Step:
     """Calls are run as they are stored, so in them only our real secrets are replaced."""
     match step:
-        case Turn() | Aside():
+        case Turn() | SideCall():
             calls = tuple(_refused_if_secret(call, redact) for call in step.answer.calls)
             answer = step.answer.model_copy(update={"calls": calls})
             return redact.secrets_only(step.model_copy(update={"answer": answer}))

@@ -28,7 +28,7 @@ class Turn(_Step, frozen=True):
     answer: Answer
 
 
-class Aside(_Step, frozen=True):
+class SideCall(_Step, frozen=True):
     """What the model answered to a hook, or to a Python agent."""
 
     kind: Literal["aside"] = "aside"
@@ -144,7 +144,7 @@ class Stop(_Step, frozen=True):
 
 def without_opaque_parts(step: "Step") -> "Step":
     """For showing a step to people. A model's reasoning is stored without being redacted."""
-    if isinstance(step, Turn | Aside):
+    if isinstance(step, Turn | SideCall):
         return step.model_copy(update={"answer": step.answer.model_copy(update={"opaque": {}})})
     return step
 
@@ -152,7 +152,7 @@ def without_opaque_parts(step: "Step") -> "Step":
 Step = (
     Prompt
     | Turn
-    | Aside
+    | SideCall
     | Message
     | OwnCall
     | Started

@@ -8,7 +8,6 @@ from repocrew.llm.answer import Answer, Call
 from repocrew.llm.messages import ChatMessage
 from repocrew.sessions.transcripts.message_history import MessageHistory
 from repocrew.sessions.transcripts.steps import (
-    Aside,
     Asked,
     Compaction,
     Decided,
@@ -18,6 +17,7 @@ from repocrew.sessions.transcripts.steps import (
     Result,
     ReviewFindings,
     ReviewPlan,
+    SideCall,
     Started,
     Step,
     Stop,
@@ -38,7 +38,7 @@ class Transcript:
         self.window: int | None = None
         self.results: dict[str, Result] = {}
         self.own_calls: dict[str, Call] = {}
-        self.side_calls: dict[str, Aside] = {}
+        self.side_calls: dict[str, SideCall] = {}
         self.started: set[str] = set()
         # The calls that a person has been asked to approve.
         self.asked: set[str] = set()
@@ -93,7 +93,7 @@ class Transcript:
     def _add_bookkeeping(self, step: Step) -> None:
         """The model sees none of these steps."""
         match step:
-            case Aside():
+            case SideCall():
                 self.side_calls[step.key] = step
             case OwnCall():
                 self.own_calls[step.call.id] = step.call

@@ -10,7 +10,7 @@ from repocrew.github import GitHubError, NoAccess
 from repocrew.settings import SettingsError
 from repocrew.store.database import DatabaseUnavailable
 from repocrew.web.keys import ENGINE, SERVICES
-from repocrew.web.operations.errors import NO_ACCESS, Fault, Invalid, Refusal
+from repocrew.web.operations.errors import NO_ACCESS, FieldError, Invalid, Refusal
 from repocrew.web.operations.viewer import Viewer, is_admin_token
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ VIEWER = web.RequestKey("viewer", Viewer)
 
 class Error(BaseModel, use_attribute_docstrings=True):
     error: str
-    fields: list[Fault] = []
+    fields: list[FieldError] = []
     """With 422, what is wrong with each field."""
 
 
@@ -43,7 +43,7 @@ async def answer_errors_in_json(request: web.Request, handler: Handler) -> web.S
     try:
         return await handler(request)
     except Invalid as invalid:
-        status, error = invalid.status, Error(error=str(invalid), fields=list(invalid.faults))
+        status, error = invalid.status, Error(error=str(invalid), fields=list(invalid.field_errors))
     except Refusal as refusal:
         status, error = refusal.status, Error(error=str(refusal))
     except web.HTTPError as http:

@@ -6,13 +6,28 @@ from http import HTTPStatus
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic.json_schema import JsonSchemaMode, models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
 
 from repocrew import __version__
 from repocrew.web.api.endpoint import PREFIX, Endpoint
 from repocrew.web.api.guards import Error
 
 Json = dict[str, Any]
+
+# Generated clients name their classes after the schemas, so a renamed class keeps its old name.
+_RELEASED_NAMES = {
+    "Answer": "Answer-Output",
+    "FieldError": "Fault",
+    "Reject": "Answer-Input",
+    "SideCall": "Aside",
+    "TranscriptEvent": "Event",
+    "TranscriptEvents": "Events",
+}
+
+
+class _WithReleasedNames(GenerateJsonSchema):
+    def normalize_name(self, name: str) -> str:
+        return super().normalize_name(_RELEASED_NAMES.get(name, name))
 
 
 def describe(endpoints: Sequence[Endpoint]) -> Json:
@@ -22,7 +37,11 @@ def describe(endpoints: Sequence[Endpoint]) -> Json:
             uses += [(model, "validation") for model in (each.takes, each.spec) if model]
         if each.gives:
             uses.append((each.gives, "serialization"))
-    refs, schemas = models_json_schema(uses, ref_template="#/components/schemas/{model}")
+    refs, schemas = models_json_schema(
+        uses, ref_template="#/components/schemas/{model}", schema_generator=_WithReleasedNames
+    )
+    for name in _RELEASED_NAMES.values():
+        schemas["$defs"][name]["title"] = name.partition("-")[0]
     paths: dict[str, Json] = {}
     for each in endpoints:
         paths.setdefault(PREFIX + each.path, {})[each.method.lower()] = _operation(each, refs)

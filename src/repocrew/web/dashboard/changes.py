@@ -19,7 +19,7 @@ from repocrew.web.dashboard.forms import (
     texts_of,
     values_of,
 )
-from repocrew.web.operations.errors import Fault, Invalid, Refusal
+from repocrew.web.operations.errors import FieldError, Invalid, Refusal
 
 ORIGINAL = "original"
 MAX_QUOTED = 2_000
@@ -59,20 +59,22 @@ class FormChanges:
         """The form to show again: what is stored now, with this person's changes on top."""
         changed = {each.name for each in self._changed}
         # Once a conflict has been shown, saving again settles it.
-        shown = {f.field for f in refusal.faults} if isinstance(refusal, EditConflict) else set()
+        shown = (
+            {f.field for f in refusal.field_errors} if isinstance(refusal, EditConflict) else set()
+        )
         texts = self._current | {name: self._typed[name] for name in changed}
         original = self._current | {name: self._original[name] for name in changed - shown}
         return Filled(self._groups, texts, original, refusal)
 
-    def _conflict(self, field: Field) -> Fault | None:
+    def _conflict(self, field: Field) -> FieldError | None:
         name, current = field.name, self._current[field.name]
         if current not in (self._original[name], self._typed[name]):
             now = f"`{', '.join(current)[:MAX_QUOTED]}`" if current else "blank or off"
             message = f"It was changed to {now} while you were editing. Save again to replace that."
-            return Fault(field=name, message=message)
+            return FieldError(field=name, message=message)
         if field.sent_to and self._current[field.sent_to] != self._original[field.sent_to]:
             message = f"`{field.sent_to}` was changed while you were editing, so check it first."
-            return Fault(field=name, message=message)
+            return FieldError(field=name, message=message)
         return None
 
 

@@ -3,7 +3,7 @@
 from repocrew.llm.connector import Connector
 from repocrew.web.dashboard.forms import COMMAS, Field, Group, Notation, Spec, pairs_of
 from repocrew.web.operations.connectors import ConnectorView, is_same_host
-from repocrew.web.operations.errors import Fault, Invalid
+from repocrew.web.operations.errors import FieldError, Invalid
 
 REMOVE = "remove"
 _CLEARED: Spec = {"api_key": None, "headers": {}}
@@ -123,5 +123,5 @@ def stored(typed: Spec, record: ConnectorView | None) -> Spec:
     if record and not is_same_host(record.spec["base_url"], spec.get("base_url", "")):
         held = {"api_key": record.has_api_key, "headers": record.header_names}
         if lost := [name for name in held if held[name] and name not in spec]:
-            raise Invalid(*(Fault(field=name, message=_NOT_MOVED) for name in lost))
+            raise Invalid(*(FieldError(field=name, message=_NOT_MOVED) for name in lost))
     return spec

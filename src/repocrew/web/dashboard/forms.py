@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic_core import from_json
 
 from repocrew.agents.spelling import split_list
-from repocrew.web.operations.errors import Fault, Invalid, Refusal
+from repocrew.web.operations.errors import FieldError, Invalid, Refusal
 
 Spec = dict[str, Any]
 # The texts of a form's fields, by name. Only a group of checkboxes has more than one.
@@ -134,14 +134,14 @@ def texts_of(fields: Iterable[Field], spec: Spec) -> Texts:
 
 
 def values_of(fields: Iterable[Field], texts: Texts) -> Spec:
-    values, faults = {}, []
+    values, field_errors = {}, []
     for each in fields:
         try:
             values[each.name] = each.value_of(texts[each.name])
         except ValueError as error:
-            faults.append(Fault(field=each.name, message=str(error)))
-    if faults:
-        raise Invalid(*faults)
+            field_errors.append(FieldError(field=each.name, message=str(error)))
+    if field_errors:
+        raise Invalid(*field_errors)
     return values
 
 
@@ -168,7 +168,7 @@ class Filled:
     def problems(self) -> list[tuple[Field | None, str]]:
         """Each problem with the field that it is about, or None if the form has no such field."""
         if isinstance(self.refusal, Invalid):
-            return [self._placed(fault) for fault in self.refusal.faults]
+            return [self._placed(fault) for fault in self.refusal.field_errors]
         return [(None, str(self.refusal))] if self.refusal else []
 
     def errors_at(self, wanted: Field) -> list[str]:
@@ -176,7 +176,7 @@ class Filled:
         was_dropped = wanted.secret and self.texts[wanted.name]
         return [*errors, "It is not shown again, so enter it once more."] if was_dropped else errors
 
-    def _placed(self, fault: Fault) -> tuple[Field | None, str]:
+    def _placed(self, fault: FieldError) -> tuple[Field | None, str]:
         for each in fields_of(self.groups):
             if f"{fault.field}.".startswith(f"{each.name}."):
                 return each, fault.message

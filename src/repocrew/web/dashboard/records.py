@@ -193,5 +193,5 @@ async def _form_page(
         form=form,
         problems=problems.get(record.id, []) if record else [],
         removal_warning=await _deletion_warning(visit, record) if record else "",
-        avatar_faults=avatar_refusal.faults if avatar_refusal else (),
+        avatar_errors=avatar_refusal.field_errors if avatar_refusal else (),
     )

@@ -15,7 +15,7 @@ from repocrew.web.dashboard.timeline import preview_of, timeline
 from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in, signed_in_form
 from repocrew.web.operations import sessions, settings, starting, steering
 from repocrew.web.operations.errors import Refusal
-from repocrew.web.operations.sessions import Event, EventQuery, SessionQuery, SessionView
+from repocrew.web.operations.sessions import EventQuery, SessionQuery, SessionView, TranscriptEvent
 from repocrew.web.operations.setup import setup_steps
 
 routes = web.RouteTableDef()
@@ -24,7 +24,7 @@ SESSION = "/sessions/{id:[0-9]{1,18}}"
 STATUSES = {each: formats.status(each) for each in (*LIVE, *get_args(Conclusion))}
 _ACTIONS: dict[str, Callable[[Visit, int], Awaitable[SessionView]]] = {
     "approve": lambda v, id_: steering.approve(v.viewer, id_, v.posted(steering.Approve)),
-    "reject": lambda v, id_: steering.reject(v.viewer, id_, v.posted(steering.Answer)),
+    "reject": lambda v, id_: steering.reject(v.viewer, id_, v.posted(steering.Reject)),
     "cancel": lambda v, id_: steering.cancel(v.viewer, id_),
     "continue": lambda v, id_: starting.resume(v.viewer, id_, v.posted(starting.Instruction)),
     "rerun": lambda v, id_: starting.rerun(v.viewer, id_),
@@ -110,7 +110,7 @@ async def _page(
     )
 
 
-def _fate(request_id: str, events: list[Event]) -> str:
+def _fate(request_id: str, events: list[TranscriptEvent]) -> str:
     for step in (each.step for each in events):
         if isinstance(step, Decided) and step.approval_id.startswith(request_id):
             return f"was {'approved' if step.approved else 'rejected'} by {step.by}"

@@ -34,7 +34,7 @@ class Conflict(Refusal):
     status = 409
 
 
-class Fault(BaseModel, frozen=True):
+class FieldError(BaseModel, frozen=True):
     field: str
     message: str
 
@@ -42,13 +42,13 @@ class Fault(BaseModel, frozen=True):
 class Invalid(Refusal):
     status = 422
 
-    def __init__(self, *faults: Fault) -> None:
-        super().__init__("; ".join(f"{each.field}: {each.message}" for each in faults))
-        self.faults = faults
+    def __init__(self, *field_errors: FieldError) -> None:
+        super().__init__("; ".join(f"{each.field}: {each.message}" for each in field_errors))
+        self.field_errors = field_errors
 
     @classmethod
     def at(cls, field: str, message: str) -> Self:
-        return cls(Fault(field=field, message=message))
+        return cls(FieldError(field=field, message=message))
 
 
 @contextmanager
@@ -57,14 +57,14 @@ def validating() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        raise Invalid(*map(_fault, error.errors(include_input=False)[:20])) from None
+        raise Invalid(*map(_field_error, error.errors(include_input=False)[:20])) from None
     except BadCursor:
         raise Invalid.at("cursor", "This is not the `next` of this list.") from None
 
 
-def _fault(error: ErrorDetails) -> Fault:
+def _field_error(error: ErrorDetails) -> FieldError:
     path = [str(part) for part in error["loc"]]
     if (key := error.get("ctx", {}).get("key")) and path[-1:] != [key]:
         path.append(key)
     message = error["msg"].removeprefix("Value error, ")
-    return Fault(field=".".join(path)[:200] or "body", message=message)
+    return FieldError(field=".".join(path)[:200] or "body", message=message)

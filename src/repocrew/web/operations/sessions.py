@@ -116,15 +116,15 @@ class SessionPage(Page, frozen=True):
     sessions: list[SessionSummary]
 
 
-class Event(View, frozen=True):
+class TranscriptEvent(View, frozen=True):
     sequence: int
     at: datetime
     step: Annotated[Step, Field(discriminator="kind")]
 
 
-class Events(View, frozen=True):
+class TranscriptEvents(View, frozen=True):
     session: SessionSummary
-    events: list[Event]
+    events: list[TranscriptEvent]
 
 
 async def page(viewer: Viewer, query: SessionQuery) -> SessionPage:
@@ -158,19 +158,21 @@ async def show(viewer: Viewer, session_id: int) -> SessionView:
     return await viewer.db.read(_in_full, viewer, await visible(viewer, session_id))
 
 
-async def events(viewer: Viewer, session_id: int, query: EventQuery) -> Events:
+async def events(viewer: Viewer, session_id: int, query: EventQuery) -> TranscriptEvents:
     # Read the session first: if it has ended, the steps read afterwards are complete.
     session = await visible(viewer, session_id)
     found = await viewer.db.read(_events, session_id, query.after + 1)
     [summary] = await viewer.db.read(_summaries, viewer, [session])
     # A model's calls are stored as written, so they may hold text that looks like a token.
     redact = viewer.services.within(session.repository).redact
-    return Events(session=summary, events=await asyncio.to_thread(redact, found) if found else [])
+    return TranscriptEvents(
+        session=summary, events=await asyncio.to_thread(redact, found) if found else []
+    )
 
 
 async def follow(
     viewer: Viewer, session_id: int, query: EventQuery
-) -> AsyncGenerator[Events, None]:
+) -> AsyncGenerator[TranscriptEvents, None]:
     """Yields what there is, then each change, until the end. A quiet session repeats its state."""
     clock = asyncio.get_running_loop().time
     status, told_at = None, clock()
@@ -187,9 +189,9 @@ async def follow(
         await asyncio.sleep(POLL_SECONDS)
 
 
-def _events(db: sa.Connection, session_id: int, start: int) -> list[Event]:
+def _events(db: sa.Connection, session_id: int, start: int) -> list[TranscriptEvent]:
     return [
-        Event(
+        TranscriptEvent(
             sequence=each.sequence,
             at=each.created_at,
             step=without_opaque_parts(STEP.validate_python(each.content)),

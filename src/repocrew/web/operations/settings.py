@@ -12,7 +12,7 @@ from repocrew.settings import Policy
 from repocrew.store import scopes, sessions
 from repocrew.store.scopes import SYSTEM
 from repocrew.text.globs import expand_braces
-from repocrew.web.operations.errors import Fault, Invalid, validating
+from repocrew.web.operations.errors import FieldError, Invalid, validating
 from repocrew.web.operations.models import Request, View
 from repocrew.web.operations.viewer import Scope, Viewer
 
@@ -114,13 +114,13 @@ def _refuse_loosening(
     *_, above = policies_at(db, environment, scope.chain[:-1]).values()
     inherited = above.model_dump(mode="json")
     result = above.tightened(wishes).model_dump(mode="json")
-    faults = [
-        Fault(field=name, message=f"This scope may only tighten it, from {inherited[name]}.")
+    field_errors = [
+        FieldError(field=name, message=f"This scope may only tighten it, from {inherited[name]}.")
         for name, value in wishes.items()
         if name not in _ADDITIVE and result[name] != value
     ]
-    if faults:
-        raise Invalid(*faults)
+    if field_errors:
+        raise Invalid(*field_errors)
 
 
 def _view(db: sa.Connection, environment: Policy, scope: Scope) -> SettingsView:

@@ -10,14 +10,14 @@ from repocrew.web.operations.starting import Text, unpaused_policy
 from repocrew.web.operations.viewer import Viewer
 
 
-class Answer(Request, frozen=True):
+class Reject(Request, frozen=True):
     id: str | None = None
     """The request that you read. If another one waits by now, nothing is decided."""
     note: Text | None = None
     """After a rejection, the model gets it as the call's result."""
 
 
-class Approve(Answer, frozen=True):
+class Approve(Reject, frozen=True):
     all: bool = False
     """Also lowers the session's `approval` from `commits` to `diffs`."""
 
@@ -26,7 +26,7 @@ async def approve(viewer: Viewer, session_id: int, request: Approve) -> SessionV
     return await _decide(viewer, session_id, request, approved=True, for_all=request.all)
 
 
-async def reject(viewer: Viewer, session_id: int, request: Answer) -> SessionView:
+async def reject(viewer: Viewer, session_id: int, request: Reject) -> SessionView:
     return await _decide(viewer, session_id, request, approved=False, for_all=False)
 
 
@@ -39,7 +39,7 @@ async def cancel(viewer: Viewer, session_id: int) -> SessionView:
 
 
 async def _decide(
-    viewer: Viewer, session_id: int, answer: Answer, *, approved: bool, for_all: bool
+    viewer: Viewer, session_id: int, answer: Reject, *, approved: bool, for_all: bool
 ) -> SessionView:
     session = await visible(viewer, session_id)
     if not await may_steer(viewer, session):
