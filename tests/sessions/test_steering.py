@@ -37,7 +37,7 @@ async def test_the_running_session_inherits_all_that_named_a_withdrawn_one(core)
 
     assert (queued.origin.steers, await core.states()) == (running.id, ["running"])
     assert (await core.db.read(usage.today, "repo:1")).sessions == 1
-    [decision] = await core.db.read(deliveries.decided, "mention")
+    [decision] = await core.db.read(deliveries.decisions_for, "mention")
     assert decision.session_id == running.id
     await core.db.write(core.lifecycle.cancel, running.id, "Enough.")
     assert core.deliveries == ["review"]

@@ -6,20 +6,20 @@ from datetime import datetime, timedelta, timezone
 import pytest
 import sqlalchemy as sa
 
-from repocrew.store.columns import Moment, Text
-from repocrew.store.prepared import Prepared, given
+from repocrew.store.columns import SafeText, UtcDateTime
+from repocrew.store.prepared import Prepared, param
 
 things = sa.Table(
     "things",
     sa.MetaData(),
     sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("name", Text, default="unnamed"),
+    sa.Column("name", SafeText, default="unnamed"),
     sa.Column("ready", sa.Boolean, default=False),
-    sa.Column("at", Moment),
+    sa.Column("at", UtcDateTime),
     sa.Column("details", sa.JSON(none_as_null=True)),
     sa.Column("content", sa.LargeBinary),
 )
-ONE = things.c.id == given("thing")
+ONE = things.c.id == param("thing")
 ADD, GET = Prepared(things.insert()), Prepared(things.select().where(ONE))
 ROWS = [
     {},

@@ -93,4 +93,4 @@ async def store_secret(site, scope, name, value, hosts, repositories=()):
 
 async def tighten(site, repo, **settings):
     await site.db.write(scopes.lock, f"repo:{repo.id}")
-    await site.db.write(scopes.set_wishes, f"repo:{repo.id}", settings)
+    await site.db.write(scopes.set_settings, f"repo:{repo.id}", settings)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from repocrew.settings import Policy
-from repocrew.store.scopes import SYSTEM, scopes_of, wishes_at
+from repocrew.store.scopes import SYSTEM, scopes_of, settings_at
 from repocrew.triggers.events import Repository
 
 
 def policies_at(db: sa.Connection, environment: Policy, scopes: Sequence[str]) -> dict[str, Policy]:
     """Return the policy of each scope, widest first. System values override the environment."""
-    wishes = wishes_at(db, scopes)
+    wishes = settings_at(db, scopes)
     policy, found = environment, {}
     for scope in scopes:
         if scope == SYSTEM and wishes.get(scope):

@@ -156,7 +156,7 @@ async def _rerun(lifecycle: Lifecycle, ctx: EventContext, session: Session) -> s
     crew, role = await ctx.services.catalog.current(session.repository), await ctx.role(actor)
 
     def start_once(db: sa.Connection, request: StartRequest) -> None:
-        if all(each.agent != session.agent for each in deliveries.decided(db, delivery_id)):
+        if all(each.agent != session.agent for each in deliveries.decisions_for(db, delivery_id)):
             started = start(db, lifecycle, request, crew.policy)
             decision = Decision(agent=session.agent, reason="run again", session_id=started)
             deliveries.add_decisions(db, delivery_id, [decision])

@@ -38,7 +38,7 @@ class DecisionRecorder:
         """Returns all of the delivery's decisions, keeping those of an earlier attempt."""
         repository_id = self.event.repository.id
         repositories.lock(db, repository_id)
-        earlier = deliveries.decided(db, self.delivery_id)
+        earlier = deliveries.decisions_for(db, self.delivery_id)
         if not (earlier or self.event.by_bot or self.event.run):
             repositories.end_bot_streak(db, repository_id, self.number)
         if opener and opener.opened_pull is None and self.event.pull:

@@ -220,7 +220,7 @@ class Dispatcher:
         for pull in await ctx.repo.pulls.for_branch(run.head_branch):
             is_watched = is_any_watched or pull.author.login == ctx.bot_login
             if pull.head.sha == run.head_sha and is_watched:
-                await self._db.write(deliveries.file_under, ctx.delivery.id, pull.number)
+                await self._db.write(deliveries.set_number, ctx.delivery.id, pull.number)
                 return event.model_copy(update={"item": item_of(pull)})
         return None
 

@@ -66,7 +66,7 @@ class _Starter:
 
     def _record(self, db: sa.Connection, members: Sequence[Member]) -> list[Decision]:
         repositories.lock(db, self.event.repository.id)
-        earlier = deliveries.decided(db, self.ctx.delivery.id)
+        earlier = deliveries.decisions_for(db, self.ctx.delivery.id)
         decided = {each.agent for each in earlier}
         new = [self._decide(db, member) for member in members if member.handle not in decided]
         deliveries.add_decisions(db, self.ctx.delivery.id, new)

@@ -73,7 +73,7 @@ class Housekeeping:
 
     async def expire_approvals(self) -> None:
         db, before = self.services.db, now() - APPROVAL_LIFETIME
-        while session_ids := await db.read(expiry.unanswered, before):
+        while session_ids := await db.read(expiry.unanswered_approvals, before):
             ended = [await db.write(self.lifecycle.expire, each, before) for each in session_ids]
             if not any(ended):
                 return

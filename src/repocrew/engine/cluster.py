@@ -47,10 +47,10 @@ class Membership:
         return time.monotonic() - self._last_beat < self._timeout / 2
 
     def _beat(self, db: sa.Connection, is_steady: bool) -> set[str]:
-        nodes.beat(db, self.node_id)
+        nodes.record_heartbeat(db, self.node_id)
         # That statement may itself have waited through an outage.
         if is_steady and self._is_beating_on_time():
-            nodes.drop_silent(db, self._timeout)
+            nodes.remove_stale(db, self._timeout)
         return nodes.ids(db)
 
 
@@ -69,7 +69,7 @@ async def joined(settings: Settings) -> AsyncIterator[Membership]:
         finally:
             # If this fails, the others take over after the time-out instead of at once.
             with suppress(DatabaseUnavailable):
-                await within(LEAVE_SECONDS, db.write(nodes.leave, membership.node_id))
+                await within(LEAVE_SECONDS, db.write(nodes.remove, membership.node_id))
 
 
 @contextmanager

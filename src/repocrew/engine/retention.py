@@ -30,7 +30,7 @@ async def apply_retention(services: Services) -> None:
         for remove, limit in (
             (expiry.remove_deliveries, min(before, now() - DELIVERY_IDS_KEPT)),
             (expiry.empty_deliveries, before),
-            (expiry.remove_notices, before),
+            (expiry.remove_sessionless_writes, before),
         ):
             while await db.write(remove, scope, limit):
                 pass

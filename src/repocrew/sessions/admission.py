@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from repocrew.sessions.scheduler import Scheduler
 from repocrew.store.linked_items import on_linked_items
 from repocrew.store.models import LIVE
-from repocrew.store.prepared import Prepared, Row, given
+from repocrew.store.prepared import Prepared, Row, param
 from repocrew.store.tables import sessions
 from repocrew.triggers.matching import TAKING_OVER
 
-_HERE = sessions.c.repository_id == given("repository")
+_HERE = sessions.c.repository_id == param("repository")
 _QUEUED = Prepared(
     sa.select(
         *sessions.c["id", "repository_id", "agent", "number", "trigger", "waits_for"],
@@ -28,7 +28,7 @@ _RUNNING = Prepared(
 )
 _NEXT_ROUND = Prepared(
     sessions.update()
-    .where(sessions.c.id == given("session"))
+    .where(sessions.c.id == param("session"))
     .values(round=sessions.c.round + 1, lease=sessions.c.lease + 1)
     .returning(sessions.c.round)
 )

@@ -163,7 +163,7 @@ class Lifecycle:
                 self._end_delegates(db, child.id)
 
     def _dispatch_deferred(self, db: sa.Connection, session_id: int) -> None:
-        for delivery in deliveries.reopen_put_off(db, session_id):
+        for delivery in deliveries.reopen_deferred(db, session_id):
             self._scheduler.dispatch(db, delivery.id, delivery.partition)
 
 

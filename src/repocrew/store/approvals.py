@@ -57,7 +57,7 @@ def request(db: sa.Connection, session_id: int, approval_id: str, tool: str, pre
     db.execute(approvals.insert(), {**values, "state": "pending", "requested_at": now()})
 
 
-def announced(db: sa.Connection, approval: Approval, comment: Posted) -> None:
+def set_comment(db: sa.Connection, approval: Approval, comment: Posted) -> None:
     change = approvals.update().where(_one(approval.session_id, approval.id))
     db.execute(change.values(comment=comment.model_dump(mode="json")))
 

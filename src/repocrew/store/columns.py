@@ -8,7 +8,7 @@ import sqlalchemy as sa
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
-class Moment(sa.TypeDecorator[datetime]):
+class UtcDateTime(sa.TypeDecorator[datetime]):
     """Stores a time as UTC and restores its zone on reading, since SQLite keeps no zone."""
 
     impl = sa.DateTime
@@ -21,7 +21,7 @@ class Moment(sa.TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-class Text(sa.TypeDecorator[str]):
+class SafeText(sa.TypeDecorator[str]):
     """Replaces NUL, which Postgres refuses, and lone surrogates, which both drivers refuse."""
 
     impl = sa.Text

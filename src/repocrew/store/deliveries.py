@@ -7,19 +7,19 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from repocrew.store.database import now
-from repocrew.store.prepared import Prepared, Row, given
+from repocrew.store.prepared import Prepared, Row, param
 from repocrew.store.tables import decisions, deliveries, reason_sets
 from repocrew.text.digest import digest
 from repocrew.triggers.events import AccessChange, Event
 
-_ONE = deliveries.c.id == given("delivery")
+_ONE = deliveries.c.id == param("delivery")
 _GET = Prepared(deliveries.select().where(_ONE))
 _UPDATE = Prepared(deliveries.update().where(_ONE))
 _ADD = Prepared.upsert(
     deliveries, lambda new: new.on_conflict_do_nothing().returning(deliveries.c.id)
 )
 _DECIDE = decisions.insert()
-_DECISIONS = Prepared(decisions.select().where(decisions.c.delivery_id == given("delivery")))
+_DECISIONS = Prepared(decisions.select().where(decisions.c.delivery_id == param("delivery")))
 _WITH_REASONS = sa.select(deliveries.c.id, reason_sets.c.reasons).join(
     reason_sets, reason_sets.c.digest == deliveries.c.reason_set
 )
@@ -33,7 +33,7 @@ _KEEP_REASONS = Prepared.upsert(
 )
 _FORGET_PUT_OFF = Prepared(
     decisions.delete()
-    .where(decisions.c.put_off_by == given("session"))
+    .where(decisions.c.put_off_by == param("session"))
     .returning(decisions.c.delivery_id)
 )
 
@@ -98,7 +98,7 @@ def settle(db: sa.Connection, delivery_id: str, outcome: str) -> None:
     _UPDATE.run(db, delivery=delivery_id, outcome=outcome)
 
 
-def file_under(db: sa.Connection, delivery_id: str, number: int) -> None:
+def set_number(db: sa.Connection, delivery_id: str, number: int) -> None:
     _UPDATE.run(db, delivery=delivery_id, number=number)
 
 
@@ -114,7 +114,7 @@ def add_decisions(db: sa.Connection, delivery_id: str, made: Sequence[Decision])
         db.execute(_DECIDE, [{"delivery_id": delivery_id, **each.model_dump()} for each in made])
 
 
-def reopen_put_off(db: sa.Connection, session_id: int) -> list[Delivery]:
+def reopen_deferred(db: sa.Connection, session_id: int) -> list[Delivery]:
     """Delete the decisions that waited for a session. Return their deliveries, oldest first."""
     ids = [row.delivery_id for row in _FORGET_PUT_OFF.all(db, session=session_id)]
     if not ids:
@@ -123,12 +123,14 @@ def reopen_put_off(db: sa.Connection, session_id: int) -> list[Delivery]:
     return [Delivery.model_validate(row._mapping) for row in db.execute(query)]
 
 
-def decided(db: sa.Connection, delivery_id: str) -> list[Decision]:
+def decisions_for(db: sa.Connection, delivery_id: str) -> list[Decision]:
     rows, shared = (query.all(db, delivery=delivery_id) for query in (_DECISIONS, _REASONS))
     return _merged(rows, shared[0].reasons if shared else {})
 
 
-def decisions_of(db: sa.Connection, delivery_ids: Sequence[str]) -> dict[str, list[Decision]]:
+def decisions_by_delivery(
+    db: sa.Connection, delivery_ids: Sequence[str]
+) -> dict[str, list[Decision]]:
     rows: dict[str, list[Row]] = {each: [] for each in delivery_ids}
     for row in db.execute(decisions.select().where(decisions.c.delivery_id.in_(delivery_ids))):
         rows[row.delivery_id].append(row)
@@ -155,5 +157,5 @@ def history(
         .limit(limit)
     )
     found = [Delivery.model_validate(row._mapping) for row in db.execute(query)]
-    made = decisions_of(db, [each.id for each in found])
+    made = decisions_by_delivery(db, [each.id for each in found])
     return [(each, made[each.id]) for each in found]

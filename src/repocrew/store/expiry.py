@@ -67,7 +67,7 @@ def remove_sessions(
     return len(ids) == BATCH
 
 
-def remove_notices(db: sa.Connection, scope: str, before: datetime) -> bool:
+def remove_sessionless_writes(db: sa.Connection, scope: str, before: datetime) -> bool:
     """Delete old writes that belong to no session. The others are deleted with their session."""
     keys = _batch(
         db,
@@ -116,7 +116,7 @@ def remove_unused_reasons(db: sa.Connection, before: datetime) -> None:
     db.execute(reason_sets.delete().where(*unused))
 
 
-def unanswered(db: sa.Connection, before: datetime) -> Sequence[int]:
+def unanswered_approvals(db: sa.Connection, before: datetime) -> Sequence[int]:
     """Return the ids of sessions whose pending approval was requested before `before`."""
     pending = approvals.c.state == "pending"
     return _batch(db, approvals.c.session_id, pending, approvals.c.requested_at < before)

@@ -18,7 +18,7 @@ Statement = sa.Select[*tuple[Any, ...]] | sa.UpdateBase
 Row = Any
 
 
-def given(name: str) -> sa.BindParameter[Any]:
+def param(name: str) -> sa.BindParameter[Any]:
     """Return a named parameter for a prepared statement."""
     return sa.bindparam(name)
 

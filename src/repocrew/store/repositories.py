@@ -5,12 +5,12 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from repocrew.store.database import upsert
-from repocrew.store.prepared import Prepared, given
+from repocrew.store.prepared import Prepared, param
 from repocrew.store.tables import items, repositories
 from repocrew.triggers.events import Repository
 
-_GET = Prepared(repositories.select().where(repositories.c.id == given("repository")))
-_ITEM = sa.and_(items.c.repository_id == given("repository"), items.c.number == given("item"))
+_GET = Prepared(repositories.select().where(repositories.c.id == param("repository")))
+_ITEM = sa.and_(items.c.repository_id == param("repository"), items.c.number == param("item"))
 _GET_ITEM = Prepared(items.select().where(_ITEM))
 _END_BOT_STREAK = Prepared(items.update().where(_ITEM).values(bot_streak=0))
 

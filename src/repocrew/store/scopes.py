@@ -12,16 +12,16 @@ from pydantic import BaseModel
 
 from repocrew.store.batches import once_a_batch
 from repocrew.store.database import upsert
-from repocrew.store.prepared import given
+from repocrew.store.prepared import param
 from repocrew.store.tables import records, repositories, scope_settings
 from repocrew.triggers.events import Repository
 
 SYSTEM = "system"
 RecordKind = Literal["agent", "connector", "secret"]
 
-_WISHES = scope_settings.select().where(scope_settings.c.scope.in_(given("scopes")))
+_WISHES = scope_settings.select().where(scope_settings.c.scope.in_(param("scopes")))
 _RECORDS = records.select().where(
-    records.c.scope.in_(given("scopes")), records.c.kind.in_(given("kinds"))
+    records.c.scope.in_(param("scopes")), records.c.kind.in_(param("kinds"))
 )
 
 
@@ -45,7 +45,7 @@ def scopes_of(repository: Repository) -> tuple[str, str, str]:
     return SYSTEM, f"org:{repository.owner}", f"repo:{repository.id}"
 
 
-def around(db: sa.Connection, scope: str) -> tuple[str, ...]:
+def chain_of(db: sa.Connection, scope: str) -> tuple[str, ...]:
     """Return the scopes that contain this one, widest first, followed by the scope itself."""
     level, _, name = scope.partition(":")
     if level != "repo":
@@ -78,13 +78,13 @@ def lock(db: sa.Connection, scope: str) -> None:
     db.execute(insert.on_conflict_do_update(index_elements=["scope"], set_={"scope": scope}))
 
 
-def set_wishes(db: sa.Connection, scope: str, wishes: dict[str, Any]) -> None:
+def set_settings(db: sa.Connection, scope: str, wishes: dict[str, Any]) -> None:
     """Replace a scope's own settings. The caller must hold the scope's lock."""
     db.execute(scope_settings.update().where(scope_settings.c.scope == scope).values(wishes=wishes))
 
 
 @once_a_batch
-def wishes_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, Any]]:
+def settings_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, Any]]:
     return {row.scope: row.wishes for row in db.execute(_WISHES, {"scopes": scopes})}
 
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from repocrew.agents.definition import AgentDefinition
 from repocrew.store.database import now
 from repocrew.store.models import LIVE, Origin, Progress, Session, State, budgeted_tokens
-from repocrew.store.prepared import Prepared, Row, given
+from repocrew.store.prepared import Prepared, Row, param
 from repocrew.store.scopes import repositories_in
 from repocrew.store.tables import repositories, sessions
 
@@ -24,14 +24,14 @@ _REPOSITORY = [repositories.c[name] for name in repositories.c.keys() if name !=
 _DEFINITION = sa.cast(sessions.c.definition, sa.Text).label("definition")
 _OWN = [column for column in sessions.c if column is not sessions.c.definition]
 _WHOLE = sa.select(*_OWN, _DEFINITION, *_REPOSITORY).join(repositories).order_by(sessions.c.id)
-_ONE = sessions.c.id == given("session")
-_HERE = sessions.c.repository_id == given("repository")
+_ONE = sessions.c.id == param("session")
+_HERE = sessions.c.repository_id == param("repository")
 
 _ON_THE_ITEM = sessions.c.id.in_(
     sa.union(
-        sa.select(sessions.c.id).where(_HERE, sessions.c.number == given("item")),
-        sa.select(sessions.c.id).where(_HERE, sessions.c.opened_pull == given("item")),
-        sa.select(sessions.c.id).where(_HERE, sessions.c.report_issue == given("item")),
+        sa.select(sessions.c.id).where(_HERE, sessions.c.number == param("item")),
+        sa.select(sessions.c.id).where(_HERE, sessions.c.opened_pull == param("item")),
+        sa.select(sessions.c.id).where(_HERE, sessions.c.report_issue == param("item")),
     )
 )
 HAS_WORK = sa.and_(
@@ -40,7 +40,7 @@ HAS_WORK = sa.and_(
 
 _BY_ID = Prepared(_WHOLE.where(_ONE))
 _ON_ITEM = Prepared(_WHOLE.where(_ON_THE_ITEM))
-_AGENTS_ON_ITEM = Prepared(_WHOLE.where(_ON_THE_ITEM, sessions.c.agent == given("agent")))
+_AGENTS_ON_ITEM = Prepared(_WHOLE.where(_ON_THE_ITEM, sessions.c.agent == param("agent")))
 _SPENDING = Prepared(
     sa.select(
         sessions.c.lease,
@@ -55,19 +55,19 @@ _TOTALS = Prepared(
 )
 _ADD = Prepared(sessions.insert().returning(sessions.c.id))
 _UPDATE = Prepared(sessions.update().where(_ONE))
-_UPDATE_IF_HELD = Prepared(sessions.update().where(_ONE, sessions.c.lease == given("held")))
+_UPDATE_IF_HELD = Prepared(sessions.update().where(_ONE, sessions.c.lease == param("held")))
 _CLAIM = Prepared(
     sessions.update()
-    .where(_ONE, sessions.c.round == given("of_round"), HAS_WORK)
+    .where(_ONE, sessions.c.round == param("of_round"), HAS_WORK)
     .values(lease=sessions.c.lease + 1)
 )
 _CHARGE = Prepared(
     sessions.update()
     .where(_ONE)
     .values(
-        tokens=sessions.c.tokens + given("more_tokens"),
-        cached_tokens=sessions.c.cached_tokens + given("more_cached"),
-        cost_cents=sessions.c.cost_cents + given("more_cents"),
+        tokens=sessions.c.tokens + param("more_tokens"),
+        cached_tokens=sessions.c.cached_tokens + param("more_cached"),
+        cost_cents=sessions.c.cost_cents + param("more_cents"),
         cost_known=sa.and_(sessions.c.cost_known, sa.bindparam("priced", type_=sa.Boolean)),
     )
 )

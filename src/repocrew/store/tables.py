@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from repocrew.store.columns import Moment, Serial, Text
+from repocrew.store.columns import SafeText, Serial, UtcDateTime
 
 metadata = sa.MetaData()
 
@@ -25,10 +25,10 @@ repositories = sa.Table(
     "repositories",
     metadata,
     key("id", sa.BigInteger),
-    required("full_name", Text),
-    required("owner", Text, index=True),
+    required("full_name", SafeText),
+    required("owner", SafeText, index=True),
     required("installation_id", sa.BigInteger),
-    required("default_branch", Text),
+    required("default_branch", SafeText),
     required("private", sa.Boolean),
     # A repository keeps its row, and so its history, after the App is removed from it.
     required("installed", sa.Boolean, server_default=sa.true()),
@@ -46,17 +46,17 @@ items = sa.Table(
 deliveries = sa.Table(
     "deliveries",
     metadata,
-    key("id", Text),
-    required("name", Text),
-    required("action", Text),
+    key("id", SafeText),
+    required("name", SafeText),
+    required("action", SafeText),
     sa.Column("repository_id", sa.BigInteger),
     sa.Column("number", sa.Integer),
-    required("actor", Text),
+    required("actor", SafeText),
     sa.Column("content", sa.JSON(none_as_null=True)),
     # This is null until the delivery has been dispatched.
-    sa.Column("outcome", Text),
-    sa.Column("reason_set", Text),
-    required("received_at", Moment),
+    sa.Column("outcome", SafeText),
+    sa.Column("reason_set", SafeText),
+    required("received_at", UtcDateTime),
     sa.Index("ix_deliveries_listed", "received_at", "id", "repository_id", "number"),
     sa.Index("ix_deliveries_item", "repository_id", "number", "received_at"),
     sa.Index("ix_deliveries_recent", "repository_id", "received_at"),
@@ -74,24 +74,24 @@ bad_signatures = sa.Table(
     metadata,
     key("day", sa.Date),
     required("refused", sa.BigInteger),
-    required("last_at", Moment),
+    required("last_at", UtcDateTime),
 )
 
 # Why each agent did not start. Most deliveries have the same reasons, and share one row.
 reason_sets = sa.Table(
     "reason_sets",
     metadata,
-    key("digest", Text),
+    key("digest", SafeText),
     required("reasons", sa.JSON),
-    required("used_at", Moment),
+    required("used_at", UtcDateTime),
 )
 
 decisions = sa.Table(
     "decisions",
     metadata,
-    key("delivery_id", Text, sa.ForeignKey("deliveries.id", ondelete="CASCADE")),
-    key("agent", Text),
-    required("reason", Text),
+    key("delivery_id", SafeText, sa.ForeignKey("deliveries.id", ondelete="CASCADE")),
+    key("agent", SafeText),
+    required("reason", SafeText),
     sa.Column("session_id", sa.BigInteger),
     # The decision is made again when this live session ends.
     sa.Column("put_off_by", sa.BigInteger, index=True),
@@ -102,19 +102,19 @@ sessions = sa.Table(
     "sessions",
     metadata,
     sa.Column("id", Serial, primary_key=True),
-    required("token", Text),
+    required("token", SafeText),
     required("repository_id", sa.BigInteger, sa.ForeignKey("repositories.id")),
-    required("agent", Text),
+    required("agent", SafeText),
     sa.Column("number", sa.Integer),
     sa.Column("opened_pull", sa.Integer),
-    required("trigger", Text),
-    required("person", Text),
+    required("trigger", SafeText),
+    required("person", SafeText),
     required("restricted", sa.Boolean),
     sa.Column("parent_id", sa.BigInteger, index=True),
-    required("state", Text),
-    sa.Column("conclusion", Text),
-    required("reason", Text, default=""),
-    sa.Column("verdict", Text),
+    required("state", SafeText),
+    sa.Column("conclusion", SafeText),
+    required("reason", SafeText, default=""),
+    sa.Column("verdict", SafeText),
     required("reported", sa.Boolean, default=False),
     # This counts how often the session was queued. Work for an earlier round is dropped.
     required("round", sa.Integer, default=0),
@@ -129,8 +129,8 @@ sessions = sa.Table(
     # A continued session gets a fresh budget, which counts from these totals.
     required("tokens_before", sa.BigInteger, default=0),
     required("cost_cents_before", sa.Float, default=0),
-    required("created_at", Moment, index=True),
-    sa.Column("ended_at", Moment),
+    required("created_at", UtcDateTime, index=True),
+    sa.Column("ended_at", UtcDateTime),
     required("progress", sa.JSON),
     required("origin", sa.JSON),
     required("definition", sa.JSON),
@@ -155,7 +155,7 @@ steps = sa.Table(
     metadata,
     key("session_id", sa.BigInteger, of_session()),
     key("sequence", sa.Integer),
-    required("created_at", Moment),
+    required("created_at", UtcDateTime),
     required("content", sa.JSON),
 )
 
@@ -163,8 +163,8 @@ edits = sa.Table(
     "edits",
     metadata,
     key("session_id", sa.BigInteger, of_session()),
-    key("path", Text),
-    required("mode", Text),
+    key("path", SafeText),
+    required("mode", SafeText),
     # Null content means that the file is deleted.
     sa.Column("content", sa.LargeBinary),
 )
@@ -173,30 +173,30 @@ approvals = sa.Table(
     "approvals",
     metadata,
     key("session_id", sa.BigInteger, of_session()),
-    key("id", Text),
-    required("tool", Text),
-    required("preview", Text),
-    required("state", Text, index=True),
-    required("requested_at", Moment),
+    key("id", SafeText),
+    required("tool", SafeText),
+    required("preview", SafeText),
+    required("state", SafeText, index=True),
+    required("requested_at", UtcDateTime),
     sa.Column("comment", sa.JSON(none_as_null=True)),
-    required("decided_by", Text, default=""),
-    required("note", Text, default=""),
+    required("decided_by", SafeText, default=""),
+    required("note", SafeText, default=""),
     required("for_all", sa.Boolean, default=False),
 )
 
 writes = sa.Table(
     "writes",
     metadata,
-    key("key", Text),
+    key("key", SafeText),
     sa.Column("session_id", sa.BigInteger, of_session(), index=True),
     required("repository_id", sa.BigInteger),
     sa.Column("number", sa.Integer),
-    required("kind", Text),
-    required("subject", Text),
+    required("kind", SafeText),
+    required("subject", SafeText),
     required("details", sa.JSON),
     # This is null until GitHub's response to the write is known.
     sa.Column("result", sa.JSON(none_as_null=True)),
-    required("created_at", Moment),
+    required("created_at", UtcDateTime),
     sa.Index("ix_writes_subject", "repository_id", "kind", "subject"),
 )
 
@@ -205,7 +205,7 @@ usage = sa.Table(
     metadata,
     key("day", sa.Date),
     key("repository_id", sa.BigInteger),
-    key("agent", Text),
+    key("agent", SafeText),
     required("sessions", sa.Integer),
     required("tokens", sa.BigInteger),
     required("cost_cents", sa.Float),
@@ -218,30 +218,30 @@ usage = sa.Table(
 records = sa.Table(
     "records",
     metadata,
-    key("id", Text),
-    required("kind", Text),
-    required("scope", Text),
-    required("name", Text),
+    key("id", SafeText),
+    required("kind", SafeText),
+    required("scope", SafeText),
+    required("name", SafeText),
     required("spec", sa.JSON),
-    sa.Column("sealed", Text),
-    required("updated_at", Moment),
+    sa.Column("sealed", SafeText),
+    required("updated_at", UtcDateTime),
     sa.UniqueConstraint("scope", "kind", "name", name="uq_records_name"),
 )
 
 avatars = sa.Table(
     "avatars",
     metadata,
-    key("record_id", Text, sa.ForeignKey("records.id", ondelete="CASCADE")),
+    key("record_id", SafeText, sa.ForeignKey("records.id", ondelete="CASCADE")),
     # The token is the last segment of the avatar's public URL.
-    required("token", Text, unique=True),
-    required("media_type", Text),
+    required("token", SafeText, unique=True),
+    required("media_type", SafeText),
     required("content", sa.LargeBinary),
 )
 
 scope_settings = sa.Table(
     "scope_settings",
     metadata,
-    key("scope", Text),
+    key("scope", SafeText),
     required("wishes", sa.JSON),
 )
 
@@ -249,8 +249,8 @@ scope_settings = sa.Table(
 submissions = sa.Table(
     "submissions",
     metadata,
-    key("key", Text),
-    required("created_at", Moment),
+    key("key", SafeText),
+    required("created_at", UtcDateTime),
     # Null while the form is being handled.
     sa.Column("result", sa.JSON(none_as_null=True)),
 )
@@ -258,17 +258,17 @@ submissions = sa.Table(
 memories = sa.Table(
     "memories",
     metadata,
-    key("id", Text),
+    key("id", SafeText),
     required("repository_id", sa.BigInteger),
-    required("agent", Text),
-    required("scope", Text),
+    required("agent", SafeText),
+    required("scope", SafeText),
     # The person for the scopes `user` and `lesson`, the item's number for `local`.
-    required("subject", Text),
-    required("text", Text),
-    required("created_at", Moment),
+    required("subject", SafeText),
+    required("text", SafeText),
+    required("created_at", UtcDateTime),
     # Only a lesson has these: where it applies, and the review thread that taught it.
     sa.Column("paths", sa.JSON),
-    sa.Column("url", Text),
+    sa.Column("url", SafeText),
     sa.Index("ix_memories_reader", "repository_id", "agent", "scope", "subject"),
 )
 
@@ -276,7 +276,7 @@ memories = sa.Table(
 lesson_sources = sa.Table(
     "lesson_sources",
     metadata,
-    key("lesson_id", Text),
+    key("lesson_id", SafeText),
     required("reply_id", sa.BigInteger),
 )
 
@@ -285,9 +285,9 @@ outcomes = sa.Table(
     metadata,
     key("repository_id", sa.BigInteger),
     key("number", sa.Integer),
-    key("agent", Text),
-    key("finding", Text),
-    required("outcome", Text),
+    key("agent", SafeText),
+    key("finding", SafeText),
+    required("outcome", SafeText),
     # When the pull request closed.
     required("day", sa.Date, index=True),
 )
@@ -296,13 +296,13 @@ schedules = sa.Table(
     "schedules",
     metadata,
     key("repository_id", sa.BigInteger),
-    key("agent", Text),
+    key("agent", SafeText),
     required("lines", sa.JSON),
-    required("timezone", Text),
+    required("timezone", SafeText),
     # A digest of the agent's definition. A change starts a stopped schedule again.
-    required("version", Text),
-    required("next_run_at", Moment, index=True),
-    sa.Column("last_run_at", Moment),
+    required("version", SafeText),
+    required("next_run_at", UtcDateTime, index=True),
+    sa.Column("last_run_at", UtcDateTime),
     # How many runs in a row have failed, and the last session that was counted.
     required("failures", sa.Integer, default=0),
     required("last_session_id", sa.BigInteger, default=0),
@@ -311,14 +311,14 @@ schedules = sa.Table(
 nodes = sa.Table(
     "nodes",
     metadata,
-    key("id", Text),
-    required("seen_at", Moment),
+    key("id", SafeText),
+    required("seen_at", UtcDateTime),
 )
 
 # These are named timestamps, such as how far the App's delivery log has been checked.
 checkpoints = sa.Table(
     "marks",
     metadata,
-    key("name", Text),
-    required("at", Moment),
+    key("name", SafeText),
+    required("at", UtcDateTime),
 )

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from repocrew.store.database import now
-from repocrew.store.prepared import Prepared, given
+from repocrew.store.prepared import Prepared, param
 from repocrew.store.tables import edits, steps
 
 _APPEND = Prepared(steps.insert())
 _STEPS = Prepared(
     sa.select(steps.c.sequence, steps.c.created_at, steps.c.content)
-    .where(steps.c.session_id == given("session"), steps.c.sequence >= given("start"))
+    .where(steps.c.session_id == param("session"), steps.c.sequence >= param("start"))
     .order_by(steps.c.sequence)
 )
-_EDITS = Prepared(edits.select().where(edits.c.session_id == given("session")))
+_EDITS = Prepared(edits.select().where(edits.c.session_id == param("session")))
 
 
 class StoredStep(NamedTuple):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from repocrew.store.batches import once_a_batch
 from repocrew.store.database import Upsert, now
-from repocrew.store.prepared import Prepared, given
+from repocrew.store.prepared import Prepared, param
 from repocrew.store.scopes import repositories_in, repositories_in_any
 from repocrew.store.tables import usage
 
@@ -45,7 +45,7 @@ def add(db: sa.Connection, repository_id: int, agent: str, spent: Spent) -> None
 def _on_a_day(scope: str) -> Prepared:
     sums = [sa.func.coalesce(sa.func.sum(usage.c[name]), 0) for name in Spent._fields]
     in_scope = repositories_in(scope, usage.c.repository_id)
-    return Prepared(sa.select(*sums).where(usage.c.day == given("day"), in_scope))
+    return Prepared(sa.select(*sums).where(usage.c.day == param("day"), in_scope))
 
 
 @once_a_batch

@@ -8,16 +8,16 @@ from pydantic import BaseModel, Field
 
 from repocrew.store.database import now
 from repocrew.store.models import Posted
-from repocrew.store.prepared import Prepared, given
+from repocrew.store.prepared import Prepared, param
 from repocrew.store.tables import sessions, writes
 
-_ONE = writes.c.key == given("write")
+_ONE = writes.c.key == param("write")
 _FIND = Prepared(writes.select().where(_ONE))
 _UPDATE = Prepared(writes.update().where(_ONE))
 _INTEND = Prepared.upsert(writes, lambda new: new.on_conflict_do_nothing().returning(writes.c.key))
 _KEYS = Prepared(
     sa.select(writes.c.key).where(
-        writes.c.session_id == given("session"), writes.c.kind == given("kind")
+        writes.c.session_id == param("session"), writes.c.kind == param("kind")
     )
 )
 

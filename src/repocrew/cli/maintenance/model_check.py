@@ -48,7 +48,9 @@ def _stored(db: sa.Connection, settings: Settings) -> list[Subject]:
     subjects, connectors = [], Connectors(settings, vault_of(settings), Redactor())
     for record in records.with_secrets(db):
         if record.kind == "connector":
-            policy = policies_at(db, settings.policy, scopes.around(db, record.scope))[record.scope]
+            policy = policies_at(db, settings.policy, scopes.chain_of(db, record.scope))[
+                record.scope
+            ]
             name_of = f"`{{}}` of the connector {record.id}".format
             subjects.append(Subject(connectors.choice_of(record, policy), name_of))
     return subjects

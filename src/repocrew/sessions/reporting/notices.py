@@ -68,7 +68,7 @@ class Notices:
         if self._session.number is not None or self._session.origin.event.is_unattended:
             with refusal_logged():
                 posted = await self._comment(self._notice(approval.id), text)
-                await self._services.db.write(approvals.announced, approval, posted)
+                await self._services.db.write(approvals.set_comment, approval, posted)
 
     async def collapse(self, approval: Approval) -> None:
         # The session may have been cancelled before it could note the comment with the approval.

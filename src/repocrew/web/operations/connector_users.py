@@ -53,7 +53,7 @@ async def users_of(viewer: Viewer, connector: Record) -> ConnectorUsers:
 
 def _add_stored_agents(db: sa.Connection, users: ConnectorUsers) -> None:
     for record in records.of_kind(db, "agent"):
-        if not record.spec.get("provider") or users.connector.scope not in scopes.around(
+        if not record.spec.get("provider") or users.connector.scope not in scopes.chain_of(
             db, record.scope
         ):
             continue

@@ -48,7 +48,7 @@ async def page(viewer: Viewer, query: DeliveryQuery) -> DeliveryPage:
     db, scopes = viewer.db, await viewer.reach(query.scope)
     with validating():
         rows, cursor = await db.read(listings.deliveries_in, scopes, query, number=query.number)
-    decided = await db.read(deliveries.decisions_of, [row.id for row in rows])
+    decided = await db.read(deliveries.decisions_by_delivery, [row.id for row in rows])
     views = [
         DeliveryView(
             **row._asdict(),

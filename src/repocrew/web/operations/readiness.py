@@ -106,6 +106,6 @@ def stored_agent_problems(db: sa.Connection, services: Services, record_id: str)
     if (record := records.find(db, "agent", record_id)) is None:
         return []
     agent = AgentDefinition.model_validate(record.spec)
-    readiness = Readiness.at(db, services, scopes.around(db, record.scope))
+    readiness = Readiness.at(db, services, scopes.chain_of(db, record.scope))
     errors = services.catalog.stored_member(record, readiness.connectors).errors
     return [*(f"It does not start. {each}" for each in errors), *readiness.budget_warnings(agent)]

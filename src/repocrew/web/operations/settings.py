@@ -77,7 +77,7 @@ async def edit(
         changed = {name: value for name, value in given.items() if current.spec.get(name) != value}
         _refuse_loosening(db, environment, scope, changed)
         kept = {name: value for name, value in current.spec.items() if name not in spec}
-        scopes.set_wishes(db, scope.key, kept | given)
+        scopes.set_settings(db, scope.key, kept | given)
         if given.get("enabled") is False:
             reason = f"{PAUSED} It was paused by {viewer.login}."
             # Queued sessions go first, or each would start in the slot of a running one.
@@ -126,6 +126,6 @@ def _refuse_loosening(
 def _view(db: sa.Connection, environment: Policy, scope: Scope) -> SettingsView:
     return SettingsView(
         scope=scope.name,
-        spec=scopes.wishes_at(db, [scope.key]).get(scope.key, {}),
+        spec=scopes.settings_at(db, [scope.key]).get(scope.key, {}),
         effective=policies_at(db, environment, scope.chain)[scope.key],
     )
