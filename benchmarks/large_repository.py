@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 
 from benchmarks.targets import report
-from repocrew.workspace import ObjectStores, Workspace
+from repocrew.workspace.objects import ObjectStores
+from repocrew.workspace.workspace import Workspace
 
 SMALL, LARGE = 5_000, 50_000
 PATTERN = r"def needle_\d+"

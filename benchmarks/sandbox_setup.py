@@ -14,7 +14,9 @@ from pathlib import Path
 from benchmarks.targets import report
 from repocrew.agents.files import SETUP_SCRIPT
 from repocrew.sandbox import Sandbox
-from repocrew.workspace import CommandFolder, ObjectStores, Workspace
+from repocrew.workspace.commands import CommandFolder
+from repocrew.workspace.objects import ObjectStores
+from repocrew.workspace.workspace import Workspace
 
 PROJECT = Path(__file__).parent.parent
 SETUP = """set -euo pipefail
@@ -67,7 +69,7 @@ async def main(folder):
     second = await seconds_to_first_command(sandbox, objects, sha, "second")
 
     [entry] = (folder / "sandboxes").glob("snapshot-*")
-    megabytes = int(sandbox.folder(entry.name).marked().split()[0]) / 2**20
+    megabytes = int(sandbox.folder(entry.name).read_stamp().split()[0]) / 2**20
     print(f"{len(list(wheels.iterdir()))} packages; the cached folder has {megabytes:.0f} MiB")
     print(f"first session {first:.1f} s, second {second:.1f} s: {first / second:.1f} times sooner")
     report("the second session's first command starts 10 times sooner", first >= 10 * second)

@@ -15,7 +15,7 @@ from repocrew.store.scopes import scopes_of
 from repocrew.store.vault import Vault
 from repocrew.text.redaction import Redactor
 from repocrew.triggers.events import Repository
-from repocrew.workspace.objects import Objects, ObjectStores
+from repocrew.workspace.objects import ObjectStore, ObjectStores
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Services:
     def repo(self, repository: Repository) -> Repo:
         return repo_of(self.github, repository)
 
-    def objects_of(self, repo: Repo) -> Objects:
+    def objects_of(self, repo: Repo) -> ObjectStore:
         """The repository's git objects, which are fetched when they are first needed."""
 
         async def remote(renew: bool) -> tuple[str, Mapping[str, str]]:

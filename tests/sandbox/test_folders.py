@@ -69,11 +69,11 @@ async def test_a_command_cannot_lock_the_next_one_out(sandbox, sh):
 async def test_a_mark_is_out_of_sight_and_goes_with_the_folder(sandbox, sh):
     folder = sandbox.folder("one")
     await sh("true", folder=folder)
-    folder.mark("set up")
+    folder.write_stamp("set up")
     assert (await sh("find /work ~ -type f", folder=folder)).output == ""
-    assert folder.marked() == "set up"
+    assert folder.read_stamp() == "set up"
     await folder.remove()
-    assert folder.marked() is None
+    assert folder.read_stamp() is None
 
 
 async def test_any_name_stays_inside_the_root(sandbox, tmp_path):

@@ -67,10 +67,10 @@ async def test_npm_reaches_its_registry_with_a_token(sh, serve):
 @pytest.mark.parametrize("framing", ["", "-H 'Transfer-Encoding: chunked'"])
 @pytest.mark.parametrize("policy", [reaching, with_token])
 async def test_large_bodies_pass_unchanged(sh, serve, policy, framing):
-    async def mirror(request):
+    async def echo(request):
         return web.Response(body=await request.read())
 
-    server = await serve(mirror)
+    server = await serve(echo)
     data = hashlib.shake_128().digest(3_000_000)
     script = f"curl -sS {framing} --data-binary @- {server.url}"
     outcome = await sh(script, stdin=data, max_stdout=len(data), egress=policy(server))

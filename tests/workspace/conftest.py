@@ -1,6 +1,7 @@
 import pytest
 
-from repocrew.workspace import ObjectStores, Workspace
+from repocrew.workspace.objects import ObjectStores
+from repocrew.workspace.workspace import Workspace
 from tests.support.origin import Origin
 
 PROTECTED_PATHS = (".github/workflows/", ".{github,claude,cursor}/agents/", "/AGENTS.md")

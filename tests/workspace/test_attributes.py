@@ -1,6 +1,7 @@
 import pytest
 
-from repocrew.workspace import Edit, WorkspaceError
+from repocrew.workspace.edits import Edit
+from repocrew.workspace.errors import WorkspaceError
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12345\n"
 LFS = "*.svg filter=lfs diff=lfs merge=lfs -text\n"

@@ -7,14 +7,12 @@ from datetime import timedelta
 import pytest
 
 from repocrew.sandbox import Egress, Limits, Sandbox, snapshots
-from repocrew.workspace import (
-    CommandFolder,
-    Edit,
-    Workspace,
-    WorkspaceError,
-    history,
-    lay_out_commit,
-)
+from repocrew.workspace import history
+from repocrew.workspace.checkout import check_out_commit
+from repocrew.workspace.commands import CommandFolder
+from repocrew.workspace.edits import Edit
+from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.workspace import Workspace
 from tests.support.origin import Executable, Link, Submodule
 from tests.support.package_index import package_index, wheel
 from tests.support.programs import missing
@@ -354,9 +352,9 @@ async def test_an_empty_repository_can_run_commands(sandbox, objects):
 async def test_a_commit_is_laid_out_once(sandbox, objects, origin, stores):
     files = {".gitattributes": "* text eol=crlf", "run": Executable(b"echo hi\n"), "l": Link("run")}
     sha = origin.commit(files)
-    [folder] = set(await asyncio.gather(*(lay_out_commit(sandbox, objects, sha) for _ in "12")))
+    [folder] = set(await asyncio.gather(*(check_out_commit(sandbox, objects, sha) for _ in "12")))
     await replace(stores, max_bytes=0).sweep()
-    assert await lay_out_commit(sandbox, objects, sha) == folder
+    assert await check_out_commit(sandbox, objects, sha) == folder
     assert origin.fetches == 1
     assert list(folder.path.parent.iterdir()) == [folder.path]
     outcome = await sandbox.run(["bash", "-c", "ls -A /tree; /tree/l"], mounts={"/tree": folder})

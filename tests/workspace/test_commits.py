@@ -11,16 +11,12 @@ import pytest
 from repocrew.github import GitHub, Repo, RetryPolicy
 from repocrew.simulator import Simulator
 from repocrew.simulator.people import Person, Repository
-from repocrew.workspace import (
-    Edit,
-    Objects,
-    Workspace,
-    WorkspaceError,
-    commit,
-    merge_base,
-    preview_merge,
-)
+from repocrew.workspace.commits import commit, merge_base, preview_merge
+from repocrew.workspace.edits import Edit
+from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.merging import resolution
+from repocrew.workspace.objects import ObjectStore
+from repocrew.workspace.workspace import Workspace
 from tests.support.origin import Executable, Link, Origin, Submodule
 
 BRANCH = "agents/coder/1#é"
@@ -38,7 +34,7 @@ class Project:
     origin: Origin
     hosted: Repository
     repo: Repo
-    objects: Objects
+    objects: ObjectStore
     remembered: list[str] = field(default_factory=list)
 
     async def git(self, command, *args):
@@ -132,7 +128,7 @@ async def test_a_commit_has_exact_bytes_and_modes(project):
     assert (workspace.base, workspace.edits, project.remembered) == (sha, {}, [sha])
     made = await project.repo.git.commit(await project.tip())
     assert (made.sha, made.parents, made.verified) == (sha, (base,), True)
-    assert await project.repo.git.head("main") == base
+    assert await project.repo.git.run_limited("main") == base
     assert await workspace.read_bytes("alias") == b"A\r\nb"
 
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repocrew.agents.files import PROTECTED_PATHS
-from repocrew.workspace import Edit, WorkspaceError
+from repocrew.workspace.edits import Edit
+from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.rewriting import replace_once
 from tests.support.origin import Executable, Link, Submodule
 

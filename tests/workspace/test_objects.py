@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from repocrew.github import Unavailable
-from repocrew.workspace import Workspace, WorkspaceError
+from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.workspace import Workspace
 
 
 async def test_nothing_is_fetched_before_first_use(workspace_of, origin, stores):

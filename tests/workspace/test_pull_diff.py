@@ -4,14 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repocrew.workspace import (
-    Anchor,
-    ChangedFile,
-    PullDiff,
-    WorkspaceError,
-    changed_files,
-    with_patch,
-)
+from repocrew.workspace.comparing import changed_files, with_patch
+from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.patches import ChangedFile
+from repocrew.workspace.pull_diff import Anchor, PullDiff
 
 PATCH = """\
 @@ -30,7 +40,7 @@ def total():

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from repocrew.workspace import Workspace, WorkspaceError
+from repocrew.workspace.errors import WorkspaceError
+from repocrew.workspace.workspace import Workspace
 from tests.support.origin import Link, Submodule
 
 

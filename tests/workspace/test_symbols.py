@@ -2,7 +2,8 @@
 
 import pytest
 
-from repocrew.workspace import WorkspaceError, symbols
+from repocrew.workspace import symbols
+from repocrew.workspace.errors import WorkspaceError
 
 FILES = {
     "cart.py": "class Cart:\n    def total(self):\n        return 1\n",

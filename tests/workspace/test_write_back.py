@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from repocrew.text.incoming import as_data
 from repocrew.text.redaction import Redactor
-from repocrew.workspace import Edit, WorkspaceError
 from repocrew.workspace.display import numbered
+from repocrew.workspace.edits import Edit
+from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.rewriting import replace_once, rewrite
-from repocrew.workspace.views import Views
+from repocrew.workspace.views import FileViews
 
 FIXTURE = b"ghp_" + b"a" * 36
 LONG = "".join(f"line {number}\n" for number in range(1, 2501))
@@ -28,7 +29,7 @@ def as_seen(page):
 def workspace_of(workspace_of):
     def make(files):
         workspace = workspace_of(files)
-        workspace.views = Views(redact=redact)
+        workspace.views = FileViews(redact=redact)
         return workspace
 
     return make
@@ -51,7 +52,7 @@ FILES = st.lists(st.sampled_from(PIECES) | st.binary(max_size=3), min_size=1, ma
 @example(pieces=[b"a\r\r\nb\r\n"], choice=0, whole=False)
 @example(pieces=[b"caf\\xe9\n", b"caf\xe9\n"], choice=1, whole=False)
 def test_reading_and_editing_one_line_changes_only_that_line_or_is_refused(pieces, choice, whole):
-    original, views = b"".join(pieces), Views(redact=redact)
+    original, views = b"".join(pieces), FileViews(redact=redact)
     page = numbered("f", original, 1)
     if not page.total:
         return

@@ -15,7 +15,7 @@ MAX_TITLE = 256
 async def sanitizer_for(ctx: SessionContext, *texts: str, number: int | None = None) -> Sanitizer:
     """Asks GitHub who is in the thread only if the texts name someone who might be."""
     is_own = number in (None, ctx.session.number)
-    known = ctx.people.at_hand() if is_own else set()
+    known = ctx.people.known_logins() if is_own else set()
     is_new = is_own and ctx.session.origin.event.kind == "opened"
     number = number or ctx.session.number
     if number and not is_new and await _names_in(texts) - known:

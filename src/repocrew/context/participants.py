@@ -53,14 +53,14 @@ class Participants:
             or await self.trusts(login)
         )
 
-    async def may_be_given(self, other: IssueOrPull) -> bool:
+    async def may_read_unasked(self, other: IssueOrPull) -> bool:
         """An item that the session did not ask for is judged like a comment."""
         login, item = other.author.login, self._event.item
         if self._writers_only and not (item and login == item.author):
             return await self.trusts(login)
         return await self.may_read(other)
 
-    def at_hand(self) -> set[str]:
+    def known_logins(self) -> set[str]:
         """Those known to be in the session's thread without asking GitHub."""
         item = self._event.item
         logins = {self._event.actor, *((item.author, *item.assignees) if item else ())}

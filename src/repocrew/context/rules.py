@@ -10,7 +10,7 @@ from repocrew.agents.files.rules import RepositoryRules, Rule
 from repocrew.context.session import SessionContext
 from repocrew.text.outgoing import clip_middle
 from repocrew.workspace.errors import WorkspaceError
-from repocrew.workspace.objects import Objects
+from repocrew.workspace.objects import ObjectStore
 from repocrew.workspace.tree import Entry, Tree, contents
 
 
@@ -26,7 +26,7 @@ async def repository_rules(ctx: SessionContext) -> RepositoryRules:
         return ctx.crew.files.rules
 
 
-async def _read(objects: Objects, commit: str) -> RepositoryRules:
+async def _read(objects: ObjectStore, commit: str) -> RepositoryRules:
     async with objects.holding(commit) as git:
         entries = await Tree(git, commit).entries(recursive=True)
         shas, listing, rule_paths = await asyncio.to_thread(_index, entries)

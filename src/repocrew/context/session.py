@@ -19,7 +19,8 @@ from repocrew.workspace.pull_diff import PullDiff
 from repocrew.workspace.pull_head import PullHead
 from repocrew.workspace.workspace import Workspace
 
-A_DAY = 24 * 60
+# How long a sandboxed program may run if no setting limits it.
+MAX_RUN_SECONDS = 24 * 60 * 60
 
 
 @dataclass
@@ -63,7 +64,7 @@ class SessionContext:
         return self.session.origin.standing.restricted
 
     @property
-    def reviews(self) -> bool:
+    def is_reviewing(self) -> bool:
         """Whether a model's job here is a review. Agents from other tools have no `kind`."""
         agent = self.agent
         if self.progress.pull is None or agent.entry_point:
@@ -89,7 +90,7 @@ class SessionContext:
 
     @property
     def command_seconds(self) -> float:
-        return 60 * (self.policy.command_timeout_minutes or A_DAY)
+        return 60 * (self.policy.command_timeout_minutes or 0) or MAX_RUN_SECONDS
 
     @property
     def item(self) -> Item:

@@ -7,6 +7,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
+from repocrew.context.command_folder import remove_ended_folders
 from repocrew.dispatch.dispatcher import OWN_ACT, Dispatcher
 from repocrew.engine.chores import Chore, Housekeeping, every, repeating
 from repocrew.engine.clock import Clock
@@ -24,7 +25,6 @@ from repocrew.sessions.runner import Runner
 from repocrew.store import deliveries, nodes, repositories
 from repocrew.store.database import DatabaseUnavailable, within
 from repocrew.store.deliveries import Delivery
-from repocrew.tools.commands import remove_ended_folders
 from repocrew.triggers.events import Event
 
 # GitHub waits 10 s for an answer.

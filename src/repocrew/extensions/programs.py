@@ -11,10 +11,12 @@ from repocrew.agents.files import SETUP_SCRIPT
 from repocrew.context.session import SessionContext
 from repocrew.review.diff import fork_point
 from repocrew.sandbox import WORK, Egress, Folder, SandboxUnavailable
-from repocrew.sandbox.sandbox import Options
-from repocrew.workspace import CommandFolder, Workspace, WorkspaceError, lay_out_commit
-from repocrew.workspace.mirror import Mirror
+from repocrew.sandbox.sandbox import SandboxOptions
+from repocrew.workspace.checkout import Checkout, check_out_commit
+from repocrew.workspace.commands import CommandFolder
+from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.scripts import HISTORY
+from repocrew.workspace.workspace import Workspace
 
 SESSION_FILES = "/session"
 PROJECT_VARIABLES = {"CLAUDE_PROJECT_DIR": WORK, "OPENHANDS_PROJECT_DIR": WORK}
@@ -29,10 +31,10 @@ class Programs:
         self._lock = asyncio.Lock()
         self._default: Folder | None = None
         self._failure = ""
-        self._session = Mirror(self._sandbox, f"view-{uuid.uuid4().hex}")
+        self._session = Checkout(self._sandbox, f"view-{uuid.uuid4().hex}")
         self._laid_out: tuple[str | None, str] | None = None
 
-    async def options(self, *, with_session_files: bool) -> Options:
+    async def options(self, *, with_session_files: bool) -> SandboxOptions:
         """For a sandbox whose changes are discarded."""
         async with self._lock:
             if reason := self._ctx.commands_off or self._failure:
@@ -45,7 +47,7 @@ class Programs:
                 raise SandboxUnavailable(str(error)) from error
         beside = {SESSION_FILES: self._session.folder, HISTORY: self._session.history}
         mounts = beside if with_session_files else {}
-        return Options(folder=self._default, discard=True, mounts=mounts)
+        return SandboxOptions(folder=self._default, discard=True, mounts=mounts)
 
     async def remove(self) -> None:
         await self._session.remove()
@@ -55,16 +57,16 @@ class Programs:
         state = ctx.workspace.base, ctx.workspace.fingerprint()
         if state != self._laid_out:
             base = await fork_point(ctx) if ctx.progress.pull else ctx.session.origin.commit
-            await self._session.lay_out(ctx.workspace, base)
+            await self._session.sync(ctx.workspace, base)
             self._laid_out = state
 
     async def _default_branch(self) -> Folder:
         default = Workspace(self._ctx.workspace.objects, self._ctx.session.origin.commit)
         # Set-up is a command with an open network, which an outsider may not start.
         if self._ctx.restricted or await default.read_bytes(SETUP_SCRIPT) is None:
-            return await lay_out_commit(self._sandbox, default.objects, default.base)
+            return await check_out_commit(self._sandbox, default.objects, default.base)
         folder = self._sandbox.folder(f"set-up-{self._ctx.repo.id}-{default.base}")
-        if not folder.marked():
+        if not folder.read_stamp():
             await self._set_up(default, folder)
         return folder
 

@@ -11,7 +11,7 @@ from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.tool import tool
-from repocrew.workspace import Workspace
+from repocrew.workspace.workspace import Workspace
 
 MAX_LISTED = 50
 MAX_DESCRIPTION = 300

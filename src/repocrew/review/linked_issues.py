@@ -44,6 +44,6 @@ async def _show(ctx: SessionContext, number: int) -> str:
         issue = await ctx.repo.issues.get(number)
     except (NotFound, Refused):
         return ""
-    if issue.is_pull or not await ctx.people.may_be_given(issue):
+    if issue.is_pull or not await ctx.people.may_read_unasked(issue):
         return ""
     return await show_item(item_of(issue), None)

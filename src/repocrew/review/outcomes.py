@@ -8,7 +8,7 @@ from repocrew.review.findings import Remembered
 from repocrew.store.outcomes import FindingOutcome
 from repocrew.workspace.comparing import changed_files, with_patch
 from repocrew.workspace.errors import WorkspaceError
-from repocrew.workspace.objects import Objects
+from repocrew.workspace.objects import ObjectStore
 from repocrew.workspace.patches import parse
 
 log = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 async def outcomes_of(
     findings: Sequence[PostedFinding],
-    objects: Objects,
+    objects: ObjectStore,
     final_head: str,
     *,
     rejected: Collection[str],
@@ -64,7 +64,9 @@ def touches(patch: str | None, finding: Remembered) -> bool:
     return False
 
 
-async def _patches(objects: Objects, old: str, new: str, paths: Collection[str]) -> dict[str, str]:
+async def _patches(
+    objects: ObjectStore, old: str, new: str, paths: Collection[str]
+) -> dict[str, str]:
     """By the paths at `old`. The trees are compared directly, so a rebase changes nothing."""
     if old == new:
         return {}

@@ -97,7 +97,7 @@ def only_answers(ctx: SessionContext) -> bool:
 
 
 async def _text(ctx: SessionContext, summary: str) -> ReviewText:
-    if only_answers(ctx) or not ctx.reviews:
+    if only_answers(ctx) or not ctx.is_reviewing:
         return ReviewText(summary)
     return ReviewText(summary, ctx.progress.unread_files, await skipped_in(ctx))
 

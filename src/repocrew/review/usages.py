@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from repocrew.review.widening import changed_lines
 from repocrew.syntax.languages import grammar_of
 from repocrew.syntax.parsing import Outline, outline_of
-from repocrew.workspace.display import shown
+from repocrew.workspace.display import escaped
 from repocrew.workspace.patches import Line, lines_of, reading_rank
 from repocrew.workspace.pull_diff import PullDiff
 from repocrew.workspace.symbols import MAX_LINE_BYTES, Occurrence
@@ -67,7 +67,7 @@ def _describe(path: str, name: str, places: Sequence[Occurrence]) -> str:
     named = sorted(firsts.values(), key=lambda each: (reading_rank(each.path), each.path))
     listed = ", ".join(f"{each.path}:{each.line}" for each in named[:MAX_PLACES])
     more = len(places) - len(named[:MAX_PLACES])
-    return shown(f"{name} ({path}): {listed}" + (f" and {more} more" if more else ""))
+    return escaped(f"{name} ({path}): {listed}" + (f" and {more} more" if more else ""))
 
 
 def _lines_in(sources: Mapping[str, str], names: set[str]) -> Iterator[Occurrence]:

@@ -7,13 +7,13 @@ import trustme
 from cachetools import LRUCache
 
 
-class Authority:
+class CertificateAuthority:
     def __init__(self) -> None:
         self._ca = trustme.CA(organization_name="repocrew", organization_unit_name="sandbox proxy")
         self._contexts: LRUCache[str, ssl.SSLContext] = LRUCache(256)
         self.certificate = self._ca.cert_pem.bytes()
 
-    async def posing_as(self, host: str) -> ssl.SSLContext:
+    async def server_context(self, host: str) -> ssl.SSLContext:
         if host not in self._contexts:
             self._contexts[host] = await asyncio.to_thread(self._issue, host)
         return self._contexts[host]

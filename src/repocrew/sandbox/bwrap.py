@@ -39,7 +39,7 @@ class Bubblewrap:
         descriptors: list[int] = []
         staging: list[str] = []
 
-        def spell(argument: Argument) -> str:
+        def to_word(argument: Argument) -> str:
             if isinstance(argument, bytes):
                 descriptors.append(_memory_file(argument, cleanup))
                 return str(descriptors[-1])
@@ -49,8 +49,8 @@ class Bubblewrap:
             return str(argument.path) if isinstance(argument, HostPath) else argument
 
         # A command line can be read from inside; arguments sent through a descriptor cannot.
-        words = [os.fsencode(spell(word)) for word in (*_ISOLATION, *arguments, *_SEAL)]
-        inner = [self.program, "--args", spell(b"\0".join(words) + b"\0"), *map(spell, argv)]
+        words = [os.fsencode(to_word(word)) for word in (*_ISOLATION, *arguments, *_SEAL)]
+        inner = [self.program, "--args", to_word(b"\0".join(words) + b"\0"), *map(to_word, argv)]
         return BwrapCommand([*self._leave_root(staging), *inner], descriptors)
 
     def _leave_root(self, staging: Sequence[str]) -> list[str]:
@@ -66,7 +66,7 @@ class Bubblewrap:
             *("--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", *switch),
         ]
 
-    def reading_everything(self) -> list[str]:
+    def read_all_prefix(self) -> list[str]:
         """A prefix that lets a host program look into folders that a command made unreadable."""
         if self.setpriv:
             return []

@@ -42,12 +42,12 @@ class Folder:
     def exists(self) -> bool:
         return self.path.is_dir()
 
-    def mark(self, text: str) -> None:
+    def write_stamp(self, text: str) -> None:
         """Keeps a short note, such as how far set-up got, where no command can change it."""
         with suppress(FileNotFoundError):
             (self.path / "mark").write_text(text, "utf-8")
 
-    def marked(self) -> str | None:
+    def read_stamp(self) -> str | None:
         try:
             return (self.path / "mark").read_text("utf-8")
         except FileNotFoundError:
@@ -72,22 +72,22 @@ class Folder:
 
     async def publish(self, draft: "Folder") -> None:
         """Puts a marked draft in this folder's place, unless another draft got there first."""
-        if not self.marked():  # A folder that is swept while in use comes back empty.
+        if not self.read_stamp():  # A folder that is swept while in use comes back empty.
             await self.remove()
         with suppress(OSError):
             draft.path.rename(self.path)
 
     async def remove(self) -> None:
         # Renamed first, so that a half-removed folder is never taken for a whole one.
-        doomed = self.path.with_name(_REMOVED + uuid.uuid4().hex)
+        trash = self.path.with_name(_REMOVED + uuid.uuid4().hex)
         try:
-            self.path.rename(doomed)
+            self.path.rename(trash)
         except FileNotFoundError:
             return
-        await _host_tool("rm", "-rf", doomed)
-        if doomed.exists():
-            await _host_tool("chmod", "-R", "u+rwX", doomed)
-            await _host_tool("rm", "-rf", doomed)
+        await _host_tool("rm", "-rf", trash)
+        if trash.exists():
+            await _host_tool("chmod", "-R", "u+rwX", trash)
+            await _host_tool("rm", "-rf", trash)
 
     async def copy_to(self, target: "Folder") -> bool:
         """Creates `target`, keeping links, owners and times. False if anything was not copied."""

@@ -26,7 +26,7 @@ def report(channel: int, watched: list[str], proxy_port: int | None) -> None:
     server.close()
 
 
-def yield_to_the_server(limits: dict[int, int]) -> None:
+def limit_resources(limits: dict[int, int]) -> None:
     for kind, value in limits.items():
         _, ceiling = resource.getrlimit(kind)
         allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
@@ -38,15 +38,15 @@ def yield_to_the_server(limits: dict[int, int]) -> None:
 
 def main() -> None:
     with open(int(sys.argv[1]), "rb") as file:  # noqa: PTH123
-        order = marshal.load(file)
+        config = marshal.load(file)
     os.setsid()
-    yield_to_the_server(order["limits"])
-    report(order["channel"], order["watched"], order["proxy_port"])
+    limit_resources(config["limits"])
+    report(config["channel"], config["watched"], config["proxy_port"])
     for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(ignored_by_python, _signal.SIG_DFL)
-    program = order["argv"][0]
+    program = config["argv"][0]
     try:
-        os.execvpe(program, order["argv"], order["env"])
+        os.execvpe(program, config["argv"], config["env"])
     except (OSError, ValueError) as error:
         print(f"{program}: {getattr(error, 'strerror', error)}", file=sys.stderr)
         sys.exit(127 if isinstance(error, FileNotFoundError) else 126)

@@ -55,7 +55,7 @@ class FilesystemLayout:
     programs: Sequence[str]
 
 
-def survey(toolchains: Sequence[Path], hidden: Sequence[Path]) -> FilesystemLayout:
+def host_layout(toolchains: Sequence[Path], hidden: Sequence[Path]) -> FilesystemLayout:
     python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     links = [Path(name) for name in _SYSTEM if Path(name).is_symlink()]
     system = [path for path in map(Path, _SYSTEM) if path.is_dir() and path not in links]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from repocrew.sandbox.limits import Limits, exceeded, size
 from repocrew.sandbox.output import HeadAndTail
-from repocrew.sandbox.usage import DiskMeter, Inside
+from repocrew.sandbox.usage import DiskMeter, UsageMeter
 
 CHUNK = 256 * 1024
 _POLL_SECONDS = 0.1
@@ -36,13 +36,13 @@ class ProcessResult:
 
 
 @dataclass(frozen=True)
-class Watched:
+class SandboxHandles:
     """What the server holds of a sandbox in order to measure and end it."""
 
     bwrap: asyncio.subprocess.Process
     init: int
     """The sandbox's first process, whose death takes all the others along."""
-    inside: Inside
+    inside: UsageMeter
     disk: DiskMeter | None
     limits: Limits
 
@@ -50,7 +50,7 @@ class Watched:
 class Process:
     def __init__(
         self,
-        watched: Watched,
+        watched: SandboxHandles,
         stdin: asyncio.StreamWriter,
         stdout: asyncio.StreamReader,
         printed: asyncio.StreamReader,
@@ -113,7 +113,9 @@ class Process:
     async def _watch_inside(self, ended: asyncio.Task[int]) -> None:
         while not ended.done():
             await asyncio.wait([ended], timeout=_POLL_SECONDS)
-            if reason := await asyncio.to_thread(self._watched.inside.excess, self._watched.limits):
+            if reason := await asyncio.to_thread(
+                self._watched.inside.exceeded_limit, self._watched.limits
+            ):
                 return self.kill(reason)
         return None
 
@@ -121,14 +123,14 @@ class Process:
         while not ended.done():
             await asyncio.wait([ended], timeout=_POLL_SECONDS)
             file_too_large = ended.done() and ended.result() == 128 + signal.SIGXFSZ
-            if reason := await disk.excess(walk=file_too_large):
+            if reason := await disk.exceeded_limit(walk=file_too_large):
                 self.kill(reason)
                 await asyncio.wait([ended])
                 # If the folder stayed, it would keep the space and make every later command fail.
                 await disk.folder.remove()
 
 
-async def abandon(bwrap: asyncio.subprocess.Process) -> None:
+async def kill_process_group(bwrap: asyncio.subprocess.Process) -> None:
     """Ends a sandbox at any stage: until the launcher reports, it is one process group."""
     if bwrap.returncode is None:
         with suppress(ProcessLookupError):

@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager, closing, suppress
 import h11
 from yarl import URL
 
-from repocrew.sandbox.authority import Authority
+from repocrew.sandbox.authority import CertificateAuthority
 from repocrew.sandbox.egress import Egress, EgressError, EgressRefused, endpoint
 from repocrew.sandbox.layout import Argument
-from repocrew.sandbox.peer import Peer
+from repocrew.sandbox.proxy_connection import ProxyConnection
 from repocrew.sandbox.upstream import EgressClient
 
 _MAX_CONNECTIONS = 128
@@ -27,7 +27,7 @@ _BUNDLE_VARIABLES = (
 class Proxy:
     port = 31280
 
-    def __init__(self, egress: Egress, authority: Authority) -> None:
+    def __init__(self, egress: Egress, authority: CertificateAuthority) -> None:
         self.refusals: list[str] = []
         self._egress = egress
         self._authority = authority
@@ -59,7 +59,7 @@ class Proxy:
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             if len(connections) >= _MAX_CONNECTIONS or not server.is_serving():
                 return writer.close()
-            task = asyncio.create_task(self._serve(Peer(reader, writer), client))
+            task = asyncio.create_task(self._serve(ProxyConnection(reader, writer), client))
             connections.add(task)
             task.add_done_callback(connections.discard)
             return task.add_done_callback(lambda _: writer.close())
@@ -77,20 +77,22 @@ class Proxy:
                 if connections:
                     await asyncio.wait(connections)
 
-    async def _serve(self, peer: Peer, client: EgressClient) -> None:
+    async def _serve(self, connection: ProxyConnection, client: EgressClient) -> None:
         # A program that hangs up, or does not speak HTTP, gets no response.
         with suppress(OSError, h11.ProtocolError):
             try:
-                if connect := await peer.next_request():
-                    origin = await self._open_tunnel(peer, connect)
-                    while request := await peer.next_request():
-                        await _forward(peer, request, origin, client)
+                if connect := await connection.next_request():
+                    origin = await self._open_tunnel(connection, connect)
+                    while request := await connection.next_request():
+                        await _forward(connection, request, origin, client)
             except EgressError as error:
                 if str(error) not in self.refusals and len(self.refusals) < _MAX_REFUSALS:
                     self.refusals.append(str(error))
-                await peer.refuse(403 if isinstance(error, EgressRefused) else 502, str(error))
+                await connection.refuse(
+                    403 if isinstance(error, EgressRefused) else 502, str(error)
+                )
 
-    async def _open_tunnel(self, peer: Peer, request: h11.Request) -> URL:
+    async def _open_tunnel(self, connection: ProxyConnection, request: h11.Request) -> URL:
         target = request.target.decode()
         if request.method != b"CONNECT":
             raise EgressRefused(f"only HTTPS is allowed, and {target[:200]} is not HTTPS")
@@ -99,15 +101,17 @@ class Proxy:
                 raise ValueError(target)
             origin = URL(f"https://{target}")
             self._egress.check(origin)
-            context = await self._authority.posing_as(origin.raw_host or "")
+            context = await self._authority.server_context(origin.raw_host or "")
         except ValueError:
             raise EgressRefused(f"{target[:200]} is not a host") from None
-        await peer.body()
-        await peer.open_tunnel(context)
+        await connection.body()
+        await connection.open_tunnel(context)
         return origin
 
 
-async def _forward(peer: Peer, request: h11.Request, origin: URL, client: EgressClient) -> None:
+async def _forward(
+    connection: ProxyConnection, request: h11.Request, origin: URL, client: EgressClient
+) -> None:
     headers = [
         (name.decode(), value.decode(errors="replace"))
         for name, value in request.headers.raw_items()
@@ -122,5 +126,7 @@ async def _forward(peer: Peer, request: h11.Request, origin: URL, client: Egress
     if not request.target.startswith(b"/"):
         raise EgressRefused("the target of a request must be a path")
     url = URL(f"https://{origin.raw_authority}{request.target.decode()}", encoded=True)
-    async with client.request(request.method.decode(), url, headers, await peer.body()) as reply:
-        await peer.relay(reply)
+    async with client.request(
+        request.method.decode(), url, headers, await connection.body()
+    ) as reply:
+        await connection.relay(reply)

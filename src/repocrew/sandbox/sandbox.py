@@ -18,21 +18,21 @@ from repocrew.sandbox import mounts
 from repocrew.sandbox.bwrap import Bubblewrap
 from repocrew.sandbox.egress import Egress
 from repocrew.sandbox.folders import Folder, stale_folders
-from repocrew.sandbox.layout import HOME, WORK, Argument, FilesystemLayout, survey
+from repocrew.sandbox.layout import HOME, WORK, Argument, FilesystemLayout, host_layout
 from repocrew.sandbox.limits import MIB, Limits, exceeded, size
 from repocrew.sandbox.process import CHUNK, Process, ProcessResult, SandboxUnavailable
 from repocrew.sandbox.snapshots import MAX_BYTES, Snapshots
-from repocrew.sandbox.spawn import Plan, Streams, spawn
+from repocrew.sandbox.spawn import SpawnPlan, Streams, spawn
 from repocrew.sandbox.usage import DiskMeter
 
 if TYPE_CHECKING:
-    from repocrew.sandbox.authority import Authority
+    from repocrew.sandbox.authority import CertificateAuthority
     from repocrew.sandbox.proxy import Proxy
 
 KEPT_OUTPUT = 32 * 1024
 
 
-class Options(TypedDict, total=False):
+class SandboxOptions(TypedDict, total=False):
     folder: Folder | None
     """Gives /work and the home. Without one, both start empty and are discarded."""
     discard: bool
@@ -81,7 +81,7 @@ class Sandbox:
         self._host: _Host | None = None
         self._probed = False
         self._probing = asyncio.Lock()
-        self._authority: Authority | None = None
+        self._authority: CertificateAuthority | None = None
         self._meters: LRUCache[Folder, DiskMeter] = LRUCache(1024)
         self._in_use: list[Folder] = []
 
@@ -120,7 +120,7 @@ class Sandbox:
         stdin: bytes | AsyncIterable[bytes] = b"",
         max_output: int = KEPT_OUTPUT,
         max_stdout: int | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[SandboxOptions],
     ) -> ProcessResult:
         """Runs a program to its end. Cancelling kills everything inside.
 
@@ -142,7 +142,7 @@ class Sandbox:
         return replace(outcome, stdout=stdout[:max_stdout])
 
     def start(
-        self, argv: Sequence[str], *, max_line: int = 16 * MIB, **options: Unpack[Options]
+        self, argv: Sequence[str], *, max_line: int = 16 * MIB, **options: Unpack[SandboxOptions]
     ) -> AbstractAsyncContextManager[Process]:
         """Starts a program to talk to. Leaving the block kills everything inside.
 
@@ -152,7 +152,7 @@ class Sandbox:
 
     @asynccontextmanager
     async def _start(
-        self, argv: Sequence[str], streams: Streams, options: Options
+        self, argv: Sequence[str], streams: Streams, options: SandboxOptions
     ) -> AsyncIterator[Process]:
         await self.probe()
         if not self._host:
@@ -162,7 +162,7 @@ class Sandbox:
 
     @asynccontextmanager
     async def _start_on(
-        self, host: _Host, argv: Sequence[str], streams: Streams, options: Options
+        self, host: _Host, argv: Sequence[str], streams: Streams, options: SandboxOptions
     ) -> AsyncIterator[Process]:
         beside = {**options.get("mounts", {}), **options.get("writable", {})}
         used = [options.get("folder"), *beside.values()]
@@ -186,8 +186,8 @@ class Sandbox:
             raise SandboxUnavailable(f"a work folder could not be made: {error}") from error
 
     async def _plan(
-        self, host: _Host, argv: Sequence[str], streams: Streams, options: Options
-    ) -> Plan:
+        self, host: _Host, argv: Sequence[str], streams: Streams, options: SandboxOptions
+    ) -> SpawnPlan:
         folder, timeout = options.get("folder"), options.get("timeout")
         limits = self.limits if timeout is None else replace(self.limits, seconds=timeout)
         disk = None
@@ -209,11 +209,11 @@ class Sandbox:
         in_memory = [place for place in in_memory if place not in extra]
         proxy = await self._proxy(egress) if (egress := options.get("egress")) else None
         env = options.get("env", {})
-        return Plan(argv, env, arguments, in_memory, limits, streams, disk, proxy)
+        return SpawnPlan(argv, env, arguments, in_memory, limits, streams, disk, proxy)
 
     def _meter(self, host: _Host, folder: Folder) -> DiskMeter:
         if folder not in self._meters:
-            du_prefix = host.bubblewrap.reading_everything()
+            du_prefix = host.bubblewrap.read_all_prefix()
             self._meters[folder] = DiskMeter(folder, self.limits.disk_bytes, du_prefix)
         self._meters[folder].resume()
         return self._meters[folder]
@@ -225,24 +225,24 @@ class Sandbox:
         return Proxy(egress, self._authority)
 
     async def _working_host(self) -> _Host:
-        candidates = _ways_to_start()
-        layout = await asyncio.to_thread(survey, self._toolchains, self._hidden)
+        candidates = _bubblewrap_candidates()
+        layout = await asyncio.to_thread(host_layout, self._toolchains, self._hidden)
         folder = self.folder(f"probe-{uuid.uuid4().hex}")
         try:
             for bubblewrap in candidates:
                 for overlays in self._overlay_choices:
                     host = _Host(bubblewrap, layout, overlays)
-                    complaint = await self._complaint(host, folder)
-                    if complaint is None:
+                    error_text = await self._trial_error(host, folder)
+                    if error_text is None:
                         return host
-                if not _about_namespaces(str(complaint)):
+                if not _about_namespaces(str(error_text)):
                     break
         finally:
             await folder.remove()
-        raise SandboxUnavailable(_explain(str(complaint)))
+        raise SandboxUnavailable(_explain(str(error_text)))
 
-    async def _complaint(self, host: _Host, folder: Folder) -> str | None:
-        options = Options(folder=folder, discard=True, timeout=60)
+    async def _trial_error(self, host: _Host, folder: Folder) -> str | None:
+        options = SandboxOptions(folder=folder, discard=True, timeout=60)
         try:
             async with self._start_on(host, ["true"], Streams(KEPT_OUTPUT), options) as process:
                 outcome = await process.wait()
@@ -251,7 +251,7 @@ class Sandbox:
         return None if outcome.ok else outcome.stopped or outcome.output.strip()
 
 
-def _ways_to_start() -> list[Bubblewrap]:
+def _bubblewrap_candidates() -> list[Bubblewrap]:
     if sys.platform != "linux":
         raise SandboxUnavailable("the sandbox needs Linux")
     if not (program := shutil.which("bwrap")):
@@ -269,22 +269,22 @@ def _ways_to_start() -> list[Bubblewrap]:
     return [Bubblewrap(program, setpriv, staged=True), Bubblewrap(program, setpriv)]
 
 
-def _about_namespaces(complaint: str) -> bool:
-    return any(sign in complaint for sign in ("namespace", "uid map", "RTM_NEWADDR"))
+def _about_namespaces(error_text: str) -> bool:
+    return any(sign in error_text for sign in ("namespace", "uid map", "RTM_NEWADDR"))
 
 
-def _explain(complaint: str) -> str:
-    if "Unknown option" in complaint:
-        return f"bubblewrap 0.8 or newer is needed ({complaint})"
-    if _about_namespaces(complaint):
-        return f"this host does not allow unprivileged user namespaces ({complaint})"
-    return f"bubblewrap could not start a sandbox ({complaint})"
+def _explain(error_text: str) -> str:
+    if "Unknown option" in error_text:
+        return f"bubblewrap 0.8 or newer is needed ({error_text})"
+    if _about_namespaces(error_text):
+        return f"this host does not allow unprivileged user namespaces ({error_text})"
+    return f"bubblewrap could not start a sandbox ({error_text})"
 
 
-def _new_authority() -> "Authority":
-    from repocrew.sandbox.authority import Authority
+def _new_authority() -> "CertificateAuthority":
+    from repocrew.sandbox.authority import CertificateAuthority
 
-    return Authority()
+    return CertificateAuthority()
 
 
 async def _feed(process: Process, stdin: bytes | AsyncIterable[bytes]) -> None:

@@ -35,7 +35,7 @@ class Snapshots:
         try:
             draft.path.mkdir(mode=0o700)
             if await _copy(folders, _parts(draft, len(folders))):
-                draft.mark(f"{size} {time.time()}")
+                draft.write_stamp(f"{size} {time.time()}")
                 await self._entry(key).publish(draft)
         finally:
             await draft.remove()
@@ -45,12 +45,12 @@ class Snapshots:
     async def restore(self, key: str, folders: Sequence[Folder]) -> bool:
         """Creates the folders as they were saved. False if there is no usable entry."""
         entry = self._entry(key)
-        if (mark := entry.marked()) is None:
+        if (mark := entry.read_stamp()) is None:
             return False
         if time.time() - float(mark.split()[1]) < MAX_AGE.total_seconds() and self.max_bytes:
             entry.touch()
             # An entry that is evicted during the copy can give an incomplete one without an error.
-            if await _copy(_parts(entry, len(folders)), folders) and entry.marked() == mark:
+            if await _copy(_parts(entry, len(folders)), folders) and entry.read_stamp() == mark:
                 for folder in folders:
                     folder.touch()
                 return True
@@ -74,7 +74,7 @@ class Snapshots:
         entries = []
         for path in self.root.glob(f"{_PREFIX}*"):
             with suppress(FileNotFoundError):
-                size = int((Folder(path).marked() or "0").split()[0])
+                size = int((Folder(path).read_stamp() or "0").split()[0])
                 entries.append((path.stat().st_mtime, size, path))
         return sorted(entries)
 

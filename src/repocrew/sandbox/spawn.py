@@ -13,8 +13,14 @@ from repocrew.sandbox.bwrap import Bubblewrap
 from repocrew.sandbox.layout import LAUNCHER, Argument, FilesystemLayout
 from repocrew.sandbox.limits import MIB, Limits
 from repocrew.sandbox.output import pipe_in, pipe_out
-from repocrew.sandbox.process import CHUNK, Process, SandboxUnavailable, Watched, abandon
-from repocrew.sandbox.usage import DiskMeter, Inside
+from repocrew.sandbox.process import (
+    CHUNK,
+    Process,
+    SandboxHandles,
+    SandboxUnavailable,
+    kill_process_group,
+)
+from repocrew.sandbox.usage import DiskMeter, UsageMeter
 
 if TYPE_CHECKING:
     from repocrew.sandbox.proxy import Proxy
@@ -33,7 +39,7 @@ class Streams:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SpawnPlan:
     argv: Sequence[str]
     env: Mapping[str, str]
     mounts: Sequence[Argument]
@@ -47,7 +53,7 @@ class Plan:
 
 @asynccontextmanager
 async def spawn(
-    bubblewrap: Bubblewrap, layout: FilesystemLayout, plan: Plan
+    bubblewrap: Bubblewrap, layout: FilesystemLayout, plan: SpawnPlan
 ) -> AsyncIterator[Process]:
     async with AsyncExitStack() as stack:
         ours = stack.enter_context(ExitStack())
@@ -60,8 +66,8 @@ async def spawn(
             channel, their_channel = socket.socketpair()
             ours.enter_context(channel)
             theirs.enter_context(their_channel)
-            order = _order(plan, layout, their_channel.fileno())
-            launch: list[str | bytes] = [layout.python, "-I", "-S", LAUNCHER, order]
+            config = _launcher_config(plan, layout, their_channel.fileno())
+            launch: list[str | bytes] = [layout.python, "-I", "-S", LAUNCHER, config]
             command = bubblewrap.command(_arguments(plan, layout), launch, theirs)
             try:
                 bwrap = await asyncio.create_subprocess_exec(
@@ -76,23 +82,25 @@ async def spawn(
                 )
             except OSError as error:
                 raise SandboxUnavailable(f"bubblewrap could not be run: {error}") from error
-            stack.push_async_callback(abandon, bwrap)
+            stack.push_async_callback(kill_process_group, bwrap)
 
         handles = await _handles(channel, printed, ours)
         if plan.proxy:
             await stack.enter_async_context(plan.proxy.serving(handles.pop()))
         init, proc, tmp, *in_memory = handles
-        watched = Watched(bwrap, init, Inside(proc, tmp, in_memory), plan.disk, plan.limits)
+        watched = SandboxHandles(
+            bwrap, init, UsageMeter(proc, tmp, in_memory), plan.disk, plan.limits
+        )
         refusals = plan.proxy.refusals if plan.proxy else ()
         process = Process(watched, stdin, stdout, printed, plan.streams.keep, refusals)
         try:
             yield process
         finally:
             process.kill()
-            await _despite_cancellation(process)
+            await _wait_uncancelled(process)
 
 
-async def _despite_cancellation(process: Process) -> None:
+async def _wait_uncancelled(process: Process) -> None:
     """Waits for the end, since the descriptors that are being watched must stay open until then."""
     cancelled: asyncio.CancelledError | None = None
     while not process.ended:
@@ -104,7 +112,7 @@ async def _despite_cancellation(process: Process) -> None:
         raise cancelled
 
 
-def _arguments(plan: Plan, layout: FilesystemLayout) -> list[Argument]:
+def _arguments(plan: SpawnPlan, layout: FilesystemLayout) -> list[Argument]:
     return [
         *(["--as-pid-1"] if plan.streams.exclusive else []),
         *("--size", str(plan.limits.tmp_bytes), "--tmpfs", "/tmp"),
@@ -115,11 +123,11 @@ def _arguments(plan: Plan, layout: FilesystemLayout) -> list[Argument]:
     ]
 
 
-def _order(plan: Plan, layout: FilesystemLayout, channel: int) -> bytes:
+def _launcher_config(plan: SpawnPlan, layout: FilesystemLayout, channel: int) -> bytes:
     import resource  # Missing on Windows, where the rest of the package must still import.
 
     limits, proxy = plan.limits, plan.proxy
-    order = {
+    config = {
         "argv": [str(word) for word in plan.argv],
         "env": {**layout.environment, **(proxy.environment if proxy else {}), **plan.env},
         "channel": channel,
@@ -134,7 +142,7 @@ def _order(plan: Plan, layout: FilesystemLayout, channel: int) -> bytes:
             resource.RLIMIT_CORE: 0,
         },
     }
-    return marshal.dumps(order)
+    return marshal.dumps(config)
 
 
 async def _handles(
@@ -150,8 +158,8 @@ async def _handles(
             _, handles, _, _ = socket.recv_fds(channel, 16, 16)
             loop.remove_reader(channel)
             if not handles:
-                complaint = (await printed.read()).decode(errors="replace").strip()
-                raise SandboxUnavailable(complaint or "bubblewrap ended without a message")
+                error_text = (await printed.read()).decode(errors="replace").strip()
+                raise SandboxUnavailable(error_text or "bubblewrap ended without a message")
     except TimeoutError:
         raise SandboxUnavailable(f"bubblewrap did not start in {_START_SECONDS} seconds") from None
     finally:

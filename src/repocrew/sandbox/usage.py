@@ -18,7 +18,7 @@ _HOST_RESERVE_INODES = 10_000
 
 
 @dataclass(frozen=True)
-class Inside:
+class UsageMeter:
     """Open folders of one sandbox: its /proc, its /tmp, and whatever else it keeps in memory."""
 
     proc: int
@@ -33,7 +33,7 @@ class Inside:
         finally:
             os.close(proc)
 
-    def excess(self, limits: Limits) -> str | None:
+    def exceeded_limit(self, limits: Limits) -> str | None:
         statuses = {pid: self._read(f"{pid}/status") for pid in self.pids()}
         if sum(_total(_THREADS, status) for status in statuses.values()) > limits.processes:
             return exceeded("process", f"{limits.processes} processes and threads")
@@ -86,7 +86,7 @@ class DiskMeter:
         self._space = os.statvfs(self.folder.path.parent)
         self._next_walk = time.monotonic() + self._pause
 
-    async def excess(self, *, walk: bool = False) -> str | None:
+    async def exceeded_limit(self, *, walk: bool = False) -> str | None:
         before, now = self._space, os.statvfs(self.folder.path.parent)
         self._space = now
         grown = max(0, before.f_bfree - now.f_bfree) * now.f_frsize

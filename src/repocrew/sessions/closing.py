@@ -11,8 +11,8 @@ from repocrew.store import sessions
 from repocrew.store.models import Session
 from repocrew.tools.builtin import BUILT_IN
 from repocrew.tools.tool import Json
-from repocrew.workspace import Workspace
 from repocrew.workspace.pull_template import filled_in, pull_template
+from repocrew.workspace.workspace import Workspace
 
 
 async def as_ended(ctx: SessionContext, stop: Stop) -> Session:

@@ -14,7 +14,7 @@ from repocrew.store.models import Progress, Session
 from repocrew.store.transcripts import StoredEdit
 from repocrew.workspace.edits import Edit
 from repocrew.workspace.three_way import PendingMerge
-from repocrew.workspace.views import Views
+from repocrew.workspace.views import FileViews
 from repocrew.workspace.workspace import Workspace
 
 
@@ -37,7 +37,7 @@ async def open_context(
         {path: Edit(*edit) for path, edit in edits.items()},
         crew.policy.protected_paths,
         progress.merging and PendingMerge(*progress.merging),
-        views=Views(progress.files_read, services.redact),
+        views=FileViews(progress.files_read, services.redact),
     )
     people = Participants(repo, session, bot_login, services.db)
     ctx = SessionContext(

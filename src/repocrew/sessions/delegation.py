@@ -27,9 +27,9 @@ from repocrew.store import repositories, sessions, transcripts
 from repocrew.store.models import Origin, Progress, Session
 from repocrew.store.transcripts import StoredEdit
 from repocrew.text.incoming import as_data
+from repocrew.text.lists import short_list
 from repocrew.tools.tool import Tool, tool
-from repocrew.workspace import Edit
-from repocrew.workspace.paths import some
+from repocrew.workspace.edits import Edit
 from repocrew.workspace.three_way import PendingMerge
 
 MAX_DEPTH = 2
@@ -163,5 +163,5 @@ def _facts(child: Session, edits: Mapping[str, StoredEdit]) -> list[str | None]:
         f"It posted a review with {progress.findings} findings." if progress.reviewed else "",
         f"It made {len(progress.commits)} commits." if progress.commits else "",
         f"It opened pull request #{child.opened_pull}." if child.opened_pull else "",
-        f"{fate}: {some(edits)}." if edits else "",
+        f"{fate}: {short_list(edits)}." if edits else "",
     ]

@@ -19,6 +19,7 @@ from tenacity import (
 
 from repocrew import logs
 from repocrew.catalog.policies import policy_of
+from repocrew.context.command_folder import remove_folder
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.github import GitHubError, Unavailable
@@ -44,7 +45,6 @@ from repocrew.store.approvals import Approval
 from repocrew.store.database import DatabaseUnavailable
 from repocrew.store.models import Conclusion, Session
 from repocrew.store.transcripts import StoredEdit
-from repocrew.tools.commands import remove_folder
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.objects import FetchUnavailable
 

@@ -13,12 +13,14 @@ from repocrew.sessions.prompts.handover import handover
 from repocrew.store import linked_items, sessions, transcripts
 from repocrew.store.models import Progress, Session
 from repocrew.store.transcripts import StoredEdit
+from repocrew.text.lists import short_list
 from repocrew.triggers.matching import BY_HAND, TAKING_OVER
-from repocrew.workspace import Edit, Workspace, WorkspaceError
 from repocrew.workspace.commits import follow_branch
-from repocrew.workspace.display import shown
-from repocrew.workspace.paths import some
+from repocrew.workspace.display import escaped
+from repocrew.workspace.edits import Edit
+from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.three_way import PendingMerge
+from repocrew.workspace.workspace import Workspace
 
 
 class _CannotContinue(Exception):
@@ -162,11 +164,12 @@ async def _carry_edits(ctx: SessionContext, last: Session) -> list[str]:
     ctx.progress.threads_to_resolve = list(last.progress.threads_to_resolve)
     facts = [
         left.edits
-        and f"The edits that were left uncommitted are now your pending edits: {some(left.edits)}.",
-        conflicts and f"They conflict with newer commits in: {some(conflicts)}.",
+        and "The edits that were left uncommitted are now your pending edits: "
+        f"{short_list(left.edits)}.",
+        conflicts and f"They conflict with newer commits in: {short_list(conflicts)}.",
         left.merging and "A merge of the base is pending, and your next commit completes it.",
     ]
-    return [shown(fact) for fact in facts if isinstance(fact, str)]
+    return [escaped(fact) for fact in facts if isinstance(fact, str)]
 
 
 def _store(db: sa.Connection, ctx: SessionContext) -> None:

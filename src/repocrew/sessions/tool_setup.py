@@ -42,7 +42,7 @@ def _in_process(
     if ctx.agent.skills or "load_skill" in names:
         extensions.append(Skills(ctx, on_demand="load_skill" in names))
     # A reviewer has the rules for the changed files in its prompt.
-    if not (ctx.reviews or ctx.agent.entry_point):
+    if not (ctx.is_reviewing or ctx.agent.entry_point):
         extensions.append(PathRules(ctx))
     if ctx.agent.memory:
         extensions.append(MemoryExtension(ctx))

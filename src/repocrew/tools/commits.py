@@ -15,7 +15,7 @@ from repocrew.tools.pull_requests import resolve_fixed_threads
 from repocrew.tools.tool import tool
 from repocrew.workspace import commits
 from repocrew.workspace.merging import resolution
-from repocrew.workspace.workflows import WorkflowsRefused
+from repocrew.workspace.workflow_files import WorkflowsRefused
 
 MAX_MESSAGE = 10_000
 

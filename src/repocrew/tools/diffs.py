@@ -9,7 +9,7 @@ from repocrew.review.diff import fork_point, mark_read, pull_diff
 from repocrew.text.incoming import as_data
 from repocrew.tools.tool import tool
 from repocrew.workspace import comparing
-from repocrew.workspace.paths import clean
+from repocrew.workspace.paths import clean_path
 from repocrew.workspace.pull_diff import PullDiff
 
 PAGE_BYTES = 28_000
@@ -19,7 +19,7 @@ PAGE_BYTES = 28_000
 async def get_diff(ctx: SessionContext, path: str = "", page: Number = 1) -> str:
     """The whole change, with your commits and pending edits, in pages. `path` narrows it."""
     if _differs_from_github(ctx) and (base := await base_of_change(ctx)):
-        diff = PullDiff(await comparing.changes_since(ctx.workspace, base, clean(path)))
+        diff = PullDiff(await comparing.changes_since(ctx.workspace, base, clean_path(path)))
         return await _page(ctx, diff, path, page)
     if not ctx.progress.pull:
         return as_data("diff", await ctx.workspace.diff(path) or "There are no pending edits.")

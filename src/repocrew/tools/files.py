@@ -7,7 +7,7 @@ from repocrew.context.session import SessionContext
 from repocrew.review.diff import mark_read
 from repocrew.text.incoming import as_data
 from repocrew.tools.tool import tool
-from repocrew.workspace.paths import clean
+from repocrew.workspace.paths import clean_path
 
 _GOES_ON = re.compile(r"^\[Lines \d+-\d+ of \d+\.", re.MULTILINE)
 
@@ -25,7 +25,7 @@ async def read_file(
     """Read up to 1,000 numbered lines of a file, with your pending edits applied."""
     text = await ctx.workspace.read(path, start_line, end_line)
     if not _GOES_ON.search(text[-100:]):
-        mark_read(ctx, [clean(path)])
+        mark_read(ctx, [clean_path(path)])
     return as_data("file", text, path=path)
 
 

@@ -17,9 +17,9 @@ from repocrew.github import DiffEntry
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.tool import tool
-from repocrew.workspace import Workspace
-from repocrew.workspace.display import is_binary, shown
-from repocrew.workspace.paths import clean, clean_file
+from repocrew.workspace.display import escaped, is_binary
+from repocrew.workspace.paths import clean_file_path, clean_path
+from repocrew.workspace.workspace import Workspace
 
 PATCH_BYTES = 20_000
 MAX_BLAMED_LINES = 200
@@ -33,7 +33,7 @@ async def list_commits(ctx: SessionContext, path: str = "") -> str:
     if ctx.workspace.base is None:
         return "The repository is empty."
     lines = []
-    for each in await ctx.repo.git.commits(ctx.workspace.base, path=clean(path) or None):
+    for each in await ctx.repo.git.commits(ctx.workspace.base, path=clean_path(path) or None):
         subject = await prose(each.message.partition("\n")[0])
         lines.append(f"{each.sha[:12]} {str(each.date or '')[:10]} {each.author_name}: {subject}")
     return as_data("commits", visible_code("\n".join(lines))) if lines else "No commit touches it."
@@ -45,7 +45,7 @@ async def get_commit(ctx: SessionContext, sha: ShortSha, path: str = "") -> str:
     commit = await ctx.repo.history.commit(sha.lower())
     if not await _is_ours(ctx, commit.sha):
         raise ToolError(f"{sha} is in the history of neither your code nor its base branch.")
-    files = [file for file in commit.files if not path or file.filename == clean_file(path)]
+    files = [file for file in commit.files if not path or file.filename == clean_file_path(path)]
     if path and not files:
         raise ToolError(f"That commit does not change {path}.")
     # A hook that guards files can judge a call only if the call names its file.
@@ -91,7 +91,7 @@ async def blame(
     ctx: SessionContext, path: str, start_line: Number = 1, end_line: Number | None = None
 ) -> str:
     """The commit that last changed each of up to 200 lines, numbered as in `read_file`."""
-    path, base = clean_file(path), ctx.workspace.base
+    path, base = clean_file_path(path), ctx.workspace.base
     content = await ctx.workspace.read_bytes(path)
     if content is None or is_binary(content):
         raise ToolError(f"{path} is not a text file of this repository.")
@@ -116,7 +116,7 @@ async def blame(
     wanted = range(start_line, last + 1)
     for heading, numbers in groupby(wanted, lambda number: commits.get(before.get(number, 0))):
         parts.append(visible_code(heading or "Not committed yet"))
-        parts += [f"{n}\t" + shown(lines[n - 1][:400].removesuffix(b"\r")) for n in numbers]
+        parts += [f"{n}\t" + escaped(lines[n - 1][:400].removesuffix(b"\r")) for n in numbers]
     if last < min(end_line or len(lines), len(lines)):
         parts.append(f"[Continue with start_line={last + 1}.]")
     return as_data("blame", "\n".join(parts), path=path)

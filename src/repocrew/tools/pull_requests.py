@@ -16,8 +16,8 @@ from repocrew.store.writes import Write
 from repocrew.text.outgoing import code_span
 from repocrew.tools.tool import tool
 from repocrew.triggers.events import Item
-from repocrew.workspace import Workspace
 from repocrew.workspace.pull_template import missing_sections, pull_template
+from repocrew.workspace.workspace import Workspace
 
 MAX_BODY = 40_000
 MAX_LISTED_COMMANDS = 20

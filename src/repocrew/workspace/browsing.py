@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import PurePosixPath
 
 from repocrew.text.globs import PathFilter
-from repocrew.workspace.display import shown
+from repocrew.workspace.display import escaped
 from repocrew.workspace.edits import FOLDER, LINK, SUBMODULE
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import GitError, records
@@ -26,7 +26,7 @@ async def list_files(tree: Tree, path: str) -> str:
     start, glob = await _scope(tree, path)
     entry = await tree.entry(start)
     if entry and entry.mode != FOLDER and not glob:
-        return shown(start + _SUFFIXES.get(entry.mode, f" (a file of {entry.size:,} bytes)"))
+        return escaped(start + _SUFFIXES.get(entry.mode, f" (a file of {entry.size:,} bytes)"))
     lines: list[str] = []
     async with tree.walk(start, recursive=glob is not None) as entries:
         async for entry in entries:
@@ -37,7 +37,7 @@ async def list_files(tree: Tree, path: str) -> str:
                 break
             lines.append(entry.path + _SUFFIXES.get(entry.mode, ""))
     nothing = f"No file matches {path}." if glob else "The repository has no files."
-    return shown("\n".join(lines)) or nothing
+    return escaped("\n".join(lines)) or nothing
 
 
 async def search(tree: Tree, pattern: str, path: str, seconds: float) -> str:
@@ -80,7 +80,7 @@ async def not_found(tree: Tree, path: str) -> WorkspaceError:
         get_close_matches, path, namesakes or others, 3, 0 if namesakes else 0.6
     )
     advice = f"Did you mean {' or '.join(near)}?" if near else "List its folder to see what does."
-    return WorkspaceError(shown(f"{path} does not exist. {advice}"))
+    return WorkspaceError(escaped(f"{path} does not exist. {advice}"))
 
 
 async def _scope(tree: Tree, path: str) -> tuple[str, Filter | None]:
@@ -113,13 +113,13 @@ async def _grep(
                 matches.append(f"[Only the first {MAX_MATCHES} are shown. Narrow the search.]")
                 return
             _, line, column, text = fields
-            matches.append(f"{shown(path)}:{int(line)}:{_around(text, int(column))}")
+            matches.append(f"{escaped(path)}:{int(line)}:{_around(text, int(column))}")
 
 
 def _around(line: bytes, column: int) -> str:
     line = line.removesuffix(b"\r")
     if len(line) <= MATCH_BYTES:
-        return shown(line)
+        return escaped(line)
     start = max(column - MATCH_BYTES // 3, 0)
-    excerpt = shown(line[start : start + MATCH_BYTES].decode(errors="ignore"))
+    excerpt = escaped(line[start : start + MATCH_BYTES].decode(errors="ignore"))
     return ("…" if start else "") + excerpt + ("…" if start + MATCH_BYTES < len(line) else "")

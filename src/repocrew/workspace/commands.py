@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from repocrew.github import Unavailable
 from repocrew.sandbox import Egress, ProcessResult, Sandbox
-from repocrew.workspace.display import shown
+from repocrew.text.lists import short_list
+from repocrew.workspace.checkout import Checkout, ScriptFailed, describe
+from repocrew.workspace.command_changes import collect_changes
+from repocrew.workspace.display import escaped
 from repocrew.workspace.errors import WorkspaceError
-from repocrew.workspace.harvest import harvest
-from repocrew.workspace.mirror import Mirror, ScriptFailed, describe
-from repocrew.workspace.paths import is_text, some
+from repocrew.workspace.paths import is_text
 from repocrew.workspace.setup import SetupResult, set_up
 from repocrew.workspace.workspace import Workspace
 
@@ -34,9 +35,9 @@ class CommandResult:
     @property
     def text(self) -> str:
         """The whole result, as the model reads it."""
-        edits = [f"Kept as pending edits: {some(self.changed)}."] if self.changed else []
+        edits = [f"Kept as pending edits: {short_list(self.changed)}."] if self.changed else []
         parts = [describe(self.outcome), *edits, *self.notes, self.setup.report]
-        return shown("\n".join(filter(None, parts)))
+        return escaped("\n".join(filter(None, parts)))
 
 
 @dataclass
@@ -53,10 +54,10 @@ class CommandFolder:
     setup_egress: Egress | None = None
     used_before: bool = False
     """Whether the session has run a command, so that a missing folder is a loss to report."""
-    _mirror: Mirror = field(init=False)
+    _checkout: Checkout = field(init=False)
 
     def __post_init__(self) -> None:
-        self._mirror = Mirror(self.sandbox, self.name)
+        self._checkout = Checkout(self.sandbox, self.name)
 
     async def run(
         self, command: str, timeout: float, egress: Egress | None = None, keep_changes: bool = True
@@ -69,7 +70,7 @@ class CommandFolder:
         self.used_before = True
         # Without pipefail, `pytest | tail` exits with 0 although the tests fail.
         arguments = ["-o", "pipefail", "-c", command]
-        outcome = await self._mirror.bash(arguments, timeout, egress, KEPT_OUTPUT)
+        outcome = await self._checkout.bash(arguments, timeout, egress, KEPT_OUTPUT)
         if outcome.exit_code == 128 + signal.SIGPIPE:
             notes.append(_BROKEN_PIPE)
         changed, reasons = await self._keep_changes() if keep_changes else ([], [])
@@ -77,27 +78,27 @@ class CommandFolder:
         return CommandResult(outcome, tuple(changed), tuple(notes), setup)
 
     async def remove(self) -> None:
-        await self._mirror.remove()
+        await self._checkout.remove()
 
     def _is_whole(self) -> bool:
-        return bool(self._mirror.folder.marked() and self._mirror.history.marked())
+        return bool(self._checkout.folder.read_stamp() and self._checkout.history.read_stamp())
 
     async def _prepare(self, timeout: float) -> tuple[SetupResult, list[str]]:
         """Updates the folder. Returns the set-up's result and notes for the model."""
         base = self.base_commit or self.default_commit
         if self._is_whole():
             try:
-                await self._mirror.lay_out(self.workspace, base)
+                await self._checkout.sync(self.workspace, base)
             except ScriptFailed:  # An earlier command left the folder beyond repair.
                 self.used_before = True
             else:
                 return SetupResult(), []
-        await self._mirror.remove()
+        await self._checkout.remove()
         setup = await set_up(
-            self._mirror, self.workspace, self.default_commit, self.setup_egress, timeout
+            self._checkout, self.workspace, self.default_commit, self.setup_egress, timeout
         )
-        await self._mirror.lay_out(self.workspace, base)
-        self._mirror.folder.mark("set up")
+        await self._checkout.sync(self.workspace, base)
+        self._checkout.folder.write_stamp("set up")
         return setup, [_LOST] if self.used_before else []
 
     async def _keep_changes(self) -> tuple[list[str], list[str]]:
@@ -105,7 +106,7 @@ class CommandFolder:
         if not self._is_whole():
             return [], ["any change, since the sandbox folder had to be discarded."]
         try:
-            result = await harvest(self._mirror, self.workspace)
+            result = await collect_changes(self._checkout, self.workspace)
         except (WorkspaceError, Unavailable) as error:  # The command has run, and must not again.
             return [], [f"any of the command's changes. {error}"]
         return result.kept, result.reasons

@@ -9,16 +9,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from repocrew.github import BranchExists, NoAccess, NotFastForward, NotFound, Refused, Repo
-from repocrew.workspace.display import shown
+from repocrew.text.lists import short_list
+from repocrew.workspace.display import escaped
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import Git
 from repocrew.workspace.merging import begin_merge, move_onto, unresolved_paths
-from repocrew.workspace.paths import some
-from repocrew.workspace.protection import Protection
+from repocrew.workspace.protection import ProtectedPaths
 from repocrew.workspace.three_way import PendingMerge
 from repocrew.workspace.tree import Tree
 from repocrew.workspace.upload import upload
-from repocrew.workspace.workflows import WorkflowsRefused, is_about_workflows
+from repocrew.workspace.workflow_files import WorkflowsRefused, is_about_workflows
 from repocrew.workspace.workspace import Workspace
 
 Remember = Callable[[str], Awaitable[None]]
@@ -65,9 +65,11 @@ async def check_committable(workspace: Workspace) -> None:
             "The repository is empty, and GitHub takes no branch until a person pushes a commit."
         )
     if unresolved := await unresolved_paths(workspace):
-        raise WorkspaceError(f"Resolve the conflict markers in {some(unresolved)}, then commit.")
+        raise WorkspaceError(
+            f"Resolve the conflict markers in {short_list(unresolved)}, then commit."
+        )
     async with workspace.unedited() as base, workspace.tree() as tree:
-        protection = await Protection.of(workspace.protected, base)
+        protection = await ProtectedPaths.of(workspace.protected, base)
         protection.check(await base.changes_to(tree), " Undo that edit to commit the rest.")
 
 
@@ -176,7 +178,8 @@ async def catch_up(repo: Repo, workspace: Workspace, branch: str, tip: str) -> N
     if conflicts := await follow_branch(repo, workspace, tip):
         raise WorkspaceError(
             f"Nothing was committed. Someone pushed to {branch}, and your edits now lie on top of "
-            f"that, with conflicts in: {shown(some(conflicts))}. Settle those, and commit again."
+            f"that, with conflicts in: {escaped(short_list(conflicts))}. "
+            "Settle those, and commit again."
         )
     if not workspace.has_pending_work:
         raise WorkspaceError(f"There is nothing to commit: {branch} has these changes already.")
@@ -198,7 +201,9 @@ async def _sides(
     if workspace.merging:
         raise WorkspaceError("A merge is pending already. Resolve its conflicts and commit it.")
     if workspace.edits:
-        raise WorkspaceError(f"Commit the pending edits before merging: {some(workspace.edits)}.")
+        raise WorkspaceError(
+            f"Commit the pending edits before merging: {short_list(workspace.edits)}."
+        )
     base = await repo.git.head(base_branch)
     if tip is None or base is None:
         raise WorkspaceError(f"The branch {base_branch if tip else branch} does not exist.")
@@ -215,7 +220,8 @@ async def _merge_cleanly(
     merged = await sides.merge.attempt(Tree(git, sides.tip))
     if not merged.conflicts:
         return merged.tree
-    problem = f"{sides.base_branch} conflicts with this branch in {shown(some(merged.conflicts))}."
+    paths = escaped(short_list(merged.conflicts))
+    problem = f"{sides.base_branch} conflicts with this branch in {paths}."
     if not may_resolve:
         raise WorkspaceError(f"Nothing was merged: {problem} Leave that to a person.")
     try:
@@ -225,5 +231,5 @@ async def _merge_cleanly(
     raise WorkspaceError(
         f"The merge is not committed yet: {problem} Everything else is merged in your files. "
         f"Resolve these, test the result, and commit it, which completes the merge: "
-        f"{shown(some(conflicts))}."
+        f"{escaped(short_list(conflicts))}."
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from repocrew.workspace.git import Git
-from repocrew.workspace.objects import Objects
+from repocrew.workspace.objects import ObjectStore
 from repocrew.workspace.patches import ChangedFile
 from repocrew.workspace.paths import within
 from repocrew.workspace.tree import MAX_DIFF_BYTES
@@ -17,13 +17,13 @@ _BINARY = "[Binary file.]"
 _CUT = "\n\\ The rest of this patch is too large to show."
 
 
-async def changed_files(objects: Objects, old: str, new: str) -> list[ChangedFile]:
+async def changed_files(objects: ObjectStore, old: str, new: str) -> list[ChangedFile]:
     """The files that differ, without patches. For a pull request, `old` is the merge base."""
     async with objects.holding(old, new) as git:
         return await _changed_files(git, old, new)
 
 
-async def with_patch(objects: Objects, old: str, new: str, file: ChangedFile) -> ChangedFile:
+async def with_patch(objects: ObjectStore, old: str, new: str, file: ChangedFile) -> ChangedFile:
     """The file with git's patch in the place of GitHub's."""
     async with objects.holding(old, new) as git:
         return await _with_patch(git, old, new, file)
@@ -51,7 +51,7 @@ async def _changed_files(git: Git, old: str, new: str) -> list[ChangedFile]:
 
 async def _with_patch(git: Git, old: str, new: str, file: ChangedFile) -> ChangedFile:
     names = filter(None, (file.previous_path, file.path))
-    output, cut = await git.head(
+    output, cut = await git.run_limited(
         "diff-tree", "-p", "-M", old, new, "--", *names, limit=MAX_DIFF_BYTES
     )
     header, start, hunks = output.decode(errors="backslashreplace").partition("\n@@ ")

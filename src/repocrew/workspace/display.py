@@ -11,7 +11,7 @@ LINES_A_CALL = 1000
 BYTES_A_CALL = 28_000
 
 ESCAPE = re.compile(r"\\u\{[0-9A-F]{4,6}\}|\\x[89a-f][0-9a-f]")
-"""Matches each escape that `shown` can add."""
+"""Matches each escape that `escaped` can add."""
 UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LFS_POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid \S+\r?\nsize (\d{1,20})\s*"
@@ -37,15 +37,15 @@ def is_binary(content: bytes) -> bool:
     return b"\0" in content[:8000]  # git's own rule
 
 
-def shown(text: str | bytes) -> str:
+def escaped(text: str | bytes) -> str:
     """Text in which invisible characters, and bytes that are not UTF-8, appear as escapes."""
     raw = text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
     return visible_code(raw.decode(errors="backslashreplace"))
 
 
-def shown_lines(text: str | bytes) -> str:
-    """As `shown`, for a file's text with LF line ends, where a carriage return is invisible too."""
-    return shown(text).replace("\r", "\\u{000D}")
+def escaped_lines(text: str | bytes) -> str:
+    """Like `escaped`, and also escapes carriage returns. The text must have LF line ends."""
+    return escaped(text).replace("\r", "\\u{000D}")
 
 
 def numbered(path: str, content: bytes, start_line: int, end_line: int | None = None) -> FilePage:
@@ -70,7 +70,7 @@ def numbered(path: str, content: bytes, start_line: int, end_line: int | None = 
     lines: list[str] = []
     room = BYTES_A_CALL
     for number, raw in enumerate(window, first):
-        line = f"{number}\t" + shown_lines(raw[:BYTES_A_CALL])
+        line = f"{number}\t" + escaped_lines(raw[:BYTES_A_CALL])
         room -= len(line.encode()) + 1
         if room < 0:
             break

@@ -52,7 +52,7 @@ class Git:
         async with self.stream(*args, stdin=stdin, ok=ok, env=env, keep_open=keep_open) as chunks:
             return b"".join([chunk async for chunk in chunks])
 
-    async def head(self, *args: str, limit: int) -> tuple[bytes, bool]:
+    async def run_limited(self, *args: str, limit: int) -> tuple[bytes, bool]:
         """The first `limit` bytes of the output, and whether there was more."""
         output = bytearray()
         async with self.stream(*args) as chunks:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from repocrew.github import Unavailable
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import Git
-from repocrew.workspace.objects import Objects
+from repocrew.workspace.objects import ObjectStore
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class CommitHistory(BaseModel, frozen=True):
     tags: dict[str, str] = {}
 
 
-async def recent_history(objects: Objects, tips: Sequence[str]) -> CommitHistory:
+async def recent_history(objects: ObjectStore, tips: Sequence[str]) -> CommitHistory:
     """The history of all the tips together. The caller must be `holding` them."""
     parts = [await _history_of(objects, tip) for tip in dict.fromkeys(tips)]
     commits = frozenset(sha for part in parts for sha in part.commits)
@@ -36,7 +36,7 @@ async def recent_history(objects: Objects, tips: Sequence[str]) -> CommitHistory
     return CommitHistory(commits=commits, boundary=commits - with_parents, tags=tags)
 
 
-async def _history_of(objects: Objects, tip: str) -> CommitHistory:
+async def _history_of(objects: ObjectStore, tip: str) -> CommitHistory:
     """The result is written down, since a later shallow fetch can hide a commit's parents again."""
     memo = objects.folder / "snapshots" / f"{tip}-history"
     if memo.exists():
@@ -60,7 +60,7 @@ async def _history_of(objects: Objects, tip: str) -> CommitHistory:
     return history
 
 
-async def _fetch(objects: Objects, tip: str, depth: int, lock: int) -> CommitHistory:
+async def _fetch(objects: ObjectStore, tip: str, depth: int, lock: int) -> CommitHistory:
     await objects.fetch([f"--depth={depth}"], [f"{tip}:refs/history/{tip}"], lock)
     git = Git(objects.folder)
     commits = frozenset((await git.run("rev-list", tip)).decode().split())

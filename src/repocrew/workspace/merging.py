@@ -6,14 +6,20 @@ from dataclasses import replace
 from repocrew.workspace.display import is_binary
 from repocrew.workspace.edits import LINK, SUBMODULE, Edit
 from repocrew.workspace.errors import WorkspaceError
-from repocrew.workspace.protection import Protection
-from repocrew.workspace.three_way import Markers, Merge, PendingMerge, edits_for, merge
+from repocrew.workspace.protection import ProtectedPaths
+from repocrew.workspace.three_way import (
+    ConflictMarkers,
+    MergeResult,
+    PendingMerge,
+    edits_for,
+    merge,
+)
 from repocrew.workspace.tree import Tree
 from repocrew.workspace.workspace import Workspace
 
 # The labels tell our markers from any that a repository holds on purpose, in a fixture, say.
-AFTER_A_PUSH = Markers(b"<<<<<<< your edits", b">>>>>>> the branch")
-WITH_THE_BASE = Markers(b"<<<<<<< this branch", b">>>>>>> the base branch")
+AFTER_A_PUSH = ConflictMarkers(b"<<<<<<< your edits", b">>>>>>> the branch")
+WITH_THE_BASE = ConflictMarkers(b"<<<<<<< this branch", b">>>>>>> the base branch")
 
 _SEPARATOR = re.compile(rb"^={7}\r?$", re.MULTILINE)
 
@@ -44,12 +50,12 @@ async def begin_merge(workspace: Workspace, tip: str, pending: PendingMerge) -> 
     async with merging.unedited() as target:
         ours = Tree(target.git, tip)
         merged = await pending.attempt(ours)
-        protection = await Protection.of(workspace.protected, ours)
+        protection = await ProtectedPaths.of(workspace.protected, ours)
         for entry in await merged.tree.entries(*merged.conflicts):
             if entry.mode == SUBMODULE:
                 raise WorkspaceError(f"{entry.path} is a submodule, which agents cannot change.")
-            if objection := protection.objection(entry.path, is_link=entry.mode == LINK):
-                raise WorkspaceError(objection)
+            if refusal := protection.refusal(entry.path, is_link=entry.mode == LINK):
+                raise WorkspaceError(refusal)
         await merging.stage(await _edits(target, merged, WITH_THE_BASE))
     workspace.base, workspace.edits, workspace.merging = tip, merging.edits, pending
     return _conflicts(merged, workspace.edits)
@@ -84,7 +90,7 @@ def _has_markers(edit: Edit) -> bool:
     return any(b"\n" + marker in text for marker in (*AFTER_A_PUSH, *WITH_THE_BASE))
 
 
-async def _edits(target: Tree, merged: Merge, markers: Markers) -> dict[str, Edit]:
+async def _edits(target: Tree, merged: MergeResult, markers: ConflictMarkers) -> dict[str, Edit]:
     """The edits that turn `target` into the result of the merge."""
     edits = await edits_for(target, await target.changes_to(merged.tree))
     for path in merged.conflicts.keys() & edits.keys():
@@ -92,7 +98,7 @@ async def _edits(target: Tree, merged: Merge, markers: Markers) -> dict[str, Edi
     return edits
 
 
-def _conflicts(merged: Merge, edits: dict[str, Edit]) -> list[str]:
+def _conflicts(merged: MergeResult, edits: dict[str, Edit]) -> list[str]:
     return [
         f"{path} ({_advice(versions, edits.get(path))})"
         for path, versions in merged.conflicts.items()

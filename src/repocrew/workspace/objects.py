@@ -54,8 +54,8 @@ class ObjectStores:
     max_bytes: int = 10 << 30
     max_idle: timedelta = timedelta(days=7)
 
-    def open(self, repository_id: int, remote: Remote) -> "Objects":
-        return Objects(self.root.absolute() / f"{repository_id}.git", remote)
+    def open(self, repository_id: int, remote: Remote) -> "ObjectStore":
+        return ObjectStore(self.root.absolute() / f"{repository_id}.git", remote)
 
     async def sweep(self) -> None:
         """Removes idle stores, and the least recently used past the limit, unless in use."""
@@ -82,7 +82,7 @@ class ObjectStores:
 
 
 @dataclass(frozen=True)
-class Objects:
+class ObjectStore:
     """One repository's store."""
 
     folder: Path

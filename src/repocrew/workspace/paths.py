@@ -1,8 +1,7 @@
 """Which paths a model may name."""
 
 import re
-from collections.abc import Iterable
-from itertools import accumulate, islice
+from itertools import accumulate
 
 from repocrew.workspace.errors import WorkspaceError
 
@@ -16,7 +15,7 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _WILDCARD = re.compile(r"[*?\[{]")
 
 
-def clean(path: str) -> str:
+def clean_path(path: str) -> str:
     """The path as git spells it; the root is the empty string."""
     if not is_text(path):
         raise WorkspaceError(f"{path[:200]!a} is not a valid path: it must be UTF-8, without NUL.")
@@ -35,8 +34,8 @@ def clean(path: str) -> str:
     return "/".join(names)
 
 
-def clean_file(path: str) -> str:
-    if not (cleaned := clean(path)):
+def clean_file_path(path: str) -> str:
+    if not (cleaned := clean_path(path)):
         raise WorkspaceError("Give the path of a file, such as src/main.py.")
     return cleaned
 
@@ -62,10 +61,3 @@ def is_glob(path: str) -> bool:
 def fixed_folder(glob: str) -> str:
     """The folder that holds everything the glob can match."""
     return _WILDCARD.split(glob, maxsplit=1)[0].rpartition("/")[0]
-
-
-def some(paths: Iterable[str], limit: int = 20) -> str:
-    rest = iter(paths)
-    named = ", ".join(islice(rest, limit))
-    others = sum(1 for _ in rest)
-    return f"{named} and {others} more" if others else named

@@ -9,7 +9,7 @@ from repocrew.text.globs import PathFilter, expand_braces, matches_path
 from repocrew.workspace.edits import LINK
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.paths import is_glob, parents, within
-from repocrew.workspace.tree import Change, Entry, Tree
+from repocrew.workspace.tree import Entry, Tree, TreeChange
 
 # How often one link is followed: several protected names may share it, but a circle must end.
 MAX_FOLLOWS = 16
@@ -33,7 +33,7 @@ class _Pattern:
         return is_link and (path in self._parents or self._globs.matches(f"{path}/"))
 
 
-class Protection:
+class ProtectedPaths:
     """To change what a protected link leads to, or a link on the way, is to change that link."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
@@ -64,7 +64,7 @@ class Protection:
         for entry in await base.entries(target, recursive=True):
             await self._trace(base, name + entry.path.removeprefix(target), entry, entry.path)
 
-    def objection(self, path: str, *, is_link: bool) -> str | None:
+    def refusal(self, path: str, *, is_link: bool) -> str | None:
         """Why the path may not be changed, or None if it may."""
         is_link = is_link or path in self._links
         aliases = [
@@ -80,7 +80,7 @@ class Protection:
                     )
         return None
 
-    def check(self, changes: Iterable[Change], advice: str = "") -> None:
+    def check(self, changes: Iterable[TreeChange], advice: str = "") -> None:
         for change in changes:
-            if objection := self.objection(change.path, is_link=change.mode == LINK):
-                raise WorkspaceError(objection + advice)
+            if refusal := self.refusal(change.path, is_link=change.mode == LINK):
+                raise WorkspaceError(refusal + advice)

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from repocrew.text.incoming import visible_code
+from repocrew.text.lists import short_list
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.patches import ChangedFile, Line, Side, parse, reading_rank
-from repocrew.workspace.paths import some, within
+from repocrew.workspace.paths import within
 
 LEGEND = "Lines carry their new number; deleted ones their old number, in brackets (side LEFT).\n"
 MIN_PAGE_BYTES = 500
@@ -125,7 +126,7 @@ class PullDiff:
         folder = path.removeprefix("./").strip("/")
         if inside := [file for file in self.files if folder == "." or within(file.path, folder)]:
             return inside
-        changed = some(file.path for file in self.files)
+        changed = short_list(file.path for file in self.files)
         raise WorkspaceError(f"The pull request does not change {path}. It changes: {changed}.")
 
 

@@ -9,9 +9,9 @@ from repocrew.syntax.parsing import MAX_SOURCE_BYTES
 from repocrew.text.offload import offloaded
 from repocrew.workspace.display import is_binary
 from repocrew.workspace.errors import WorkspaceError
-from repocrew.workspace.objects import Objects
+from repocrew.workspace.objects import ObjectStore
 from repocrew.workspace.patches import ChangedFile, patched
-from repocrew.workspace.paths import clean_file, parents
+from repocrew.workspace.paths import clean_file_path, parents
 from repocrew.workspace.pull_diff import PullDiff
 from repocrew.workspace.tree import Tree
 
@@ -27,7 +27,7 @@ class PullHead:
     that commit plus the patches, which saves a fetch. The blobs' SHAs prove the result.
     """
 
-    def __init__(self, objects: Objects, head: str, diff: PullDiff) -> None:
+    def __init__(self, objects: ObjectStore, head: str, diff: PullDiff) -> None:
         self._objects = objects
         self._head = head
         self._diff = diff
@@ -107,7 +107,7 @@ def _blobs_in(output: bytes) -> Iterator[bytes | None]:
 
 def _is_plain_path(path: str) -> bool:
     try:
-        return clean_file(path) == path and "\n" not in path
+        return clean_file_path(path) == path and "\n" not in path
     except WorkspaceError:
         return False
 

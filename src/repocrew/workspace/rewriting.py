@@ -5,7 +5,7 @@ import re
 from difflib import SequenceMatcher, get_close_matches
 from itertools import islice, takewhile
 
-from repocrew.workspace.display import ESCAPE, UTF_16_MARKS, is_binary, shown_lines
+from repocrew.workspace.display import ESCAPE, UTF_16_MARKS, escaped_lines, is_binary
 from repocrew.workspace.errors import WorkspaceError
 
 BOM = "\ufeff"
@@ -49,7 +49,7 @@ def replace_once(path: str, original: bytes, old: str, new: str) -> tuple[bytes,
     plain, old, new = (part.replace("\r\n", "\n") for part in (text, old, new))
     if old == new:
         raise WorkspaceError("`old` and `new` are the same, so nothing would change.")
-    if ESCAPE.search(old) and old in (view := shown_lines(plain)):
+    if ESCAPE.search(old) and old in (view := escaped_lines(plain)):
         _only_match(path, view, old)  # An escape looks like the same text written out elsewhere.
     if old not in plain:
         old, new = _unescaped(plain, old, new)
@@ -93,14 +93,14 @@ def _hint(text: str, old: str) -> str:
         return "Read the file again, and copy the text exactly."
     start = stripped.index(nearest[0])
     excerpt = islice(enumerate(lines, 1), start, start + min(len(wanted), 20))
-    quoted = "\n".join(f"{number}\t{shown_lines(line[:300])}" for number, line in excerpt)
+    quoted = "\n".join(f"{number}\t{escaped_lines(line[:300])}" for number, line in excerpt)
     return f"It must match exactly, white space too. The nearest text is:\n{quoted}"
 
 
 def _unescaped(text: str, old: str, new: str) -> tuple[str, str]:
     """Turns escapes that the model copied from its view of the file back into what they show."""
     for character in set(text):
-        if (escape := shown_lines(character)) != character and escape in old:
+        if (escape := escaped_lines(character)) != character and escape in old:
             old, new = old.replace(escape, character), new.replace(escape, character)
     return old, new
 

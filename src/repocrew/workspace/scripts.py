@@ -30,7 +30,7 @@ git read-tree --reset -u "$1"
 """
 """Writes the tree `$1` from the pack on stdin, with no repository around it."""
 
-LAY_OUT = f"""{_PRELUDE}
+SYNC = f"""{_PRELUDE}
 base=$1 head=$2 unedited=$3 files=$4 history=$(cat)
 # A restored folder's files have new inodes, and would otherwise all be written again.
 git update-index -q --ignore-submodules --refresh > /dev/null || true

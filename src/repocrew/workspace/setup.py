@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from repocrew.agents.files import SETUP_SCRIPT
 from repocrew.sandbox import Egress
 from repocrew.text.digest import digest
+from repocrew.text.lists import short_list
+from repocrew.workspace.checkout import Checkout, describe
 from repocrew.workspace.edits import EXECUTABLE, Edit
-from repocrew.workspace.mirror import Mirror, describe
-from repocrew.workspace.paths import some
 from repocrew.workspace.workspace import Workspace
 
 KEPT_OUTPUT = 3000
@@ -41,9 +41,16 @@ class SetupResult:
 
 
 async def set_up(
-    mirror: Mirror, workspace: Workspace, commit: str | None, egress: Egress | None, timeout: float
+    checkout: Checkout,
+    workspace: Workspace,
+    commit: str | None,
+    egress: Egress | None,
+    timeout: float,
 ) -> SetupResult:
-    """Fills the new `mirror` from `commit`, the default branch's. `workspace` is only compared."""
+    """Sets up a new checkout of the default branch's `commit`.
+
+    `workspace` only serves to report the dependency files in which the session differs.
+    """
     default = Workspace(workspace.objects, commit)
     original = await default.read_bytes(SETUP_SCRIPT)
     if original is None:
@@ -53,18 +60,18 @@ async def set_up(
     inputs = await _inputs(default, script)
     # The store's folder is named after the repository's id.
     key = f"{default.objects.folder.stem}-{digest(script.hex(), inputs, sys.version)}"
-    snapshots, folders = mirror.sandbox.snapshots, [mirror.folder, mirror.history]
+    snapshots, folders = checkout.sandbox.snapshots, [checkout.folder, checkout.history]
 
     if await snapshots.restore(key, folders):
         report = f"{SETUP_SCRIPT} succeeded earlier, and its cached result was restored."
     else:
         if script != original:
             default.edits = {SETUP_SCRIPT: Edit(script, EXECUTABLE)}
-        await mirror.lay_out(default, commit)
+        await checkout.sync(default, commit)
         started = time.monotonic()
-        outcome = await mirror.bash([SETUP_SCRIPT], timeout, egress, KEPT_OUTPUT)
+        outcome = await checkout.bash([SETUP_SCRIPT], timeout, egress, KEPT_OUTPUT)
         seconds = time.monotonic() - started
-        await mirror.exclude(await mirror.untracked())
+        await checkout.exclude(await checkout.untracked())
         if not outcome.ok:
             report = f"Before the command, {SETUP_SCRIPT} failed. {describe(outcome)}"
             return SetupResult(ok=False, report=report)
@@ -73,7 +80,9 @@ async def set_up(
 
     ours = await _inputs(workspace, script)
     if changed := sorted({path for path, _ in inputs.items() ^ ours.items()}):
-        report += f" It ran on the default branch, where these files differ: {some(changed, 5)}."
+        report += (
+            f" It ran on the default branch, where these files differ: {short_list(changed, 5)}."
+        )
     return SetupResult(report=report)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from repocrew.syntax.languages import grammar_of
 from repocrew.syntax.parsing import MAX_SOURCE_BYTES, Definition, Outline, outline_of
-from repocrew.workspace.display import shown
+from repocrew.workspace.display import escaped
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import records
 from repocrew.workspace.patches import reading_rank
@@ -43,7 +43,7 @@ class Occurrence(NamedTuple):
         return bool(re.search(pattern, self.text))
 
     def __str__(self) -> str:
-        return shown(f"{self.path}:{self.line}: {self.text.strip()}")
+        return escaped(f"{self.path}:{self.line}: {self.text.strip()}")
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ def _show_definition(
     last = min(end, start + MAX_DEFINITION_LINES - 1)
     rows = [f"{number}\t{_line(file, number)}" for number in range(start, last + 1)]
     rest = [f"[It goes on to line {end}.]"] if last < end else []
-    return shown("\n".join([f"{path}:{start}-{end}", *rows, *rest, ""]))
+    return escaped("\n".join([f"{path}:{start}-{end}", *rows, *rest, ""]))
 
 
 def _line(file: _ParsedFile, number: int) -> str:
@@ -170,7 +170,7 @@ def _lines_that_use(name: str, outline: Outline) -> set[int]:
 
 def _enclosing(outline: Outline, line: int) -> str:
     names = [each.name for each in outline.around(line) if each.name and each.kind != "value"]
-    return shown(f"  [in {'.'.join(names)}]") if names else ""
+    return escaped(f"  [in {'.'.join(names)}]") if names else ""
 
 
 def _listing(entries: Sequence[str], limit: int, is_complete: bool) -> str:

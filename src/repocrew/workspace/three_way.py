@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from repocrew.workspace.edits import DELETED, SUBMODULE, Edit
-from repocrew.workspace.tree import EMPTY, Change, Tree, contents, decode_path
+from repocrew.workspace.tree import EMPTY, Tree, TreeChange, contents, decode_path
 
 
-class Markers(NamedTuple):
+class ConflictMarkers(NamedTuple):
     """The lines that open and close a conflict."""
 
     ours: bytes
@@ -17,21 +17,21 @@ class Markers(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Merge:
+class MergeResult:
     tree: Tree
     conflicts: Mapping[str, frozenset[int]]
     """The versions of each file that could not be merged: 1 the ancestor's, 2 ours, 3 theirs."""
-    markers: Markers
+    markers: ConflictMarkers
     """As git wrote them, naming commits that exist only here."""
 
-    def relabelled(self, edit: Edit, markers: Markers) -> Edit:
+    def relabelled(self, edit: Edit, markers: ConflictMarkers) -> Edit:
         if edit.content is None:
             return edit
         content = edit.content.replace(self.markers.ours, markers.ours)
         return Edit(content.replace(self.markers.theirs, markers.theirs), edit.mode)
 
 
-async def merge(ancestor: Tree, ours: Tree, theirs: Tree) -> Merge:
+async def merge(ancestor: Tree, ours: Tree, theirs: Tree) -> MergeResult:
     # The store is shallow, so git is given the ancestry in three commits made for the purpose.
     root = await ancestor.as_commit()
     our_side, their_side = await ours.as_commit(root), await theirs.as_commit(root)
@@ -43,8 +43,8 @@ async def merge(ancestor: Tree, ours: Tree, theirs: Tree) -> Merge:
     for record in unmerged:
         facts, _, path = record.partition("\t")
         versions[path] |= {int(facts[-1])}
-    markers = Markers(f"<<<<<<< {our_side}".encode(), f">>>>>>> {their_side}".encode())
-    return Merge(Tree(ancestor.git, sha), dict(versions), markers)
+    markers = ConflictMarkers(f"<<<<<<< {our_side}".encode(), f">>>>>>> {their_side}".encode())
+    return MergeResult(Tree(ancestor.git, sha), dict(versions), markers)
 
 
 class PendingMerge(NamedTuple):
@@ -53,7 +53,7 @@ class PendingMerge(NamedTuple):
     ancestor: str
     theirs: str
 
-    async def attempt(self, ours: Tree) -> Merge:
+    async def attempt(self, ours: Tree) -> MergeResult:
         return await merge(Tree(ours.git, self.ancestor), ours, Tree(ours.git, self.theirs))
 
     async def clean_part(self, ours: Tree) -> Tree:
@@ -73,7 +73,7 @@ class PendingMerge(NamedTuple):
         return tree
 
 
-async def edits_for(tree: Tree, changes: Iterable[Change]) -> dict[str, Edit]:
+async def edits_for(tree: Tree, changes: Iterable[TreeChange]) -> dict[str, Edit]:
     changes = [change for change in changes if change.mode != SUBMODULE]
     blobs = await contents(tree.git, [change.sha for change in changes if change.mode])
     return {c.path: Edit(blobs[c.sha], c.mode) if c.mode else DELETED for c in changes}

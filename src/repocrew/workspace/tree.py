@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from repocrew.workspace.display import shown
+from repocrew.workspace.display import escaped
 from repocrew.workspace.edits import FOLDER, LINK, Edit, fingerprint
 from repocrew.workspace.git import Git, GitError, records
 from repocrew.workspace.locks import locked
@@ -32,7 +32,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Change:
+class TreeChange:
     """How a path differs between two trees. A mode is None on the side that lacks the path."""
 
     path: str
@@ -92,7 +92,7 @@ class Tree:
 
     async def through(self, link: Entry, path: str) -> str | None:
         """Follows this one link in the path. Returns None if that leaves the repository."""
-        target, _ = await self.git.head("cat-file", "blob", link.sha, limit=4096)
+        target, _ = await self.git.run_limited("cat-file", "blob", link.sha, limit=4096)
         beside = posixpath.join(posixpath.dirname(link.path), decode_path(target.split(b"\0")[0]))
         path = posixpath.normpath(beside + path.removeprefix(link.path))
         if path.split("/")[0] in ("", ".."):
@@ -102,15 +102,15 @@ class Tree:
     async def content(self, entry: Entry) -> bytes:
         return await self.git.run("cat-file", "blob", entry.sha)
 
-    async def changes_to(self, other: "Tree") -> list[Change]:
+    async def changes_to(self, other: "Tree") -> list[TreeChange]:
         raw = await self.git.run("diff-tree", "-r", "-z", "--no-renames", self.sha, other.sha)
         fields = raw.split(b"\0")[:-1]
         return [_change(*pair) for pair in zip(fields[::2], fields[1::2], strict=True)]
 
     async def patch_to(self, other: "Tree", path: str = "") -> str:
         arguments = ("-p", "-M", self.sha, other.sha, "--", path or ".")
-        patch, cut = await self.git.head("diff-tree", *arguments, limit=MAX_DIFF_BYTES)
-        text = await asyncio.to_thread(shown, patch)
+        patch, cut = await self.git.run_limited("diff-tree", *arguments, limit=MAX_DIFF_BYTES)
+        text = await asyncio.to_thread(escaped, patch)
         return f"{text}\n[The diff is cut at {MAX_DIFF_BYTES:,} bytes.]" if cut else text
 
     async def tree_sha(self) -> str:
@@ -174,9 +174,9 @@ def _entry(record: bytes) -> Entry:
     return Entry(path, mode, sha, int(size[0]) if size and size[0].isdigit() else 0)
 
 
-def _change(facts: bytes, path: bytes) -> Change:
+def _change(facts: bytes, path: bytes) -> TreeChange:
     old_mode, mode, _, sha, status = facts.decode().removeprefix(":").split()
-    return Change(
+    return TreeChange(
         decode_path(path), None if status == "A" else old_mode, None if status == "D" else mode, sha
     )
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from repocrew.github import Repo, TreeEdit
 from repocrew.workspace.edits import FILE, SUBMODULE
 from repocrew.workspace.errors import WorkspaceError
-from repocrew.workspace.paths import clean
-from repocrew.workspace.tree import Change, Tree, contents
+from repocrew.workspace.paths import clean_path
+from repocrew.workspace.tree import Tree, TreeChange, contents
 
 # Inline text saves a request for each file, and GitHub allows few of those a minute.
 MAX_INLINE_BYTES = 500_000
@@ -29,13 +29,13 @@ async def upload(repo: Repo, start: Tree, result: Tree, present: Collection[str]
     return tree
 
 
-def _ordered(changes: list[Change]) -> list[Change]:
+def _ordered(changes: list[TreeChange]) -> list[TreeChange]:
     """Deletions come first, since a folder may take a deleted file's name, or the reverse."""
     return sorted(changes, key=lambda change: change.mode is not None)
 
 
-async def _entry(repo: Repo, change: Change, content: bytes | None) -> TreeEdit:
-    path = clean(change.path)
+async def _entry(repo: Repo, change: TreeChange, content: bytes | None) -> TreeEdit:
+    path = clean_path(change.path)
     if change.mode is None:
         return TreeEdit(path=path, mode=change.old_mode or FILE)
     if content is None:

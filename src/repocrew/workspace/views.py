@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 from repocrew.store.models import FileRead
 from repocrew.text.incoming import DATA_TAG, without_data_tags
 from repocrew.text.redaction import REDACTED
-from repocrew.workspace.display import ESCAPE, FilePage, shown_lines
+from repocrew.workspace.display import ESCAPE, FilePage, escaped_lines
 from repocrew.workspace.errors import WorkspaceError
 
 STAND_IN = re.compile(rf"{re.escape(REDACTED)}|{ESCAPE.pattern}|&lt;(?=[\s/]*+(?i:{DATA_TAG}))")
 
 
 @dataclass
-class Views:
+class FileViews:
     reads: dict[str, FileRead] = field(default_factory=dict)
     """By path. The session stores this with its progress."""
     redact: Callable[[str], str] = str
@@ -102,7 +102,7 @@ class Views:
         return min(used & (in_view - in_file).keys(), default=None)
 
     def _view(self, content: bytes) -> str:
-        return self.redact(without_data_tags(shown_lines(_text(content))))
+        return self.redact(without_data_tags(escaped_lines(_text(content))))
 
 
 def _text(content: bytes) -> str:

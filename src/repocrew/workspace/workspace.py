@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from repocrew.workspace import attributes, browsing, rewriting
-from repocrew.workspace.display import lfs_size, numbered, shown
+from repocrew.workspace.display import escaped, lfs_size, numbered
 from repocrew.workspace.edits import (
     DELETED,
     FILE,
@@ -20,12 +20,12 @@ from repocrew.workspace.edits import (
     fingerprint,
 )
 from repocrew.workspace.errors import WorkspaceError
-from repocrew.workspace.objects import Objects
-from repocrew.workspace.paths import clean, clean_file
-from repocrew.workspace.protection import Protection
+from repocrew.workspace.objects import ObjectStore
+from repocrew.workspace.paths import clean_file_path, clean_path
+from repocrew.workspace.protection import ProtectedPaths
 from repocrew.workspace.three_way import PendingMerge
 from repocrew.workspace.tree import Entry, Tree
-from repocrew.workspace.views import STAND_IN, Views
+from repocrew.workspace.views import STAND_IN, FileViews
 
 SEARCH_SECONDS = 20
 
@@ -37,13 +37,13 @@ _KINDS = {FOLDER: "a folder", LINK: "a symbolic link", SUBMODULE: "a submodule"}
 class Workspace:
     """Its state is `base`, `edits`, `merging` and `views`, to be saved after each call."""
 
-    objects: Objects
+    objects: ObjectStore
     base: str | None
     """The commit under the edits. None in an empty repository."""
     edits: dict[str, Edit] = field(default_factory=dict)
     protected: Sequence[str] = ()
     merging: PendingMerge | None = None
-    views: Views = field(default_factory=Views, kw_only=True)
+    views: FileViews = field(default_factory=FileViews, kw_only=True)
 
     @property
     def has_pending_work(self) -> bool:
@@ -66,7 +66,7 @@ class Workspace:
         return fingerprint(self.edits) + (self.merging.theirs if self.merging else "")
 
     async def read(self, path: str, start_line: int = 1, end_line: int | None = None) -> str:
-        path = clean_file(path)
+        path = clean_file_path(path)
         async with self.tree() as tree:
             entry = await _follow(tree, path)
             if entry is None:
@@ -76,7 +76,7 @@ class Workspace:
             if entry.mode == SUBMODULE:
                 return f"{path} is a submodule at {entry.sha}. Its files are not available."
             content = await _content(tree, entry)
-        link = "" if entry.path == path else f"[{path} links to {shown(entry.path)}]\n"
+        link = "" if entry.path == path else f"[{path} links to {escaped(entry.path)}]\n"
         page = await asyncio.to_thread(numbered, path, content, start_line, end_line)
         self.views.note_read(entry.path, page)
         return link + page.text
@@ -84,7 +84,7 @@ class Workspace:
     async def read_bytes(self, path: str) -> bytes | None:
         """A file's exact content, through links inside the repository. None if there is none."""
         async with self.tree() as tree:
-            entry = await _follow(tree, clean_file(path))
+            entry = await _follow(tree, clean_file_path(path))
             if entry is None or entry.mode in (FOLDER, SUBMODULE):
                 return None
             return await _content(tree, entry)
@@ -92,21 +92,21 @@ class Workspace:
     async def list(self, path: str = "") -> str:
         """One folder's entries, or the files that a glob matches."""
         async with self.tree() as tree:
-            return await browsing.list_files(tree, clean(path))
+            return await browsing.list_files(tree, clean_path(path))
 
     async def search(self, pattern: str, path: str = "", seconds: float = SEARCH_SECONDS) -> str:
         async with self.tree() as tree:
-            return await browsing.search(tree, pattern, clean(path), seconds)
+            return await browsing.search(tree, pattern, clean_path(path), seconds)
 
     async def diff(self, path: str | None = None) -> str:
         """The pending edits as git prints them; empty if there are none."""
         if not self.edits:
             return ""
         async with self.unedited() as base:
-            return await base.patch_to(await base.with_edits(self.edits), clean(path or ""))
+            return await base.patch_to(await base.with_edits(self.edits), clean_path(path or ""))
 
     async def write(self, path: str, content: str) -> str:
-        path = clean_file(path)
+        path = clean_file_path(path)
         async with self.tree() as tree:
             entry = await _writable(tree, path)
             original = await _content(tree, entry) if entry else None
@@ -118,7 +118,7 @@ class Workspace:
         return f"{'Replaced' if entry else 'Created'} {path}.{_STORED_WITH_LF * converted}"
 
     async def edit(self, path: str, old: str, new: str) -> str:
-        path = clean_file(path)
+        path = clean_file_path(path)
         async with self.tree() as tree:
             entry = await _writable(tree, path)
             if entry is None:
@@ -140,7 +140,7 @@ class Workspace:
                 await asyncio.to_thread(self.views.check_copy, entry.path, content, text)
 
     async def delete(self, path: str) -> str:
-        path = clean_file(path)
+        path = clean_file_path(path)
         async with self.tree() as tree:
             await _movable(tree, path)
         await self.stage({path: DELETED})
@@ -148,7 +148,7 @@ class Workspace:
         return f"Deleted {path}."
 
     async def rename(self, path: str, new_path: str) -> str:
-        path, new_path = clean_file(path), clean_file(new_path)
+        path, new_path = clean_file_path(path), clean_file_path(new_path)
         if path == new_path:
             raise WorkspaceError("`path` and `new_path` are the same.")
         async with self.tree() as tree:
@@ -177,7 +177,7 @@ class Workspace:
             if converted:
                 edited = await base.with_edits(edits := edits | converted)
             differences = await base.changes_to(edited)
-            protection = await Protection.of(self.protected, base)
+            protection = await ProtectedPaths.of(self.protected, base)
         protection.check(difference for difference in differences if difference.path in changes)
         for difference in differences:
             if difference.path not in edits:
@@ -220,7 +220,7 @@ async def _follow(tree: Tree, path: str) -> Entry | None:
 async def _unreadable(tree: Tree, path: str) -> WorkspaceError:
     entry = await tree.entry(path) or await tree.obstacle(path)
     if entry and entry.mode == LINK:
-        target = shown(await tree.content(entry))[:300]
+        target = escaped(await tree.content(entry))[:300]
         return WorkspaceError(
             f"{entry.path} is a symbolic link to {target}; {path} is no file of this repository."
         )
@@ -237,7 +237,7 @@ async def _writable(tree: Tree, path: str) -> Entry | None:
         return entry
     problem = f"Cannot write {path}: {obstacle.path} is {_KINDS.get(obstacle.mode, 'a file')}."
     if obstacle.mode == LINK and (target := await tree.resolve(path)):
-        problem += f" It leads to {shown(target)}: use that path."
+        problem += f" It leads to {escaped(target)}: use that path."
     raise WorkspaceError(problem)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from mcp.client import Transport
 
 from repocrew.agents.servers import McpServer, expand_variables
-from repocrew.context.session import A_DAY, SessionContext
+from repocrew.context.session import MAX_RUN_SECONDS, SessionContext
 from repocrew.extensions.mcp import transports
 from repocrew.extensions.mcp.connection import Connection, ServerFailed
 from repocrew.extensions.mcp.transports import Watch
@@ -31,7 +31,7 @@ def connect(ctx: SessionContext, name: str, server: McpServer, programs: Program
         except SandboxUnavailable as error:
             raise ServerFailed(str(error)) from error
         env = PROJECT_VARIABLES | {key: expand(value) for key, value in server.env.items()}
-        options |= {"env": env, "egress": ctx.egress, "timeout": 60 * A_DAY}
+        options |= {"env": env, "egress": ctx.egress, "timeout": MAX_RUN_SECONDS}
         argv = [expand(word) for word in (server.command, *server.args)]
         program = ctx.services.sandbox.start(argv, max_line=transports.MAX_BYTES, **options)
         return transports.stdio(program, watch)

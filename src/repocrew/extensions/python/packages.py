@@ -20,7 +20,7 @@ from repocrew.extensions.secrets import stored_secrets
 from repocrew.sandbox import WORK, BoundSecret, Egress, Folder, ProcessResult
 from repocrew.sandbox.egress import endpoint
 from repocrew.text.digest import digest
-from repocrew.workspace import Workspace
+from repocrew.workspace.workspace import Workspace
 
 INSTALL_SECONDS = 240
 # The first file that exists is used, so agents can have other packages than the project.
@@ -54,19 +54,19 @@ async def installed_packages(ctx: SessionContext) -> Folder | None:
     signpost = sandbox.folder(
         f"needs-{repository}-{ctx.session.origin.commit}-{digest(sys.version)}"
     )
-    if (name := signpost.marked()) == _NOTHING:
+    if (name := signpost.read_stamp()) == _NOTHING:
         return None
-    if name and sandbox.folder(name).marked():
+    if name and sandbox.folder(name).read_stamp():
         return sandbox.folder(name)
 
     path, needs = await _needs(Workspace(ctx.workspace.objects, ctx.session.origin.commit))
     folder = None
     if needs.requirements:
         folder = sandbox.folder(f"packages-{repository}-{digest(asdict(needs), sys.version)}")
-        if not folder.marked():
+        if not folder.read_stamp():
             await _install(ctx, path, needs, folder)
     await asyncio.to_thread(signpost.prepare)
-    signpost.mark(folder.path.name if folder else _NOTHING)
+    signpost.write_stamp(folder.path.name if folder else _NOTHING)
     return folder
 
 
@@ -105,7 +105,7 @@ async def _install(ctx: SessionContext, path: str, needs: Needs, folder: Folder)
         )
         if not outcome.ok:
             raise Stopped("failure", f"{path}: {_explain(outcome)}")
-        draft.mark("installed")
+        draft.write_stamp("installed")
         await folder.publish(draft)
     finally:
         await draft.remove()

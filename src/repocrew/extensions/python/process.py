@@ -21,7 +21,7 @@ from repocrew.sandbox import WORK, Folder, Process
 from repocrew.sdk import _runner
 from repocrew.sdk._channel import MAX_REQUEST_BYTES
 from repocrew.text.outgoing import clip_middle
-from repocrew.workspace import lay_out_commit
+from repocrew.workspace.checkout import check_out_commit
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ class AgentProcess:
 async def agent_process(ctx: SessionContext) -> AsyncIterator[AgentProcess]:
     """Leaving the block kills it."""
     sandbox = ctx.services.sandbox
-    tree = await lay_out_commit(sandbox, ctx.workspace.objects, ctx.session.origin.commit)
+    tree = await check_out_commit(sandbox, ctx.workspace.objects, ctx.session.origin.commit)
     mounts: dict[str, Folder | Path] = {
         WORK: tree,
         f"{_LIBRARY}/repocrew/sdk": Path(_runner.__file__).parent,

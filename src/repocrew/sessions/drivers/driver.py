@@ -33,7 +33,7 @@ async def open_driver(
 ) -> AsyncIterator[Driver]:
     if not ctx.agent.entry_point:
         loop = ModelLoop(ctx, journal, gate, model, extensions)
-        may_review = ctx.reviews or (ctx.progress.pull and "submit_review" in gate.tools)
+        may_review = ctx.is_reviewing or (ctx.progress.pull and "submit_review" in gate.tools)
         yield ReviewDriver(loop) if may_review else loop
         return
     # Most servers never need this module, and importing it must not block the event loop.

@@ -15,8 +15,8 @@ from repocrew.sessions.model_caller import ModelCaller
 from repocrew.sessions.prompts.first_prompt import first_prompt
 from repocrew.sessions.transcripts.journal import Journal
 from repocrew.sessions.transcripts.steps import Message, Stop
-from repocrew.workspace.display import shown
-from repocrew.workspace.paths import some
+from repocrew.text.lists import short_list
+from repocrew.workspace.display import escaped
 
 EMPTY_ANSWER = "Your answer was empty. Call a tool, or give your final answer."
 STILL_PENDING = (
@@ -98,7 +98,7 @@ class ModelLoop:
         # After a person's rejection, the model is right to leave its edits uncommitted.
         if transcript.rejected & COMMITTING or not leaves_work_pending(self.ctx, self.gate):
             return None
-        work = f"pending edits to {shown(some(edits))}" if edits else "a pending merge"
+        work = f"pending edits to {escaped(short_list(edits))}" if edits else "a pending merge"
         return Message(text=STILL_PENDING.format(work=work), reason="pending_edits")
 
     def _would_post_as_review(self, answer: Answer) -> bool:

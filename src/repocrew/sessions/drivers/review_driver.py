@@ -47,12 +47,12 @@ class ReviewDriver:
 
     async def advance(self) -> None:
         transcript = self._transcript
-        if self._ctx.reviews and transcript.prompt is None:
+        if self._ctx.is_reviewing and transcript.prompt is None:
             await (self._review_in_passes() if self._passes.plans else self._begin())
             return
         window = transcript.window
         await self._loop.advance()
-        is_first_prompt = self._ctx.reviews and not self._ctx.progress.instruction
+        is_first_prompt = self._ctx.is_reviewing and not self._ctx.progress.instruction
         if is_first_prompt and transcript.window != window and was_too_long(transcript):
             # Shortening the prompt would lose files, so it is made again for the real window.
             await self._prompt_main()

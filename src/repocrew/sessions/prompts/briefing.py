@@ -2,6 +2,7 @@
 
 import asyncio
 
+from repocrew.context.ci_results import failed_logs
 from repocrew.context.own_posts import without_bookkeeping
 from repocrew.context.rendering import prose, show_comment, show_comments, show_review
 from repocrew.context.session import SessionContext
@@ -10,7 +11,6 @@ from repocrew.sessions.prompts.unattended_notes import show_occasion, task_for
 from repocrew.store.models import Origin
 from repocrew.text.incoming import as_data
 from repocrew.text.outgoing import clip_middle
-from repocrew.tools.ci import failed_logs
 from repocrew.triggers.events import Event
 
 MAX_FAILED_RUNS = 10

@@ -7,9 +7,10 @@ from repocrew.agents.files import SETUP_SCRIPT
 from repocrew.context.session import SessionContext
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
-from repocrew.workspace import Workspace, WorkspaceError
-from repocrew.workspace.display import shown
+from repocrew.workspace.display import escaped
+from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.pull_template import pull_template
+from repocrew.workspace.workspace import Workspace
 
 MAX_SCRIPT_BYTES = 1_500
 
@@ -53,6 +54,6 @@ def _set_up(script: bytes | None) -> str:
             f"The repository has no {SETUP_SCRIPT}, so its dependencies are not installed. If that "
             "keeps you from running its tests, say so."
         )
-    code = "\n".join(line for line in shown(script).splitlines() if not line.startswith("#"))
+    code = "\n".join(line for line in escaped(script).splitlines() if not line.startswith("#"))
     lead = "This script prepares the sandbox before your first command:"
     return f"{lead}\n{as_data('script', clip_middle(code.strip(), MAX_SCRIPT_BYTES))}"

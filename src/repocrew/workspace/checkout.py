@@ -17,7 +17,7 @@ from repocrew.workspace.edits import EXECUTABLE, FILE, LINK, MAX_PENDING_BYTES, 
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.git import Git
 from repocrew.workspace.history import recent_history
-from repocrew.workspace.objects import Objects
+from repocrew.workspace.objects import ObjectStore
 from repocrew.workspace.tree import Tree, decode_path, encode_path
 from repocrew.workspace.workspace import Workspace
 
@@ -34,14 +34,14 @@ class ScriptFailed(WorkspaceError):
 
 
 @dataclass(frozen=True)
-class Difference:
+class FolderChange:
     kind: str
     mode: int
     size: int
     path: str
 
 
-class Mirror:
+class Checkout:
     def __init__(self, sandbox: Sandbox, name: str) -> None:
         self.sandbox = sandbox
         self.folder = sandbox.folder(name)
@@ -57,7 +57,7 @@ class Mirror:
         async with tree.git.stream(*_PACK_OBJECTS, stdin=f"{sha}\n".encode()) as pack:
             await self._run(scripts.UNPACK, sha, stdin=pack)
 
-    async def lay_out(self, workspace: Workspace, base: str | None) -> None:
+    async def sync(self, workspace: Workspace, base: str | None) -> None:
         """Makes the files equal the workspace's, sending and writing only what differs.
 
         `base` becomes the branch of that name.
@@ -75,7 +75,7 @@ class Mirror:
             *(f"update {ref} {sha}" for ref, sha in history.tags.items()),
         ]
         stdin = "\n".join(facts).encode()
-        await self._run(scripts.LAY_OUT, base or head, head, *trees, stdin=stdin)
+        await self._run(scripts.SYNC, base or head, head, *trees, stdin=stdin)
 
     async def bash(
         self, arguments: Sequence[str], timeout: float, egress: Egress | None, kept_output: int
@@ -100,7 +100,7 @@ class Mirror:
         if patterns:
             await self._run(scripts.EXCLUDE, stdin=encode_path(patterns))
 
-    async def differences(self) -> list[Difference]:
+    async def differences(self) -> list[FolderChange]:
         return await asyncio.to_thread(_differences, await self._run(scripts.LIST_CHANGES))
 
     async def read(self, paths: Sequence[str]) -> dict[str, Edit]:
@@ -114,7 +114,7 @@ class Mirror:
         self, git: Git, commits: Set[str], tags: Iterable[str], trees: Sequence[str]
     ) -> None:
         """Sends the objects that the folder lacks, going by the list stored with it."""
-        first_line, _, others = (self.history.marked() or "").partition("\n")
+        first_line, _, others = (self.history.read_stamp() or "").partition("\n")
         sent_trees = first_line.split()
         sent = {*sent_trees, *others.split()}
         if not (missing := {*commits, *tags, *trees} - sent):
@@ -130,7 +130,7 @@ class Mirror:
         ]
         async with git.stream(*_PACK_OBJECTS, stdin="\n".join([*revisions, ""]).encode()) as pack:
             await self._run(scripts.RECEIVE_PACK, stdin=pack)
-        self.history.mark(f"{' '.join(trees)}\n{' '.join(sent | missing)}")
+        self.history.write_stamp(f"{' '.join(trees)}\n{' '.join(sent | missing)}")
 
     async def _run(
         self, script: str, *arguments: str, stdin: bytes | AsyncIterable[bytes] = b""
@@ -158,28 +158,28 @@ def describe(outcome: ProcessResult) -> str:
     return "\n".join(filter(None, [end, output, *refusals]))
 
 
-async def lay_out_commit(
-    sandbox: Sandbox, objects: Objects, sha: str | None, name: str = "tree"
+async def check_out_commit(
+    sandbox: Sandbox, objects: ObjectStore, sha: str | None, name: str = "tree"
 ) -> Folder:
     """A folder with just that commit's files, made once. It is shared: mount it read-only."""
     folder = sandbox.folder(f"{name}-{objects.folder.stem}-{sha}")
-    if folder.marked():
+    if folder.read_stamp():
         folder.touch()
         return folder
-    draft = Mirror(sandbox, f"draft-{uuid.uuid4().hex}")
+    draft = Checkout(sandbox, f"draft-{uuid.uuid4().hex}")
     try:
         async with objects.holding(sha) as git:
             await draft.unpack(Tree.of(git, sha))
-        draft.folder.mark("whole")
+        draft.folder.write_stamp("whole")
         await folder.publish(draft.folder)
     finally:
         await draft.remove()
     return folder
 
 
-def _differences(listing: bytes) -> list[Difference]:
+def _differences(listing: bytes) -> list[FolderChange]:
     return [
-        Difference(kind.decode(), int(mode, 16), int(size), decode_path(path))
+        FolderChange(kind.decode(), int(mode, 16), int(size), decode_path(path))
         for kind, mode, size, path in _RECORD.findall(listing)
     ]
 

@@ -4,7 +4,9 @@ import stat
 from collections import Counter
 from dataclasses import dataclass, field
 
+from repocrew.text.lists import short_list
 from repocrew.workspace import attributes
+from repocrew.workspace.checkout import Checkout, FolderChange
 from repocrew.workspace.edits import (
     DELETED,
     MAX_FILE_BYTES,
@@ -13,9 +15,8 @@ from repocrew.workspace.edits import (
     Edit,
 )
 from repocrew.workspace.errors import WorkspaceError
-from repocrew.workspace.mirror import Difference, Mirror
-from repocrew.workspace.paths import clean_file, parents, some
-from repocrew.workspace.protection import Protection
+from repocrew.workspace.paths import clean_file_path, parents
+from repocrew.workspace.protection import ProtectedPaths
 from repocrew.workspace.workspace import Workspace
 
 MAX_REASONS = 10
@@ -29,20 +30,20 @@ _OUT_OF_REACH = {
 
 
 @dataclass
-class Harvest:
+class KeptChanges:
     kept: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     """Why the other changes were not kept."""
 
 
-async def harvest(mirror: Mirror, workspace: Workspace) -> Harvest:
-    result = Harvest()
-    found = await mirror.differences()
+async def collect_changes(checkout: Checkout, workspace: Workspace) -> KeptChanges:
+    result = KeptChanges()
+    found = await checkout.differences()
     for kind, reason in _OUT_OF_REACH.items():
         if folders := [each.path for each in found if each.kind == kind]:
-            result.reasons.append(reason.format(some(folders)))
+            result.reasons.append(reason.format(short_list(folders)))
     in_files = [each for each in found if each.kind not in _OUT_OF_REACH]
-    differences = await _without_bulk(mirror, workspace, in_files, result)
+    differences = await _without_bulk(checkout, workspace, in_files, result)
     if not differences:
         return result
     refused = await _refusals(workspace, differences)
@@ -53,7 +54,7 @@ async def harvest(mirror: Mirror, workspace: Workspace) -> Harvest:
         # A file cannot take the place of a folder that keeps a file, nor the reverse.
         if each.path not in above_refused and not refused.keys() & {each.path, *parents(each.path)}
     ]
-    files = await mirror.read([each.path for each in wanted if each.kind != "deleted"])
+    files = await checkout.read([each.path for each in wanted if each.kind != "deleted"])
     changes = {}
     for each in wanted:
         if edit := DELETED if each.kind == "deleted" else files.get(each.path):
@@ -66,20 +67,20 @@ async def harvest(mirror: Mirror, workspace: Workspace) -> Harvest:
     result.kept = sorted(changes)
     result.reasons += list(refused.values())[:MAX_REASONS]
     if others := list(refused)[MAX_REASONS:]:
-        result.reasons.append(f"Likewise {some(others)}.")
+        result.reasons.append(f"Likewise {short_list(others)}.")
     return result
 
 
 async def _without_bulk(
-    mirror: Mirror, workspace: Workspace, differences: list[Difference], result: Harvest
-) -> list[Difference]:
+    checkout: Checkout, workspace: Workspace, differences: list[FolderChange], result: KeptChanges
+) -> list[FolderChange]:
     """Past the caps, new files are most likely build output: they stay in the folder only."""
     bulk = [each.path for each in differences if each.kind == "new" and each.size > MAX_FILE_BYTES]
     left_out = set(bulk)
     rest = [each for each in differences if each.path not in left_out]
     if not _fits(workspace, rest):
         new = [each for each in rest if each.kind == "new"]
-        untracked = await mirror.untracked()
+        untracked = await checkout.untracked()
         folders = {path.removesuffix("/"): path for path in untracked if path.endswith("/")}
         group = {
             each.path: next((folders[p] for p in parents(each.path) if p in folders), each.path)
@@ -92,8 +93,10 @@ async def _without_bulk(
         rest = [each for each in rest if group.get(each.path) not in dropped]
         bulk += sorted(dropped)
     if bulk:
-        await mirror.exclude(bulk)
-        result.reasons.append(f"Too many or too large, and left in the sandbox only: {some(bulk)}.")
+        await checkout.exclude(bulk)
+        result.reasons.append(
+            f"Too many or too large, and left in the sandbox only: {short_list(bulk)}."
+        )
     if not _fits(workspace, rest):
         raise WorkspaceError(
             f"Pending edits may hold {MAX_PENDING_FILES:,} files and {MAX_PENDING_BYTES:,} bytes "
@@ -102,15 +105,15 @@ async def _without_bulk(
     return rest
 
 
-def _fits(workspace: Workspace, differences: list[Difference]) -> bool:
+def _fits(workspace: Workspace, differences: list[FolderChange]) -> bool:
     sizes = {path: len(edit.content or b"") for path, edit in workspace.edits.items()}
     sizes |= {each.path: each.size for each in differences if each.size <= MAX_FILE_BYTES}
     return len(sizes) <= MAX_PENDING_FILES and sum(sizes.values()) <= MAX_PENDING_BYTES
 
 
-async def _refusals(workspace: Workspace, differences: list[Difference]) -> dict[str, str]:
+async def _refusals(workspace: Workspace, differences: list[FolderChange]) -> dict[str, str]:
     async with workspace.unedited() as base:
-        protection = await Protection.of(workspace.protected, base)
+        protection = await ProtectedPaths.of(workspace.protected, base)
     reasons = {each.path: _refusal(each, protection) for each in differences}
     return {path: reason for path, reason in reasons.items() if reason}
 
@@ -123,14 +126,14 @@ async def _filter_refusals(workspace: Workspace, changes: dict[str, Edit]) -> di
     return {path: reason for path, reason in reasons.items() if reason}
 
 
-def _refusal(difference: Difference, protection: Protection) -> str | None:
+def _refusal(difference: FolderChange, protection: ProtectedPaths) -> str | None:
     path, is_link = difference.path, stat.S_ISLNK(difference.mode)
     try:
-        clean_file(path)
+        clean_file_path(path)
     except WorkspaceError as error:
         return str(error)
     if difference.size > MAX_FILE_BYTES:
         return f"{path} has {difference.size:,} bytes; the limit is {MAX_FILE_BYTES:,}."
     if difference.kind != "deleted" and not (is_link or stat.S_ISREG(difference.mode)):
         return f"{path} is neither a file nor a link."
-    return protection.objection(path, is_link=is_link)
+    return protection.refusal(path, is_link=is_link)

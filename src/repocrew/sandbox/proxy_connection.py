@@ -12,7 +12,7 @@ from repocrew.sandbox.upstream import UpstreamResponse
 _IDLE_SECONDS = 120
 
 
-class Peer:
+class ProxyConnection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
