@@ -3,7 +3,7 @@
 import asyncio
 
 from repocrew.sessions.transcripts.note_erasure import erase_from_transcripts
-from repocrew.store import bad_signatures, listings, repositories, sessions, transcripts
+from repocrew.store import bad_signatures, repositories, sessions, transcripts
 from repocrew.store.migrations import migrate
 from repocrew.store.models import Origin, Standing
 from repocrew.text.incoming import as_data
@@ -57,9 +57,9 @@ async def test_bad_signatures_add_up_and_an_uninstalled_repository_can_come_back
     assert (await db.read(bad_signatures.recent)).count == 2
 
     await db.write(repositories.mark_uninstalled, [REPOSITORY.id])
-    assert await db.read(listings.active_repositories, "system") == []
+    assert await db.read(repositories.recently_active, "system") == []
     await db.write(repositories.remember, REPOSITORY)
-    assert await db.read(listings.active_repositories, "system") == [REPOSITORY]
+    assert await db.read(repositories.recently_active, "system") == [REPOSITORY]
 
 
 async def test_an_erased_lesson_leaves_a_prompt_and_the_same_words_in_code_stay(db):

@@ -18,8 +18,8 @@ from repocrew.github import GitHub
 from repocrew.github.memo import Memo
 from repocrew.settings import Policy
 from repocrew.store.database import Database
-from repocrew.store.records import avatar_paths
-from repocrew.store.scopes import Record, records_at, scopes_of
+from repocrew.store.records import Record, avatar_paths, records_at
+from repocrew.store.scopes import scopes_of
 from repocrew.text.globs import matches_repository
 from repocrew.triggers.events import Repository
 

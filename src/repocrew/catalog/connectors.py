@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from repocrew.agents.definition import AgentDefinition
 from repocrew.llm.connector import Connector, Price
 from repocrew.settings import Policy, Settings, SettingsError
-from repocrew.store.scopes import Record, records_at
+from repocrew.store.records import Record, records_at
 from repocrew.store.vault import Vault
 from repocrew.text.redaction import Redactor
 

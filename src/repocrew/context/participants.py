@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from repocrew.agents.toolset import COMMITTING
 from repocrew.github import Comment, IssueOrPull, Repo, Review
 from repocrew.github.memo import Memo
-from repocrew.store import deliveries, user_events
+from repocrew.store import deliveries
 from repocrew.store.database import Database
 from repocrew.store.models import Session
 from repocrew.triggers.access import is_writer
@@ -101,7 +101,7 @@ class Participants:
         trigger = deliveries.get(db, session.origin.delivery_id or "")
         moment = self._triggered_at, trigger.received_at if trigger else session.created_at
         words = set()
-        for event, arrival in user_events.events_by(
+        for event, arrival in deliveries.events_by(
             db, self._repo.id, login, until=session.created_at
         ):
             if (event.at.replace(microsecond=0), arrival) > moment:

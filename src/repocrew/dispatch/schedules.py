@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from repocrew.catalog import Crew, Member
-from repocrew.catalog.policies import policies_at, policy_of
+from repocrew.catalog.policies import policy_at, policy_of
 from repocrew.github import NotFound, Refused
 from repocrew.services import Services
 from repocrew.settings import Policy
@@ -83,7 +83,7 @@ async def _installed_in(services: Services, scope: str) -> list[Repository]:
         known = await db.read(repositories.get, int(name))
         is_installed = await db.read(repositories.is_installed, int(name))
         return [known] if known and is_installed else []
-    policy = (await db.read(policies_at, services.catalog.environment, [SYSTEM]))[SYSTEM]
+    policy = await db.read(policy_at, services.catalog.environment, [SYSTEM])
     found = []
     for each in await github.installations():
         if each.suspended_at or name not in ("", each.owner.lower()):

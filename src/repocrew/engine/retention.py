@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from repocrew.catalog.policies import policies_at
+from repocrew.catalog.policies import policy_at
 from repocrew.engine.redelivery import REDELIVERY_WINDOW
 from repocrew.github import GitHubError, NoAccess, NotFound
 from repocrew.services import Services
@@ -56,7 +56,7 @@ async def _remove_sessions(services: Services, repository_id: int, before: datet
 def _periods(db: sa.Connection, environment: Policy) -> list[tuple[str, int]]:
     periods = []
     for scope in dict.fromkeys([SYSTEM, *expiry.scopes_with(db, "retention_days")]):
-        policy = policies_at(db, environment, list(dict.fromkeys([SYSTEM, scope])))[scope]
+        policy = policy_at(db, environment, list(dict.fromkeys([SYSTEM, scope])))
         if policy.retention_days:
             periods.append((scope, policy.retention_days))
     return periods

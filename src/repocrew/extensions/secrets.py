@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from repocrew.context.session import SessionContext
 from repocrew.sandbox import BoundSecret, Egress
-from repocrew.store.scopes import Record, records_at, scopes_of
+from repocrew.store.records import Record, records_at
+from repocrew.store.scopes import scopes_of
 from repocrew.text.globs import matches_repository
 from repocrew.triggers.events import Repository
 

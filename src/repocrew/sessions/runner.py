@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from repocrew.catalog.policies import policies_at
+from repocrew.catalog.policies import policy_at
 from repocrew.services import Services
 from repocrew.sessions.lease import Superseded
 from repocrew.sessions.lifecycle import Lifecycle
@@ -85,7 +85,7 @@ class Runner:
             return None
         steps = transcripts.steps_of(db, session_id)
         system, org, _ = scopes_of(session.repository)
-        policy = policies_at(db, self._services.catalog.environment, [system, org])[org]
+        policy = policy_at(db, self._services.catalog.environment, [system, org])
         return Claim(
             session,
             # An ended session is reported without its transcript, which may be damaged.

@@ -70,6 +70,7 @@ def _read_batch(engine: sa.Engine, batch: Sequence[Work]) -> list[Outcome]:
 
 
 def tried(db: sa.Connection, work: Work) -> Outcome:
+    """Run the work, and return its result or its exception."""
     try:
         return work(db), None
     except StopIteration as error:  # A future cannot hold this exception.
@@ -83,9 +84,9 @@ def tried(db: sa.Connection, work: Work) -> Outcome:
 def once_a_batch(
     query: Callable[Concatenate[sa.Connection, P], T],
 ) -> Callable[Concatenate[sa.Connection, P], T]:
-    """The reads of one batch share this query's answer, which none of them may change.
+    """Run a query once for all the reads of a batch. They share its result, so none may change it.
 
-    It is as fresh as their own would be: each was waiting before the batch began.
+    The result is fresh enough, since every read was waiting before the batch began.
     """
 
     @wraps(query)

@@ -12,26 +12,28 @@ from repocrew.store.tables import decisions, deliveries, reason_sets
 from repocrew.text.digest import digest
 from repocrew.triggers.events import AccessChange, Event
 
+RECENT_EVENTS = 100
+
 _ONE = deliveries.c.id == param("delivery")
 _GET = Prepared(deliveries.select().where(_ONE))
 _UPDATE = Prepared(deliveries.update().where(_ONE))
 _ADD = Prepared.upsert(
     deliveries, lambda new: new.on_conflict_do_nothing().returning(deliveries.c.id)
 )
-_DECIDE = decisions.insert()
+_ADD_DECISIONS = decisions.insert()
 _DECISIONS = Prepared(decisions.select().where(decisions.c.delivery_id == param("delivery")))
 _WITH_REASONS = sa.select(deliveries.c.id, reason_sets.c.reasons).join(
     reason_sets, reason_sets.c.digest == deliveries.c.reason_set
 )
 _REASONS = Prepared(_WITH_REASONS.where(_ONE))
 _LINK_REASONS = Prepared(deliveries.update().where(_ONE, deliveries.c.reason_set.is_(None)))
-_KEEP_REASONS = Prepared.upsert(
+_ADD_REASONS = Prepared.upsert(
     reason_sets,
     lambda new: new.on_conflict_do_update(
         index_elements=["digest"], set_={"used_at": new.excluded.used_at}
     ),
 )
-_FORGET_PUT_OFF = Prepared(
+_DELETE_DEFERRED = Prepared(
     decisions.delete()
     .where(decisions.c.put_off_by == param("session"))
     .returning(decisions.c.delivery_id)
@@ -58,6 +60,7 @@ class Decision(BaseModel, frozen=True):
     agent: str
     reason: str
     session_id: int | None = None
+    # The decision is deferred, and made again when this session ends.
     put_off_by: int | None = None
     # This is true if a person could remove the obstacle, and so should be told about it.
     blocked: bool = False
@@ -103,20 +106,22 @@ def set_number(db: sa.Connection, delivery_id: str, number: int) -> None:
 
 
 def add_decisions(db: sa.Connection, delivery_id: str, made: Sequence[Decision]) -> None:
-    """Store a row for each decision that leads somewhere, and one shared row for all the rest."""
+    """Store the decisions. Those that are only a reason not to start share one row."""
     plain = {d.agent: d.reason for d in made if not (d.session_id or d.put_off_by or d.blocked)}
     key = digest(plain)
     # A deferred delivery may have its set already. Its later decisions then get rows.
     if plain and _LINK_REASONS.run(db, delivery=delivery_id, reason_set=key):
-        _KEEP_REASONS.run(db, digest=key, reasons=plain, used_at=now())
+        _ADD_REASONS.run(db, digest=key, reasons=plain, used_at=now())
         made = [each for each in made if each.agent not in plain]
     if made:
-        db.execute(_DECIDE, [{"delivery_id": delivery_id, **each.model_dump()} for each in made])
+        db.execute(
+            _ADD_DECISIONS, [{"delivery_id": delivery_id, **each.model_dump()} for each in made]
+        )
 
 
 def reopen_deferred(db: sa.Connection, session_id: int) -> list[Delivery]:
     """Delete the decisions that waited for a session. Return their deliveries, oldest first."""
-    ids = [row.delivery_id for row in _FORGET_PUT_OFF.all(db, session=session_id)]
+    ids = [row.delivery_id for row in _DELETE_DEFERRED.all(db, session=session_id)]
     if not ids:
         return []
     query = deliveries.select().where(deliveries.c.id.in_(ids)).order_by(deliveries.c.received_at)
@@ -159,3 +164,17 @@ def history(
     found = [Delivery.model_validate(row._mapping) for row in db.execute(query)]
     made = decisions_by_delivery(db, [each.id for each in found])
     return [(each, made[each.id]) for each in found]
+
+
+def events_by(
+    db: sa.Connection, repository_id: int, login: str, *, until: datetime
+) -> list[tuple[Event, datetime]]:
+    """Return a person's newest events in a repository, each with its time of arrival."""
+    query = (
+        sa.select(deliveries.c.content, deliveries.c.received_at)
+        .where(deliveries.c.repository_id == repository_id, deliveries.c.actor == login)
+        .where(deliveries.c.received_at <= until)
+        .order_by(deliveries.c.received_at.desc())
+        .limit(RECENT_EVENTS)
+    )
+    return [(Event.model_validate(row.content), row.received_at) for row in db.execute(query)]

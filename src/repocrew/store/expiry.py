@@ -73,7 +73,7 @@ def remove_sessionless_writes(db: sa.Connection, scope: str, before: datetime) -
         db,
         writes.c.key,
         writes.c.session_id.is_(None),
-        # This is how an agent finds its report issue, however seldom it runs.
+        # An agent finds its report issue by this write, however seldom it runs.
         writes.c.kind != "report",
         writes.c.created_at < before,
         repositories_in(scope, writes.c.repository_id),
@@ -82,27 +82,27 @@ def remove_sessionless_writes(db: sa.Connection, scope: str, before: datetime) -
     return len(keys) == BATCH
 
 
-def _settled(scope: str, before: datetime) -> sa.ColumnElement[bool]:
-    put_off = sa.exists().where(
+def _dispatched(scope: str, before: datetime) -> sa.ColumnElement[bool]:
+    is_deferred = sa.exists().where(
         decisions.c.delivery_id == deliveries.c.id, decisions.c.put_off_by.is_not(None)
     )
     return sa.and_(
         deliveries.c.received_at < before,
         deliveries.c.outcome.is_not(None),
-        ~put_off,
+        ~is_deferred,
         repositories_in(scope, deliveries.c.repository_id),
     )
 
 
 def remove_deliveries(db: sa.Connection, scope: str, before: datetime) -> bool:
-    ids = _batch(db, deliveries.c.id, _settled(scope, before))
+    ids = _batch(db, deliveries.c.id, _dispatched(scope, before))
     db.execute(deliveries.delete().where(deliveries.c.id.in_(ids)))
     return len(ids) == BATCH
 
 
 def empty_deliveries(db: sa.Connection, scope: str, before: datetime) -> bool:
     """Erase old deliveries' contents, but keep their ids to recognise a redelivery."""
-    ids = _batch(db, deliveries.c.id, _settled(scope, before), deliveries.c.content.is_not(None))
+    ids = _batch(db, deliveries.c.id, _dispatched(scope, before), deliveries.c.content.is_not(None))
     db.execute(decisions.delete().where(decisions.c.delivery_id.in_(ids)))
     blank = {"content": None, "actor": "", "number": None, "reason_set": None}
     db.execute(deliveries.update().where(deliveries.c.id.in_(ids)).values(blank))

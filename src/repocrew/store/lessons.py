@@ -4,23 +4,22 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from repocrew.store.database import now, upsert
+from repocrew.store.memories import NEWEST_FIRST, keep_newest
 from repocrew.store.tables import lesson_sources, memories
 
 SCOPE = "lesson"
 MAX_LESSONS = 200
 
-_NEWEST_FIRST = (memories.c.created_at.desc(), memories.c.id)
-
 
 class Lesson(BaseModel, frozen=True):
-    # One for each review thread.
+    # A review thread teaches at most one lesson, so the id is derived from the thread.
     id: str
     repository_id: int
     agent: str
-    # The writer who taught it.
+    # The login of the writer who taught the lesson.
     subject: str
     text: str
-    # Empty if it holds everywhere.
+    # The lesson applies to these paths, or to all if there are none.
     paths: tuple[str, ...]
     url: str
 
@@ -43,15 +42,13 @@ def teach(db: sa.Connection, lesson: Lesson, reply_id: int) -> bool:
         return db.scalar(sa.select(memories.c.id).where(this)) is not None
     db.execute(memories.delete().where(this))
     db.execute(memories.insert().values(**lesson.model_dump(), scope=SCOPE, created_at=now()))
-    own = _of(lesson.repository_id, lesson.agent)
-    kept = sa.select(memories.c.id).where(own).order_by(*_NEWEST_FIRST).limit(MAX_LESSONS)
-    db.execute(memories.delete().where(own, memories.c.id.not_in(kept)))
+    keep_newest(db, _of(lesson.repository_id, lesson.agent), MAX_LESSONS)
     return True
 
 
 def read(db: sa.Connection, repository_id: int, agent: str) -> list[Lesson]:
-    """Newest first."""
-    query = memories.select().where(_of(repository_id, agent)).order_by(*_NEWEST_FIRST)
+    """Return an agent's lessons, newest first."""
+    query = memories.select().where(_of(repository_id, agent)).order_by(*NEWEST_FIRST)
     return [Lesson.model_validate(row._mapping) for row in db.execute(query)]
 
 

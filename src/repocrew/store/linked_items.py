@@ -1,4 +1,4 @@
-"""An issue and the pull requests that an agent opened for it are one piece of work."""
+"""Links an issue with the pull requests that an agent opened for it."""
 
 import sqlalchemy as sa
 
@@ -7,8 +7,8 @@ from repocrew.store.models import Session
 from repocrew.store.tables import sessions as table
 
 
-def linked_numbers(db: sa.Connection, repository_id: int, agent: str, number: int) -> set[int]:
-    """The item, the agent's pull requests for it, and the items that those were opened for."""
+def _linked_numbers(db: sa.Connection, repository_id: int, agent: str, number: int) -> set[int]:
+    """Return the item's number, and those of all items that are linked to it, even indirectly."""
     numbers: set[int] = set()
     found = {number}
     while found - numbers:
@@ -23,12 +23,12 @@ def linked_numbers(db: sa.Connection, repository_id: int, agent: str, number: in
 def on_linked_items(
     db: sa.Connection, repository_id: int, agent: str, number: int
 ) -> sa.ColumnElement[bool]:
-    """A condition for the agent's sessions on the piece of work that the item belongs to."""
-    return _on_any(repository_id, agent, linked_numbers(db, repository_id, agent, number))
+    """Return a condition for the agent's sessions on the item, or on one linked to it."""
+    return _on_any(repository_id, agent, _linked_numbers(db, repository_id, agent, number))
 
 
 def sessions_on(db: sa.Connection, repository_id: int, agent: str, number: int) -> list[Session]:
-    """Those sessions, oldest first."""
+    """Return the agent's sessions on the item and on those linked to it, oldest first."""
     return sessions.where(db, on_linked_items(db, repository_id, agent, number))
 
 

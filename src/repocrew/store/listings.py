@@ -1,6 +1,6 @@
 """Paginated queries for the API and the dashboard."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -9,9 +9,8 @@ import sqlalchemy as sa
 from repocrew.store import sessions as session_queries
 from repocrew.store.models import LIVE, Session
 from repocrew.store.paging import Id, Paging, Row, Time, page
-from repocrew.store.scopes import repositories_in, repositories_in_any
-from repocrew.store.tables import deliveries, memories, repositories, sessions, steps
-from repocrew.triggers.events import Repository
+from repocrew.store.scopes import repositories_in_any
+from repocrew.store.tables import deliveries, memories, repositories, sessions
 
 
 def _matching(table: sa.Table, wanted: Mapping[str, Any]) -> list[sa.ColumnElement[bool]]:
@@ -19,7 +18,7 @@ def _matching(table: sa.Table, wanted: Mapping[str, Any]) -> list[sa.ColumnEleme
 
 
 def _in_scopes(scopes: Sequence[str], table: sa.Table) -> sa.ColumnElement[bool]:
-    """Adding 0 keeps the database off the repository's index, with which it would sort all rows."""
+    # Adding 0 stops the database from using the repository's index, and then sorting all rows.
     return repositories_in_any(scopes, table.c.repository_id + 0)
 
 
@@ -62,6 +61,7 @@ def deliveries_in(
     columns = "id", "name", "action", "number", "actor", "outcome", "received_at", "content"
     within = _in_scopes(scopes, deliveries)
     if len(scopes) == 1 and scopes[0].startswith("repo:"):
+        # For a single repository, its index is already in the list's order.
         within = repositories_in_any(scopes, deliveries.c.repository_id)
     query = _with_repository(deliveries, *columns).where(within, *_matching(deliveries, wanted))
     return page(db, query, {deliveries.c.received_at: Time, deliveries.c.id: str}, paging)
@@ -74,34 +74,3 @@ def memories_in(
     within = repositories_in_any(scopes, memories.c.repository_id)
     query = _with_repository(memories, *columns).where(within, *_matching(memories, wanted))
     return page(db, query, {memories.c.created_at: Time, memories.c.id: str}, paging)
-
-
-def known_repositories(db: sa.Connection, ids: Collection[int] | None = None) -> list[Repository]:
-    query = repositories.select().order_by(sa.func.lower(repositories.c.full_name))
-    if ids is not None:
-        query = query.where(repositories.c.id.in_(ids))
-    return [Repository.model_validate(row._mapping) for row in db.execute(query)]
-
-
-def installed_repositories(db: sa.Connection) -> list[Repository]:
-    query = repositories.select().order_by(sa.func.lower(repositories.c.full_name))
-    rows = db.execute(query.where(repositories.c.installed))
-    return [Repository.model_validate(row._mapping) for row in rows]
-
-
-def active_repositories(db: sa.Connection, scope: str) -> list[Repository]:
-    """The scope's installed repositories, the one with the newest session first."""
-    its_sessions = sessions.c.repository_id == repositories.c.id
-    newest = sa.select(sa.func.max(sessions.c.created_at)).where(its_sessions).scalar_subquery()
-    query = repositories.select().where(
-        repositories.c.installed, repositories_in(scope, repositories.c.id)
-    )
-    rows = db.execute(query.order_by(newest.desc().nulls_last(), repositories.c.id.desc()))
-    return [Repository.model_validate(row._mapping) for row in rows]
-
-
-def last_step(db: sa.Connection, session_id: int, kinds: Collection[str]) -> dict[str, Any] | None:
-    query = sa.select(steps.c.content).where(steps.c.session_id == session_id)
-    with db.scalars(query.order_by(steps.c.sequence.desc())) as contents:
-        main = (each for each in contents if "conversation" not in each)
-        return next((each for each in main if each["kind"] in kinds), None)

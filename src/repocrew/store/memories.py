@@ -13,7 +13,7 @@ from repocrew.store.tables import memories
 
 MAX_NOTES = 200
 
-_NEWEST_FIRST = (memories.c.created_at.desc(), memories.c.id)
+NEWEST_FIRST = (memories.c.created_at.desc(), memories.c.id)
 
 
 class Notebook(NamedTuple):
@@ -40,13 +40,17 @@ def add(db: sa.Connection, notebook: Notebook, memory_id: str, text: str) -> Non
     """Add a note, unless its id exists. A full notebook loses its oldest note."""
     note = {**notebook._asdict(), "id": memory_id, "text": text, "created_at": now()}
     db.execute(upsert(db, memories).on_conflict_do_nothing(), note)
-    kept = sa.select(memories.c.id).where(_in(notebook)).order_by(*_NEWEST_FIRST).limit(MAX_NOTES)
-    db.execute(memories.delete().where(_in(notebook), memories.c.id.not_in(kept)))
+    keep_newest(db, _in(notebook), MAX_NOTES)
+
+
+def keep_newest(db: sa.Connection, condition: sa.ColumnElement[bool], count: int) -> None:
+    kept = sa.select(memories.c.id).where(condition).order_by(*NEWEST_FIRST).limit(count)
+    db.execute(memories.delete().where(condition, memories.c.id.not_in(kept)))
 
 
 def read(db: sa.Connection, notebook: Notebook) -> list[Memory]:
     """Return a notebook's notes, newest first."""
-    rows = db.execute(memories.select().where(_in(notebook)).order_by(*_NEWEST_FIRST))
+    rows = db.execute(memories.select().where(_in(notebook)).order_by(*NEWEST_FIRST))
     return [Memory.model_validate(row._mapping) for row in rows]
 
 

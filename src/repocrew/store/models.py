@@ -49,9 +49,9 @@ class Origin(BaseModel, frozen=True):
     call_id: str = ""
     # The session that this one repeats.
     rerun_of: int | None = None
-    # The session that was running when this mention came, and whose model may be given it.
+    # This session was running when the mention came, so its model may be given the mention.
     steers: int | None = None
-    # It cancelled a live session of the same agent on the pull request.
+    # This session cancelled a live one of the same agent on the pull request.
     supersedes: bool = False
 
 
@@ -103,14 +103,14 @@ class Progress(BaseModel):
     opened_pull: int | None = None
     # These review threads are resolved when the pending edits, which fix them, are committed.
     threads_to_resolve: list[str] = []
-    # The first prompt tells this of the earlier sessions that this one takes over from.
+    # The first prompt includes this summary of the earlier sessions that this one takes over.
     handover: str = ""
-    # The mentions that reached the running model, by the id of the session queued for each.
+    # These mentions reached the running model. Each key is the session queued for the mention.
     steered_by: dict[int, Event] = {}
-    # These of those sessions stay queued until the model has answered.
+    # These sessions from `steered_by` stay queued until the model has answered their mention.
     unanswered_steering: list[int] = []
     commands: list[str] = []
-    # This node holds the sandbox folder of those commands, so later rounds should run there.
+    # This node holds the session's sandbox folder, so later rounds should run there.
     node: str | None = None
     files_read: dict[str, FileRead] = {}
     unread_files: list[str] = []
@@ -148,7 +148,7 @@ class Progress(BaseModel):
 
 
 def budgeted_tokens(tokens: int, cached_tokens: int) -> int:
-    """What tokens count against a budget. A cached one counts a tenth, as it costs about that."""
+    """A cached token costs about a tenth of the price, so it counts a tenth against a budget."""
     return tokens - cached_tokens + cached_tokens // 10
 
 

@@ -21,7 +21,7 @@ def record(
     day: date,
     by_finding: Mapping[tuple[str, str], FindingOutcome],
 ) -> None:
-    """Keyed by agent and finding. If a pull request closes again, the new outcomes count."""
+    """Store outcomes by agent and finding. They replace those of an earlier closing."""
     for (agent, finding), outcome in by_finding.items():
         key = {"repository_id": repository_id, "number": number, "agent": agent, "finding": finding}
         values = {"outcome": outcome, "day": day}
@@ -32,7 +32,7 @@ def record(
 def by_week(
     db: sa.Connection, scopes: Sequence[str], since: date, until: date
 ) -> dict[tuple[date, str], Counter[FindingOutcome]]:
-    """Keyed by the week's Monday and the agent."""
+    """Count the outcomes of each week and agent. A week is given as its Monday."""
     groups = outcomes.c["day", "agent", "outcome"]
     query = (
         sa.select(*groups, sa.func.count().label("findings"))

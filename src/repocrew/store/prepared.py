@@ -1,7 +1,7 @@
 """The statements that every session runs, built and compiled once.
 
-SQLite answers one in a tenth of the time that SQLAlchemy spends around it, so there they go
-straight to the driver, with SQLAlchemy's SQL and its conversions of values.
+SQLAlchemy's overhead is ten times what SQLite takes to run such a statement. So on SQLite they
+go straight to the driver, with the SQL and the value conversions that SQLAlchemy made.
 """
 
 from collections import namedtuple

@@ -1,20 +1,48 @@
-"""Changes to stored agents, connectors and secrets, and the agents' avatars."""
+"""Stored agents, connectors and secrets, and the agents' avatars."""
 
 import secrets
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
-from repocrew.store.paging import Paging, page
-from repocrew.store.scopes import Record, RecordKind
+from repocrew.store.batches import once_a_batch
+from repocrew.store.paging import Paging, Row, page
+from repocrew.store.prepared import param
 from repocrew.store.tables import avatars, records
 from repocrew.store.vault import Vault
+
+RecordKind = Literal["agent", "connector", "secret"]
+
+_RECORDS = records.select().where(
+    records.c.scope.in_(param("scopes")), records.c.kind.in_(param("kinds"))
+)
+
+
+class Record(BaseModel, frozen=True):
+    id: str
+    kind: RecordKind
+    scope: str
+    name: str
+    spec: dict[str, Any]
+    # This is the encrypted part of the spec.
+    sealed: str | None = None
+    updated_at: datetime
+
+    @property
+    def level(self) -> str:
+        return self.scope.partition(":")[0]
 
 
 class Avatar(NamedTuple):
     media_type: str
     content: bytes
+
+
+def _records(rows: Iterable[Row]) -> list[Record]:
+    return [Record.model_validate(row._mapping) for row in rows]
 
 
 def find(db: sa.Connection, kind: RecordKind, record_id: str) -> Record | None:
@@ -23,21 +51,27 @@ def find(db: sa.Connection, kind: RecordKind, record_id: str) -> Record | None:
     return Record.model_validate(row._mapping) if row else None
 
 
-def listed(
+def list_page(
     db: sa.Connection, kind: RecordKind, scopes: Sequence[str] | None, paging: Paging
 ) -> tuple[list[Record], str | None]:
-    """With `scopes` as None, it lists every scope."""
+    """Return a page of records and the next cursor. If `scopes` is None, all are listed."""
     query = records.select().where(records.c.kind == kind)
     if scopes is not None:
         query = query.where(records.c.scope.in_(scopes))
     order = {records.c.scope: str, records.c.name: str}
     rows, cursor = page(db, query, order, paging, descending=False)
-    return [Record.model_validate(row._mapping) for row in rows], cursor
+    return _records(rows), cursor
+
+
+@once_a_batch
+def records_at(db: sa.Connection, scopes: Sequence[str], *kinds: RecordKind) -> list[Record]:
+    """Return the records, narrowest scope first. `scopes` must be given widest first."""
+    found = _records(db.execute(_RECORDS, {"scopes": scopes, "kinds": kinds}))
+    return sorted(found, key=lambda record: (-scopes.index(record.scope), record.name))
 
 
 def of_kind(db: sa.Connection, kind: RecordKind) -> list[Record]:
-    rows = db.execute(records.select().where(records.c.kind == kind))
-    return [Record.model_validate(row._mapping) for row in rows]
+    return _records(db.execute(records.select().where(records.c.kind == kind)))
 
 
 def add(db: sa.Connection, record: Record) -> None:
@@ -54,8 +88,7 @@ def delete(db: sa.Connection, record_id: str) -> None:
 
 def with_secrets(db: sa.Connection, *, lock: bool = False) -> list[Record]:
     query = records.select().where(records.c.sealed.is_not(None)).order_by(records.c.id)
-    rows = db.execute(query.with_for_update() if lock else query)
-    return [Record.model_validate(row._mapping) for row in rows]
+    return _records(db.execute(query.with_for_update() if lock else query))
 
 
 def reseal(db: sa.Connection, vault: Vault) -> int:

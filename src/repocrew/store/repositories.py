@@ -1,14 +1,17 @@
 """The repositories that we have had events from, and what we store about their items."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
 from repocrew.store.database import upsert
 from repocrew.store.prepared import Prepared, param
-from repocrew.store.tables import items, repositories
+from repocrew.store.scopes import repositories_in
+from repocrew.store.tables import items, repositories, sessions
 from repocrew.triggers.events import Repository
 
+_BY_NAME = (sa.func.lower(repositories.c.full_name),)
 _GET = Prepared(repositories.select().where(repositories.c.id == param("repository")))
 _ITEM = sa.and_(items.c.repository_id == param("repository"), items.c.number == param("item"))
 _GET_ITEM = Prepared(items.select().where(_ITEM))
@@ -44,10 +47,34 @@ def mark_uninstalled(db: sa.Connection, repository_ids: Collection[int]) -> None
 def named(db: sa.Connection, full_name: str) -> Repository | None:
     owner = full_name.partition("/")[0].lower()
     same_name = sa.func.lower(repositories.c.full_name) == full_name.lower()
-    query = repositories.select().where(repositories.c.owner == owner, same_name)
     # A deleted repository keeps its row, so take the newest repository of this name.
-    row = db.execute(query.order_by(repositories.c.id.desc())).first()
-    return Repository.model_validate(row._mapping) if row else None
+    found = _select(db, (repositories.c.owner == owner) & same_name, [repositories.c.id.desc()])
+    return next(iter(found), None)
+
+
+def with_ids(db: sa.Connection, ids: Collection[int]) -> list[Repository]:
+    return _select(db, repositories.c.id.in_(ids))
+
+
+def all_installed(db: sa.Connection) -> list[Repository]:
+    return _select(db, repositories.c.installed)
+
+
+def recently_active(db: sa.Connection, scope: str) -> list[Repository]:
+    """Return a scope's installed repositories, those with the newest sessions first."""
+    its_sessions = sessions.c.repository_id == repositories.c.id
+    newest = sa.select(sa.func.max(sessions.c.created_at)).where(its_sessions).scalar_subquery()
+    in_scope = repositories.c.installed & repositories_in(scope, repositories.c.id)
+    return _select(db, in_scope, order=(newest.desc().nulls_last(), repositories.c.id.desc()))
+
+
+def _select(
+    db: sa.Connection,
+    condition: sa.ColumnElement[bool],
+    order: Sequence[sa.ColumnElement[Any]] = _BY_NAME,
+) -> list[Repository]:
+    rows = db.execute(repositories.select().where(condition).order_by(*order))
+    return [Repository.model_validate(row._mapping) for row in rows]
 
 
 def lock(db: sa.Connection, repository_id: int) -> None:

@@ -63,7 +63,7 @@ def never_read(db: sa.Connection, repository_ids: Collection[int]) -> set[int]:
 def replace(
     db: sa.Connection, repository_id: int, wanted: Sequence[Schedule], read_at: datetime
 ) -> None:
-    """Stores the schedules that the repository had at `read_at`, unless it was read since."""
+    """Store the schedules that were read at `read_at`, unless a later reading is stored."""
     repositories.lock(db, repository_id)
     checkpoint = _read_checkpoint(repository_id)
     if checkpoints.setdefault(db, checkpoint, read_at) > read_at:
@@ -89,7 +89,7 @@ def remove(db: sa.Connection, repository_ids: Collection[int]) -> None:
 def count_run(
     db: sa.Connection, repository_id: int, agent: str, session_id: int, *, failed: bool
 ) -> bool:
-    """Counts a session's end, once. Returns whether that session stopped the schedule."""
+    """Count a session's end, once. Return whether that session stopped the schedule."""
     change = schedules.update().where(
         _one(repository_id, agent), schedules.c.last_session_id < session_id
     )

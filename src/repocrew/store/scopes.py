@@ -1,43 +1,22 @@
-"""What is stored at system, org or repo scope: settings, agents, connectors and secrets.
+"""System, org and repo scope, and the settings that are stored at each.
 
 A scope is `system`, `org:NAME` in lower case, or `repo:ID`, so that it outlives a rename.
 """
 
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 
 from repocrew.store.batches import once_a_batch
 from repocrew.store.database import upsert
 from repocrew.store.prepared import param
-from repocrew.store.tables import records, repositories, scope_settings
+from repocrew.store.tables import repositories, scope_settings
 from repocrew.triggers.events import Repository
 
 SYSTEM = "system"
-RecordKind = Literal["agent", "connector", "secret"]
 
-_WISHES = scope_settings.select().where(scope_settings.c.scope.in_(param("scopes")))
-_RECORDS = records.select().where(
-    records.c.scope.in_(param("scopes")), records.c.kind.in_(param("kinds"))
-)
-
-
-class Record(BaseModel, frozen=True):
-    id: str
-    kind: RecordKind
-    scope: str
-    name: str
-    spec: dict[str, Any]
-    # This is the encrypted part of the spec.
-    sealed: str | None = None
-    updated_at: datetime
-
-    @property
-    def level(self) -> str:
-        return self.scope.partition(":")[0]
+_SETTINGS = scope_settings.select().where(scope_settings.c.scope.in_(param("scopes")))
 
 
 def scopes_of(repository: Repository) -> tuple[str, str, str]:
@@ -78,19 +57,12 @@ def lock(db: sa.Connection, scope: str) -> None:
     db.execute(insert.on_conflict_do_update(index_elements=["scope"], set_={"scope": scope}))
 
 
-def set_settings(db: sa.Connection, scope: str, wishes: dict[str, Any]) -> None:
+def set_settings(db: sa.Connection, scope: str, settings: dict[str, Any]) -> None:
     """Replace a scope's own settings. The caller must hold the scope's lock."""
-    db.execute(scope_settings.update().where(scope_settings.c.scope == scope).values(wishes=wishes))
+    change = scope_settings.update().where(scope_settings.c.scope == scope)
+    db.execute(change.values(wishes=settings))
 
 
 @once_a_batch
 def settings_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, Any]]:
-    return {row.scope: row.wishes for row in db.execute(_WISHES, {"scopes": scopes})}
-
-
-@once_a_batch
-def records_at(db: sa.Connection, scopes: Sequence[str], *kinds: RecordKind) -> list[Record]:
-    """Return the records, narrowest scope first. `scopes` must be given widest first."""
-    rows = db.execute(_RECORDS, {"scopes": scopes, "kinds": kinds})
-    found = [Record.model_validate(row._mapping) for row in rows]
-    return sorted(found, key=lambda record: (-scopes.index(record.scope), record.name))
+    return {row.scope: row.wishes for row in db.execute(_SETTINGS, {"scopes": scopes})}

@@ -20,7 +20,7 @@ from repocrew.store.tables import repositories, sessions
 
 RECENT_RUNS = 50
 
-_REPOSITORY = [repositories.c[name] for name in repositories.c.keys() if name != "id"]  # noqa: SIM118
+_REPOSITORY = [column for column in repositories.c if column is not repositories.c.id]
 _DEFINITION = sa.cast(sessions.c.definition, sa.Text).label("definition")
 _OWN = [column for column in sessions.c if column is not sessions.c.definition]
 _WHOLE = sa.select(*_OWN, _DEFINITION, *_REPOSITORY).join(repositories).order_by(sessions.c.id)
@@ -205,7 +205,7 @@ def unattended(db: sa.Connection, repository_id: int, agent: str) -> list[Sessio
 
 
 def unattended_pulls(db: sa.Connection, repository_id: int, agent: str) -> list[int]:
-    """Return the pull requests that those runs opened, newest first."""
+    """Return the pull requests that an agent's unattended sessions opened, newest first."""
     query = sa.select(sessions.c.opened_pull).where(
         _unattended(repository_id, agent), sessions.c.opened_pull.is_not(None)
     )
@@ -221,7 +221,7 @@ def ended_among(db: sa.Connection, session_ids: Iterable[int]) -> list[Session]:
 
 
 def node_of(db: sa.Connection, session_id: int) -> str | None:
-    """The node that holds the session's sandbox folder, if it has one."""
+    """Return the node that holds the session's sandbox folder, if it has one."""
     progress = db.scalar(sa.select(sessions.c.progress).where(sessions.c.id == session_id))
     return progress.get("node") if progress else None
 
@@ -244,7 +244,7 @@ def reruns_of(db: sa.Connection, session: Session) -> list[int]:
         sessions.c.number.is_not_distinct_from(session.number),
         # A delegate copies its caller's origin.
         sessions.c.parent_id.is_(None),
-        # Postgres's JSON operators fail on a document that holds a NUL, as a comment can.
+        # The JSON is searched as text, since Postgres's operators fail if it holds a NUL.
         sa.cast(sessions.c.origin, sa.Text).regexp_match(f'"rerun_of": ?{session.id}[,}}]'),
     )
     return list(db.scalars(query.order_by(sessions.c.id)))
@@ -253,7 +253,7 @@ def reruns_of(db: sa.Connection, session: Session) -> list[int]:
 def delegates_spending(
     db: sa.Connection, session_ids: Sequence[int]
 ) -> dict[int, tuple[int, float]]:
-    """The tokens and cents that each session was charged for its delegates, if it has any."""
+    """Return the tokens and cents that each session with delegates was charged for them."""
     sums = sa.func.sum(sessions.c.tokens), sa.func.sum(sessions.c.cost_cents)
     query = sa.select(sessions.c.parent_id, *sums).where(sessions.c.parent_id.in_(session_ids))
     rows = db.execute(query.group_by(sessions.c.parent_id))

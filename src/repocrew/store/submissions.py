@@ -8,12 +8,12 @@ import sqlalchemy as sa
 from repocrew.store.database import now, upsert
 from repocrew.store.tables import submissions
 
-# Longer than a sign-in lasts, after which its forms are refused anyway.
+# This is longer than a sign-in lasts, and the forms of an expired sign-in are refused anyway.
 KEPT = timedelta(days=1)
 
 
 def claim(db: sa.Connection, key: str) -> bool:
-    """False if the same form is being handled, or has been."""
+    """Claim a form. Return False if it is being handled already, or has been."""
     db.execute(submissions.delete().where(submissions.c.created_at < now() - KEPT))
     insert = upsert(db, submissions).values(key=key, created_at=now()).on_conflict_do_nothing()
     return db.execute(insert.returning(submissions.c.key)).first() is not None

@@ -242,6 +242,7 @@ scope_settings = sa.Table(
     "scope_settings",
     metadata,
     key("scope", SafeText),
+    # These are the scope's own settings, by name.
     required("wishes", sa.JSON),
 )
 

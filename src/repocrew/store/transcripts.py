@@ -1,6 +1,6 @@
 """A session's steps and pending edits."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -36,6 +36,14 @@ def steps_of(db: sa.Connection, session_id: int, start: int = 0) -> list[StoredS
 
 def length(db: sa.Connection, session_id: int) -> int:
     return db.scalar(sa.select(sa.func.count()).where(steps.c.session_id == session_id)) or 0
+
+
+def last_step(db: sa.Connection, session_id: int, kinds: Collection[str]) -> dict[str, Any] | None:
+    """Return the main conversation's last step of one of these kinds."""
+    query = sa.select(steps.c.content).where(steps.c.session_id == session_id)
+    with db.scalars(query.order_by(steps.c.sequence.desc())) as contents:
+        main = (each for each in contents if "conversation" not in each)
+        return next((each for each in main if each["kind"] in kinds), None)
 
 
 def append(db: sa.Connection, session_id: int, sequence: int, content: dict[str, Any]) -> None:

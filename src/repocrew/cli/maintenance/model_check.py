@@ -14,7 +14,7 @@ from repocrew.catalog.connectors import (
     environment_variables,
     uses_proxy,
 )
-from repocrew.catalog.policies import policies_at
+from repocrew.catalog.policies import policy_at
 from repocrew.cli.maintenance.database import has_schema, opened, vault_of
 from repocrew.cli.maintenance.diagnostic import Diagnostic, fault, ok
 from repocrew.llm.probe import probe
@@ -48,9 +48,7 @@ def _stored(db: sa.Connection, settings: Settings) -> list[Subject]:
     subjects, connectors = [], Connectors(settings, vault_of(settings), Redactor())
     for record in records.with_secrets(db):
         if record.kind == "connector":
-            policy = policies_at(db, settings.policy, scopes.chain_of(db, record.scope))[
-                record.scope
-            ]
+            policy = policy_at(db, settings.policy, scopes.chain_of(db, record.scope))
             name_of = f"`{{}}` of the connector {record.id}".format
             subjects.append(Subject(connectors.choice_of(record, policy), name_of))
     return subjects

@@ -15,10 +15,10 @@ from repocrew.catalog import Crew, Member
 from repocrew.catalog.connectors import visible_connectors
 from repocrew.catalog.crew import settle
 from repocrew.github import GitHubError
-from repocrew.store import listings, memories, records, schedules
-from repocrew.store.records import Avatar
+from repocrew.store import memories, records, repositories, schedules
+from repocrew.store.records import Avatar, Record
 from repocrew.store.schedules import MAX_FAILURES, Schedule
-from repocrew.store.scopes import Record, scopes_of
+from repocrew.store.scopes import scopes_of
 from repocrew.triggers.events import Repository
 from repocrew.web.operations.errors import Forbidden, Invalid
 from repocrew.web.operations.models import View
@@ -106,7 +106,7 @@ class StoredAgents(Records[AgentView]):
     async def _renamed(self, old: Record, new: Record) -> None:
         """Notes are kept by handle, so they move to the new one."""
         ids = await self._db.read(memories.repositories_with_notes, old.scope, old.name)
-        for repository in await self._db.read(listings.known_repositories, ids):
+        for repository in await self._db.read(repositories.with_ids, ids):
             if await self._owns_notes(repository, old):
                 await self._db.write(memories.rename_agent, repository.id, old.name, new.name)
 

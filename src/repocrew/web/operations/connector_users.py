@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.github import GitHubError
-from repocrew.store import listings, records, scopes
-from repocrew.store.scopes import Record
+from repocrew.store import records, repositories, scopes
+from repocrew.store.records import Record
 from repocrew.triggers.events import Repository
 from repocrew.web.operations.viewer import LOOKUP_SECONDS, Viewer
 
@@ -45,7 +45,7 @@ async def users_of(viewer: Viewer, connector: Record) -> ConnectorUsers:
     """The caller has checked that the viewer may see the connector."""
     users = ConnectorUsers(connector)
     await viewer.db.read(_add_stored_agents, users)
-    active = await viewer.db.read(listings.active_repositories, connector.scope)
+    active = await viewer.db.read(repositories.recently_active, connector.scope)
     read = await asyncio.gather(*(_add_files(viewer, users, r) for r in active[:MAX_REPOSITORIES]))
     users.has_unread_files = read.count(True) < len(active)
     return users

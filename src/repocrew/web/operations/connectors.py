@@ -12,8 +12,8 @@ from repocrew.llm.connector import Connector
 from repocrew.llm.probe import ProbeResult, probe
 from repocrew.network import is_public
 from repocrew.settings import SettingsError
-from repocrew.store import records, scopes
-from repocrew.store.scopes import Record
+from repocrew.store import records
+from repocrew.store.records import Record
 from repocrew.web.operations.connector_users import users_of
 from repocrew.web.operations.errors import Forbidden, Invalid
 from repocrew.web.operations.records import RecordDraft, Records, RecordView, Saving
@@ -109,7 +109,7 @@ def _is_plainly_private(host: str) -> bool:
 
 
 def _unseat_default(saving: Saving) -> None:
-    for other in scopes.records_at(saving.db, [saving.scope.key], "connector"):
+    for other in records.records_at(saving.db, [saving.scope.key], "connector"):
         if other.spec.get("is_default"):
             spec = other.spec | {"is_default": False}
             records.replace(saving.db, other.model_copy(update={"spec": spec}))

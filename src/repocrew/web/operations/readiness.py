@@ -9,13 +9,13 @@ import sqlalchemy as sa
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog.connectors import visible_connectors
-from repocrew.catalog.policies import policies_at
+from repocrew.catalog.policies import policies_at, policy_at
 from repocrew.llm.prices import has_price
 from repocrew.services import Services
 from repocrew.sessions.budget import PAUSED, spent_daily_budget
 from repocrew.settings import Policy, SettingsError
 from repocrew.store import records, scopes, usage
-from repocrew.store.scopes import Record
+from repocrew.store.records import Record
 from repocrew.triggers.events import Repository
 from repocrew.web.operations.viewer import Viewer
 
@@ -32,7 +32,7 @@ class Readiness:
 
     @classmethod
     def at(cls, db: sa.Connection, services: Services, chain: Sequence[str]) -> Self:
-        policy = policies_at(db, services.catalog.environment, chain)[chain[-1]]
+        policy = policy_at(db, services.catalog.environment, chain)
         return cls(services, policy, visible_connectors(db, chain, policy))
 
     def obstacles(self, agent: AgentDefinition) -> Iterator[str]:
@@ -94,7 +94,7 @@ async def budget_warnings(viewer: Viewer, scope_name: str) -> list[str]:
     chain = (await viewer.scope(scope_name, "write")).chain
 
     def read(db: sa.Connection) -> list[str]:
-        stored = scopes.records_at(db, chain, "agent")
+        stored = records.records_at(db, chain, "agent")
         agents = [AgentDefinition.model_validate(each.spec) for each in stored]
         readiness = Readiness.at(db, viewer.services, chain)
         return readiness.budget_warnings(AgentDefinition(handle="any"), *agents)

@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from repocrew.catalog.policies import policies_at
+from repocrew.catalog.policies import policy_at
 from repocrew.services import Services
 from repocrew.settings import Policy, SettingsError
-from repocrew.store import listings, records, scopes
+from repocrew.store import records, repositories, scopes
 from repocrew.store.database import now
-from repocrew.store.scopes import Record, RecordKind
+from repocrew.store.records import Record, RecordKind
 from repocrew.web.operations.errors import Conflict, Invalid, Missing, validating
 from repocrew.web.operations.models import ListQuery, Request, View
 from repocrew.web.operations.viewer import Scope, Viewer
@@ -95,7 +95,7 @@ class Records(ABC, Generic[V]):
         everywhere = self._viewer.is_operator and not query.scope
         keys = None if everywhere else await self._viewer.reach(query.scope, "admin")
         with validating():
-            found, cursor = await self._db.read(records.listed, self.kind, keys, query)
+            found, cursor = await self._db.read(records.list_page, self.kind, keys, query)
         return await self._db.read(self._views, found), cursor
 
     async def get(self, record_id: str) -> V:
@@ -166,10 +166,10 @@ class Records(ABC, Generic[V]):
         def save(db: sa.Connection) -> Record:
             scopes.lock(db, scope.key)
             old = self._stored(db, record_id) if record_id else None
-            policy = policies_at(db, services.catalog.environment, scope.chain)[scope.key]
+            policy = policy_at(db, services.catalog.environment, scope.chain)
             with validating():
                 draft = self._draft(spec_in(db), Saving(db, services, slug, scope, policy, old))
-            for other in scopes.records_at(db, [scope.key], self.kind):
+            for other in records.records_at(db, [scope.key], self.kind):
                 if other.name.lower() == draft.name.lower() and other.id != record_id:
                     raise Conflict(f"{scope.name} already has the {self.kind} `{other.name}`.")
             record = Record(
@@ -193,7 +193,7 @@ class Records(ABC, Generic[V]):
 
     def _views(self, db: sa.Connection, found: Sequence[Record]) -> list[V]:
         ids = {int(each.scope.removeprefix("repo:")) for each in found if each.level == "repo"}
-        names = {s.key: s.name for s in map(Scope.of, listings.known_repositories(db, ids))}
+        names = {s.key: s.name for s in map(Scope.of, repositories.with_ids(db, ids))}
         return [
             self._view(db, each, each.model_dump() | {"scope": names.get(each.scope, each.scope)})
             for each in found

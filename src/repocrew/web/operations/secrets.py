@@ -7,7 +7,7 @@ from pydantic import Field, SecretStr, field_validator
 
 from repocrew.agents.definition import Hosts, SecretName
 from repocrew.agents.fields import CommaSeparated, Globs
-from repocrew.store.scopes import Record
+from repocrew.store.records import Record
 from repocrew.web.operations.errors import Invalid
 from repocrew.web.operations.models import Request
 from repocrew.web.operations.records import RecordDraft, Records, RecordView, Saving

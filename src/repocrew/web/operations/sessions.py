@@ -283,5 +283,5 @@ def _in_full(db: sa.Connection, viewer: Viewer, session: Session) -> SessionView
 
 def _answer(db: sa.Connection, session: Session) -> str | None:
     # A message after the last stop is an instruction that was cancelled before it had an answer.
-    last = listings.last_step(db, session.id, {"stop", "message"}) or {}
+    last = transcripts.last_step(db, session.id, {"stop", "message"}) or {}
     return last.get("answer") or session.progress.summary or None

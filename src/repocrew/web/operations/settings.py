@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import model_validator
 
-from repocrew.catalog.policies import policies_at
+from repocrew.catalog.policies import policies_at, policy_at
 from repocrew.sessions.budget import PAUSED
 from repocrew.settings import Policy
 from repocrew.store import scopes, sessions
@@ -127,5 +127,5 @@ def _view(db: sa.Connection, environment: Policy, scope: Scope) -> SettingsView:
     return SettingsView(
         scope=scope.name,
         spec=scopes.settings_at(db, [scope.key]).get(scope.key, {}),
-        effective=policies_at(db, environment, scope.chain)[scope.key],
+        effective=policy_at(db, environment, scope.chain),
     )

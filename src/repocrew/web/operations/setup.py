@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from repocrew.github import GitHubError
-from repocrew.store import bad_signatures, listings, records
+from repocrew.store import bad_signatures, listings, records, repositories
 from repocrew.store.paging import Paging
 from repocrew.store.scopes import SYSTEM
 from repocrew.triggers.events import Repository
@@ -39,7 +39,7 @@ async def setup_steps(viewer: Viewer) -> list[SetupStep]:
         async with asyncio.timeout(LOOKUP_SECONDS):
             install_url += f"/apps/{(await services.github.identity()).slug}/installations/new"
             await viewer.discover()
-    installed = await db.read(listings.active_repositories, SYSTEM)
+    installed = await db.read(repositories.recently_active, SYSTEM)
     deliveries, _ = await db.read(listings.deliveries_in, [SYSTEM], Paging(limit=1))
     refused = await db.read(bad_signatures.recent)
     have_agents = await asyncio.gather(

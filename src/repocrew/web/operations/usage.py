@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import sqlalchemy as sa
 from pydantic import Field
 
-from repocrew.store import listings, outcomes, usage
+from repocrew.store import outcomes, repositories, usage
 from repocrew.store.database import now
 from repocrew.store.usage import Spent
 from repocrew.web.operations.errors import Invalid
@@ -86,7 +86,7 @@ def _report(db: sa.Connection, scopes: Sequence[str], dates: Sequence[date]) -> 
     by_day = {str(day): daily.get(day, Spent(0, 0, 0)) for day in dates}
     by_agent = usage.totals(db, scopes, *period, "agent")
     by_id = usage.totals(db, scopes, *period, "repository_id")
-    names = {each.id: each.full_name for each in listings.known_repositories(db, by_id)}
+    names = {each.id: each.full_name for each in repositories.with_ids(db, by_id)}
     by_repository = [(names[key], spent) for key, spent in by_id.items()]
     total = Spent(*map(sum, zip(*by_day.values(), strict=True)))
     every = [*by_day.items(), *by_agent.items(), *by_repository]

@@ -9,13 +9,13 @@ from typing import Literal, Self
 
 from cachetools import TTLCache
 
-from repocrew.catalog.policies import policies_at
+from repocrew.catalog.policies import policy_at
 from repocrew.catalog.shared import find_repository
 from repocrew.engine.engine import Engine
 from repocrew.github import Refused, Role, Unavailable
 from repocrew.github.memo import Memo
 from repocrew.settings import Policy, Settings
-from repocrew.store import listings, repositories
+from repocrew.store import repositories
 from repocrew.store.scopes import SYSTEM, scopes_of
 from repocrew.triggers.access import at_least
 from repocrew.triggers.events import Repository
@@ -133,7 +133,7 @@ class Viewer:
     async def repositories(self, need: Need = "write") -> list[Repository]:
         """Sorted by name. The operator gets those known so far, and `discover` finds the rest."""
         if self.is_operator:
-            return await self.db.read(listings.installed_repositories)
+            return await self.db.read(repositories.all_installed)
         found = await self._reachable.get(None, self._ask_what_is_reachable)
         return [each for each, role in found if at_least(role, need)]
 
@@ -185,7 +185,7 @@ class Viewer:
     async def _system_policy(self) -> Policy:
         """Anyone can install a public App, so its `allowed_owners` decides who gets in at all."""
         environment = self.services.catalog.environment
-        return (await self.db.read(policies_at, environment, [SYSTEM]))[SYSTEM]
+        return await self.db.read(policy_at, environment, [SYSTEM])
 
     async def _look_up(self, full_name: str) -> Repository | None:
         found = await find_repository(self.services.github, self.db, full_name)
@@ -198,11 +198,11 @@ class Viewer:
         policy = await self._system_policy()
         theirs = [each for each in theirs if policy.admits(each.full_name.partition("/")[0])]
         roles = {each.id: each.role for each in theirs}
-        known = await self.db.read(listings.known_repositories, roles)
+        known = await self.db.read(repositories.with_ids, roles)
         names = {(each.id, each.full_name) for each in known}
         if new := [each.full_name for each in theirs if (each.id, each.full_name) not in names]:
             await asyncio.gather(*map(self._look_up, new))
-            known = await self.db.read(listings.known_repositories, roles)
+            known = await self.db.read(repositories.with_ids, roles)
         return [(each, roles[each.id]) for each in known]
 
 
