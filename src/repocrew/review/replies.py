@@ -1,7 +1,8 @@
 """Reads a reply to a finding: does it dispute the finding, concede it, or ask something?
 
 These are rules for English, not a model's judgement, so a "thanks" costs nothing and no text in
-the thread can talk them round. A reply that they miss still works with a 👎 or a mention.
+the thread can inject instructions. In doubt they find no dispute: a false one would teach the
+reviewer to overlook a real bug, while a missed one still works with a 👎 or a mention.
 """
 
 import re
@@ -22,9 +23,15 @@ _NOT = r"(?:not|isn'?t|aren'?t|wasn'?t|no)"
 _DO_NOT = r"(?:do not|don'?t|never|stop|no need to|shouldn'?t|should not)"
 _INTENDED = r"(?:intentional(?:ly)?|intended|deliberate(?:ly)?|on purpose|by design)"
 
+_CLAUSE_START = r"(?:^|[\n,.;:!—(-] ?|\band )"
+_CHANGED = (
+    r"(?:fixed|done|addressed|resolved|corrected|updated|added|removed|deleted|dropped|changed"
+    r"|renamed|replaced|moved|reverted|switched|applied|pushed)"
+)
+
 # These reject a finding even after a "thanks" or a "done".
 _REJECTS = _any_of(
-    _INTENDED,
+    rf"(?<!as ){_INTENDED}",
     r"false (?:positive|alarm)|hallucinat\w+|nonsense|irrelevant|unwanted|disagree|wontfix|👎|:-1:",
     rf"{_NOT} (?:an? |really an? |actually an? )?(?:real )?(?:bug|issue|problem|concern|defect)",
     rf"{_NOT} (?:true|relevant|applicable|useful|helpful|wanted|the case)",
@@ -44,19 +51,27 @@ _OBJECTS = _any_of(
     r"already (?:\w+ )?(?:check|validat|handl|guard|escap|saniti[sz]|cover|hold|ensur)\w*",
     r"no need|(?:do not|don'?t) (?:need|think (?:so|this|that))|ignore (?:this|that|it|these)",
     r"we (?:always|never|prefer|allow|do not|don'?t)|our (?:convention|style|policy)",
-    r"(?:leave|keep)(?:ing)? (?:it|this) as",
+    r"(?:leave|keep)(?:ing)? (?:it|this) as|as intended",
 )
 _CONCEDES = _any_of(
     r"(?:you(?:'re| are| were)|that's|that is) (?:right|correct)(?! as)",
-    r"(?:good|nice|great) (?:catch|point|find|spot)|my (?:bad|mistake)|i was wrong|agreed",
+    r"(?:good|nice|great) (?:catch|point|find|spot)|my (?:bad|mistake)|agreed",
+    r"i (?:was wrong|misread|misunderstood)|for (?:catching|spotting|finding)",
     rf"{_NOT} {_INTENDED}",
 )
-_ACCEPTS = _any_of(
-    r"fixed|done|addressed|resolved|corrected|updated|indeed|oops|whoops|on it",
-    r"(?:will|'ll|let me) (?:fix|do|change|update)",
+# "Updated the check" reports a change, but "the value is updated there" describes the code.
+_ACCEPTS = re.compile(
+    rf"{_CLAUSE_START}(?:(?:i|we)(?:'ve| have)? )?(?:all |just |now )?{_CHANGED}\b"
+    r"|\b(?:(?:this|that|it)(?:'s| is| was)|been|be) (?:now )?(?:fixed|addressed|corrected)\b"
+    rf"|{_CLAUSE_START}(?:on it|oops|whoops|ouch)\b|^(?:yes|yep|yeah|true|right)[,.!]|\bindeed\b"
+    r"|(?:\bwill|'ll|\blet me) (?:fix|do|change|update|address|push|remove|add)\b"
 )
 _THANKS = _any_of(r"thanks|thank you|thx")
-_NO_PROBLEM = _any_of(r"^no (?:problem|worries)")
+# These sound like objections, but are only polite or describe the code after a fix.
+_FALSE_OBJECTIONS = _any_of(
+    r"^no (?:problem|worries)|(?<=, )no (?:problem|worries)(?=\W*$)",
+    r"(?:fine|safe|as intended|happen|issue|problem) (?:now|any ?more)",
+)
 _CONTRAST = _any_of(r"but|however")
 _ASKS = _any_of(
     r"^(?:why|how (?:do|does|can|could|would|should|is|so|come)|what (?:do|does|would|should|is))",
@@ -82,7 +97,7 @@ def meaning_of(body: str) -> ReplyMeaning:
     sentences = [each.strip(" *_") for line in lines for each in _SENTENCE_END.split(line)]
     # "Is this intentional?" disputes nothing.
     statements = [each for each in sentences if not _is_question(each)]
-    said = _NO_PROBLEM.sub("", "\n".join(statements))
+    said = _FALSE_OBJECTIONS.sub("", "\n".join(statements))
     disputes = _disputes(said)
     return ReplyMeaning(
         disputes=disputes,
