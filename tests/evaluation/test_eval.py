@@ -22,7 +22,9 @@ class Bench:
         self.copy, self.model, self.file = copy, model, folder / "cases.jsonl"
         self.base = copy.commit({"calc.py": calc(), ".github/agents/old.md": agent()})
         self.head = copy.commit({"calc.py": calc(10, 20, 43)})
-        copy.commit({"calc.py": calc(), "AGENTS.md": "HINDSIGHT"}, "HINDSIGHT")
+        rules = dict.fromkeys(["AGENTS.md", "REVIEW.md", ".claude/rules/a.md"], "HINDSIGHT")
+        imported = {"CLAUDE.md": "@notes.md", "notes.md": "HINDSIGHT"}
+        copy.commit({"calc.py": calc(), **rules, **imported}, "HINDSIGHT")
         copy.write({".github/agents/reviewer.md": reviewer(approval="all_writes")})
         self.env = {
             "OPENAI_BASE_URL": model.url,
@@ -86,6 +88,7 @@ async def test_the_figures_are_those_worked_out_by_hand(bench):
     bench.case("clean", [], review())
     bench.case("refused", two, http_error(401, "Wrong key"))
     bench.case("lost", two, review(), head="f" * 40)
+    bench.case("homeless", two, review(), repo="~no-such-user/project")
     before = files_in(bench.copy.root)
 
     finished = await bench.run("--json", "--model", "other")
@@ -94,9 +97,10 @@ async def test_the_figures_are_those_worked_out_by_hand(bench):
     assert finished.code == 0
     assert [result[name] for name in ("matched", "missed", "extra")] == [3, 3, 2]
     assert [result[name] for name in ("precision", "recall", "f1")] == [3 / 5, 3 / 6, 6 / 11]
-    assert (result["scored"], result["failed"], result["matched_by"]) == (5, 3, "place")
+    assert (result["scored"], result["failed"], result["matched_by"]) == (5, 4, "place")
     errors = [case["error"] for case in result["cases"] if case["status"] == "failed"]
-    for error, cause in zip(errors, ["changes nothing", "Wrong key", "no commit f"], strict=True):
+    causes = ["changes nothing", "Wrong key", "no commit f", "home directory"]
+    for error, cause in zip(errors, causes, strict=True):
         assert cause in error
     half = result["cases"][0]
     assert [each["line"] for each in half["missed"] + half["extra"]] == [43, 10]

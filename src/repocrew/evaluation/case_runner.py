@@ -16,7 +16,6 @@ from repocrew.evaluation.matching import Pair, nearby_pairs, one_to_one
 from repocrew.evaluation.posted import posted_findings
 from repocrew.evaluation.results import CaseResult, MatchedPair, total_cost
 from repocrew.evaluation.sources import CaseSources
-from repocrew.playground import PlaygroundError
 from repocrew.playground.launch import Launched, Scenario, launch
 from repocrew.playground.local_agents import LocalFile
 from repocrew.playground.replay import replay
@@ -69,8 +68,9 @@ class CaseRunner:
             outcome = {"status": "scored", **await self._score(number, case, bill)}
         except _CapReached:
             outcome = {"status": "skipped", "error": "The cap on cost was reached."}
-        except (PlaygroundError, OSError) as error:
-            outcome = {"status": "failed", "error": self.stage.engine.services.redact(str(error))}
+        except Exception as error:  # noqa: BLE001 - One case must not end a run that costs money.
+            reason = str(error) or type(error).__name__
+            outcome = {"status": "failed", "error": self.stage.engine.services.redact(reason)}
         identity = case.model_dump(include={"repo", "head", "title"})
         return CaseResult(number=number, id=case.id, **identity, **outcome, **vars(bill))
 

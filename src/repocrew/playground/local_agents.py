@@ -6,12 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from repocrew.agents.definition import AgentDefinition
-from repocrew.agents.files.layout import (
-    AGENT_FOLDERS,
-    INSTRUCTION_FILES,
-    SHARED_FOLDER,
-    SKILL_FOLDERS,
-)
+from repocrew.agents.files.layout import AGENT_FOLDERS, SHARED_FOLDER, SKILL_FOLDERS
 from repocrew.agents.working_copy import load_agents
 from repocrew.playground import PlaygroundError
 from repocrew.playground.git import users_git
@@ -33,12 +28,15 @@ class LocalAgent:
     definition: AgentDefinition
     # The files that the working copy's agents were read from, whether or not git ignores them.
     sources: frozenset[str]
+    # The rule files among them, and the files that those import.
+    rule_sources: frozenset[str]
 
     def setup_files(self) -> dict[str, LocalFile]:
+        """Leaves out the rule files, since today's may describe the bugs of an older change."""
         options = ("-z", "--cached", "--others", "--exclude-standard", "--exclude=.env")
         listing = users_git(self.root).run("ls-files", *options, "--", *AGENT_SETUP)
         paths = {os.fsdecode(path) for path in listing.split(b"\0")[:-1]}
-        paths |= {path for path in self.sources if path not in INSTRUCTION_FILES}
+        paths |= self.sources - self.rule_sources
         return {path: file for path in sorted(paths) if (file := _read(self.root / path))}
 
 
@@ -50,7 +48,7 @@ def find_agent(root: Path, handle: str) -> LocalAgent:
             if file.errors:
                 errors = "\n".join(map(str, file.errors))
                 raise PlaygroundError(f"{file.handle} has errors, so it cannot start:\n{errors}")
-            return LocalAgent(root, file.definition, own.sources)
+            return LocalAgent(root, file.definition, own.sources, own.rules.sources)
     known = ", ".join(file.handle for file in found) or "none; `repocrew init` writes some"
     errors = "".join(f"\n{error}" for error in own.errors)
     raise PlaygroundError(f"There is no agent {handle}. This working copy has: {known}.{errors}")
