@@ -215,6 +215,35 @@ async def test_comparing_and_merging_branches(repo, bot, pull):
     assert await bot.get("/languages") == {"Python": len(CALC)}
 
 
+async def test_a_push_lists_the_paths_of_empty_commits_renames_and_merges(stage, repo):
+    first = await tip(repo, "main")
+    await repo.push("topic", {"A": "1"})
+    await repo.push("topic", {})
+    await repo.push("main", {"calc.py": None, "M": CALC})
+    await repo.post("/git/refs", ref="refs/heads/old", sha=first)
+    merge = await repo.post("/merges", base="main", head="topic")
+    await stage.heard()
+
+    await repo.patch("/git/refs/heads/old", sha=merge["sha"])
+
+    [(_, push)] = await stage.heard()
+    paths = [(each["added"], each["removed"], each["modified"]) for each in push["commits"]]
+    assert sorted(paths[:-1]) == [([], [], []), (["A"], [], []), (["M"], ["calc.py"], [])]
+    assert (paths[-1], push["forced"]) == ((["A"], [], []), False)
+
+
+async def test_what_git_said_of_one_repository_does_not_show_in_another(stage, repo):
+    commit = await repo.get("/commits/main")
+    blob, tree = (await repo.get("/contents/calc.py"))["sha"], commit["commit"]["tree"]["sha"]
+    other = await stage.person("maintainer").create_repo("other")
+    await other.push("main", {"other.py": "1"})
+
+    for path in (f"blobs/{blob}", f"trees/{tree}", f"commits/{commit['sha']}"):
+        await repo.get(f"/git/{path}")
+        with refused(404):
+            await other.get(f"/git/{path}")
+
+
 async def test_a_huge_tree_is_truncated(stage):
     # Unobserved: checking this many entries against the schema would take long.
     repo = await stage.person("maintainer").create_repo("huge")

@@ -39,7 +39,9 @@ class LocalRepository(Repository):
             modes = {entry.path: entry.mode for entry in entries if entry.type != "tree"}
             script = _import_script(self.person.login, message, parent, files, modes)
             script = script.replace(b"refs/heads/work", ref.encode(), 1)
-            output = await repo.git.run("fast-import", "--quiet", "--date-format=now", stdin=script)
+            # Keeping the pack saves the process that would unpack it.
+            command = ["-c", "fastimport.unpackLimit=0", "fast-import", "--date-format=now"]
+            output = await repo.git.run(*command, "--quiet", stdin=script)
             sha = output.decode().strip()
             await refs.moved(Events(hub, person), repo, ref, sha)
         return sha

@@ -1,5 +1,6 @@
 """One simulated GitHub: its accounts, its repositories and its one App."""
 
+import asyncio
 import itertools
 import re
 import secrets
@@ -141,7 +142,7 @@ class Hub:
         if parent:
             repo.default_branch, repo.private = parent.default_branch, parent.private
             repo.refs = {r: s for r, s in parent.refs.items() if not r.startswith("refs/pull/")}
-        await git.create(repo.default_branch)
+        await asyncio.to_thread(git.create, repo.default_branch)
         if repo.refs:
             copies = "".join(f"create {ref} {sha}\n" for ref, sha in repo.refs.items())
             await git.run("update-ref", "--stdin", stdin=copies.encode())

@@ -81,7 +81,7 @@ async def follow_branch(events: Events, repo: Repo, branch: str) -> None:
         for pull in waiting:
             close(events, pull)
     elif waiting:
-        history = set((await repo.git.ask("rev-list", tip)).decode().split())
+        history = set((await repo.git.query("rev-list", tip)).decode().split())
         for pull in waiting:
             if pull.proposal.commits and pull.proposal.head_sha in history:
                 close_as_merged(events, pull, tip)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from repocrew.simulator import lifecycle
 from repocrew.simulator.errors import Json, Refusal
 from repocrew.simulator.events import Events
-from repocrew.simulator.git import EMPTY_TREE, NO_COMMIT, Commit, GitFailed, Signature
+from repocrew.simulator.git import NO_COMMIT, GitFailed, Signature
 from repocrew.simulator.routing import Call
 from repocrew.simulator.shapes.repos import simple_commit
 from repocrew.simulator.state import Account, Repo, now
@@ -65,7 +65,7 @@ async def write(repo: Repo, ref: str, sha: str | None) -> None:
 
 async def _changes_workflows(repo: Repo, before: str | None, after: str) -> bool:
     if before:
-        return bool(await repo.git.ask("diff-tree", "-r", before, after, "--", WORKFLOWS))
+        return bool(await repo.git.query("diff-tree", "-r", before, after, "--", WORKFLOWS))
     # A new branch may hold only workflow files that some branch has now, with the same content.
     unknown = await _workflow_files(repo, after)
     for ref, tip in list(repo.refs.items()):
@@ -75,7 +75,7 @@ async def _changes_workflows(repo: Repo, before: str | None, after: str) -> bool
 
 
 async def _workflow_files(repo: Repo, commit: str) -> set[bytes]:
-    return set((await repo.git.ask("ls-tree", "-r", commit, "--", WORKFLOWS)).splitlines())
+    return set((await repo.git.query("ls-tree", "-r", commit, "--", WORKFLOWS)).splitlines())
 
 
 async def moved(events: Events, repo: Repo, ref: str, after: str | None) -> None:
@@ -98,11 +98,12 @@ async def moved(events: Events, repo: Repo, ref: str, after: str | None) -> None
 
 async def _push(repo: Repo, ref: str, before: str | None, after: str | None) -> Json:
     commits, head, forced = [], None, False
-    if after and await repo.git.find(after, "commit"):
+    # A branch always points at a commit, but a tag may point at any object.
+    if after and (ref.startswith("refs/heads/") or await repo.git.find(after, "commit")):
         known = before or repo.branch(repo.default_branch)
-        news = await repo.git.log(f"-{COMMITS_IN_A_PUSH}", f"{known}..{after}" if known else after)
-        commits = [await _pushed_commit(repo, commit) for commit in reversed(news)]
-        head = commits[-1] if commits else await _pushed_commit(repo, await repo.git.commit(after))
+        revisions = f"{known}..{after}" if known else after
+        commits = await _pushed_commits(repo, revisions, COMMITS_IN_A_PUSH)
+        head = (commits or await _pushed_commits(repo, after, 1))[-1]
         forced = before is not None and await repo.git.merge_base(before, after) != before
     return {
         "ref": ref,
@@ -118,12 +119,13 @@ async def _push(repo: Repo, ref: str, before: str | None, after: str | None) -> 
     }
 
 
-async def _pushed_commit(repo: Repo, commit: Commit) -> Json:
-    parent = commit.parents[0] if commit.parents else EMPTY_TREE
-    listing = await repo.git.ask("diff-tree", "-r", "-z", "--name-status", parent, commit.sha)
-    fields = listing.decode(errors="replace").split("\0")[:-1]
-    paths: dict[str, list[str]] = {"added": [], "removed": [], "modified": []}
-    for letter, path in zip(fields[::2], fields[1::2], strict=True):
-        paths[{"A": "added", "D": "removed"}.get(letter, "modified")].append(path)
-    url = f"{repo.html_url}/commit/{commit.sha}"
-    return simple_commit(commit) | paths | {"distinct": True, "url": url}
+async def _pushed_commits(repo: Repo, revisions: str, limit: int) -> list[Json]:
+    """The latest commits, oldest first."""
+    shapes = []
+    for commit, changes in reversed(await repo.git.log_with_changes(f"-{limit}", revisions)):
+        paths: dict[str, list[str]] = {"added": [], "removed": [], "modified": []}
+        for path, letter in changes.items():
+            paths[{"A": "added", "D": "removed"}.get(letter, "modified")].append(path)
+        url = f"{repo.html_url}/commit/{commit.sha}"
+        shapes.append(simple_commit(commit) | paths | {"distinct": True, "url": url})
+    return shapes

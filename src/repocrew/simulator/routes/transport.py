@@ -68,6 +68,9 @@ async def _serve(call: Call, service: str, *flags: str) -> bytes:
     options = [word for setting in settings for word in ("-c", setting)]
     command = [*options, service.removeprefix("git-"), "--stateless-rpc", *flags, "."]
     try:
+        if service == FETCH and flags and env["GIT_PROTOCOL"] == "version=2":
+            # Version 2 advertises no refs, only what the server can do.
+            return await call.repo.git.query_shared(*command, **env)
         return await call.repo.git.run(*command, stdin=call.body, **env)
     except GitFailed as error:
         return _packet(f"ERR {str(error)[:1000]}")
