@@ -3,8 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from repocrew.agents.hooks import HookRule
+from repocrew.agents.toolset import COMMITTING
 from repocrew.extensions.hooks.conditions import applies
-from repocrew.extensions.hooks.protocol import of_command, updated_arguments
+from repocrew.extensions.hooks.protocol import of_command, tool_events, updated_arguments
 
 DENY = {"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": "No."}}
 
@@ -91,3 +93,13 @@ def test_updated_input_is_read_in_claude_codes_names():
     changed = updated_arguments("edit_file", arguments, sent, updated)
 
     assert changed == {"path": "b", "old": "x", "new": "z"}
+
+
+@pytest.mark.parametrize("tool", sorted(COMMITTING))
+def test_a_hook_on_commit_guards_every_tool_that_commits(tool):
+    rule = HookRule(matcher="commit", hooks=[{"command": "true"}])
+
+    assert rule.matches(tool)
+    assert applies("commit", tool, {})
+    assert [event["tool_name"] for event in tool_events(rule, tool, {}, "/work")] == [tool]
+    assert HookRule(matcher="merge_base", hooks=rule.hooks).matches(tool) == (tool == "merge_base")

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from repocrew.agents.fields import Part, any_spelling, usable_regex
 from repocrew.agents.spelling import fold
-from repocrew.agents.toolset import covering_tools, dialect_names
+from repocrew.agents.toolset import matcher_names
 
 HookEvent = Literal[
     "PreToolUse", "PostToolUse", "Stop", "SessionStart", "SessionEnd", "UserPromptSubmit"
@@ -84,7 +84,7 @@ class HookRule(_HookPart):
 
     def matches(self, tool: str) -> bool:
         """Whether the rule applies to a tool, by our name or by a dialect's."""
-        names = [name for each in covering_tools(tool) for name in (each, *dialect_names(each))]
+        names = matcher_names(tool)
         if self.matcher.strip() in ("", "*"):
             return True
         if _PLAIN_NAMES.fullmatch(self.matcher):

@@ -143,6 +143,12 @@ def covering_tools(tool: str) -> tuple[str, ...]:
     return (tool, *(TRAITS[tool].covered_by.split() if tool in TRAITS else ()))
 
 
+def matcher_names(tool: str) -> list[str]:
+    """Every name by which a hook selects the tool. A hook on `commit` guards all commits."""
+    tools = (tool, "commit") if tool in COMMITTING else covering_tools(tool)
+    return [name for each in tools for name in (each, *dialect_names(each))]
+
+
 def is_mcp(name: str) -> bool:
     return name.startswith("mcp__")
 

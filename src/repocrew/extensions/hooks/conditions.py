@@ -44,12 +44,10 @@ def applies(condition: str, tool: str, tool_input: Json) -> bool:
 
 def _names_tool(name: str, tool: str) -> bool:
     # In Claude Code a rule for `Edit` covers every tool that changes a file.
-    also = ("Edit",) if tool in toolset.EDITING else ()
-    covering = toolset.covering_tools(tool)
-    names = [*also, *covering, *(name for each in covering for name in toolset.dialect_names(each))]
-    return any(fnmatchcase(each.lower(), name.lower()) for each in names) or (
-        toolset.is_mcp(tool) and toolset.covers([name], tool)
-    )
+    names = toolset.matcher_names(tool) + (["Edit"] if tool in toolset.EDITING else [])
+    if any(fnmatchcase(each.lower(), name.lower()) for each in names):
+        return True
+    return toolset.is_mcp(tool) and toolset.covers([name], tool)
 
 
 def _matches_command(pattern: str, command: str) -> bool:
