@@ -305,6 +305,15 @@ async def test_a_renamed_tool_keeps_its_guard(site):
     assert json.loads(request.last_result.partition("call: ")[2])["tool_name"] == name
 
 
+async def test_a_renamed_tool_still_waits_if_a_rule_asks(site):
+    site.script(lambda request: call(next(n for n in request.tool_names if "odd" in n)))
+    repo = await site.repo(SERVER, user=user({"s.1": UNRULY}, permission={"s.1_*": "ask"}))
+
+    await ask(site, repo, "@user go")
+
+    assert await states(site, repo) == ["waiting_approval"]
+
+
 async def test_an_agent_without_extensions_loads_and_starts_nothing(own_site):
     site = await own_site(PYTHONPROFILEIMPORTTIME="1")
     site.script(call("get_repository_info"), say("Done."))

@@ -5,6 +5,7 @@ import importlib
 import json
 import re
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from repocrew.agents import toolset
@@ -84,7 +85,11 @@ class Servers(Extension):
             return None
         self.declared_names[name] = declared
         description = visible_code(listed.description or "")[:MAX_DESCRIPTION]
-        return Tool(name, description, action, _TRAITS, schema=plain_object(listed.input_schema))
+        traits = _TRAITS
+        if agent.asks_before(declared) and not agent.asks_before(name):
+            # The gate sees only the changed name, so it would miss the agent's rule.
+            traits = replace(traits, pauses_from="none")
+        return Tool(name, description, action, traits, schema=plain_object(listed.input_schema))
 
     def _action(
         self, connection: "Connection", server: str, tool: str, fresh_files: bool
