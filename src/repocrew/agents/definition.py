@@ -40,10 +40,12 @@ DERIVED = frozenset(
         "ask_tools",
         "call_name",
         "comment_only_reviews",
+        "comment_targets",
         "default_tools",
         "delegates",
         "dont_ask",
         "entry_point",
+        "max_writes",
         "model_fallbacks",
         "model_is_hint",
         "reviews_as_reply",
@@ -199,6 +201,10 @@ class AgentDefinition(Part):
     ask_tools: SkipJsonSchema[tuple[str, ...]] = ()
     # The names of the only agents that it may delegate to. None allows any.
     delegates: SkipJsonSchema[tuple[str, ...] | None] = None
+    # Lower limits than ours on a session's comments and new issues, by kind of write.
+    max_writes: SkipJsonSchema[dict[str, int]] = Field(default_factory=dict)
+    # The items that it may comment on besides the session's own. None allows any.
+    comment_targets: SkipJsonSchema[tuple[int, ...] | None] = None
     model_is_hint: SkipJsonSchema[bool] = False
     model_fallbacks: SkipJsonSchema[tuple[str, ...]] = ()
     # The file's name before slugging, such as `speckit.plan`.

@@ -146,7 +146,10 @@ FORMATS = {
 }
 # These three are judged by their effect, the tools granted.
 _TOOL_FIELDS = ("tools", "disallowed_tools", "readonly")
-_SPEC_EXTRAS = ("ask_tools", "delegates", "dont_ask", "model_fallbacks", "target")
+_SPEC_EXTRAS = (
+    *("ask_tools", "comment_targets", "delegates", "dont_ask", "max_writes", "model_fallbacks"),
+    "target",
+)
 
 
 @dataclass(frozen=True)

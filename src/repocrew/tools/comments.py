@@ -10,6 +10,7 @@ from repocrew.store import writes
 from repocrew.store.database import now
 from repocrew.store.models import Reply
 from repocrew.store.writes import Write
+from repocrew.text.plural import plural
 from repocrew.tools.tool import tool
 
 CAPS = {"comment": 10, "issue": 5}
@@ -18,14 +19,18 @@ CAPS = {"comment": 10, "issue": 5}
 async def _is_new(ctx: SessionContext, write: Write) -> bool:
     """Refuses a write past the session's cap. The closing reply is always let through."""
     made = await ctx.services.db.read(writes.keys_of, ctx.session.id, write.kind)
-    if write.key not in made and len(made) >= CAPS[write.kind] and not ctx.receipt:
-        raise ToolError(f"A session may make {CAPS[write.kind]} {write.kind}s, and this one has.")
+    cap = min(CAPS[write.kind], ctx.agent.max_writes.get(write.kind, CAPS[write.kind]))
+    if write.key not in made and len(made) >= cap and not ctx.receipt:
+        raise ToolError(f"A session may make {plural(cap, write.kind)}, and this one has.")
     return write.key not in made
 
 
 async def _comment(ctx: SessionContext, body: str, number: int | None) -> Write:
     identity = ctx.progress.instruction, body.strip()
     target = ctx.writable_item(number)
+    others = ctx.agent.comment_targets
+    if others is not None and target not in (ctx.session.number, *others):
+        raise ToolError(f"This agent may not comment on #{target}. Leave `number` out.")
     return ctx.outbox.intent("comment", target, *identity, details=await mention_details(body))
 
 

@@ -16,6 +16,7 @@ from repocrew.agents.files.header import MAX_PROBLEMS, Findings, Setting
 from repocrew.agents.files.opencode import OPENCODE_TOOLS, Permissions, is_rule_list
 from repocrew.agents.files.results import AgentFile
 from repocrew.agents.files.tool_lists import ToolLists
+from repocrew.agents.files.workflow_tools import translate_gh_aw
 from repocrew.agents.spelling import as_flag, fold, quoted, slug, suggestion
 from repocrew.agents.starts import FILTERS
 
@@ -60,7 +61,7 @@ def build(source: Source, written: Sequence[Setting], body: str, findings: Findi
         # The unreadable part of the header may have restricted the tools, so grant none.
         source = replace(source, default_tools="none")
     draft = DefinitionDraft(strict, findings)
-    settings = _by_key(written, draft)
+    settings = _by_key(written if source.entry_point else translate_gh_aw(draft, written), draft)
     for key, setting in settings.items():
         if key not in (*keys.TRANSLATED, *keys.INERT) and setting.value is not None:
             draft.put(key, setting.value, setting)

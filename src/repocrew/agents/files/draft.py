@@ -16,6 +16,8 @@ class DefinitionDraft:
     values: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, Setting] = field(default_factory=dict)
     may_change_branches: bool = True
+    # Whether the file has keys that only gh-aw has, and so gets gh-aw's defaults.
+    is_gh_aw: bool = False
 
     def put(self, key: str, value: Any, origin: Setting) -> None:
         self.values[key], self.origins[key] = value, origin

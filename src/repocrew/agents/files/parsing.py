@@ -11,7 +11,6 @@ from repocrew.agents.files.header import Findings, Setting, UnreadableError, dec
 from repocrew.agents.files.keys import POWERLESS, known_key
 from repocrew.agents.files.results import AgentFile
 from repocrew.agents.files.toml_header import TomlKeys, load_toml
-from repocrew.agents.files.workflow_tools import with_workflow_tools_read
 from repocrew.agents.files.yaml_header import read_header
 
 # `repocrew export` starts each file with this comment, which is valid in YAML and TOML.
@@ -63,5 +62,4 @@ def _settings_and_body(text: str, findings: Findings) -> tuple[list[Setting] | N
     parts = frontmatter.split(text, findings)
     if parts.header is None:
         return None, parts.body
-    settings = read_header(parts.header, parts.first_line, findings)
-    return with_workflow_tools_read(settings, findings), parts.body
+    return read_header(parts.header, parts.first_line, findings), parts.body

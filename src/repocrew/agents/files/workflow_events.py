@@ -63,8 +63,11 @@ class WorkflowEvents:
     def _read_key(self, key: str, value: Any) -> bool:
         # Unless it holds a map, `pull_request` is our own trigger.
         is_ours = key == "pull_request" and not (isinstance(value, dict) and value)
-        if key in ("issues", "pull_request_target") and "trigger" not in self.draft.values:
-            # gh-aw lets only writers fire these, unless `roles` says otherwise.
+        # gh-aw lets only writers fire these, unless `roles` says otherwise.
+        needs_writer = key in ("issues", "pull_request_target") or (
+            key == "pull_request" and self.draft.is_gh_aw
+        )
+        if needs_writer and "trigger" not in self.draft.values:
             self._roles(key, "write")
         if key in _READERS and not is_ours:
             _READERS[key](self, key, value)

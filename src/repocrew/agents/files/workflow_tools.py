@@ -1,11 +1,15 @@
-"""Translates the `tools` map and `safe-outputs` of a gh-aw file into a list of our tools."""
+"""Translates the `tools`, `safe-outputs` and `if` of a GitHub Agentic Workflows (gh-aw) file."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from repocrew.agents import toolset
-from repocrew.agents.files.header import Findings, Setting
+from repocrew.agents.files.draft import DefinitionDraft
+from repocrew.agents.files.header import Setting
+from repocrew.agents.files.keys import known_key
+from repocrew.agents.review_options import MAX_INLINE_FINDINGS
 from repocrew.agents.spelling import as_flag, quoted, split_list
 
 # A workflow can always read its checkout.
@@ -26,26 +30,52 @@ _OUTPUTS = {
     "create-pull-request-review-comment": {"review"},
     "submit-pull-request-review": {"review"},
 }
+_WRITE_KINDS = {"add-comment": "comment", "create-issue": "issue"}
+# Our `workflow_failure` trigger already means this condition.
+_RUN_FAILED = re.compile(
+    r"(?:\$\{\{\s*)?github\.event\.workflow_run\.conclusion\s*==\s*'failure'(?:\s*\}\})?"
+)
 
 
-def with_workflow_tools_read(settings: list[Setting], findings: Findings) -> list[Setting]:
-    """Returns the settings of any other file as they are."""
+def translate_gh_aw(draft: DefinitionDraft, settings: Sequence[Setting]) -> Sequence[Setting]:
+    """Replaces gh-aw's keys with ours. The settings of any other file stay as they are."""
     by_key = {each.key: each for each in settings}
-    tools, outputs = by_key.get("tools"), by_key.get("safe-outputs")
-    is_map = tools is None or isinstance(tools.value, dict)
-    # If part of the header is unreadable, it may have held a restriction.
-    origin = None if findings.errors else tools or outputs
-    if not (origin and "on" in by_key and is_map and (outputs or _has_options(origin.value))):
+    if "on" not in by_key:
         return settings
-    reader = _WorkflowTools(findings, by_key.get("permissions"))
+    if condition := by_key.get("if"):
+        settings = _replace_condition(draft, settings, condition, by_key["on"])
+    tools, outputs = by_key.get("tools"), by_key.get("safe-outputs")
+    origin = tools or outputs
+    # If part of the header is unreadable, it may have held a restriction.
+    if origin is None or draft.findings.errors or (tools and not isinstance(tools.value, dict)):
+        return settings
+    if not (outputs or _has_options(origin.value)):
+        return settings
+    draft.is_gh_aw = True
+    reader = _WorkflowTools(draft, by_key.get("permissions"))
     names = {*_CHECKOUT, *reader.of_tools(origin, tools.value if tools else {})}
     names.update(reader.of_outputs(outputs) if outputs else ())
     replaced = [tools, outputs]
     if (group := by_key.get("concurrency")) and not str(group.value).isdecimal():
-        findings.warn(group, "A `concurrency` group has no effect here.")
+        draft.findings.warn(group, "A `concurrency` group has no effect here.")
         replaced.append(group)
     kept = [each for each in settings if each not in replaced]
     return [*kept, replace(origin, key="tools", value=sorted(names))]
+
+
+def _replace_condition(
+    draft: DefinitionDraft, settings: Sequence[Setting], condition: Setting, on: Setting
+) -> list[Setting]:
+    """An `if` may be all that keeps the agent from acting, so a person decides in its place."""
+    kept = [each for each in settings if each is not condition]
+    if "workflow_run" in str(on.value) and _RUN_FAILED.fullmatch(str(condition.value).strip()):
+        return kept
+    message = (
+        "`if` cannot be evaluated here, so every write waits for approval until it is removed."
+    )
+    draft.findings.warn(condition, message)
+    kept = [each for each in kept if known_key(each.key) != "approval"]
+    return [*kept, replace(condition, key="approval", value="all_writes")]
 
 
 def _has_options(tools: dict[str, Any]) -> bool:
@@ -62,7 +92,7 @@ def _names(value: Any) -> list[str]:
 
 @dataclass(frozen=True)
 class _WorkflowTools:
-    findings: Findings
+    draft: DefinitionDraft
     permissions: Setting | None
 
     def of_tools(self, setting: Setting, tools: dict[str, Any]) -> Iterator[str]:
@@ -76,14 +106,16 @@ class _WorkflowTools:
                 yield from toolset.EDITING
             elif name == "web-fetch":
                 yield "fetch_url"
-                self.findings.warn(setting, "`web-fetch` reaches only the hosts in `egress`.", name)
+                self.draft.findings.warn(
+                    setting, "`web-fetch` reaches only the hosts in `egress`.", name
+                )
             elif name != "bash":
                 self._grants_nothing(setting, name)
             elif as_flag(value) or {"*", ":*"} & {*_names(value)}:
                 yield "run_command"
             else:
                 message = "A list of commands cannot be enforced, so `bash` grants nothing."
-                self.findings.warn(setting, message, name)
+                self.draft.findings.warn(setting, message, name)
 
     def _of_github(self, setting: Setting, options: dict[str, Any]) -> set[str]:
         chosen = _names(options.get("toolsets", "default"))
@@ -95,7 +127,7 @@ class _WorkflowTools:
     def of_outputs(self, setting: Setting) -> Iterator[str]:
         outputs = setting.value if isinstance(setting.value, dict) else {}
         for name, value in outputs.items():
-            options = value if isinstance(value, dict) else {}
+            options = dict(value) if isinstance(value, dict) else {}
             if name == "staged" or as_flag(value) is False:
                 continue
             # A staged output is only previewed.
@@ -104,11 +136,34 @@ class _WorkflowTools:
                 self._grants_nothing(setting, name)
             elif "commit" in _OUTPUTS[name] and not self._may_commit:
                 message = f"`{name}` grants nothing without `permissions: {{contents: write}}`."
-                self.findings.warn(setting, message, name)
+                self.draft.findings.warn(setting, message, name)
             else:
                 yield from _OUTPUTS[name]
+                self._take_limits(setting, name, options)
                 if options:
                     self._has_no_effect(setting, name, list(options))
+
+    def _take_limits(self, setting: Setting, output: str, options: dict[str, Any]) -> None:
+        """Moves `max` and `target` from the options to the draft. The defaults are gh-aw's."""
+        draft = self.draft
+        if output in _WRITE_KINDS:
+            most = self._number(setting, output, options.pop("max", None)) or 1
+            limits = draft.values.get("max_writes", {}) | {_WRITE_KINDS[output]: most}
+            draft.put("max_writes", limits, setting)
+        if output == "create-pull-request-review-comment":
+            most = self._number(setting, output, options.pop("max", None)) or 10
+            draft.put("review", {"max_findings": min(most, MAX_INLINE_FINDINGS)}, setting)
+        if output == "add-comment" and (target := options.pop("target", None)) != "*":
+            number = None if target == "triggering" else self._number(setting, output, target)
+            draft.put("comment_targets", [number] if number else [], setting)
+
+    def _number(self, setting: Setting, output: str, value: Any) -> int | None:
+        if re.fullmatch(r"[1-9][0-9]{0,8}", str(value)):
+            return int(value)
+        if value is not None:
+            message = f"{quoted(value)} under `{output}` is not a number, so the default applies."
+            self.draft.findings.warn(setting, message, output, value)
+        return None
 
     @property
     def _may_commit(self) -> bool:
@@ -118,8 +173,10 @@ class _WorkflowTools:
 
     def _grants_nothing(self, setting: Setting, name: str) -> None:
         message = f"{quoted(name)} under `{setting.key}` grants nothing here."
-        self.findings.warn(setting, message, name)
+        self.draft.findings.warn(setting, message, name)
 
     def _has_no_effect(self, setting: Setting, name: str, options: list[str]) -> None:
         listed = ", ".join(map(quoted, options[:12]))
-        self.findings.warn(setting, f"These options of `{name}` have no effect: {listed}.", name)
+        self.draft.findings.warn(
+            setting, f"These options of `{name}` have no effect: {listed}.", name
+        )
