@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from repocrew.dispatch.decisions import HELD, MAX_BOT_STREAK, MAX_CI_FIXES, DecisionRecorder
+from repocrew.dispatch.decisions import HIDDEN_TEXT, MAX_BOT_STREAK, MAX_CI_FIXES, DecisionRecorder
 from repocrew.dispatch.judging import Candidate
 from repocrew.settings import Policy
 from repocrew.store import deliveries, expiry, repositories, tables
@@ -31,12 +31,12 @@ def failed_run():
     return event("workflow_failed", item=pull(), run=run)
 
 
-async def decide(core, happened, trigger, *, delivery_id=None, suspicious=False, **settings):
+async def decide(core, happened, trigger, *, delivery_id=None, hidden=False, **settings):
     delivery_id = delivery_id or str(next(_serial))
     delivery = Delivery(id=delivery_id, name="", action="", content=happened, received_at=NOON)
     await core.db.write(deliveries.add, delivery)
     recorder = DecisionRecorder(core.lifecycle, Policy(**settings), delivery_id, happened, 1)
-    judged = {"helper": Candidate(request(happened=happened, trigger=trigger), suspicious)}
+    judged = {"helper": Candidate(request(happened=happened, trigger=trigger), hidden)}
     [decision] = await core.db.write(recorder.record, judged, None)
     return decision
 
@@ -95,11 +95,11 @@ async def test_attempts_to_fix_ci_are_limited(core):
 
 
 async def test_hidden_text_holds_an_item_until_a_writer_mentions_the_agent(core):
-    held = await decide(core, push(), "pull_request", suspicious=True)
-    assert (held.reason, held.blocked) == (HELD, True)
+    held = await decide(core, push(), "pull_request", hidden=True)
+    assert (held.reason, held.blocked) == (HIDDEN_TEXT, True)
 
-    assert (await decide(core, comment(), "mention", suspicious=True)).session_id
-    assert (await decide(core, push(), "pull_request", suspicious=True)).session_id
+    assert (await decide(core, comment(), "mention", hidden=True)).session_id
+    assert (await decide(core, push(), "pull_request", hidden=True)).session_id
 
 
 async def test_plain_comments_share_one_row_and_keep_a_reason_for_each_agent(core):

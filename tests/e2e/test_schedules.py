@@ -92,6 +92,19 @@ async def test_a_deleted_report_issue_is_replaced_once(site):
     assert "The third report." in bodies[2]
 
 
+async def test_a_paused_report_issue_stops_the_agent_only_while_it_exists(site):
+    repo = await site.repo(night=nightly())
+    site.script(say("A report."))
+    await run_once(site, repo)
+    await repo.comment(1, "/crew pause")
+    assert len(await run_once(site, repo)) == 1
+
+    await site.maintainer.fault("GET", f"{repo.full_name}/issues/1$", 410, count=2)
+
+    assert len(await run_once(site, repo)) == 2
+    assert len(await issues(repo)) == 2
+
+
 async def test_the_schedule_follows_files_stored_and_shared_agents_and_the_pause(site):
     api, org = Api(site), "night-shift"
     repo = await site.repo(org=org, night=nightly())

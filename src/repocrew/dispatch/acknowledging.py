@@ -29,12 +29,14 @@ async def acknowledge(
     if any(each.session_id for each in decisions if each.agent in asked_for):
         await _react(ctx)
     if ctx.item.is_pull:
-        await asyncio.gather(*(_show_block(ctx, each) for each in decisions if each.blocked))
+        await asyncio.gather(
+            *(_post_not_started_check(ctx, each) for each in decisions if each.blocked)
+        )
     by_agent = {each.agent: each for each in decisions}
     for handle, member in asked_for.items():
         decision = by_agent.get(handle)
         if decision and decision.session_id:
-            await _tell_if_behind_a_wait(ctx, decision)
+            await _explain_if_queued_behind_approval(ctx, decision)
             continue
         ordered = any(addressed.says(verb, names_of(member.definition)) for verb in ORDERS)
         text = _refusal(member, decision, ordered=ordered)
@@ -43,9 +45,9 @@ async def acknowledge(
             await ctx.reply(handle, text)
     for name in commanded:
         if crew.find(name) is None:
-            lack = f"There is no agent {code_span(name[:50])} here" if name else "Name an agent"
-            near = suggestion(name, (each.handle for each in crew.members))
-            await ctx.reply(name, f"{lack}.{near} `/crew help` lists the agents and commands.")
+            problem = f"There is no agent {code_span(name[:50])} here" if name else "Name an agent"
+            hint = suggestion(name, (each.handle for each in crew.members))
+            await ctx.reply(name, f"{problem}.{hint} `/crew help` lists the agents and commands.")
 
 
 def _refusal(member: Member, decision: Decision | None, *, ordered: bool) -> str | None:
@@ -70,11 +72,11 @@ async def _react(ctx: EventContext) -> None:
             await ctx.repo.issues.react(post.kind, post.id)
 
 
-async def _tell_if_behind_a_wait(ctx: EventContext, decision: Decision) -> None:
+async def _explain_if_queued_behind_approval(ctx: EventContext, decision: Decision) -> None:
     repository_id, number = ctx.event.repository.id, ctx.item.number
     here = await ctx.db.read(linked_items.sessions_on, repository_id, decision.agent, number)
     ahead = takewhile(lambda each: each.id != decision.session_id, here)
-    if waiting := await ctx.waiting(ahead):
+    if waiting := await ctx.awaiting_approval(ahead):
         await ctx.reply(
             decision.agent,
             f"This is queued: `{decision.agent}` is waiting for approval in session "
@@ -82,7 +84,7 @@ async def _tell_if_behind_a_wait(ctx: EventContext, decision: Decision) -> None:
         )
 
 
-async def _show_block(ctx: EventContext, decision: Decision) -> None:
+async def _post_not_started_check(ctx: EventContext, decision: Decision) -> None:
     pull = ctx.item.pull or (await ctx.item_now()).pull
     assert pull
     summary = _did_not_start(decision)

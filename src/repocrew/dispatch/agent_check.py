@@ -50,20 +50,22 @@ async def _examine(ctx: EventContext, crew: Crew, pull: Pull) -> CheckReport | N
     repository, changes = ctx.event.repository, await ctx.changes()
     changed = paths_of(changes)
     in_use = crew.files.sources - crew.files.rules.sources
-    own = changes.incomplete or changed & in_use or any(map(is_agent_path, changed))
-    is_home = repository.full_name.endswith("/.github")
-    shared = is_home and any(is_agent_path(path, shared=True) for path in changed)
-    if not (own or shared):
+    changes_own = changes.incomplete or changed & in_use or any(map(is_agent_path, changed))
+    is_dot_github = repository.full_name.endswith("/.github")
+    changes_shared = is_dot_github and any(is_agent_path(path, shared=True) for path in changed)
+    if not (changes_own or changes_shared):
         return None
-    # A link can make an agent folder of any other, so files count wherever they lie.
+    # A symbolic link can turn any folder into an agent folder, so files count wherever they are.
     readable = sum(path.lower().endswith((".md", ".mdc", ".toml")) for path in changed)
     if (changes.incomplete or readable > MAX_OUTSIDER_FILES) and not await ctx.by_writer():
         return TOO_MANY
     base = changes.merge_base or await ctx.repo.git.merge_base(pull.base_sha, pull.head_sha)
 
     async def files_at(commit: str) -> AgentFiles:
-        catalog, kinds = ctx.services.catalog, [False, True] if shared else [False]
-        return _joined([await catalog.files_at(repository, commit, shared=k) for k in kinds])
+        parts = [await ctx.services.catalog.files_at(repository, commit)]
+        if changes_shared:
+            parts.append(await ctx.services.catalog.files_at(repository, commit, shared=True))
+        return _joined(parts)
 
     before, after = await asyncio.gather(files_at(base), files_at(pull.head_sha))
     subscribed = await ctx.services.github.subscriptions()

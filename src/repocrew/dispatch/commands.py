@@ -9,7 +9,6 @@ from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.provenance import Provenance
 from repocrew.dispatch.routing import read_post, without_people
 from repocrew.posting.report_issue import report_issue_of
-from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.reporting.receipt import as_text
 from repocrew.store import bad_signatures, deliveries, repositories, schedules, sessions
 from repocrew.store.deliveries import Decision, Delivery
@@ -32,7 +31,7 @@ PAUSED_HERE = (
 )
 
 
-async def tell_of_pause(ctx: EventContext) -> None:
+async def explain_pause(ctx: EventContext) -> None:
     """Answers a writer who calls an agent or gives a command while the repository is paused."""
     if ctx.event.post is None or ctx.event.by_bot or ctx.is_deferred:
         return
@@ -47,15 +46,13 @@ async def tell_of_pause(ctx: EventContext) -> None:
         await ctx.reply("paused", PAUSED_HERE)
 
 
-async def run_crew_command(
-    lifecycle: Lifecycle, ctx: EventContext, crew: Crew, command: Command
-) -> None:
-    """The commands that start an agent are triggers, and are matched like any other."""
+async def run_crew_command(ctx: EventContext, crew: Crew, command: Command) -> None:
+    """`assign` and `request` are not handled here: they are triggers, and match like others."""
     match command.verb:
         case "approve" | "reject":
-            answer = await decide_by_comment(lifecycle, ctx, command)
+            answer = await decide_by_comment(ctx, command)
         case "cancel":
-            answer = await _cancel(lifecycle, ctx, crew, command.argument)
+            answer = await _cancel(ctx, crew, command.argument)
         case "pause" | "resume":
             answer = await _pause(ctx, paused=command.verb == "pause")
         case "why":
@@ -68,9 +65,12 @@ async def run_crew_command(
         await ctx.reply([command.verb, command.argument], clip(answer, MAX_REPLY))
 
 
-async def _cancel(lifecycle: Lifecycle, ctx: EventContext, crew: Crew, name: str) -> str | None:
+async def _cancel(ctx: EventContext, crew: Crew, name: str) -> str | None:
     event, delivery, member = ctx.event, ctx.delivery, crew.find(name)
-    agent = member.handle if member else None if name == "all" else name
+    # The agent may have been deleted since its session began.
+    agent = member.handle if member else name
+    if name == "all" and member is None:
+        agent = ""
     reason = f"{event.actor} cancelled it."
     found = await ctx.db.read(sessions.on_item, event.repository.id, ctx.item.number, agent)
     # An earlier attempt at this delivery may have cancelled some, and started others.
@@ -82,7 +82,7 @@ async def _cancel(lifecycle: Lifecycle, ctx: EventContext, crew: Crew, name: str
     ]
     # Cancel the newest first, or cancelling one session would start the next in the queue.
     for session in reversed(targets):
-        await ctx.db.write(lifecycle.cancel, session.id, reason)
+        await ctx.db.write(ctx.lifecycle.cancel, session.id, reason)
     return None if targets else "There is no live session to cancel here."
 
 
@@ -113,7 +113,7 @@ async def _why(ctx: EventContext, crew: Crew) -> str:
         if member.shadows
     ]
     github_url = ctx.services.github.urls.web
-    explained = [_explained(*each, github_url) for each in relevant[:EXPLAINED_DELIVERIES]]
+    explained = [_explain_delivery(*each, github_url) for each in relevant[:EXPLAINED_DELIVERIES]]
     parts += explained or ["No event has been recorded here yet."]
     if refused := await ctx.db.read(bad_signatures.recent):
         parts.append(f"Events may be missing: on this server, {refused.explanation}")
@@ -124,7 +124,7 @@ def _is_by(delivery: Delivery, login: str) -> bool:
     return isinstance(delivery.content, Event) and delivery.content.actor == login
 
 
-def _explained(delivery: Delivery, decided: Sequence[Decision], github_url: str) -> str:
+def _explain_delivery(delivery: Delivery, decided: Sequence[Decision], github_url: str) -> str:
     event = delivery.content if isinstance(delivery.content, Event) else None
     actor = f" by `{event.actor}`" if event else ""
     title = f"**{delivery.name}.{delivery.action}**{actor}, {delivery.received_at:%F %R} UTC"
@@ -143,7 +143,9 @@ def _help(members: Sequence[Member]) -> str:
     rows = ["| Agent | Kind | Starts on | |", "|---|---|---|---|"]
     for member in members:
         agent = member.definition
-        state = "**Has errors.** " if member.errors else "" if agent.enabled else "**Disabled.** "
+        state = "" if agent.enabled else "**Disabled.** "
+        if member.errors:
+            state = "**Has errors.** "
         triggers = ", ".join(map(code_span, agent.triggers.events))
         about = state + as_text(agent.description[:200])
         cells = (code_span(agent.handle), agent.kind, triggers, about)

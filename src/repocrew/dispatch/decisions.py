@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from repocrew.dispatch.judging import Candidate
 from repocrew.dispatch.reopening import repeat_objection
 from repocrew.sessions.lifecycle import Lifecycle
-from repocrew.sessions.start import NotStarted, StartRequest, check_quotas, start
+from repocrew.sessions.start import NotStarted, StartRequest, start
 from repocrew.settings import Policy
 from repocrew.store import deliveries, repositories, sessions
 from repocrew.store.deliveries import Decision
@@ -19,9 +19,12 @@ from repocrew.triggers.matching import BY_HAND, FOLLOW_UPS, Miss
 
 MAX_BOT_STREAK = 5
 MAX_CI_FIXES = 3
+# These triggers start nothing while the agent has a live session on the item.
 ONE_AT_A_TIME = {"issue_assigned", "labels", "review_requested", *FOLLOW_UPS}
 
-HELD = "the item holds hidden Unicode tag text; someone with write access must mention the agent"
+HIDDEN_TEXT = (
+    "the item holds hidden Unicode tag text; someone with write access must mention the agent"
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class DecisionRecorder:
         if not (earlier or self.event.by_bot or self.event.run):
             repositories.end_bot_streak(db, repository_id, self.number)
         if opener and opener.opened_pull is None and self.event.pull:
-            # The delivery has overtaken GitHub's answer to the session.
+            # The delivery came before the session could store the number of its pull request.
             sessions.update(db, opener.id, opened_pull=self.number)
         decided = {each.agent for each in earlier}
         new = [
@@ -56,39 +59,41 @@ class DecisionRecorder:
         return [*earlier, *new]
 
     def _decide(self, db: sa.Connection, candidate: Candidate) -> Decision:
-        agent, origin = candidate.request.member, candidate.request.origin
-        repository_id = self.event.repository.id
-        history = sessions.on_item(db, repository_id, self.number, agent.handle)
+        handle, origin = candidate.request.member.handle, candidate.request.origin
+        history = sessions.on_item(db, self.event.repository.id, self.number, handle)
         live = [each for each in history if each.is_live]
         if reason := self._objection(db, candidate.request, history):
-            return Decision(agent=agent.handle, reason=reason)
+            return Decision(agent=handle, reason=reason)
         if live and origin.trigger in ONE_AT_A_TIME:
-            return _busy(live[0], put_off=origin.trigger in FOLLOW_UPS)
-        if candidate.suspicious and not any(map(_vouches, [origin, *(s.origin for s in history)])):
-            return Decision(agent=agent.handle, reason=HELD, blocked=True)
-        try:
-            # A session that cannot start must not cancel the one that it would replace.
-            check_quotas(db, origin, self.policy)
-        except NotStarted as refusal:
-            return Decision(agent=agent.handle, reason=str(refusal), blocked=True)
+            return _busy(live[0], defer=origin.trigger in FOLLOW_UPS)
+        origins = [origin, *(each.origin for each in history)]
+        if candidate.has_hidden_text and not any(map(_is_writers_request, origins)):
+            return Decision(agent=handle, reason=HIDDEN_TEXT, blocked=True)
+        return self._start(db, candidate.request, live)
+
+    def _start(self, db: sa.Connection, request: StartRequest, live: Sequence[Session]) -> Decision:
+        handle, origin = request.member.handle, request.origin
+        repository_id = self.event.repository.id
         if self.event.by_bot:
             streak = max(origin.bot_streak, repositories.bot_streak(db, repository_id, self.number))
             if streak >= MAX_BOT_STREAK:
                 reason = f"bots have started {streak} sessions in a row; a person must act first"
-                return Decision(agent=agent.handle, reason=reason)
-            repositories.update_item(db, repository_id, self.number, bot_streak=streak + 1)
+                return Decision(agent=handle, reason=reason)
             origin = origin.model_copy(update={"bot_streak": streak + 1})
-        for each in live:
-            # A session that has taken on a mention is the only one that will answer it.
-            is_replaceable = each.origin.trigger == "pull_request" and not each.progress.steered_by
-            if is_replaceable and origin.trigger == "pull_request":
-                self.lifecycle.cancel(db, each.id, "A newer event took its place.")
-                origin = origin.model_copy(update={"supersedes": True})
-        session_id = start(
-            db, self.lifecycle, replace(candidate.request, origin=origin), self.policy
+        replaced = [each for each in live if _replaces(origin, each)]
+        origin = origin.model_copy(update={"supersedes": bool(replaced)})
+        try:
+            session_id = start(db, self.lifecycle, replace(request, origin=origin), self.policy)
+        except NotStarted as refusal:
+            return Decision(agent=handle, reason=str(refusal), blocked=True)
+        # These come last, so that a session that cannot start changes nothing.
+        if self.event.by_bot:
+            repositories.update_item(db, repository_id, self.number, bot_streak=origin.bot_streak)
+        for each in replaced:
+            self.lifecycle.cancel(db, each.id, "A newer event took its place.")
+        return Decision(
+            agent=handle, reason=f"started by `{origin.trigger}`", session_id=session_id
         )
-        reason = f"started by `{origin.trigger}`"
-        return Decision(agent=agent.handle, reason=reason, session_id=session_id)
 
     def _objection(
         self, db: sa.Connection, request: StartRequest, history: Sequence[Session]
@@ -98,9 +103,8 @@ class DecisionRecorder:
         if duplicate := next((each for each in here if _is_same_act(each.origin, origin)), None):
             return f"session {duplicate.id} was started for this already"
         for each in history:
-            if any(
-                same_act(mention, origin.event) for mention in each.progress.steered_by.values()
-            ):
+            mentions = each.progress.steered_by.values()
+            if any(same_act(mention, origin.event) for mention in mentions):
                 return f"session {each.id} was given this already"
         if reason := repeat_objection(request.member.definition, origin, here):
             return reason
@@ -115,18 +119,24 @@ class DecisionRecorder:
 
 def _is_same_act(earlier: Origin, origin: Origin) -> bool:
     if origin.event.kind == "edited" and earlier.trigger not in BY_HAND:
-        return False  # The post started it automatically, and only now asks for it.
+        return False  # The post fired an automatic trigger, and only its edit is a request.
     return same_act(earlier.event, origin.event)
 
 
-def _busy(live: Session, *, put_off: bool) -> Decision:
+def _replaces(origin: Origin, live: Session) -> bool:
+    # A session that has taken on a mention is the only one that will answer it.
+    both_automatic = origin.trigger == live.origin.trigger == "pull_request"
+    return both_automatic and not live.progress.steered_by
+
+
+def _busy(live: Session, *, defer: bool) -> Decision:
     reason = f"its session {live.id} is still live here"
-    if put_off:
+    if defer:
         reason += "; this is looked at again when that ends"
-    return Decision(agent=live.agent, reason=reason, put_off_by=live.id if put_off else None)
+    return Decision(agent=live.agent, reason=reason, put_off_by=live.id if defer else None)
 
 
-def _vouches(origin: Origin) -> bool:
+def _is_writers_request(origin: Origin) -> bool:
     """Whether a person with write access asked for the agent by name."""
     event = origin.event
     named = origin.trigger in BY_HAND and (event.post or origin.trigger == "api")

@@ -6,46 +6,47 @@ from datetime import timedelta
 import sqlalchemy as sa
 from cachetools import LRUCache
 
-from repocrew.catalog.shared import find_repository
 from repocrew.dispatch.acknowledging import acknowledge
 from repocrew.dispatch.agent_check import check_agent_files
-from repocrew.dispatch.approval_replies import TooEarly, press_button, rerun_all
-from repocrew.dispatch.commands import run_crew_command, tell_of_pause
-from repocrew.dispatch.event_context import EventContext
+from repocrew.dispatch.check_buttons import press_button, rerun_all
+from repocrew.dispatch.commands import explain_pause, run_crew_command
+from repocrew.dispatch.event_context import EventContext, TooEarly
 from repocrew.dispatch.fairness import DispatchLimiter
-from repocrew.dispatch.finding_feedback import hear_reply, record_outcomes
+from repocrew.dispatch.finding_feedback import handle_finding_reply, record_outcomes
+from repocrew.dispatch.installations import InstallationUpdater
 from repocrew.dispatch.merge_queue import answer_merge_group
 from repocrew.dispatch.provenance import Provenance, trace
 from repocrew.dispatch.routing import read_post, start_agents, without_people
-from repocrew.dispatch.schedules import read_schedules
 from repocrew.dispatch.unattended import run_schedule, start_without_item
-from repocrew.github import NotFound, Refused
+from repocrew.github import NotFound, PullRequest, Refused
 from repocrew.github.snapshots import item_of
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Lifecycle
+from repocrew.sessions.scheduler import Scheduler
 from repocrew.settings import Policy
-from repocrew.store import deliveries, repositories, schedules, sessions, writes
+from repocrew.store import deliveries, sessions, writes
 from repocrew.store.database import now
 from repocrew.store.deliveries import Delivery
 from repocrew.triggers.commands import Addressed, may_address
-from repocrew.triggers.events import AccessChange, Event, Repository
+from repocrew.triggers.events import AccessChange, Event, WorkflowRun
 from repocrew.triggers.matching import is_feedback
 
-# For a moment, GitHub's API may not know of what a delivery announces.
+# For this long after a delivery, GitHub's API may still answer 404 for its subject.
 API_LAG = timedelta(seconds=5)
 NEW_CODE = {"opened", "synchronize"}
 OWN_ACT = "The App did this itself, and it concerns no agent."
 
 
 class Dispatcher:
-    def __init__(self, services: Services, lifecycle: Lifecycle) -> None:
+    def __init__(self, services: Services, lifecycle: Lifecycle, scheduler: Scheduler) -> None:
         self._services = services
         self._db = services.db
         self._lifecycle = lifecycle
+        self._installations = InstallationUpdater(services, lifecycle, scheduler)
         self._limiter = DispatchLimiter()
-        # It is unknown until the first dispatch, because receiving must never wait for GitHub.
+        # This is unknown until the first dispatch, as receiving must never wait for GitHub.
         self._bot_login: str | None = None
-        self._reviews_pulls: LRUCache[int, bool] = LRUCache(10_000)
+        self._last_pull_was_reviewed: LRUCache[int, bool] = LRUCache(10_000)
 
     def is_own_echo(self, db: sa.Connection, event: Event) -> bool:
         """Whether this is the App's own post that addresses nobody, and needs no workflow."""
@@ -62,7 +63,7 @@ class Dispatcher:
             return
         try:
             if isinstance(delivery.content, AccessChange):
-                outcome = await self._change_access(delivery.content)
+                outcome = await self._installations.change_access(delivery.content)
             else:
                 async with self._limiter.slot(delivery.content.repository.id):
                     outcome = await self._handle(delivery, delivery.content)
@@ -72,49 +73,12 @@ class Dispatcher:
             outcome = f"GitHub refused a request: {error}"
         await self._db.write(deliveries.settle, delivery_id, outcome)
 
-    async def _change_access(self, change: AccessChange) -> str:
-        # A transferred repository may belong to another installation by now.
-        held = await self._db.read(repositories.ids_of_installation, change.installation_id)
-        lost = [each for each in held if change.uninstalled or each in change.removed_repositories]
-        await self._db.write(repositories.mark_uninstalled, lost)
-        await self._db.write(schedules.remove, lost)
-        for repository_id in lost:
-            for session in reversed(await self._db.read(sessions.live, repository_id)):
-                await self._db.write(self._lifecycle.cancel, session.id, "The App was uninstalled.")
-        if change.owner:
-            await self._services.catalog.shared.reload(change.owner)
-        if change.installed and change.owner:
-            await self._db.write(self._lifecycle.read_schedules, f"org:{change.owner}")
-        for name in change.added_repositories:
-            if added := await find_repository(self._services.github, self._db, name):
-                await self._follow_default_branch(added)
-        return "The installation changed."
-
-    async def _follow_default_branch(self, repository: Repository) -> None:
-        """This also runs during a pause, so that schedules are current when the pause ends."""
-        if (await self._services.catalog.policy(repository)).admits(repository.owner):
-            await read_schedules(self._services, repository)
-
-    async def _handle_push(self, event: Event) -> str:
-        if event.kind == "pushed":
-            await self._follow_default_branch(event.repository)
-            return "The schedules were read again."
-        owner, shared = event.repository.owner, self._services.catalog.shared
-        before = await shared.of(owner)
-        await shared.reload(owner)
-        if any(each.definition.triggers.schedule for each in (*before, *await shared.of(owner))):
-            await self._db.write(self._lifecycle.read_schedules, f"org:{owner}")
-        else:
-            await self._follow_default_branch(event.repository)
-        return "The shared agents were read again."
-
     async def _handle(self, delivery: Delivery, event: Event) -> str:
-        services = self._services
-        slug = (await services.github.identity()).slug
-        ctx = EventContext(services, delivery, event, slug)
+        slug = (await self._services.github.identity()).slug
+        ctx = EventContext(self._services, self._lifecycle, delivery, event, slug)
         self._bot_login = ctx.bot_login
         if event.kind in {"pushed", "shared_agents_changed"}:
-            return await self._handle_push(event)
+            return await self._installations.handle_push(event)
         if event.kind == "closed":
             return await self._close(ctx)
         return await self._handle_if_allowed(ctx)
@@ -122,57 +86,60 @@ class Dispatcher:
     async def _handle_if_allowed(self, ctx: EventContext) -> str:
         event = ctx.event
         policy = await self._services.catalog.policy(event.repository)
-        # Replies and reactions must keep to a stored limit too, before any session has read it.
+        # A session sets this limit too, but replies and reactions can come before any session.
         limits = self._services.github.write_limits.by_installation
         limits[event.repository.installation_id] = policy.github_writes_per_minute
         if reason := _reason_to_skip(event, policy):
             return f"Skipped: {reason}."
         if not policy.enabled:
-            await tell_of_pause(ctx)
+            await explain_pause(ctx)
             return "Skipped: repocrew is paused here."
         if event.kind in {"button", "rerun"}:
-            return await press_button(self._lifecycle, ctx)
+            return await press_button(ctx)
         if event.kind == "rerun_all":
-            return await rerun_all(self._lifecycle, ctx)
+            return await rerun_all(ctx)
         if event.kind == "merge_group":
             return await answer_merge_group(ctx)
         if event.kind == "scheduled":
-            return await run_schedule(self._lifecycle, ctx)
-        if event.release or (
-            event.run and event.run.head_branch == event.repository.default_branch
-        ):
-            return await start_without_item(self._lifecycle, ctx)
-        return await (self._route_failure(ctx) if event.run else self._route(ctx))
+            return await run_schedule(ctx)
+        if event.run and event.run.head_branch != event.repository.default_branch:
+            return await self._route_failed_run(ctx, event.run)
+        if event.release or event.run:
+            return await start_without_item(ctx)
+        return await self._route(ctx)
 
-    async def _route_failure(self, ctx: EventContext) -> str:
-        if (located := await self._on_its_pull(ctx)) is None:
+    async def _route_failed_run(self, ctx: EventContext, run: WorkflowRun) -> str:
+        if (pull := await _watched_pull(ctx, run)) is None:
             return "The run is not for the head of an open pull request that an agent watches."
-        return await self._route(EventContext(self._services, ctx.delivery, located, ctx.slug))
+        await self._db.write(deliveries.set_number, ctx.delivery.id, pull.number)
+        event = ctx.event.model_copy(update={"item": item_of(pull)})
+        on_pull = EventContext(self._services, self._lifecycle, ctx.delivery, event, ctx.slug)
+        return await self._route(on_pull)
 
     async def _route(self, ctx: EventContext) -> str:
-        event, lifecycle = ctx.event, self._lifecycle
+        event = ctx.event
         provenance = await self._db.read(trace, event, ctx.bot_login)
         addressed = await read_post(ctx, provenance)
-        if ctx.is_our_own and not _concerns_others(event, provenance, addressed):
+        if ctx.is_our_own and not _may_start_an_agent(event, provenance, addressed):
             return OWN_ACT
         crew, _ = await asyncio.gather(
             self._services.catalog.current(event.repository), self._prefetch(ctx)
         )
         addressed = await without_people(ctx, crew, addressed)
         if not ctx.is_deferred:
-            addressed = await hear_reply(ctx, crew, addressed)
+            addressed = await handle_finding_reply(ctx, crew, addressed)
             for command in addressed.commands:
-                await run_crew_command(lifecycle, ctx, crew, command)
-        # It also fetches the changed files, which a review will want next.
+                await run_crew_command(ctx, crew, command)
+        # The check also fetches the changed files, which a review will want next.
         checking = asyncio.create_task(check_agent_files(ctx, crew))
         try:
-            decisions = await start_agents(lifecycle, ctx, crew, provenance, addressed)
+            decisions = await start_agents(ctx, crew, provenance, addressed)
             await acknowledge(ctx, crew, addressed, decisions)
         finally:
             await checking
         started = [each.agent for each in decisions if each.session_id]
         if event.pull and event.kind in NEW_CODE:
-            self._reviews_pulls[event.repository.id] = bool(started)
+            self._last_pull_was_reviewed[event.repository.id] = bool(started)
         if started:
             return f"Started {', '.join(started)}."
         return "No agent started." if crew.members else "The repository has no agents."
@@ -180,7 +147,11 @@ class Dispatcher:
     async def _prefetch(self, ctx: EventContext) -> None:
         """If the last pull request here was reviewed, asks ahead for what a review needs."""
         event = ctx.event
-        if event.pull and event.kind in NEW_CODE and self._reviews_pulls.get(event.repository.id):
+        if (
+            event.pull
+            and event.kind in NEW_CODE
+            and self._last_pull_was_reviewed.get(event.repository.id)
+        ):
             lookups = ctx.role(ctx.item.author), ctx.item_now(), ctx.changes()
             # A failure is left to whoever needs the answer.
             await asyncio.gather(*lookups, return_exceptions=True)
@@ -189,7 +160,7 @@ class Dispatcher:
         event, number = ctx.event, ctx.item.number
         closer = (await self._db.read(trace, event, ctx.bot_login)).actor
         here = await self._db.read(sessions.on_item, event.repository.id, number)
-        waiting = await ctx.waiting(here)
+        waiting = await ctx.awaiting_approval(here)
         obsolete = [
             each
             for each in here
@@ -200,29 +171,28 @@ class Dispatcher:
         ]
         if obsolete and (await ctx.item_now()).open:
             return "It has been reopened since."
-        for session in obsolete:
+        # Cancel the newest first, or cancelling one session would start the next in the queue.
+        for session in reversed(obsolete):
             reason = f"#{number} was closed by {event.actor}."
             await self._db.write(self._lifecycle.cancel, session.id, reason)
         started = await self._handle_if_allowed(ctx)
         await record_outcomes(ctx)
         return f"Closed. Sessions cancelled: {len(obsolete)}. {started}"
 
-    async def _on_its_pull(self, ctx: EventContext) -> Event | None:
-        """GitHub's own list of a run's pull requests can be empty, so this goes by the branch."""
-        event, run = ctx.event, ctx.event.run
-        assert run
-        crew = await self._services.catalog.current(event.repository)
-        watched = [each.definition.triggers.failures for each in crew.members]
-        is_any_watched = any(each and "pull_requests" in each.on for each in watched)
-        opening = await self._db.read(writes.latest, ctx.repo.id, "pull_request", run.head_branch)
-        if not (opening or is_any_watched):
-            return None
-        for pull in await ctx.repo.pulls.for_branch(run.head_branch):
-            is_watched = is_any_watched or pull.author.login == ctx.bot_login
-            if pull.head.sha == run.head_sha and is_watched:
-                await self._db.write(deliveries.set_number, ctx.delivery.id, pull.number)
-                return event.model_copy(update={"item": item_of(pull)})
+
+async def _watched_pull(ctx: EventContext, run: WorkflowRun) -> PullRequest | None:
+    """GitHub's own list of a run's pull requests can be empty, so this goes by the branch."""
+    crew = await ctx.services.catalog.current(ctx.event.repository)
+    watched = [each.definition.triggers.failures for each in crew.members]
+    is_any_watched = any(each and "pull_requests" in each.on for each in watched)
+    opening = await ctx.db.read(writes.latest, ctx.repo.id, "pull_request", run.head_branch)
+    if not (opening or is_any_watched):
         return None
+    for pull in await ctx.repo.pulls.for_branch(run.head_branch):
+        is_watched = is_any_watched or pull.author.login == ctx.bot_login
+        if pull.head.sha == run.head_sha and is_watched:
+            return pull
+    return None
 
 
 def _reason_to_skip(event: Event, policy: Policy) -> str | None:
@@ -233,7 +203,7 @@ def _reason_to_skip(event: Event, policy: Policy) -> str | None:
     return None
 
 
-def _concerns_others(event: Event, provenance: Provenance, addressed: Addressed) -> bool:
+def _may_start_an_agent(event: Event, provenance: Provenance, addressed: Addressed) -> bool:
     """Most of our own posts start nothing, which can be decided without asking GitHub."""
     if event.run:
         return True

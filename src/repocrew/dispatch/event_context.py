@@ -11,6 +11,7 @@ from repocrew.github.snapshots import item_of
 from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
 from repocrew.sessions.lease import Superseded
+from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.store import approvals, deliveries
 from repocrew.store.deliveries import Delivery
 from repocrew.store.models import Session
@@ -20,20 +21,27 @@ from repocrew.triggers.events import Event, Item
 log = logging.getLogger(__name__)
 
 
+class TooEarly(Exception):
+    """A delivery arrived before the thing it refers to is visible, and must be retried."""
+
+
 def paths_of(changes: Changes) -> set[str]:
     """A renamed file counts under both of its names."""
     return {name for f in changes.files for name in (f.filename, f.previous_filename) if name}
 
 
 class EventContext:
-    def __init__(self, services: Services, delivery: Delivery, event: Event, slug: str) -> None:
+    def __init__(
+        self, services: Services, lifecycle: Lifecycle, delivery: Delivery, event: Event, slug: str
+    ) -> None:
         self.services = services.within(event.repository)
+        self.lifecycle = lifecycle
         self.db = services.db
         self.delivery = delivery
         self.event = event
         self.slug = slug
         self.bot_login = f"{slug}[bot]"
-        self.repo = services.repo(event.repository).guarded(self._check_unsettled)
+        self.repo = services.repo(event.repository).guarded(self._check_not_finished)
         self.outbox = Outbox(services.db, self.repo, delivery.id)
         self._roles: Memo[str, str] = Memo(LRUCache(1024))
         self._item_now: Memo[None, Item] = Memo(LRUCache(1))
@@ -49,7 +57,7 @@ class EventContext:
 
     @property
     def is_deferred(self) -> bool:
-        """Whether this is a repeat, only for agents that were busy the first time."""
+        """Whether the delivery is being dispatched again, for agents that were busy before."""
         return self.delivery.outcome is not None
 
     async def role(self, login: str) -> str:
@@ -60,17 +68,18 @@ class EventContext:
         return not self.event.by_bot and is_writer(await self.role(self.event.actor))
 
     async def item_now(self) -> Item:
+        """The item as GitHub has it now, which may be newer than the event."""
         return await self._item_now.get(None, self._fetch_item)
 
-    async def came_after(self, head_sha: str) -> bool:
-        """Whether a delivery that knew of this head was dispatched before this one."""
+    async def has_seen_head(self, head_sha: str) -> bool:
+        """Whether a delivery with this head commit has been dispatched already."""
         repository_id = self.event.repository.id
         earlier = await self.db.read(deliveries.history, repository_id, self.item.number, 100)
         pulls = [each.content.pull for each, _ in earlier if isinstance(each.content, Event)]
         return any(pull and pull.head_sha == head_sha for pull in pulls)
 
-    async def waiting(self, among: Iterable[Session]) -> set[int]:
-        """Finds the sessions that ask for approval. People see that before the state changes."""
+    async def awaiting_approval(self, among: Iterable[Session]) -> set[int]:
+        """Goes by the requests, since people see one before its session's state changes."""
         pending = await self.db.read(approvals.pending, [each.id for each in among])
         return {each.session_id for each in pending}
 
@@ -104,7 +113,7 @@ class EventContext:
         lags = not (event.post or event.run) and fetched.updated_at < event.at
         return item if lags else item_of(fetched)
 
-    async def _check_unsettled(self) -> None:
+    async def _check_not_finished(self) -> None:
         """Another node may have finished this delivery while this one was frozen."""
         if await self.db.read(deliveries.outcome_of, self.delivery.id) != self.delivery.outcome:
             raise Superseded

@@ -11,7 +11,7 @@ HOLD_SECONDS = 2
 
 
 class DispatchLimiter:
-    """Without this limit, another repository's delivery would queue behind all of the flood."""
+    """Limits how many deliveries of each repository are dispatched at once."""
 
     def __init__(self) -> None:
         self._slots: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()

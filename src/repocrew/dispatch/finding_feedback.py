@@ -16,7 +16,7 @@ from repocrew.text.offload import offloaded
 from repocrew.triggers.commands import Addressed
 
 
-async def hear_reply(ctx: EventContext, crew: Crew, addressed: Addressed) -> Addressed:
+async def handle_finding_reply(ctx: EventContext, crew: Crew, addressed: Addressed) -> Addressed:
     """Learns from a writer's reply to a finding, and makes it a mention if it wants an answer."""
     post = ctx.event.post
     if ctx.event.kind != "posted" or post is None or post.thread_id in (None, post.id):
@@ -35,7 +35,9 @@ async def hear_reply(ctx: EventContext, crew: Crew, addressed: Addressed) -> Add
     rejections = await reader.rejections(threads)
     if meaning.concedes and not rejections:
         await ctx.db.write(memories.erase, lesson_id(ctx.repo.id, thread))
-    await learn(ctx.services, ctx.repo, ctx.item.number, _teachable(crew, threads), rejections)
+    await learn(
+        ctx.services, ctx.repo, ctx.item.number, _of_learning_agents(crew, threads), rejections
+    )
     agent = crew.find(thread.posted.agent)
     # A reply that names someone is meant for them.
     is_for_agent = (meaning.disputes or meaning.asks) and not addressed.commands
@@ -45,7 +47,7 @@ async def hear_reply(ctx: EventContext, crew: Crew, addressed: Addressed) -> Add
 
 
 async def record_outcomes(ctx: EventContext) -> None:
-    """Also learns from the reactions that came after the last review."""
+    """Stores what became of a closed pull request's findings, and learns from late reactions."""
     pull, number = ctx.item.pull, ctx.item.number
     if pull is None or not (posted := await ctx.db.read(posted_findings, ctx.repo.id, number)):
         return
@@ -55,7 +57,7 @@ async def record_outcomes(ctx: EventContext) -> None:
     reader = _reader(ctx, crew)
     threads = await reader.threads(posted)
     rejections = await reader.rejections(threads)
-    await learn(ctx.services, ctx.repo, number, _teachable(crew, threads), rejections)
+    await learn(ctx.services, ctx.repo, number, _of_learning_agents(crew, threads), rejections)
     resolved = {
         marker_of(thread.body) or ""
         for thread in (await ctx.repo.reviews.threads(number) if threads else ())
@@ -72,6 +74,6 @@ def _reader(ctx: EventContext, crew: Crew) -> FeedbackReader:
     return FeedbackReader(ctx.repo, ctx.item.number, ctx.bot_login, crew.policy.banned_users)
 
 
-def _teachable(crew: Crew, threads: Sequence[FindingThread]) -> list[FindingThread]:
+def _of_learning_agents(crew: Crew, threads: Sequence[FindingThread]) -> list[FindingThread]:
     learners = {member.handle for member in crew.members if member.definition.review.learn}
     return [thread for thread in threads if thread.posted.agent in learners]

@@ -38,7 +38,7 @@ class Candidate:
 
     request: StartRequest
     # The item is an outsider's, and holds text that people cannot see.
-    suspicious: bool
+    has_hidden_text: bool
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Judge:
     provenance: Provenance
 
     async def all(self, only: Collection[Trigger] | None) -> dict[str, Candidate | Miss]:
-        """With `only`, the agents that none of those triggers concern are left out."""
+        """Judges every agent, or with `only`, those for which one of these triggers fires."""
         judged: dict[str, Candidate | Miss] = {}
         pending = {}
         for member in self.crew.members:
@@ -58,7 +58,7 @@ class Judge:
                 if only is None:
                     judged[member.handle] = fired
             elif triggers := [each for each in fired if only is None or each in only]:
-                pending[member.handle] = self._best(member, triggers)
+                pending[member.handle] = self._first_passing(member, triggers)
         return judged | dict(zip(pending, await asyncio.gather(*pending.values()), strict=True))
 
     def _fired(self, member: Member) -> tuple[Trigger, ...] | Miss:
@@ -69,20 +69,20 @@ class Judge:
             return Miss(str(refusal))
         return match(member.definition, self.situation)
 
-    async def _best(self, member: Member, triggers: Sequence[Trigger]) -> Candidate | Miss:
-        """Takes the first trigger that passes, so a refused mention hides no other."""
+    async def _first_passing(self, member: Member, triggers: Sequence[Trigger]) -> Candidate | Miss:
+        """Tries each trigger, so that a refused mention does not hide an automatic trigger."""
         judged = [await self._judge(member, trigger) for trigger in triggers]
         return next((each for each in judged if isinstance(each, Candidate)), judged[0])
 
     async def _judge(self, member: Member, trigger: Trigger) -> Candidate | Miss:
-        standing, role, event, stale = await asyncio.gather(
+        standing, role, event, objection = await asyncio.gather(
             self._standing(),
             self._role(),
             self._event_with_pull(),
-            self._staleness(member, trigger),
+            self._pull_objection(member, trigger),
         )
-        if stale:
-            return stale
+        if objection:
+            return objection
         agent, item, opener = member.definition, self.ctx.item, self.provenance.opener
         is_labeled = event.kind == "labeled" and label_counts(event.actor, item, role)
         is_open_to_all = agent.trigger is not None and agent.trigger.on == "everyone"
@@ -114,8 +114,8 @@ class Judge:
             check_rules(request, self.crew.policy)
         except NotStarted as refusal:
             return Miss(str(refusal))
-        suspicious = standing.outsider_item and has_hidden_tags(item.title + item.body)
-        return Candidate(request, suspicious)
+        has_hidden_text = standing.outsider_item and has_hidden_tags(item.title + item.body)
+        return Candidate(request, has_hidden_text)
 
     @property
     def _carried_streak(self) -> int:
@@ -127,21 +127,21 @@ class Judge:
         return actor.origin.bot_streak if moved else 0
 
     @property
-    def _inherited(self) -> Standing | None:
+    def _inherited_standing(self) -> Standing | None:
         """An act of an agent or a workflow has the authority of the person behind it."""
         failed = self.ctx.event.kind == "workflow_failed"
         session = self.provenance.opener if failed else self.provenance.actor
         return session.origin.standing if session else None
 
     async def _role(self) -> str:
-        inherited = self._inherited
+        inherited = self._inherited_standing
         if inherited and (role := role_without_account(inherited, self.ctx.bot_login)):
             return role
         return await self.ctx.role(inherited.person if inherited else self.ctx.event.actor)
 
     async def _standing(self) -> Standing:
         role, outsider_item = await asyncio.gather(self._role(), self._is_outsiders_item())
-        standing = self._inherited or Standing(person=self.ctx.event.actor)
+        standing = self._inherited_standing or Standing(person=self.ctx.event.actor)
         return standing.model_copy(
             update={
                 "restricted": standing.restricted or not is_writer(role),
@@ -163,12 +163,15 @@ class Judge:
         pull = (await self.ctx.item_now()).pull
         return event.model_copy(update={"item": item.model_copy(update={"pull": pull})})
 
-    async def _staleness(self, member: Member, trigger: Trigger) -> Miss | None:
+    async def _pull_objection(self, member: Member, trigger: Trigger) -> Miss | None:
+        """Refuses an event that the pull request has outdated, or that no path filter matches."""
         if trigger not in {"pull_request", *FOLLOW_UPS}:
             return None
         if self.ctx.event.kind == "closed":
-            return await self._paths(member, trigger)
-        now, paths = await asyncio.gather(self.ctx.item_now(), self._paths(member, trigger))
+            return await self._path_objection(member, trigger)
+        now, paths = await asyncio.gather(
+            self.ctx.item_now(), self._path_objection(member, trigger)
+        )
         then = self.ctx.item.pull
         if not now.open:
             return Miss("the pull request is closed")
@@ -188,10 +191,10 @@ class Judge:
             and "synchronize" not in member.definition.triggers.pull_request
         ):
             # The push will not start it, so an event that came in time must not be lost.
-            return await self.ctx.came_after(newer_head)
+            return await self.ctx.has_seen_head(newer_head)
         return True
 
-    async def _paths(self, member: Member, trigger: Trigger) -> Miss | None:
+    async def _path_objection(self, member: Member, trigger: Trigger) -> Miss | None:
         triggers = member.definition.triggers
         if trigger != "pull_request" or not filters_paths(triggers):
             return None

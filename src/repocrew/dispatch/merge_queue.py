@@ -1,4 +1,4 @@
-"""Answers a merge queue, which waits for every required check on a commit of its own."""
+"""Posts the checks that a merge queue requires on the merge commit that it has made."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""All agents share one bot account. This finds the session behind something that it did."""
+"""Finds the session behind an act of the App, since all agents share its one bot account."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,9 @@ class Provenance:
 
 def trace(db: sa.Connection, event: Event, bot_login: str) -> Provenance:
     item = event.item
-    opening = _opening(db, event.repository.id, item) if item and item.author == bot_login else None
+    opening = (
+        _opening_write(db, event.repository.id, item) if item and item.author == bot_login else None
+    )
     write = None
     if event.actor == bot_login:
         write = opening if event.kind == "opened" else _write_behind(db, event)
@@ -56,7 +58,7 @@ def _recorded_opener(db: sa.Connection, event: Event, bot_login: str) -> Session
     return next((each for each in here if each.opened_pull == event.item.number), None)
 
 
-def _opening(db: sa.Connection, repository_id: int, item: Item) -> Write | None:
+def _opening_write(db: sa.Connection, repository_id: int, item: Item) -> Write | None:
     # The branch is more reliable than the marker, which is lost if the description is edited.
     if item.pull and not item.pull.from_fork:
         return writes.latest(db, repository_id, "pull_request", item.pull.head_ref)

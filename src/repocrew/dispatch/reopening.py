@@ -17,6 +17,7 @@ def repeat_objection(
     event = origin.event
     if event.kind not in REPEATABLE:
         return None
+    # The agent did not ask for this action, which starts it only to make up for a missed review.
     is_catching_up = event.pull is not None and event.action not in agent.triggers.pull_request
     for each in history:
         if _diff_of(each.progress.pull or each.origin.event.pull) != _diff_of(event.pull):

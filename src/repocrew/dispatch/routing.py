@@ -8,7 +8,6 @@ from repocrew.dispatch.decisions import DecisionRecorder
 from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.judging import Candidate, Judge
 from repocrew.dispatch.provenance import Provenance
-from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.store.deliveries import Decision
 from repocrew.text.offload import offloaded
 from repocrew.triggers.access import is_writer
@@ -47,6 +46,7 @@ async def without_people(ctx: EventContext, crew: Crew, addressed: Addressed) ->
 async def _with_near_misses(
     ctx: EventContext, crew: Crew, addressed: Addressed, judged: dict[str, Candidate | Miss]
 ) -> dict[str, Miss]:
+    """Gives a better reason to each agent that the text almost calls."""
     names = {name for each in crew.members for name in names_of(each.definition)}
     reasons = await offloaded(
         lambda: near_misses(ctx.event, ctx.slug, addressed, names), text_of(ctx.event)
@@ -59,11 +59,7 @@ async def _with_near_misses(
 
 
 async def start_agents(
-    lifecycle: Lifecycle,
-    ctx: EventContext,
-    crew: Crew,
-    provenance: Provenance,
-    addressed: Addressed,
+    ctx: EventContext, crew: Crew, provenance: Provenance, addressed: Addressed
 ) -> list[Decision]:
     event, opener, actor = ctx.event, provenance.opener, provenance.actor
     situation = Situation(
@@ -77,10 +73,10 @@ async def start_agents(
     judge = Judge(ctx, crew, situation, provenance)
     judged = await judge.all(only=FOLLOW_UPS if ctx.is_deferred else None)
     judged |= await _with_near_misses(ctx, crew, addressed, judged)
-    takers = [handle for handle, each in judged.items() if isinstance(each, Candidate)]
-    if event.kind == "assigned" and event.subject == ctx.bot_login and len(takers) > 1:
-        choices = " or ".join(f"`/crew assign {handle}`" for handle in takers)
+    candidates = [handle for handle, each in judged.items() if isinstance(each, Candidate)]
+    if event.kind == "assigned" and event.subject == ctx.bot_login and len(candidates) > 1:
+        choices = " or ".join(f"`/crew assign {handle}`" for handle in candidates)
         await ctx.reply("which", f"Which agent should take this? Reply {choices}.")
-        judged.update(dict.fromkeys(takers, AMBIGUOUS))
-    recorder = DecisionRecorder(lifecycle, crew.policy, ctx.delivery.id, event, ctx.item.number)
+        judged.update(dict.fromkeys(candidates, AMBIGUOUS))
+    recorder = DecisionRecorder(ctx.lifecycle, crew.policy, ctx.delivery.id, event, ctx.item.number)
     return await ctx.db.write(recorder.record, judged, opener)

@@ -56,7 +56,7 @@ async def read_schedules_in(services: Services, scope: str) -> None:
 
 
 async def read_new_repositories(services: Services) -> None:
-    """Reads those that got the App before this database did, or whose delivery never came."""
+    """Reads repositories whose installation is older than the database, or was never delivered."""
     found = await _installed_in(services, SYSTEM)
     new = await services.db.read(schedules.never_read, [each.id for each in found])
     await _read_each(services, [each for each in found if each.id in new])
@@ -65,10 +65,10 @@ async def read_new_repositories(services: Services) -> None:
 async def _read_each(services: Services, found: Sequence[Repository]) -> None:
     for start in range(0, len(found), READ_AT_ONCE):
         batch = found[start : start + READ_AT_ONCE]
-        await asyncio.gather(*(_read_if_allowed(services, each) for each in batch))
+        await asyncio.gather(*(_remember_and_read(services, each) for each in batch))
 
 
-async def _read_if_allowed(services: Services, repository: Repository) -> None:
+async def _remember_and_read(services: Services, repository: Repository) -> None:
     await services.db.write(repositories.remember, repository)
     try:
         await read_schedules(services, repository)
@@ -98,7 +98,7 @@ async def _installed_in(services: Services, scope: str) -> list[Repository]:
 def take_due(
     db: sa.Connection, environment: Policy, repository_id: int, moment: datetime
 ) -> Iterator[Delivery]:
-    """Moves each due schedule past `moment`, and yields one delivery however much was missed."""
+    """Moves each due schedule past `moment`. Several missed runs yield only one delivery."""
     repositories.lock(db, repository_id)
     repository = repositories.get(db, repository_id)
     assert repository

@@ -78,7 +78,7 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
     db, queues = services.db, Queues(services.db)
     lifecycle = Lifecycle(queues)
     redelivery, metrics = Redelivery(db, services.github), Metrics(db, services.github)
-    dispatcher, clock = Dispatcher(services, lifecycle), Clock(services, queues)
+    dispatcher, clock = Dispatcher(services, lifecycle, queues), Clock(services, queues)
     engine = Engine(services, lifecycle, queues, dispatcher, redelivery, metrics)
     async with AsyncExitStack() as stack:
         membership = await stack.enter_async_context(joined(services.settings))

@@ -17,8 +17,8 @@ from tenacity import (
 )
 
 from repocrew import logs
-from repocrew.dispatch.approval_replies import TooEarly
 from repocrew.dispatch.dispatcher import Dispatcher
+from repocrew.dispatch.event_context import TooEarly
 from repocrew.engine.clock import Clock
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.queues import DELIVERIES, SESSIONS, Queues, round_workflow

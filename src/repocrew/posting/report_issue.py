@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from repocrew.github import Intent, Issue, NotFound, Repo
 from repocrew.posting.outbox import Outbox
 from repocrew.posting.sanitizer import heading
-from repocrew.store import sessions, writes
+from repocrew.store import repositories, sessions, writes
 from repocrew.store.database import Database
 from repocrew.store.models import Posted, Session
 from repocrew.store.writes import Write
@@ -17,6 +17,16 @@ NO_REPORT = "This agent has no report yet. It asks for approval, and tells of tr
 def report_issue_of(db: sa.Connection, repository_id: int, agent: str) -> int | None:
     write = writes.latest(db, repository_id, "report", agent)
     return write.result.number if write and write.result else None
+
+
+async def paused_report_issue(db: Database, repo: Repo, agent: str) -> int | None:
+    """The issue's number if it is paused. One that is gone cannot be resumed, so it is ignored."""
+    write = await db.read(writes.latest, repo.id, "report", agent)
+    posted = write.result if write else None
+    if posted is None or posted.number is None:
+        return None
+    is_paused = await db.read(repositories.is_paused, repo.id, posted.number)
+    return posted.number if is_paused and await _find_issue(repo, posted) else None
 
 
 def reporting_session(db: sa.Connection, session: Session) -> Session:
@@ -51,13 +61,8 @@ class ReportIssue:
         return posted
 
     async def _update(self, posted: Posted, body: str | None) -> bool:
-        """Returns False if the issue was deleted, or moved to another repository."""
-        assert posted.number
-        try:
-            issue = await self._repo.issues.get(posted.number)
-        except NotFound:
-            return False
-        if issue.id != posted.id:
+        """Returns False if the issue is gone."""
+        if (issue := await _find_issue(self._repo, posted)) is None:
             return False
         if body or issue.state != "open":
             await self._repo.issues.update(issue.number, body=body, state="open")
@@ -73,3 +78,13 @@ class ReportIssue:
             kind="report",
             subject=agent,
         )
+
+
+async def _find_issue(repo: Repo, posted: Posted) -> Issue | None:
+    """Returns None if the issue was deleted, or moved to another repository."""
+    assert posted.number
+    try:
+        issue = await repo.issues.get(posted.number)
+    except NotFound:
+        return None
+    return issue if issue.id == posted.id else None

@@ -29,10 +29,6 @@ class Lifecycle:
         """Starts the queued sessions that have room. The caller holds the repository's lock."""
         admit(db, self._scheduler, repository_id)
 
-    def read_schedules(self, db: sa.Connection, scope: str) -> None:
-        """Has the schedules of every repository in the scope read again, in the background."""
-        self._scheduler.read_schedules(db, scope)
-
     def wait_for_approval(self, db: sa.Connection, session: Session) -> None:
         repositories.lock(db, session.repository.id)
         # The answer may have come while the request was being announced.

@@ -1,4 +1,4 @@
-"""What sessions need of the engine."""
+"""What sessions and dispatch need of the engine."""
 
 from typing import Protocol
 
@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 
 class Scheduler(Protocol):
-    """Each enqueues in the caller's transaction, so a change and its work are stored together."""
+    """Methods enqueue in the caller's transaction, so a change and its work are stored together."""
 
     def run_session(self, db: sa.Connection, session_id: int, round_: int) -> None: ...
 

@@ -101,7 +101,7 @@ class StoredAgents(Records[AgentView]):
 
     def _changed(self, db: sa.Connection, *versions: Record) -> None:
         if any((each.spec.get("triggers") or {}).get("schedule") for each in versions):
-            self._viewer.lifecycle.read_schedules(db, versions[0].scope)
+            self._viewer.queues.read_schedules(db, versions[0].scope)
 
     async def _renamed(self, old: Record, new: Record) -> None:
         """Notes are kept by handle, so they move to the new one."""

@@ -86,7 +86,7 @@ async def edit(
                     viewer.lifecycle.cancel(db, session_id, reason)
         view = _view(db, environment, scope)
         if any(getattr(view.effective, n) != getattr(current.effective, n) for n in _CHOOSE_AGENTS):
-            viewer.lifecycle.read_schedules(db, scope.key)
+            viewer.queues.read_schedules(db, scope.key)
         return view
 
     return await viewer.db.write(store)

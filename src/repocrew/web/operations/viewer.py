@@ -71,6 +71,7 @@ class Viewer:
         self.services = engine.services
         self.db = engine.services.db
         self.lifecycle = engine.lifecycle
+        self.queues = engine.queues
         self.login = login
         self._github_token = github_token
         self._roles: Memo[int, str] = Memo(TTLCache(10_000, ROLE_SECONDS))
