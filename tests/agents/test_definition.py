@@ -6,10 +6,10 @@ from pydantic import ValidationError
 
 import repocrew
 from repocrew import AgentDefinition
-from repocrew.agents.files.tool_names import resolve
-from repocrew.agents.servers import expand_variables
-from repocrew.agents.starts import Triggers
+from repocrew.agents.files.tool_names import resolve_grant
+from repocrew.agents.mcp_servers import expand_variables
 from repocrew.agents.toolset import KIND_DEFAULTS, stricter
+from repocrew.agents.trigger_options import Triggers
 
 SERVERS = {"db": {"command": "db"}, "docs": {"url": "https://docs.example", "tools": ["find"]}}
 
@@ -164,7 +164,7 @@ def test_importing_the_package_loads_nothing_heavy():
 
 
 def test_a_wildcard_has_the_tools_of_kind_code_without_listing_those_for_its_own_pull():
-    agent = stored(tools=sorted(resolve("*", ())))
+    agent = stored(tools=sorted(resolve_grant("*", ())))
     assert agent.granted_tools == KIND_DEFAULTS["code"]
     assert {"merge_base", "reply_to_thread"}.isdisjoint(agent.tools)
 

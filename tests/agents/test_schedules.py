@@ -9,7 +9,7 @@ from repocrew.agents.cron import Timetable
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import parse_file
 from repocrew.agents.powers import power_changes
-from repocrew.agents.starts import Triggers
+from repocrew.agents.trigger_options import Triggers
 
 
 def read(header):

@@ -12,18 +12,18 @@ from repocrew.agents import toolset
 from repocrew.agents.fields import (
     MAX_NAMES,
     CommaSeparated,
+    ConfigModel,
     Globs,
     Names,
-    Part,
     any_spelling,
     key_error,
 )
-from repocrew.agents.hooks import Hook, HookEvent, Hooks
+from repocrew.agents.hooks import Hook, HookEvent, HooksByEvent
+from repocrew.agents.mcp_servers import McpServer, McpServers
 from repocrew.agents.review_options import ReviewOptions
-from repocrew.agents.servers import McpServer, McpServers
 from repocrew.agents.spelling import fold, quoted, suggestion
-from repocrew.agents.starts import Access, Triggers
 from repocrew.agents.toolset import Approval, Kind
+from repocrew.agents.trigger_options import Access, Triggers
 
 MemoryScope = Literal["project", "user", "local"]
 Isolation = Literal["worktree"]
@@ -88,7 +88,7 @@ def _variable_name(name: str) -> str:
     return name
 
 
-Tools = Annotated[
+ToolNames = Annotated[
     tuple[Annotated[str, AfterValidator(_known_tool)], ...],
     Field(max_length=MAX_NAMES),
     CommaSeparated,
@@ -99,7 +99,7 @@ Secrets = Annotated[tuple[SecretName, ...], Field(max_length=32)]
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 
-class AgentDefinition(Part):
+class AgentDefinition(ConfigModel):
     """An agent: what it is told, what it may do, and what starts it."""
 
     synonyms: ClassVar[Mapping[str, str]] = {
@@ -128,9 +128,9 @@ class AgentDefinition(Part):
     """A connector's name or id."""
     model: str | None = None
     instructions: str = ""
-    tools: Tools = ()
+    tools: ToolNames = ()
     """Replaces the kind's default tools."""
-    disallowed_tools: Tools = Field(default=(), alias="disallowedTools")
+    disallowed_tools: ToolNames = Field(default=(), alias="disallowedTools")
     """Tools to take away. A denial always wins."""
     readonly: bool = False
     """Leaves only the tools that read, and the reply."""
@@ -170,7 +170,7 @@ class AgentDefinition(Part):
 
     skills: Names = ()
     """Skills whose text goes into the prompt."""
-    hooks: Hooks = Field(default_factory=dict)
+    hooks: HooksByEvent = Field(default_factory=dict)
     mcp_servers: McpServers = Field(default_factory=dict, alias="mcpServers")
     memory: Annotated[MemoryScope, any_spelling(MemoryScope)] | None = None
     """Whose notes it keeps: the repository's, each person's, or each item's."""

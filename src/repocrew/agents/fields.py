@@ -78,7 +78,7 @@ def key_error(key: str, message: str) -> PydanticCustomError:
     return PydanticCustomError("key", "{message}", {"key": key, "message": message})
 
 
-class Part(BaseModel):
+class ConfigModel(BaseModel):
     """A frozen value whose keys match whatever their case, hyphens or underscores."""
 
     model_config = ConfigDict(
@@ -102,7 +102,7 @@ class Part(BaseModel):
         return keys | {other: keys[fold(name)] for other, name in cls.synonyms.items()}
 
     @classmethod
-    def _reshape(cls, written: Any) -> Any:
+    def _expand_shorthand(cls, written: Any) -> Any:
         """Turn the shorthands of this part into a map of its fields."""
         return written
 
@@ -113,8 +113,8 @@ class Part(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _respell(cls, written: Any, info: ValidationInfo) -> Any:
-        written = written if isinstance(written, cls) else cls._reshape(written)
+    def _normalize_keys(cls, written: Any, info: ValidationInfo) -> Any:
+        written = written if isinstance(written, cls) else cls._expand_shorthand(written)
         if not isinstance(written, dict):
             return written
         values: dict[str, Any] = {}

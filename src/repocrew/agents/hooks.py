@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from repocrew.agents.fields import Part, any_spelling, usable_regex
+from repocrew.agents.fields import ConfigModel, any_spelling, usable_regex
 from repocrew.agents.spelling import fold
 from repocrew.agents.toolset import matcher_names
 
@@ -30,13 +30,13 @@ def _one_or_many(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
-class _HookPart(Part):
+class _HookModel(ConfigModel):
     @classmethod
     def _tolerates(cls, key: str, value: object) -> bool:
         return True
 
 
-class Hook(_HookPart):
+class Hook(_HookModel):
     """A command to run, or a question for the model."""
 
     synonyms: ClassVar[Mapping[str, str]] = {"timeoutsec": "timeout", "if": "condition"}
@@ -52,7 +52,7 @@ class Hook(_HookPart):
     """Seconds. For a prompt the default is 30."""
 
     @classmethod
-    def _reshape(cls, written: Any) -> Any:
+    def _expand_shorthand(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return written
         keys = {fold(str(key)): value for key, value in written.items()}
@@ -62,20 +62,20 @@ class Hook(_HookPart):
         return written
 
     @model_validator(mode="after")
-    def _has_its_text(self) -> Self:
+    def _check_command_or_prompt(self) -> Self:
         if not getattr(self, self.type).strip():
             raise ValueError(f"A {self.type} hook needs `{self.type}`.")
         return self
 
 
-class HookRule(_HookPart):
+class HookRule(_HookModel):
     """Hooks, and the tools that they apply to."""
 
     matcher: Annotated[str, Field(max_length=500), AfterValidator(_usable_matcher)] = ""
     hooks: Annotated[tuple[Hook, ...], BeforeValidator(_one_or_many)]
 
     @classmethod
-    def _reshape(cls, written: Any) -> Any:
+    def _expand_shorthand(cls, written: Any) -> Any:
         # VS Code lists the hooks right under the event.
         if isinstance(written, dict) and ("command" in written or "prompt" in written):
             hook = {key: value for key, value in written.items() if key != "matcher"}
@@ -92,7 +92,7 @@ class HookRule(_HookPart):
         return any(re.search(self.matcher, name) for name in names)
 
 
-Hooks = dict[
+HooksByEvent = dict[
     Annotated[HookEvent, any_spelling(HookEvent, subagentstop="Stop")],
     Annotated[tuple[HookRule, ...], BeforeValidator(_one_or_many)],
 ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from repocrew.agents.cron import runs_a_day
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import AgentFile
-from repocrew.agents.starts import FILTERS
+from repocrew.agents.trigger_options import FILTERS
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from repocrew.agents.fields import Part, PathGlobs, any_spelling
+from repocrew.agents.fields import ConfigModel, PathGlobs, any_spelling
 
 ReviewEffort = Literal["quick", "standard", "thorough"]
 # Worst first.
@@ -13,7 +13,7 @@ Severity = Literal["critical", "major", "minor", "nit"]
 MAX_INLINE_FINDINGS = 30
 
 
-class ReviewOptions(Part):
+class ReviewOptions(ConfigModel):
     """How an agent reviews a pull request."""
 
     effort: Annotated[ReviewEffort, any_spelling(ReviewEffort)] = "standard"
@@ -29,5 +29,5 @@ class ReviewOptions(Part):
     """Whether it keeps lessons from the findings that maintainers reject."""
 
     @classmethod
-    def _reshape(cls, written: Any) -> Any:
+    def _expand_shorthand(cls, written: Any) -> Any:
         return {"effort": written} if isinstance(written, str) else written

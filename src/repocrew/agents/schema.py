@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from repocrew.agents import toolset
 from repocrew.agents.definition import AgentDefinition
-from repocrew.agents.files.dialects import PERMISSION_MODES, SANDBOX_MODES
+from repocrew.agents.files.dialects.translations import PERMISSION_MODES, SANDBOX_MODES
 from repocrew.agents.review_options import ReviewEffort
 
 Schema = dict[str, Any]

@@ -2,7 +2,7 @@
 
 from repocrew.agents import toolset
 from repocrew.agents.definition import AgentDefinition
-from repocrew.agents.starts import Access
+from repocrew.agents.trigger_options import Access
 from repocrew.settings import tighter_limit
 from repocrew.triggers.access import ROLES
 

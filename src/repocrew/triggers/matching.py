@@ -6,7 +6,7 @@ from posixpath import basename
 from typing import Literal
 
 from repocrew.agents.definition import AgentDefinition
-from repocrew.agents.starts import Triggers
+from repocrew.agents.trigger_options import Triggers
 from repocrew.text.globs import matches_branch, matches_path
 from repocrew.triggers.commands import Addressed
 from repocrew.triggers.events import Event, Pull, WorkflowRun

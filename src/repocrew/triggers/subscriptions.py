@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from repocrew.agents.starts import Triggers
+from repocrew.agents.trigger_options import Triggers
 
 _NEEDS = {
     "pull_request": "pull_request",

@@ -10,15 +10,15 @@ from pydantic_core import ErrorDetails
 from repocrew.agents import toolset
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import keys
-from repocrew.agents.files.dialects import TRANSLATIONS
+from repocrew.agents.files.dialects.gh_aw import translate_gh_aw
+from repocrew.agents.files.dialects.opencode import OPENCODE_TOOLS, Permissions, is_rule_list
+from repocrew.agents.files.dialects.translations import TRANSLATIONS
 from repocrew.agents.files.draft import DefinitionDraft
-from repocrew.agents.files.header import MAX_PROBLEMS, Findings, Setting
-from repocrew.agents.files.opencode import OPENCODE_TOOLS, Permissions, is_rule_list
+from repocrew.agents.files.header import MAX_PROBLEMS, ProblemCollector, Setting
 from repocrew.agents.files.results import AgentFile
 from repocrew.agents.files.tool_lists import ToolLists
-from repocrew.agents.files.workflow_tools import translate_gh_aw
 from repocrew.agents.spelling import as_flag, fold, quoted, slug, suggestion
-from repocrew.agents.starts import FILTERS
+from repocrew.agents.trigger_options import FILTERS
 
 # Other tools give these keys other shapes, so a bad value is an error only in strict files.
 _LENIENT_KEYS = frozenset(
@@ -42,7 +42,7 @@ _PLAIN_WORDS = {
 
 
 @dataclass(frozen=True)
-class Source:
+class FileDefaults:
     """The defaults that follow from where an agent's file is."""
 
     name: str
@@ -55,41 +55,43 @@ class Source:
     project_rules: Sequence[Setting] = ()
 
 
-def build(source: Source, written: Sequence[Setting], body: str, findings: Findings) -> AgentFile:
-    strict = source.strict or any(keys.known_key(setting.key) == "kind" for setting in written)
-    if findings.errors:
+def build(
+    defaults: FileDefaults, written: Sequence[Setting], body: str, problems: ProblemCollector
+) -> AgentFile:
+    strict = defaults.strict or any(keys.known_key(setting.key) == "kind" for setting in written)
+    if problems.errors:
         # The unreadable part of the header may have restricted the tools, so grant none.
-        source = replace(source, default_tools="none")
-    draft = DefinitionDraft(strict, findings)
-    settings = _by_key(written if source.entry_point else translate_gh_aw(draft, written), draft)
+        defaults = replace(defaults, default_tools="none")
+    draft = DefinitionDraft(strict, problems)
+    settings = _by_key(written if defaults.entry_point else translate_gh_aw(draft, written), draft)
     for key, setting in settings.items():
-        if key not in (*keys.TRANSLATED, *keys.INERT) and setting.value is not None:
+        if key not in (*keys.TRANSLATED, *keys.IGNORED) and setting.value is not None:
             draft.put(key, setting.value, setting)
     starts = [settings[key] for key in ("triggers", "on") if key in settings]
     if starts and all(setting.value is None for setting in starts):
         draft.put("triggers", [], starts[0])
-        findings.warn(starts[0], f"`{starts[0].key}` is empty, so nothing starts this agent.")
+        problems.warn(starts[0], f"`{starts[0].key}` is empty, so nothing starts this agent.")
     for key, translate in TRANSLATIONS.items():
         if key in settings and settings[key].value is not None:
             translate(draft, settings[key])
-    _identify(draft, source, body)
-    _choose_tools(draft, source, settings)
+    _identify(draft, defaults, body)
+    _choose_tools(draft, defaults, settings)
     definition = _validate(draft)
     lines = {_ATTRIBUTES[key]: origin.line for key, origin in draft.origins.items()}
     return AgentFile(
         definition,
-        findings.path,
-        tuple(sorted(set(findings.errors))),
-        tuple(sorted(set(findings.warnings))),
-        lines | {"handle": source.line},
+        problems.path,
+        tuple(sorted(set(problems.errors))),
+        tuple(sorted(set(problems.warnings))),
+        lines | {"handle": defaults.line},
     )
 
 
-def refused(path: str, name: str, message: str, line: int = 1) -> AgentFile:
+def unreadable_agent(path: str, name: str, message: str, line: int = 1) -> AgentFile:
     """Return a placeholder agent that carries the error of an unreadable file."""
-    findings = Findings(path)
-    findings.error(line, message)
-    return build(Source(name, "none"), (), "", findings)
+    problems = ProblemCollector(path)
+    problems.error(line, message)
+    return build(FileDefaults(name, "none"), (), "", problems)
 
 
 def _by_key(written: Iterable[Setting], draft: DefinitionDraft) -> dict[str, Setting]:
@@ -101,24 +103,24 @@ def _by_key(written: Iterable[Setting], draft: DefinitionDraft) -> dict[str, Set
             continue
         again = [(key, setting.line)] if key in settings else []
         for name, line in (*again, *setting.repeats):
-            grants = key not in keys.POWERLESS
-            draft.findings.add(line, f"{quoted(name)} is given twice.", error=grants)
+            grants = key not in keys.DESCRIPTIVE
+            draft.problems.add(line, f"{quoted(name)} is given twice.", error=grants)
         settings[key] = setting
     has_triggers = "triggers" in settings or "on" in settings
     for index, setting in enumerate(unknown):
         message = f"Unknown key {quoted(setting.key)}."
         if meant := keys.mistyped_restriction(setting.key):
-            draft.findings.error(setting, f"{message} Did you mean {meant!r}?")
+            draft.problems.error(setting, f"{message} Did you mean {meant!r}?")
         elif fold(setting.key) in _MISPLACED_FILTERS:
             message += " It belongs under `triggers`."
-            draft.findings.add(setting, message, error=draft.strict or has_triggers)
+            draft.problems.add(setting, message, error=draft.strict or has_triggers)
         elif fold(setting.key) in ("schedule", "timezone"):
-            draft.findings.add(
+            draft.problems.add(
                 setting, f"{message} It belongs under `triggers`.", error=draft.strict
             )
         elif index < MAX_PROBLEMS:
             message += suggestion(setting.key, keys.KEYS.values())
-            draft.findings.add(setting, message, error=draft.strict)
+            draft.problems.add(setting, message, error=draft.strict)
     return settings
 
 
@@ -135,46 +137,48 @@ def _key_of(setting: Setting) -> str | None:
     return key
 
 
-def _identify(draft: DefinitionDraft, source: Source, body: str) -> None:
+def _identify(draft: DefinitionDraft, defaults: FileDefaults, body: str) -> None:
     values = draft.values
-    handle = slug(source.name) or source.name
+    handle = slug(defaults.name) or defaults.name
     if values.get("handle", handle) != handle:
-        message = f"The handle comes from the name {quoted(source.name)}, not from this key."
-        draft.findings.add(draft.origins["handle"], message, error=draft.strict)
+        message = f"The handle comes from the name {quoted(defaults.name)}, not from this key."
+        draft.problems.add(draft.origins["handle"], message, error=draft.strict)
     stated = values.get("instructions", "")
     if not isinstance(stated, str):
         origin, stated = draft.origins["instructions"], ""
         message = f"{origin.key}: {_PLAIN_WORDS['string_type']} It is left out."
-        draft.findings.add(origin, message, error=draft.strict or not body)
+        draft.problems.add(origin, message, error=draft.strict or not body)
     values["instructions"] = "\n\n".join(filter(None, (stated.strip(), body)))
     values["handle"] = handle
-    values["name"] = values.get("name") or source.name[:100]
-    values["call_name"] = source.name if source.name != handle else None
-    values["entry_point"] = source.entry_point
+    values["name"] = values.get("name") or defaults.name[:100]
+    values["call_name"] = defaults.name if defaults.name != handle else None
+    values["entry_point"] = defaults.entry_point
     values["model_is_hint"] = not draft.strict or values.get("model") == "inherit"
 
 
-def _choose_tools(draft: DefinitionDraft, source: Source, settings: dict[str, Setting]) -> None:
+def _choose_tools(
+    draft: DefinitionDraft, defaults: FileDefaults, settings: dict[str, Setting]
+) -> None:
     servers = draft.values.get("mcpServers")
-    lists = ToolLists(servers if isinstance(servers, dict) else (), draft.strict, draft.findings)
+    lists = ToolLists(servers if isinstance(servers, dict) else (), draft.strict, draft.problems)
     rules = _opencode_rules(draft, settings)
     if (grants := settings.get("tools")) and grants not in rules:
         lists.read_grants(grants)
         if grants.value is None and not draft.strict:
-            draft.findings.warn(grants, "`tools` is empty, so this agent has none.")
+            draft.problems.warn(grants, "`tools` is empty, so this agent has none.")
         if "remember" in lists.granted and "memory" not in draft.values:
-            draft.findings.warn(grants, "`remember` needs `memory`.", "remember")
+            draft.problems.warn(grants, "`remember` needs `memory`.", "remember")
     if denials := settings.get("disallowedTools"):
         lists.read_denials(denials)
     if not draft.may_change_branches:
         writing = toolset.COMMITTING | {"open_pull_request"}
         if grants and (refused := lists.granted & writing - lists.denied):
             message = f"`permissions: {{contents: write}}` is needed for {min(refused)}."
-            draft.findings.error(grants, message, min(refused))
+            draft.problems.error(grants, message, min(refused))
         lists.denied |= writing
 
-    by_kind = draft.strict and source.default_tools != "none"
-    unlisted = None if by_kind else source.default_tools
+    by_kind = draft.strict and defaults.default_tools != "none"
+    unlisted = None if by_kind else defaults.default_tools
     listed = lists.written if by_kind else lists.written is not None
     names = {name.lower() for name in lists.written or ()}
     draft.values |= {
@@ -185,8 +189,8 @@ def _choose_tools(draft: DefinitionDraft, source: Source, settings: dict[str, Se
         "comment_only_reviews": "submit_review" not in names
         and ("review" in names or not draft.strict),
     }
-    if rules or source.project_rules:
-        _apply_opencode_rules(draft, lists, rules, source)
+    if rules or defaults.project_rules:
+        _apply_opencode_rules(draft, lists, rules, defaults)
 
 
 def _opencode_rules(draft: DefinitionDraft, settings: dict[str, Setting]) -> list[Setting]:
@@ -199,25 +203,25 @@ def _opencode_rules(draft: DefinitionDraft, settings: dict[str, Setting]) -> lis
     names_server = "mode" in settings and any(
         name.endswith("_*") and not toolset.is_mcp(name) for name in tools.value
     )
-    is_opencode = rules or names_server or draft.findings.path.startswith(".opencode/")
+    is_opencode = rules or names_server or draft.problems.path.startswith(".opencode/")
     return [tools, *rules] if is_opencode else rules
 
 
 def _apply_opencode_rules(
-    draft: DefinitionDraft, lists: ToolLists, rules: list[Setting], source: Source
+    draft: DefinitionDraft, lists: ToolLists, rules: list[Setting], defaults: FileDefaults
 ) -> None:
-    permissions = Permissions(draft.findings, lists.servers)
-    permissions.read(rules, source.project_rules)
+    permissions = Permissions(draft.problems, lists.servers)
+    permissions.read(rules, defaults.project_rules)
     values = draft.values
     values["disallowedTools"] = sorted(lists.denied | permissions.denied)
     values["ask_tools"] = sorted(permissions.asked)
-    if draft.strict or lists.written is not None or source.default_tools == "none":
+    if draft.strict or lists.written is not None or defaults.default_tools == "none":
         return  # The file says which tools it has, and the rules only take some away.
     has_map = rules and keys.known_key(rules[0].key) == "tools"
     switches = rules[0].value if has_map else {}
     # A map that switches tools on reads as a list, although opencode would leave the others on.
     is_list = any(map(as_flag, switches.values())) and not as_flag(switches.get("*", False))
-    usual = toolset.READING if is_list else toolset.KIND_DEFAULTS[source.default_tools]
+    usual = toolset.READING if is_list else toolset.KIND_DEFAULTS[defaults.default_tools]
     if is_list or not permissions.granted <= usual:
         servers = {f"mcp__{server}" for server in lists.servers}
         values["tools"] = sorted(usual - toolset.OWN_PULL_ONLY | permissions.granted | servers)
@@ -238,7 +242,7 @@ def _validate(draft: DefinitionDraft) -> AgentDefinition:
         nests = [draft.origins[key] for key in ("mcpServers", "hooks") if key in draft.origins]
         for key, message in unknown_keys[:MAX_PROBLEMS]:
             nest = next((nest for nest in nests if nest.line_of([key]) != nest.line), nests[0])
-            draft.findings.add(nest, message, key, error=draft.strict)
+            draft.problems.add(nest, message, key, error=draft.strict)
         return definition
 
 
@@ -267,5 +271,5 @@ def _report(draft: DefinitionDraft, failure: ErrorDetails) -> None:
     place = ".".join([origin.key if origin else str(key), *(word[:60] for word in words)])
     fatal = draft.strict or key not in _LENIENT_KEYS
     message = f"{place}: {cause}" + ("" if fatal else " It is left out.")
-    trail = (*words, failure.get("ctx", {}).get("key"), wrong)
-    draft.findings.add(origin or 1, message, *trail, error=fatal)
+    key_path = (*words, failure.get("ctx", {}).get("key"), wrong)
+    draft.problems.add(origin or 1, message, *key_path, error=fatal)

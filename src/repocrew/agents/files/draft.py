@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from repocrew.agents.files.header import Findings, Setting
+from repocrew.agents.files.header import ProblemCollector, Setting
 from repocrew.agents.spelling import fold, quoted, suggestion
 
 
@@ -12,7 +12,7 @@ class DefinitionDraft:
     """Collects a definition's fields, and remembers which setting each came from."""
 
     strict: bool
-    findings: Findings
+    problems: ProblemCollector
     values: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, Setting] = field(default_factory=dict)
     may_change_branches: bool = True
@@ -24,29 +24,29 @@ class DefinitionDraft:
 
     def put_once(self, key: str, value: Any, origin: Setting) -> None:
         if key in self.values:
-            self.findings.error(origin, f"{quoted(key)} is given twice.", key)
+            self.problems.error(origin, f"{quoted(key)} is given twice.", key)
         self.put(key, value, origin)
 
     def choice(self, setting: Setting, choices: Any) -> str | None:
         by_fold: dict[str, str] = {fold(choice): choice for choice in choices}
         chosen = by_fold.get(fold(str(setting.value)))
         if chosen is None:
-            self.findings.error(setting, f"{setting.key}: use one of {', '.join(choices)}.")
+            self.problems.error(setting, f"{setting.key}: use one of {', '.join(choices)}.")
         return chosen
 
     def entries(self, setting: Setting, *allowed: str) -> dict[str, Any]:
         """Return the entries of a map, and report any key that is not allowed."""
         if not isinstance(setting.value, dict):
-            self.findings.error(setting, f"{setting.key}: give a map of {', '.join(allowed)}.")
+            self.problems.error(setting, f"{setting.key}: give a map of {', '.join(allowed)}.")
             return {}
         by_fold, entries = {fold(key): key for key in allowed}, {}
         for written, value in setting.value.items():
             key = by_fold.get(fold(written))
             if key is None:
                 message = f"Unknown key {quoted(written)}.{suggestion(written, allowed)}"
-                self.findings.error(setting, f"{setting.key}: {message}", written)
+                self.problems.error(setting, f"{setting.key}: {message}", written)
             elif key in entries:
-                self.findings.error(setting, f"{quoted(key)} is given twice.", written)
+                self.problems.error(setting, f"{quoted(key)} is given twice.", written)
             else:
                 entries[key] = value
         return entries

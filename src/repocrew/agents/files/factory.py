@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from repocrew.agents.definition import handle_problem
-from repocrew.agents.files.building import Source, build, refused
-from repocrew.agents.files.header import Findings, Setting, UnreadableError, decode
+from repocrew.agents.files.building import FileDefaults, build, unreadable_agent
+from repocrew.agents.files.header import ProblemCollector, Setting, UnreadableError, decode
 from repocrew.agents.files.keys import known_key
 from repocrew.agents.files.layout import FACTORY, FACTORY_NAME, MAX_DEPTH, MAX_NODES
 from repocrew.agents.files.results import AgentFile, Problem
@@ -28,10 +28,14 @@ def parse_factory(data: bytes) -> tuple[AgentFile, ...]:
     except UnreadableError as error:
         # List the agents by name anyway, so that mentioning one is answered with the error.
         names = _guess_names(data.decode(errors="replace")) or [FACTORY_NAME]
-        return tuple(refused(FACTORY, name, str(error), error.line) for name in names)
+        return tuple(unreadable_agent(FACTORY, name, str(error), error.line) for name in names)
     declared = sorted(_declarations(module), key=lambda pair: pair[0].lineno)
     if not declared:
-        return (refused(FACTORY, FACTORY_NAME, "The file defines no function with `@agent(...)`."),)
+        return (
+            unreadable_agent(
+                FACTORY, FACTORY_NAME, "The file defines no function with `@agent(...)`."
+            ),
+        )
     agents: dict[str, AgentFile] = {}
     errors: list[Problem] = []
     for function, decorator in declared[:MAX_PYTHON_AGENTS]:
@@ -93,29 +97,31 @@ def _declarations(module: ast.Module) -> Iterator[tuple[_Function, ast.expr]]:
 def _agent(function: _Function, decorator: ast.expr, *, top_level: bool) -> AgentFile:
     if _is_too_large(decorator):
         message = f"The arguments have over {MAX_NODES:,} nodes, or are over {MAX_DEPTH} deep."
-        return refused(FACTORY, function.name, message, decorator.lineno)
-    findings = Findings(FACTORY)
+        return unreadable_agent(FACTORY, function.name, message, decorator.lineno)
+    problems = ProblemCollector(FACTORY)
     if not top_level or not isinstance(function, ast.AsyncFunctionDef):
-        findings.error(function.lineno, "An agent is an `async def` at the top level of the file.")
+        problems.error(function.lineno, "An agent is an `async def` at the top level of the file.")
     if len(function.args.posonlyargs + function.args.args) != 1:
-        findings.error(function.lineno, "An agent takes one argument, its `Context`.")
+        problems.error(function.lineno, "An agent takes one argument, its `Context`.")
     arguments = decorator.keywords if isinstance(decorator, ast.Call) else []
     if isinstance(decorator, ast.Call) and decorator.args:
-        findings.error(decorator.lineno, "Give `agent` keyword arguments only.")
-    settings = [setting for argument in arguments if (setting := _setting(argument, findings))]
+        problems.error(decorator.lineno, "Give `agent` keyword arguments only.")
+    settings = [setting for argument in arguments if (setting := _setting(argument, problems))]
 
     # An argument that is not a literal has been reported already.
     empty = {setting.key for setting in settings if setting.value in (None, [], {}, "")}
     given = {known_key(argument.arg or "") for argument in arguments if argument.arg not in empty}
     for required in ("on", "trigger", "budget"):
         if required not in given:
-            findings.error(decorator.lineno, f"{quoted(function.name)} needs `{required}`.")
+            problems.error(decorator.lineno, f"{quoted(function.name)} needs `{required}`.")
     if "description" not in given:
         docstring = (ast.get_docstring(function) or "").encode(errors="replace").decode()
         settings.append(Setting("description", docstring, FACTORY, function.lineno))
 
-    source = Source(function.name, "none", True, entry_point=function.name, line=function.lineno)
-    agent = build(source, settings, "", findings)
+    defaults = FileDefaults(
+        function.name, "none", True, entry_point=function.name, line=function.lineno
+    )
+    agent = build(defaults, settings, "", problems)
     budget = next((setting for setting in settings if setting.key == "budget"), None)
     if budget and budget.value and not 0 < agent.definition.max_tokens <= MAX_PYTHON_TOKENS:
         message = f"`budget` needs `max_tokens`, from 1 to {MAX_PYTHON_TOKENS:,}."
@@ -123,7 +129,7 @@ def _agent(function: _Function, decorator: ast.expr, *, top_level: bool) -> Agen
     return agent
 
 
-def _setting(argument: ast.keyword, findings: Findings) -> Setting | None:
+def _setting(argument: ast.keyword, problems: ProblemCollector) -> Setting | None:
     try:
         literal = ast.literal_eval(argument.value)
         value = json.loads(json.dumps(literal, ensure_ascii=False).encode())
@@ -132,12 +138,12 @@ def _setting(argument: ast.keyword, findings: Findings) -> Setting | None:
     if argument.arg is None or value is NotImplemented:
         name = quoted(argument.arg or "**")
         message = f"{name} must be a literal: text, numbers, booleans, lists and dicts only."
-        findings.error(argument.lineno, message)
+        problems.error(argument.lineno, message)
         return None
     texts = [node for node in ast.walk(argument.value) if isinstance(node, ast.Constant)]
     texts.sort(key=lambda node: (node.lineno, node.col_offset))
-    marks = tuple((str(node.value), node.lineno) for node in texts)
-    return Setting(argument.arg, value, FACTORY, argument.lineno, marks)
+    positions = tuple((str(node.value), node.lineno) for node in texts)
+    return Setting(argument.arg, value, FACTORY, argument.lineno, positions)
 
 
 def _is_too_large(decorator: ast.AST) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from repocrew.agents.files.header import Findings, UnreadableError
+from repocrew.agents.files.header import ProblemCollector, UnreadableError
 from repocrew.agents.files.keys import known_key, restricts
 
 KEY_LINE = re.compile(r"""[ \t]*+["']?([A-Za-z_][\w-]*+)["']?[ \t]*+:""")
@@ -20,31 +20,31 @@ _INVISIBLE = "\ufeff\u200b\u2060"
 _STRAY = "This is read as text. A header goes at the top, between two `---` lines."
 
 
-class Parts(NamedTuple):
+class MarkdownParts(NamedTuple):
     body: str
     header: str | None = None
     # The line on which the header's text starts.
     first_line: int = 1
 
 
-def split(text: str, findings: Findings) -> Parts:
+def split(text: str, problems: ProblemCollector) -> MarkdownParts:
     lines = text.split("\n")
     if not text.isascii():
         lines = ["---" if line.strip(_INVISIBLE) == "---" else line for line in lines]
     start, openers = _skip_preamble(lines)
     if start == len(lines):
-        return Parts("\n".join(lines).strip())
+        return MarkdownParts("\n".join(lines).strip())
     if not openers:
         _require_opening_line(lines, start)
     elif parts := _split_header(lines, start, openers[-1]):
         if _CLOSING_LINE.search(parts.body):
             body_start = parts.first_line + str(parts.header).count("\n")
             if line := _stray_restriction(lines, body_start):
-                findings.warn(line, _STRAY)
+                problems.warn(line, _STRAY)
         return parts
     if line := _stray_header(lines, start) or _stray_restriction(lines, start):
-        findings.warn(line, _STRAY)
-    return Parts("\n".join(lines).strip())
+        problems.warn(line, _STRAY)
+    return MarkdownParts("\n".join(lines).strip())
 
 
 def _is_known_key(line: str) -> bool:
@@ -74,7 +74,7 @@ def _skip_preamble(lines: list[str]) -> tuple[int, list[int]]:
     return len(lines), openers
 
 
-def _split_header(lines: list[str], start: int, opener: int) -> Parts | None:
+def _split_header(lines: list[str], start: int, opener: int) -> MarkdownParts | None:
     """Split off the header after a `---` line, or return None if only prose follows."""
     rules = ("---", lines[opener].rstrip())
     end = next((at for at in range(start, len(lines)) if lines[at].rstrip() in rules), None)
@@ -91,7 +91,7 @@ def _split_header(lines: list[str], start: int, opener: int) -> Parts | None:
     if not starts_with_key and not (could_be_keys and any(map(_is_known_key, lines[start:end]))):
         return None
     body = "\n".join(lines[end + 1 :]).strip()
-    return Parts(body, "\n".join([*lines[opener + 1 : end], ""]), opener + 2)
+    return MarkdownParts(body, "\n".join([*lines[opener + 1 : end], ""]), opener + 2)
 
 
 def _require_opening_line(lines: list[str], start: int) -> None:

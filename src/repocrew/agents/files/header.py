@@ -28,43 +28,43 @@ class Setting:
     path: str
     line: int
     # These are the keys and strings inside the value, in order, with their line numbers.
-    marks: tuple[tuple[str, int], ...] = ()
+    positions: tuple[tuple[str, int], ...] = ()
     # These keys occur twice in one map inside the value.
     repeats: tuple[tuple[str, int], ...] = ()
 
-    def line_of(self, trail: Iterable[object]) -> int:
+    def line_of(self, key_path: Iterable[object]) -> int:
         """Return the line number of a nested key, by finding each part of its path in turn."""
-        words = [fold(text[:200]) for text, _ in self.marks]
+        words = [fold(text[:200]) for text, _ in self.positions]
         line, position = self.line, 0
-        for word in trail:
+        for word in key_path:
             if isinstance(word, str) and (wanted := fold(word[:200])) in words[position:]:
                 position = words.index(wanted, position) + 1
-                line = self.marks[position - 1][1]
+                line = self.positions[position - 1][1]
         return line
 
 
 @dataclass
-class Findings:
+class ProblemCollector:
     """Collects one file's errors and warnings."""
 
     path: str
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
 
-    def add(self, where: Setting | int, message: str, *trail: object, error: bool) -> None:
-        problems = self.errors if error else self.warnings
-        if len(problems) >= MAX_PROBLEMS:
+    def add(self, where: Setting | int, message: str, *key_path: object, error: bool) -> None:
+        listed = self.errors if error else self.warnings
+        if len(listed) >= MAX_PROBLEMS:
             return
         if isinstance(where, int):
-            problems.append(Problem(self.path, where, message))
+            listed.append(Problem(self.path, where, message))
         else:
-            problems.append(Problem(where.path, where.line_of(trail), message))
+            listed.append(Problem(where.path, where.line_of(key_path), message))
 
-    def error(self, where: Setting | int, message: str, *trail: object) -> None:
-        self.add(where, message, *trail, error=True)
+    def error(self, where: Setting | int, message: str, *key_path: object) -> None:
+        self.add(where, message, *key_path, error=True)
 
-    def warn(self, where: Setting | int, message: str, *trail: object) -> None:
-        self.add(where, message, *trail, error=False)
+    def warn(self, where: Setting | int, message: str, *key_path: object) -> None:
+        self.add(where, message, *key_path, error=False)
 
 
 def decode(data: bytes) -> str:

@@ -10,23 +10,23 @@ TRANSLATED = (
     *("disable", "hidden", "mode", "permission", "steps"),
 )
 # Other tools use these keys. We accept and ignore them.
-INERT = (
+IGNORED = (
     *("handoffs", "argument-hint", "profile_store_dir", "tags", "category", "version"),
     *("initialPrompt", "nickname_candidates", "model_verbosity", "model_reasoning_summary"),
     *("model-policy", "advancedOptions", "deferred-tool-loading", "strict-tools-list"),
     *("include-custom-instructions", "top_p", "textVerbosity", "variant"),
 )
 # These keys grant nothing, so repeating one is only a warning.
-POWERLESS = frozenset(
-    {"name", "description", "color", "avatar", "metadata", "model", "temperature", *INERT}
+DESCRIPTIVE = frozenset(
+    {"name", "description", "color", "avatar", "metadata", "model", "temperature", *IGNORED}
 )
 # The values of these keys are free text, even if they start like a YAML list or map.
-TEXT = frozenset({"name", "description", "color", *INERT})
+TEXT = frozenset({"name", "description", "color", *IGNORED})
 
 # This maps the folded form of each accepted key to the spelling that the docs use.
 KEYS = {
     **{folded: key for folded, key in AgentDefinition.spellings().items() if key not in DERIVED},
-    **{fold(key): key for key in (*TRANSLATED, *INERT)},
+    **{fold(key): key for key in (*TRANSLATED, *IGNORED)},
     "developerinstructions": "instructions",
     "disabled": "disable",
 }

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from repocrew.agents.files import frontmatter, layout
-from repocrew.agents.files.building import Source, build, refused
-from repocrew.agents.files.codex import with_switches_read
+from repocrew.agents.files.building import FileDefaults, build, unreadable_agent
+from repocrew.agents.files.dialects.codex import translate_switches
 from repocrew.agents.files.factory import parse_factory
-from repocrew.agents.files.header import Findings, Setting, UnreadableError, decode
-from repocrew.agents.files.keys import POWERLESS, known_key
+from repocrew.agents.files.header import ProblemCollector, Setting, UnreadableError, decode
+from repocrew.agents.files.keys import DESCRIPTIVE, known_key
 from repocrew.agents.files.results import AgentFile
 from repocrew.agents.files.toml_header import TomlKeys, load_toml
 from repocrew.agents.files.yaml_header import read_header
@@ -32,19 +32,19 @@ def parse_agent(
     project_rules: Sequence[Setting] = (),
 ) -> AgentFile:
     """Parse a Markdown or TOML file. `table` is the agent's entry in `.codex/config.toml`."""
-    findings = Findings(path)
+    problems = ProblemCollector(path)
     try:
         text = frontmatter.unfenced(decode(data))
-        settings, body = _settings_and_body(text, findings)
+        settings, body = _settings_and_body(text, problems)
     except UnreadableError as error:
-        return refused(path, name, str(error), error.line)
-    own = {known_key(setting.key) for setting in settings or ()} & POWERLESS
+        return unreadable_agent(path, name, str(error), error.line)
+    own = {known_key(setting.key) for setting in settings or ()} & DESCRIPTIVE
     added = [setting for setting in table if known_key(setting.key) not in own]
     tools = "custom" if settings is None else layout.default_tools(path)
-    source = Source(
+    defaults = FileDefaults(
         name, tools, strict=path.startswith(".distroface/"), project_rules=project_rules
     )
-    agent = build(source, [*added, *(settings or ())], body, findings)
+    agent = build(defaults, [*added, *(settings or ())], body, problems)
     if not agent.definition.instructions and not agent.errors:
         empty = agent.problem_at("instructions", "The agent has no instructions.")
         agent = replace(agent, warnings=(empty, *agent.warnings))
@@ -55,11 +55,11 @@ def is_exported(text: str) -> bool:
     return EXPORT_MARK in text.split("\n", 2)[:2]
 
 
-def _settings_and_body(text: str, findings: Findings) -> tuple[list[Setting] | None, str]:
-    if findings.path.lower().endswith(".toml"):
+def _settings_and_body(text: str, problems: ProblemCollector) -> tuple[list[Setting] | None, str]:
+    if problems.path.lower().endswith(".toml"):
         document = load_toml(text)
-        return list(with_switches_read(TomlKeys(text, findings.path).settings(document))), ""
-    parts = frontmatter.split(text, findings)
+        return list(translate_switches(TomlKeys(text, problems.path).settings(document))), ""
+    parts = frontmatter.split(text, problems)
     if parts.header is None:
         return None, parts.body
-    return read_header(parts.header, parts.first_line, findings), parts.body
+    return read_header(parts.header, parts.first_line, problems), parts.body

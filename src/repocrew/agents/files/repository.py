@@ -4,28 +4,30 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from repocrew.agents.definition import handle_problem
-from repocrew.agents.files.building import refused
+from repocrew.agents.files.building import unreadable_agent
+from repocrew.agents.files.discovery import TOO_MANY, CandidateFile, discover
 from repocrew.agents.files.header import MAX_PROBLEMS
 from repocrew.agents.files.layout import MAX_AGENTS
 from repocrew.agents.files.parsing import parse_agent, parse_file
 from repocrew.agents.files.results import AgentFile, AgentFiles
 from repocrew.agents.files.rule_files import read_rules
 from repocrew.agents.files.rules import RepositoryRules
-from repocrew.agents.files.survey import TOO_MANY, CandidateFile, survey
-from repocrew.agents.files.tree import Tree
+from repocrew.agents.files.tree import FileTree
 from repocrew.agents.spelling import quoted
 
 Parse = Callable[[str, bytes], tuple[AgentFile, ...]]
 
 
-def needed_paths(tree: Tree, contents: Mapping[str, bytes], *, shared: bool = False) -> list[str]:
+def needed_paths(
+    tree: FileTree, contents: Mapping[str, bytes], *, shared: bool = False
+) -> list[str]:
     """Return the paths still to fetch. Call it until none is left, as files can name others."""
     rules = frozenset() if shared else read_rules(tree, contents)[0].sources
-    return sorted((survey(tree, contents, shared=shared).sources | rules) - contents.keys())
+    return sorted((discover(tree, contents, shared=shared).sources | rules) - contents.keys())
 
 
 def read_agents(
-    tree: Tree,
+    tree: FileTree,
     contents: Mapping[str, bytes],
     *,
     app_slug: str = "",
@@ -37,7 +39,7 @@ def read_agents(
 
     Rule files below the root are read only if they are among `rule_paths`.
     """
-    found = survey(tree, contents, shared=shared)
+    found = discover(tree, contents, shared=shared)
     files = [
         agent
         for candidate in found.candidates
@@ -60,7 +62,7 @@ def read_agents(
 
 def _agents_of(file: CandidateFile, contents: Mapping[str, bytes], parse: Parse) -> list[AgentFile]:
     if file.refusal:
-        return [refused(file.path, file.name, file.refusal, file.line)]
+        return [unreadable_agent(file.path, file.name, file.refusal, file.line)]
     data = contents[file.real_path] if file.real_path else b""
     if file.table is not None or file.project_rules:
         return [parse_agent(file.path, data, file.name, file.table or (), file.project_rules)]

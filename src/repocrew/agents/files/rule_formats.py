@@ -16,7 +16,7 @@ from repocrew.agents.spelling import as_flag, split_list
 
 MAX_PATTERNS = 512
 
-Statement = Rule | IgnoreList | LinguistMark
+RuleEntry = Rule | IgnoreList | LinguistMark
 
 _HEADER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 # A key at the start of a line, and its value, which may go on in indented lines or a list.
@@ -24,7 +24,7 @@ _HEADER_ENTRY = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?:[ \t#\]-].*)?$)*)", re.M
 _LINGUIST = re.compile(r"([-!]?)linguist-(generated|vendored)(?:=(\w+))?")
 
 
-def read_statements(path: str, folder: str, text: str) -> list[Statement]:
+def read_entries(path: str, folder: str, text: str) -> list[RuleEntry]:
     """`folder` is the one that the file speaks for: `web` for `web/.cursor/rules/a.mdc`."""
     name = path.removeprefix(f"{folder}/")
     if name == ".gitattributes":
@@ -85,7 +85,7 @@ def _within(rule: Rule, folder: str, globs: Sequence[str] = ()) -> Rule:
     return replace(rule, covers=covers, scope=" in ".join(filter(None, [", ".join(globs), prefix])))
 
 
-def _coderabbit(path: str, text: str) -> Iterator[Statement]:
+def _coderabbit(path: str, text: str) -> Iterator[RuleEntry]:
     try:
         settings = {each.key: each.value for each in YamlReader(path).settings(text, 1)}
     except InvalidYamlError as error:
@@ -100,7 +100,7 @@ def _coderabbit(path: str, text: str) -> Iterator[Statement]:
         yield IgnoreList(path, _minimatch(excluded))
 
 
-def _pr_agent(path: str, text: str) -> Iterator[Statement]:
+def _pr_agent(path: str, text: str) -> Iterator[RuleEntry]:
     settings = load_toml(text)
     for instructions in _texts(settings, "pr_reviewer", "extra_instructions"):
         yield Rule(path, instructions.strip(), audience="reviewers")

@@ -66,11 +66,12 @@ class TomlKeys:
                     self._lines.setdefault((table + parts)[:length], number)
             in_text ^= (line.count('"""') + line.count("'''")) % 2 == 1
 
-    def line(self, *trail: str) -> int:
+    def line(self, *key_path: str) -> int:
         """Return the line number of a key, or else that of its nearest enclosing table."""
-        return (self._lines.get(trail) or self.line(*trail[:-1])) if trail else 1
+        return (self._lines.get(key_path) or self.line(*key_path[:-1])) if key_path else 1
 
-    def settings(self, table: Mapping[str, Any], *trail: str) -> list[Setting]:
+    def settings(self, table: Mapping[str, Any], *key_path: str) -> list[Setting]:
         return [
-            Setting(key, value, self._path, self.line(*trail, key)) for key, value in table.items()
+            Setting(key, value, self._path, self.line(*key_path, key))
+            for key, value in table.items()
         ]

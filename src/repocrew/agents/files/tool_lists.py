@@ -6,8 +6,14 @@ from itertools import islice
 
 from repocrew.agents import toolset
 from repocrew.agents.fields import MAX_NAMES
-from repocrew.agents.files.header import MAX_PROBLEMS, Findings, Setting
-from repocrew.agents.files.tool_names import KNOWN, Miss, is_pattern, resolve, withheld
+from repocrew.agents.files.header import MAX_PROBLEMS, ProblemCollector, Setting
+from repocrew.agents.files.tool_names import (
+    KNOWN,
+    NoGrant,
+    is_pattern,
+    resolve_denial,
+    resolve_grant,
+)
 from repocrew.agents.spelling import as_flag, quoted, split_list, suggestion
 
 
@@ -17,7 +23,7 @@ class ToolLists:
 
     servers: Collection[str]
     strict: bool
-    findings: Findings
+    problems: ProblemCollector
     granted: set[str] = field(default_factory=set)
     denied: set[str] = field(default_factory=set)
     # These are the names under `tools`, or None if the file has no such key.
@@ -36,60 +42,60 @@ class ToolLists:
         items = setting.value or []
         items = [items] if isinstance(items, str) else items
         if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
-            self.findings.error(setting, f"{quoted(setting.key)} must be a list of tool names.")
+            self.problems.error(setting, f"{quoted(setting.key)} must be a list of tool names.")
             return []
         names = list(dict.fromkeys(name for item in items for name in split_list(item)))
         if len(names) > MAX_NAMES:
-            self.findings.error(setting, f"{quoted(setting.key)} may list {MAX_NAMES:,} names.")
+            self.problems.error(setting, f"{quoted(setting.key)} may list {MAX_NAMES:,} names.")
         return names[:MAX_NAMES]
 
     def _read_switches(self, setting: Setting) -> None:
         switches = {str(name): as_flag(value) for name, value in setting.value.items()}
         for name, flag in switches.items():
             if flag is None:
-                self.findings.error(setting, f"{quoted(name)} must be true or false.", name)
+                self.problems.error(setting, f"{quoted(name)} must be true or false.", name)
         self._deny(setting, [name for name, flag in switches.items() if not flag])
         if allowed := [name for name, flag in switches.items() if flag]:
             self._grant(setting, allowed)
 
     def _grant(self, setting: Setting, names: list[str]) -> None:
         self.written = names
-        missed: dict[str, Miss] = {}
+        missed: dict[str, NoGrant] = {}
         for name in names:
-            if isinstance(tools := resolve(name, self.servers), str):
+            if isinstance(tools := resolve_grant(name, self.servers), str):
                 missed[name] = tools
             else:
                 self.granted |= tools
         unknown = [name for name, miss in missed.items() if miss == "unknown"]
         if self.strict:
             for name in unknown[:MAX_PROBLEMS]:
-                self.findings.error(setting, _unknown_tool(name), name)
+                self.problems.error(setting, _unknown_tool(name), name)
                 del missed[name]
         if patterns := [name for name, miss in missed.items() if miss == "pattern"]:
             message = f"A pattern cannot be enforced, so it grants nothing: {_listing(patterns)}."
-            self.findings.warn(setting, message, patterns[0])
+            self.problems.warn(setting, message, patterns[0])
         if idle := [name for name, miss in missed.items() if miss != "pattern"]:
             hint = suggestion(unknown[0], KNOWN) if len(idle) == 1 and idle == unknown else ""
             message = f"No such tool here, so nothing is granted for {_listing(idle)}.{hint}"
-            self.findings.warn(setting, message, idle[0])
+            self.problems.warn(setting, message, idle[0])
 
     def _deny(self, setting: Setting, names: list[str]) -> None:
         unknown: dict[str, bool] = {}
         for name in names:
-            tools = withheld(name, self.servers)
-            if tools in ("unknown", "slip"):
-                unknown[name] = self.strict or tools == "slip"
+            tools = resolve_denial(name, self.servers)
+            if tools in ("unknown", "typo"):
+                unknown[name] = self.strict or tools == "typo"
             elif not isinstance(tools, str):
                 self.denied |= tools
                 if is_pattern(name):
                     message = f"A pattern cannot be enforced, so {quoted(name)} denies all of it."
-                    self.findings.warn(setting, message, name)
+                    self.problems.warn(setting, message, name)
             if len(unknown) > MAX_PROBLEMS:
                 # We stop reading here, and the rest of the list may deny an important tool.
                 unknown[name] = True
                 break
         for name, fatal in unknown.items():
-            self.findings.add(setting, _unknown_tool(name), name, error=fatal)
+            self.problems.add(setting, _unknown_tool(name), name, error=fatal)
 
 
 def _unknown_tool(name: str) -> str:

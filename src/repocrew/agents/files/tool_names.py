@@ -24,12 +24,12 @@ _GITHUB_READS = re.compile(r"\*|(get|list|search)_\w+|\w+_read")
 _ONE_NAME = re.compile(r"[\w./*-]++\s*+(?:\((?:[^()]|\([^()]*+\))*+\))?")
 
 # These are the reasons why a name may grant nothing.
-Miss = Literal["editor", "pattern", "unknown"]
-# These are the reasons why a denial may remove nothing. A "slip" is a typo, which is unsafe.
-Idle = Literal["harmless", "unknown", "slip"]
+NoGrant = Literal["editor", "pattern", "unknown"]
+# These are the reasons why a denial may remove nothing. A "typo" is a typo, which is unsafe.
+NoDenial = Literal["harmless", "unknown", "typo"]
 
 
-def resolve(name: str, servers: Collection[str]) -> frozenset[str] | Miss:
+def resolve_grant(name: str, servers: Collection[str]) -> frozenset[str] | NoGrant:
     """Return the built-in tools and `mcp__` entries that a written name grants."""
     name = name.removesuffix("(*)")
     lower = name.lower()
@@ -56,7 +56,7 @@ def _mcp_entry(name: str, servers: Collection[str]) -> str | None:
     return f"mcp__{by_lower[server.lower()]}__{tool or '*'}".removesuffix("__*")
 
 
-def _resolve_in_set(group: str, tool: str) -> frozenset[str] | Miss:
+def _resolve_in_set(group: str, tool: str) -> frozenset[str] | NoGrant:
     """Resolve VS Code's `set/tool` form. A tool of an undeclared server grants nothing."""
     if group == "github":
         if tool in toolset.ALL_TOOLS:
@@ -66,25 +66,25 @@ def _resolve_in_set(group: str, tool: str) -> frozenset[str] | Miss:
         return "editor" if group in _EDITOR_ONLY else "unknown"
     if tool in _EDITOR_ONLY:
         return "editor"
-    return resolve(tool, ()) if tool in KNOWN else toolset.ALIASES[group]
+    return resolve_grant(tool, ()) if tool in KNOWN else toolset.ALIASES[group]
 
 
-def withheld(name: str, servers: Collection[str]) -> frozenset[str] | Idle:
+def resolve_denial(name: str, servers: Collection[str]) -> frozenset[str] | NoDenial:
     """Return the tools that a denial removes. We cannot enforce a pattern, so its tool goes."""
     if not _ONE_NAME.fullmatch(name):
-        return "slip"
+        return "typo"
     name = name.partition("(")[0].strip()
     if name == "*":
         return toolset.ALL_TOOLS | {toolset.ANY_MCP}
     if toolset.is_mcp(name.lower()):
-        return _withheld_of_server(name[5:], servers)
-    tools = resolve(name, servers)
+        return _resolve_mcp_denial(name[5:], servers)
+    tools = resolve_grant(name, servers)
     if tools == "unknown":
         if _nearly_known(name):
-            return "slip"
+            return "typo"
         if re.fullmatch(r"[\w.*-]+/[\w.*-]+", name):
-            return _withheld_of_server(name.replace("/", "__"), servers)
-        return "slip" if "*" in name else "unknown"
+            return _resolve_mcp_denial(name.replace("/", "__"), servers)
+        return "typo" if "*" in name else "unknown"
     if isinstance(tools, str):
         return "harmless"
     if tools >= toolset.EDITING:
@@ -98,14 +98,14 @@ def is_pattern(name: str) -> bool:
     return whole != "*" and ("(" in whole or "*" in whole)
 
 
-def _withheld_of_server(name: str, servers: Collection[str]) -> frozenset[str] | Idle:
+def _resolve_mcp_denial(name: str, servers: Collection[str]) -> frozenset[str] | NoDenial:
     server, _, tool = name.partition("__")
     if "*" in server:
         return frozenset({toolset.ANY_MCP})
     entry = f"mcp__{server}" if "*" in tool else f"mcp__{name}".removesuffix("__")
     declared = _mcp_entry(entry, servers)
     if not declared and any(one_typo_apart(server.lower(), own.lower()) for own in servers):
-        return "slip"
+        return "typo"
     # GitHub's MCP server shares tool names with us, such as `create_issue`.
     ours = {tool.lower()} & toolset.ALL_TOOLS if server.lower() == "github" else set()
     # Keep the denial even if the server is undeclared, since delegates inherit denials.

@@ -20,10 +20,10 @@ class TreeEntry(NamedTuple):
 
 
 # A tree returns a folder's entries by name. The root folder is "".
-Tree = Callable[[str], Mapping[str, TreeEntry]]
+FileTree = Callable[[str], Mapping[str, TreeEntry]]
 
 
-def index_tree(listing: Mapping[str, TreeEntry]) -> Tree:
+def index_tree(listing: Mapping[str, TreeEntry]) -> FileTree:
     """Build a tree from a recursive listing, which need not include the folders."""
     folders: defaultdict[str, dict[str, TreeEntry]] = defaultdict(dict)
     for path, entry in listing.items():
@@ -37,7 +37,7 @@ def index_tree(listing: Mapping[str, TreeEntry]) -> Tree:
     return lambda folder: folders.get(folder, {})
 
 
-class Found(NamedTuple):
+class ResolvedPath(NamedTuple):
     """A path with its symlinks resolved. A broken symlink has a `problem` instead."""
 
     path: str
@@ -57,10 +57,10 @@ class Found(NamedTuple):
         return self.problem or ("" if self.entry.mode.startswith("100") else "This is not a file.")
 
 
-class Explorer:
+class TreeWalker:
     """Walks a tree using the contents fetched so far, and records which others it needs."""
 
-    def __init__(self, tree: Tree, contents: Mapping[str, bytes]) -> None:
+    def __init__(self, tree: FileTree, contents: Mapping[str, bytes]) -> None:
         self._tree = tree
         self._contents = contents
         self._links: set[str] = set()
@@ -73,11 +73,11 @@ class Explorer:
             return self._contents[real_path]
         return None
 
-    def find(self, path: str) -> Found | None:
+    def find(self, path: str) -> ResolvedPath | None:
         """Resolve a path. Return None if it is absent or a symlink in it is not yet fetched."""
         return self._follow(path, "", path)
 
-    def walk(self, folder: str) -> Iterator[Found]:
+    def walk(self, folder: str) -> Iterator[ResolvedPath]:
         """Yield the files and broken symlinks below a folder, entering each real folder once."""
         pending = deque([start] if (start := self.find(folder)) else [])
         entered: set[str] = set()
@@ -91,7 +91,7 @@ class Explorer:
                 inside = (self._follow(f"{found.path}/{n}", found.real_path, n) for n in names)
                 pending.extend(filter(None, inside))
 
-    def _follow(self, path: str, folder: str, rest: str) -> Found | None:
+    def _follow(self, path: str, folder: str, rest: str) -> ResolvedPath | None:
         entry, hops = TreeEntry(FOLDER), 0
         steps = deque(rest.split("/"))
         own_steps = len(steps)
@@ -100,13 +100,13 @@ class Explorer:
             own_steps -= not in_link
             step = steps.popleft()
             if step == ".." and not folder:
-                return Found(path, problem="The path leads out of the repository.")
+                return ResolvedPath(path, problem="The path leads out of the repository.")
             if step in ("", ".", ".."):
                 folder = folder.rpartition("/")[0] if step == ".." else folder
                 continue
             child = self._tree(folder).get(step) if entry.mode == FOLDER else None
             if child is None:
-                return Found(path, problem="The link leads nowhere.") if in_link else None
+                return ResolvedPath(path, problem="The link leads nowhere.") if in_link else None
             place = f"{folder}/{step}" if folder else step
             if child.mode != LINK:
                 folder, entry = place, child
@@ -114,9 +114,9 @@ class Explorer:
             hops += 1
             target = self._target(place, child, hops)
             if not isinstance(target, list):
-                return Found(path, problem=target) if target else None
+                return ResolvedPath(path, problem=target) if target else None
             steps.extendleft(reversed(target))
-        return Found(path, folder, entry)
+        return ResolvedPath(path, folder, entry)
 
     def _target(self, link: str, entry: TreeEntry, hops: int) -> list[str] | str | None:
         """Return the parts of a symlink's target, an error message, or None if not yet fetched."""

@@ -7,7 +7,7 @@ from textwrap import dedent
 
 from repocrew.agents.files import keys
 from repocrew.agents.files.frontmatter import KEY_LINE
-from repocrew.agents.files.header import Findings, Setting, UnreadableError
+from repocrew.agents.files.header import ProblemCollector, Setting, UnreadableError
 from repocrew.agents.files.layout import MAX_NODES
 from repocrew.agents.files.yaml_values import InvalidYamlError, YamlReader
 from repocrew.agents.spelling import quoted
@@ -32,16 +32,16 @@ class _KeyBlock:
     lines: list[str]
 
 
-def read_header(text: str, first_line: int, findings: Findings) -> list[Setting]:
+def read_header(text: str, first_line: int, problems: ProblemCollector) -> list[Setting]:
     # Web pages indent with no-break spaces, which would turn nested keys into top-level ones.
     text = re.sub("(?m)^[ \u00a0]+", lambda indent: " " * len(indent[0]), text)
     try:
-        return YamlReader(findings.path).settings(text, first_line)
+        return YamlReader(problems.path).settings(text, first_line)
     except InvalidYamlError:
         pass
-    reader = YamlReader(findings.path)
+    reader = YamlReader(problems.path)
     settings = []
-    for block in _key_blocks(dedent(text), first_line, findings):
+    for block in _key_blocks(dedent(text), first_line, problems):
         written = "\n".join(block.lines)
         if keys.known_key(block.key) not in keys.TEXT and _QUOTED_ITEMS.fullmatch(written):
             written = f"[{written}]"
@@ -49,13 +49,13 @@ def read_header(text: str, first_line: int, findings: Findings) -> list[Setting]
             settings += reader.settings(f"{block.key}: {written}\n", block.line)
         except InvalidYamlError as error:
             if (plain := _plain_text(block)) is not None:
-                settings.append(Setting(block.key, plain, findings.path, block.line))
+                settings.append(Setting(block.key, plain, problems.path, block.line))
             else:
-                findings.error(error.line, f"{quoted(block.key)} is not valid YAML: {error}.")
+                problems.error(error.line, f"{quoted(block.key)} is not valid YAML: {error}.")
     return settings
 
 
-def _key_blocks(text: str, first_line: int, findings: Findings) -> list[_KeyBlock]:
+def _key_blocks(text: str, first_line: int, problems: ProblemCollector) -> list[_KeyBlock]:
     blocks: list[_KeyBlock] = []
     for number, (line, in_example) in enumerate(_lines(text), first_line):
         found = None if in_example else KEY_LINE.match(line)
@@ -65,9 +65,9 @@ def _key_blocks(text: str, first_line: int, findings: Findings) -> list[_KeyBloc
         elif blocks:
             blocks[-1].lines.append(line)
             if in_description and not in_example:
-                _check_description_line(blocks[-1], number, findings)
+                _check_description_line(blocks[-1], number, problems)
         elif line.strip() and not line.lstrip().startswith(("#", "<!--")):
-            findings.error(number, "The header is not valid YAML: expected `key: value`.")
+            problems.error(number, "The header is not valid YAML: expected `key: value`.")
         if len(blocks) > MAX_NODES // 2:
             raise UnreadableError(number, f"The header has over {MAX_NODES:,} nodes.")
     return blocks
@@ -93,7 +93,7 @@ def _starts_block(found: re.Match[str], in_description: bool) -> bool:
     return line[found.end() :][:1] in ("", " ", "\t") and not (in_description and key.istitle())
 
 
-def _check_description_line(block: _KeyBlock, number: int, findings: Findings) -> None:
+def _check_description_line(block: _KeyBlock, number: int, problems: ProblemCollector) -> None:
     """Report a line that looks like a setting but was read as part of the description."""
     line = block.lines[-1]
     if block.lines[0].startswith(("|", ">")) and line.startswith(" "):
@@ -101,9 +101,9 @@ def _check_description_line(block: _KeyBlock, number: int, findings: Findings) -
     key = (found[1] or found[2]) if (found := _MISTYPED_KEY.match(line)) else ""
     if keys.restricts(key) and (key[0].islower() or line.startswith(key)):
         fault = "is indented" if KEY_LINE.match(line) else "is not written as `key: value`"
-        findings.error(number, f"{quoted(key)} {fault}, so it is part of the description.")
+        problems.error(number, f"{quoted(key)} {fault}, so it is part of the description.")
     elif re.match(r"#+ ", line) and not block.lines[-2].strip():
-        findings.warn(number, "This is inside the header. Is a closing `---` missing above it?")
+        problems.warn(number, "This is inside the header. Is a closing `---` missing above it?")
 
 
 def _plain_text(block: _KeyBlock) -> str | None:

@@ -36,7 +36,7 @@ class YamlReader:
         self._anchors: dict[str, _Anchored] = {}
         self._nodes = self._characters = self._deepest = self._first_line = 0
         self._events: Iterator[Any] = iter(())
-        self._marks: list[tuple[str, int]] = []
+        self._positions: list[tuple[str, int]] = []
         self._repeats: list[tuple[str, int]] = []
 
     def settings(self, text: str, first_line: int) -> list[Setting]:
@@ -64,12 +64,12 @@ class YamlReader:
             raise InvalidYamlError(self._first_line, "expected `key: value`")
         for event in self._until(yaml.MappingEndEvent):
             key, line = self._key(event, 1), self._line(event)
-            self._marks, self._repeats = [], []
+            self._positions, self._repeats = [], []
             value = self._entry_value(1)
-            marks, repeats = tuple(self._marks), tuple(self._repeats)
+            positions, repeats = tuple(self._positions), tuple(self._repeats)
             entries = self._merged(value, line) if key == "<<" else {key: value}
             for name, inner in entries.items():
-                yield Setting(name, inner, self._path, line, marks, repeats)
+                yield Setting(name, inner, self._path, line, positions, repeats)
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 raise InvalidYamlError(self._line(event), "a second document starts here")
@@ -114,7 +114,7 @@ class YamlReader:
     def _fresh_value(self, event: Any, line: int, depth: int) -> Any:
         if isinstance(event, yaml.ScalarEvent):
             self._count(line, 1, len(event.value), depth)
-            self._marks.append((event.value, line))
+            self._positions.append((event.value, line))
             return event.value
         self._count(line, 1, 0, depth + 1)
         if isinstance(event, yaml.SequenceStartEvent):

@@ -5,7 +5,7 @@ from functools import partial
 
 from mcp.client import Transport
 
-from repocrew.agents.servers import McpServer, expand_variables
+from repocrew.agents.mcp_servers import McpServer, expand_variables
 from repocrew.context.session import MAX_RUN_SECONDS, SessionContext
 from repocrew.extensions.mcp import transports
 from repocrew.extensions.mcp.connection import Connection, ServerFailed

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from repocrew.agents import toolset
-from repocrew.agents.servers import McpServer
+from repocrew.agents.mcp_servers import McpServer
 from repocrew.context.errors import ToolError
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension

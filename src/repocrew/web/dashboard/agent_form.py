@@ -4,8 +4,8 @@ from typing import get_args
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.review_options import Severity
-from repocrew.agents.starts import SWITCHES, FailurePlace, PullAction, Role
 from repocrew.agents.toolset import Kind
+from repocrew.agents.trigger_options import SWITCHES, FailurePlace, PullAction, Role
 from repocrew.web.dashboard.formats import words
 from repocrew.web.dashboard.forms import (
     COMMAS,

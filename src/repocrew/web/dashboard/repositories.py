@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from repocrew.agents.starts import Triggers
+from repocrew.agents.trigger_options import Triggers
 from repocrew.web.dashboard.visits import Visit, signed_in
 from repocrew.web.operations import agents
 

@@ -15,9 +15,9 @@ from pydantic import (
 from repocrew.agents.cron import Timetable, valid_line, valid_timezone
 from repocrew.agents.fields import (
     CommaSeparated,
+    ConfigModel,
     Globs,
     Names,
-    Part,
     PathGlobs,
     any_spelling,
     key_error,
@@ -27,7 +27,7 @@ from repocrew.agents.spelling import as_flag, fold, quoted, split_list
 PullAction = Literal["opened", "synchronize", "ready_for_review", "reopened", "closed", "merged"]
 FailurePlace = Literal["own", "pull_requests", "default_branch"]
 Role = Literal["read", "triage", "write", "maintain", "admin"]
-Rule = Literal["off", "everyone", "role", "label"]
+AccessRule = Literal["off", "everyone", "role", "label"]
 
 ANY_LABEL = "*"
 MAX_CRON_LINES = 10
@@ -109,7 +109,7 @@ def _schedule_keys(key: str, written: Any) -> Iterator[tuple[str, Any]]:
         yield "timezone", zones[0]
 
 
-class WorkflowFailure(Part):
+class WorkflowFailure(ConfigModel):
     """Which failed runs of GitHub Actions start an agent."""
 
     on: Annotated[
@@ -122,7 +122,7 @@ class WorkflowFailure(Part):
     """The workflows' names, or the names of their files. Empty is all."""
 
     @classmethod
-    def _reshape(cls, written: Any) -> Any:
+    def _expand_shorthand(cls, written: Any) -> Any:
         return written if isinstance(written, dict) else {"on": written}
 
 
@@ -134,7 +134,7 @@ def _flag_or_failures(value: object) -> object:
         return WorkflowFailure.model_validate(value)
 
 
-class Triggers(Part):
+class Triggers(ConfigModel):
     """The events that start an agent, and the filters on them."""
 
     synonyms: ClassVar[Mapping[str, str]] = {"branches": "base_branches"}
@@ -173,7 +173,7 @@ class Triggers(Part):
     """`true`, or the handles and logins of the bots whose events count."""
 
     @classmethod
-    def _reshape(cls, written: Any) -> Any:
+    def _expand_shorthand(cls, written: Any) -> Any:
         values: dict[str, Any] = {}
         for key, value in _unnested(written):
             if key in values:
@@ -215,17 +215,17 @@ class Triggers(Part):
         )
 
 
-class Access(Part):
+class Access(ConfigModel):
     """Who may start an agent, in place of the default rule."""
 
-    on: Annotated[Rule, any_spelling(Rule, false="off")]
+    on: Annotated[AccessRule, any_spelling(AccessRule, false="off")]
     min: Annotated[Role, any_spelling(Role)] | None = None
     """With `on: role`, the lowest role that may."""
     label: str | None = None
     """With `on: label`, the label that the item must have."""
 
     @classmethod
-    def _reshape(cls, written: Any) -> Any:
+    def _expand_shorthand(cls, written: Any) -> Any:
         if isinstance(written, str | bool):
             written = {"on": written}
         # A YAML 1.1 writer turns `off` into false.
@@ -234,7 +234,7 @@ class Access(Part):
         return written
 
     @model_validator(mode="after")
-    def _fits_its_rule(self) -> Self:
+    def _check_required_keys(self) -> Self:
         for rule, key, value in (("role", "min", self.min), ("label", "label", self.label)):
             if self.on == rule and not value:
                 raise key_error("on", f"`on: {rule}` needs `{key}`.")

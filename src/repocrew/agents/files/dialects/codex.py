@@ -13,7 +13,7 @@ _EXTRAS = frozenset({"web_search", "view_image", "update_plan", "experimental_re
 
 
 @dataclass(frozen=True)
-class Role:
+class CodexRole:
     name: str
     line: int
     settings: tuple[Setting, ...]
@@ -21,7 +21,7 @@ class Role:
     file: str | None
 
 
-def read_roles(data: bytes) -> list[Role]:
+def read_roles(data: bytes) -> list[CodexRole]:
     """Return the roles under `[agents]`, or raise `UnreadableError`."""
     text = decode(data)
     tables = load_toml(text).get("agents")
@@ -37,11 +37,11 @@ def read_roles(data: bytes) -> list[Role]:
                 raise UnreadableError(line, "`config_file` must be a path.")
             if file is not None:
                 file = "../" if file.startswith("/") else normpath(f".codex/{file}")
-            roles.append(Role(name, line, tuple(lines.settings(table, "agents", name)), file))
+            roles.append(CodexRole(name, line, tuple(lines.settings(table, "agents", name)), file))
     return roles
 
 
-def with_switches_read(settings: Iterable[Setting]) -> Iterator[Setting]:
+def translate_switches(settings: Iterable[Setting]) -> Iterator[Setting]:
     """Translate `[tools]` and `[features]` into our keys, and keep the other settings."""
     for setting in settings:
         table = setting.value if isinstance(setting.value, dict) else {}

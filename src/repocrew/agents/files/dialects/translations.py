@@ -6,14 +6,14 @@ from copy import copy
 from typing import Any, get_args
 
 from repocrew.agents import toolset
+from repocrew.agents.files.dialects.gh_aw_events import GhAwEvents
+from repocrew.agents.files.dialects.hooks import translate_hooks
 from repocrew.agents.files.draft import DefinitionDraft
 from repocrew.agents.files.header import Setting
-from repocrew.agents.files.hook_keys import translate_hooks
-from repocrew.agents.files.workflow_events import WorkflowEvents
-from repocrew.agents.servers import MAX_SERVERS, servers_by_name
+from repocrew.agents.mcp_servers import MAX_SERVERS, servers_by_name
 from repocrew.agents.spelling import as_flag, fold, quoted, split_list
-from repocrew.agents.starts import ANY_LABEL
 from repocrew.agents.toolset import Approval
+from repocrew.agents.trigger_options import ANY_LABEL
 
 PERMISSION_MODES: dict[str, Approval] = {
     "default": "commits",
@@ -45,19 +45,19 @@ def _dollar_budget(draft: DefinitionDraft, setting: Setting) -> None:
         # Round up to one cent, because 0 would mean no limit.
         draft.put_once("max_cost_cents", max(round(float(setting.value) * 100), 1), setting)
     else:
-        draft.findings.error(setting, f"{setting.key}: give a number of dollars.")
+        draft.problems.error(setting, f"{setting.key}: give a number of dollars.")
 
 
 def _infer(draft: DefinitionDraft, setting: Setting) -> None:
     if (allowed := as_flag(setting.value)) is None:
-        draft.findings.error(setting, f"{setting.key}: give true or false.")
+        draft.problems.error(setting, f"{setting.key}: give true or false.")
     elif not allowed:
         draft.put("disableModelInvocation", True, setting)
 
 
 def _disable(draft: DefinitionDraft, setting: Setting) -> None:
     if (is_off := as_flag(setting.value)) is None:
-        draft.findings.error(setting, f"{setting.key}: give true or false.")
+        draft.problems.error(setting, f"{setting.key}: give true or false.")
     elif is_off:
         draft.put("enabled", False, setting)
 
@@ -78,13 +78,13 @@ def _steps(draft: DefinitionDraft, setting: Setting) -> None:
         if "max_turns" not in draft.values:
             draft.put("max_turns", setting.value, setting)
     else:
-        draft.findings.add(setting, f"{setting.key}: give a whole number.", error=draft.strict)
+        draft.problems.add(setting, f"{setting.key}: give a whole number.", error=draft.strict)
 
 
 def _agents(draft: DefinitionDraft, setting: Setting) -> None:
     names = split_list(setting.value) if isinstance(setting.value, str) else setting.value
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        draft.findings.add(setting, f"{setting.key}: give a list of names.", error=draft.strict)
+        draft.problems.add(setting, f"{setting.key}: give a list of names.", error=draft.strict)
     elif "*" not in names:
         draft.put("delegates", names, setting)
 
@@ -95,7 +95,7 @@ def _default_permissions(draft: DefinitionDraft, setting: Setting) -> None:
     _readonly(draft, setting)
     if setting.value != ":read-only":
         message = "A permission profile cannot be enforced, so this agent is read-only."
-        draft.findings.warn(setting, message)
+        draft.problems.warn(setting, message)
 
 
 def _model(draft: DefinitionDraft, setting: Setting) -> None:
@@ -129,7 +129,7 @@ def _permission_mode(draft: DefinitionDraft, setting: Setting) -> None:
         approval = toolset.stricter(approval, stated)
     if approval == "none":
         message = f"`{setting.key}: {mode}` means `approval: none`: nothing waits for a person."
-        draft.findings.warn(setting, message)
+        draft.problems.warn(setting, message)
     draft.put("approval", approval, setting)
 
 
@@ -142,7 +142,7 @@ def _target(draft: DefinitionDraft, setting: Setting) -> None:
     draft.put("target", setting.value, setting)
     if fold(str(setting.value)) == "vscode":
         draft.put("enabled", False, setting)
-        draft.findings.warn(setting, "With `target: vscode` it is listed, and not started here.")
+        draft.problems.warn(setting, "With `target: vscode` it is listed, and not started here.")
 
 
 def _on(draft: DefinitionDraft, setting: Setting) -> None:
@@ -151,7 +151,7 @@ def _on(draft: DefinitionDraft, setting: Setting) -> None:
     written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
     triggers: list[Any] = []
     actions = []
-    workflow = WorkflowEvents(draft, setting)
+    workflow = GhAwEvents(draft, setting)
     for entry in written if isinstance(written, list) else [written]:
         if (event := workflow.read(entry)) is None:
             continue
@@ -164,7 +164,7 @@ def _on(draft: DefinitionDraft, setting: Setting) -> None:
             triggers.append("issue_opened")
         elif "." in name:
             message = f"Unknown event {quoted(event)}. Use {', '.join(_EVENTS)}."
-            draft.findings.error(setting, message, event)
+            draft.problems.error(setting, message, event)
         else:
             triggers.append(event)
     triggers += [{"pull_request": actions}] if actions else []
@@ -187,10 +187,10 @@ def _permissions(draft: DefinitionDraft, setting: Setting) -> None:
     scopes = draft.entries(setting, "contents", *_OTHER_SCOPES.split())
     if others := [name for name, level in scopes.items() if name != "contents" and level != "read"]:
         message = f"permissions.{others[0]} has no effect: `tools` says what an agent may do."
-        draft.findings.warn(setting, message, others[0])
+        draft.problems.warn(setting, message, others[0])
     level = str(scopes.get("contents", "read")).lower()
     if level not in ("read", "write"):
-        draft.findings.error(setting, "permissions.contents: use read or write.", "contents")
+        draft.problems.error(setting, "permissions.contents: use read or write.", "contents")
     draft.may_change_branches = level == "write"
 
 
@@ -200,16 +200,16 @@ def _servers(draft: DefinitionDraft, setting: Setting) -> None:
         # Claude Code can name a server that is set up on the user's own machine.
         for name in (entry for entry in written if isinstance(entry, str)):
             message = f"The server {quoted(name)} is only named, so it is left out."
-            draft.findings.add(setting, message, name, error=draft.strict)
+            draft.problems.add(setting, message, name, error=draft.strict)
         written = [entry for entry in written if not isinstance(entry, str)]
     del draft.values["mcpServers"]
     try:
         servers = servers_by_name(written)
     except ValueError as error:
-        draft.findings.error(setting, str(error))
+        draft.problems.error(setting, str(error))
         return
     if isinstance(servers, dict) and len(servers) > MAX_SERVERS:
-        draft.findings.error(setting, f"An agent may have {MAX_SERVERS} MCP servers.")
+        draft.problems.error(setting, f"An agent may have {MAX_SERVERS} MCP servers.")
     else:
         draft.put("mcpServers", copy(servers), setting)
 

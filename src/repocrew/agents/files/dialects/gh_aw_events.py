@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from repocrew.agents.files.dialects.gh_aw_schedules import cron_for, is_phrase
 from repocrew.agents.files.draft import DefinitionDraft
 from repocrew.agents.files.header import Setting
-from repocrew.agents.files.schedule_phrases import cron_for, is_phrase
 from repocrew.agents.spelling import as_flag, fold, quoted, split_list
-from repocrew.agents.starts import ANY_LABEL, USUAL_PULL_ACTIONS
+from repocrew.agents.trigger_options import ANY_LABEL, USUAL_PULL_ACTIONS
 
 _UNSUPPORTED_EVENTS = """branch_protection_rule check_run check_suite create delete deployment
     deployment_status discussion discussion_comment fork gollum issue_comment label merge_group
@@ -33,7 +33,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 @dataclass
-class WorkflowEvents:
+class GhAwEvents:
     """Collects the triggers that gh-aw's events stand for."""
 
     draft: DefinitionDraft
@@ -79,13 +79,13 @@ class WorkflowEvents:
             return key in _ALWAYS_SO
         return True
 
-    def _warn(self, message: str, *trail: object) -> None:
-        self.draft.findings.warn(self.setting, message, *trail)
+    def _warn(self, message: str, *key_path: object) -> None:
+        self.draft.problems.warn(self.setting, message, *key_path)
 
     def _options(self, key: str, value: Any, *known: str) -> dict[str, Any]:
         options = dict(value) if isinstance(value, dict) else {}
         if value is not None and not isinstance(value, dict):
-            self.draft.findings.error(self.setting, f"on.{key}: give a map, such as `types`.", key)
+            self.draft.problems.error(self.setting, f"on.{key}: give a map, such as `types`.", key)
         for name in options.keys() - known:
             self._warn(f"{quoted(name)} under `{key}` has no effect here.", key, name)
         return options
@@ -185,17 +185,17 @@ class WorkflowEvents:
         self.draft.put("approval", "all_writes", self.setting)
 
 
-_READERS: dict[str, Callable[[WorkflowEvents, str, Any], None]] = {
-    "issues": WorkflowEvents._issues,
-    "pull_request": WorkflowEvents._pull_request,
-    "pull_request_target": WorkflowEvents._pull_request,
-    "release": WorkflowEvents._release,
-    "workflow_run": WorkflowEvents._workflow_run,
-    "schedule": WorkflowEvents._schedule,
-    "slash_command": WorkflowEvents._slash_command,
-    "command": WorkflowEvents._slash_command,
-    "label_command": WorkflowEvents._label_command,
-    "roles": WorkflowEvents._roles,
-    "bots": WorkflowEvents._bots,
-    "manual-approval": WorkflowEvents._manual_approval,
+_READERS: dict[str, Callable[[GhAwEvents, str, Any], None]] = {
+    "issues": GhAwEvents._issues,
+    "pull_request": GhAwEvents._pull_request,
+    "pull_request_target": GhAwEvents._pull_request,
+    "release": GhAwEvents._release,
+    "workflow_run": GhAwEvents._workflow_run,
+    "schedule": GhAwEvents._schedule,
+    "slash_command": GhAwEvents._slash_command,
+    "command": GhAwEvents._slash_command,
+    "label_command": GhAwEvents._label_command,
+    "roles": GhAwEvents._roles,
+    "bots": GhAwEvents._bots,
+    "manual-approval": GhAwEvents._manual_approval,
 }

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from posixpath import basename, dirname
 
 from repocrew.agents.files import layout
-from repocrew.agents.files.codex import read_roles
+from repocrew.agents.files.dialects.codex import read_roles
+from repocrew.agents.files.dialects.opencode_config import OpencodeConfig
 from repocrew.agents.files.header import Setting, UnreadableError
-from repocrew.agents.files.opencode_config import OpencodeConfig
 from repocrew.agents.files.results import Problem
-from repocrew.agents.files.tree import Explorer, Tree
+from repocrew.agents.files.tree import FileTree, TreeWalker
 from repocrew.agents.spelling import quoted, slug
 
 TOO_MANY = f"A repository may have {layout.MAX_AGENTS} agents, and this one comes after them."
@@ -33,7 +33,7 @@ class CandidateFile:
 
 
 @dataclass
-class Survey:
+class Discovery:
     candidates: list[CandidateFile] = field(default_factory=list)
     skills: dict[str, str] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
@@ -41,29 +41,29 @@ class Survey:
     sources: frozenset[str] = frozenset()
 
 
-def survey(tree: Tree, contents: Mapping[str, bytes], *, shared: bool) -> Survey:
-    explorer, result = Explorer(tree, contents), Survey()
+def discover(tree: FileTree, contents: Mapping[str, bytes], *, shared: bool) -> Discovery:
+    walker, result = TreeWalker(tree, contents), Discovery()
     candidates = [
         candidate
         for folder in layout.agent_folders(shared=shared)
-        for candidate in _in_folder(explorer, folder, result.warnings)
+        for candidate in _in_folder(walker, folder, result.warnings)
     ]
     if not shared:
-        roles = list(_codex_roles(explorer))
+        roles = list(_codex_roles(walker))
         named = {role.real_path for role in roles if role.real_path}
         candidates = [own for own in candidates if own.real_path not in named] + roles
-        result.skills = _skills(explorer)
+        result.skills = _skills(walker)
     candidates = list(_within_limits(candidates))
     readable = [own.real_path for own in candidates if own.real_path and not own.refusal]
-    result.candidates = _with_project_rules(explorer, candidates)
-    result.sources = frozenset({*explorer.wanted, *readable})
+    result.candidates = _with_project_rules(walker, candidates)
+    result.sources = frozenset({*walker.wanted, *readable})
     return result
 
 
-def _in_folder(explorer: Explorer, folder: str, warnings: list[Problem]) -> Iterator[CandidateFile]:
+def _in_folder(walker: TreeWalker, folder: str, warnings: list[Problem]) -> Iterator[CandidateFile]:
     # In one folder, `NAME.md` comes before `NAME.agent.md`, and Python agents come last.
     files = sorted(
-        explorer.walk(folder),
+        walker.walk(folder),
         key=lambda found: (
             found.path == layout.FACTORY,
             found.path.count("/"),
@@ -81,22 +81,22 @@ def _in_folder(explorer: Explorer, folder: str, warnings: list[Problem]) -> Iter
             warnings.append(Problem(found.path, 1, found.problem))
 
 
-def _codex_roles(explorer: Explorer) -> Iterator[CandidateFile]:
+def _codex_roles(walker: TreeWalker) -> Iterator[CandidateFile]:
     config = layout.CODEX_CONFIG
-    if (found := explorer.find(config)) is None:
+    if (found := walker.find(config)) is None:
         return
     if found.refusal:
         yield CandidateFile(config, "codex-config", refusal=found.refusal)
         return
     try:
-        roles = read_roles(explorer.read(found.real_path) or b"")
+        roles = read_roles(walker.read(found.real_path) or b"")
     except UnreadableError as error:
         yield CandidateFile(config, "codex-config", refusal=str(error), line=error.line)
         return
     for role in roles:
         if role.file is None:
             yield CandidateFile(config, role.name, table=role.settings)
-        elif (file := explorer.find(role.file)) is None or file.problem:
+        elif (file := walker.find(role.file)) is None or file.problem:
             refusal = f"`config_file` names {quoted(role.file)}, which is not in the repository."
             yield CandidateFile(config, role.name, refusal=refusal, line=role.line)
         else:
@@ -105,16 +105,16 @@ def _codex_roles(explorer: Explorer) -> Iterator[CandidateFile]:
             )
 
 
-def _with_project_rules(explorer: Explorer, files: list[CandidateFile]) -> list[CandidateFile]:
+def _with_project_rules(walker: TreeWalker, files: list[CandidateFile]) -> list[CandidateFile]:
     """Gives opencode's agents their project's rules, or refuses them if those are unreadable."""
     if not any(map(_is_opencodes, files)):
         return files
     configs, refusal = [], ""
-    for found in filter(None, map(explorer.find, layout.OPENCODE_CONFIGS)):
+    for found in filter(None, map(walker.find, layout.OPENCODE_CONFIGS)):
         try:
             if found.refusal:
                 raise UnreadableError(1, found.refusal)
-            configs.append(OpencodeConfig.parse(found.path, explorer.read(found.real_path) or b""))
+            configs.append(OpencodeConfig.parse(found.path, walker.read(found.real_path) or b""))
         except UnreadableError as error:
             refusal = f"{found.path} may restrict this agent. Mend its line {error.line}: {error}"
 
@@ -145,10 +145,10 @@ def _within_limits(candidates: list[CandidateFile]) -> Iterator[CandidateFile]:
             yield candidate
 
 
-def _skills(explorer: Explorer) -> dict[str, str]:
+def _skills(walker: TreeWalker) -> dict[str, str]:
     skills: dict[str, str] = {}
     for folder in layout.SKILL_FOLDERS:
-        for found in explorer.walk(folder):
+        for found in walker.walk(folder):
             name = dirname(found.path.removeprefix(f"{folder}/"))
             if name and basename(found.path).lower() == "skill.md" and not found.refusal:
                 skills.setdefault(name, found.real_path)

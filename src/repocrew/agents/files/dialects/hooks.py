@@ -14,7 +14,7 @@ _EVENTS = {fold(event): event for event in get_args(HookEvent)} | {
 }
 # Copilot and VS Code give a command for each platform. The sandbox is Linux, with bash.
 _LINUX_COMMANDS = ("linux", "bash")
-_INERT = frozenset({"statusmessage", "once", "windows", "osx", "powershell", "comment"})
+_IGNORED = frozenset({"statusmessage", "once", "windows", "osx", "powershell", "comment"})
 _LEFT_OUT = object()
 _DIFFERENCES = {
     "async": "the session waits for the hook, and its answer counts",
@@ -35,7 +35,7 @@ def translate_hooks(draft: DefinitionDraft, setting: Setting) -> None:
             is_error = draft.strict or one_typo_apart(fold(written), "pretooluse")
             hint = suggestion(written, get_args(HookEvent))
             message = f"Hooks for {quoted(written)} never run here.{hint}"
-            draft.findings.add(setting, message, written, error=is_error)
+            draft.problems.add(setting, message, written, error=is_error)
         elif rules:
             # Two spellings of one event add up, so that neither loses its guard.
             kept.setdefault(event, []).extend(
@@ -62,25 +62,25 @@ def _rule(draft: DefinitionDraft, setting: Setting, event: str, rule: Any) -> An
 def _hook(draft: DefinitionDraft, setting: Setting, event: str, written: Any) -> Any:
     if not isinstance(written, dict):
         return written
-    hook = {key: value for key, value in written.items() if fold(key) not in _INERT}
+    hook = {key: value for key, value in written.items() if fold(key) not in _IGNORED}
     kind = fold(str(hook.get("type")))
     if kind in ("http", "mcptool"):
         # Without its guard an agent would have more power than its author gave it.
         message = (
             f"A hook of type {quoted(hook['type'])} cannot run here. Use a command or a prompt."
         )
-        draft.findings.add(setting, message, hook["type"], error=event == "PreToolUse")
+        draft.problems.add(setting, message, hook["type"], error=event == "PreToolUse")
         return _LEFT_OUT
     if kind == "agent":
         message = "A hook of type agent runs as a prompt here, without tools."
-        draft.findings.warn(setting, message, hook["type"])
+        draft.problems.warn(setting, message, hook["type"])
         hook["type"] = "prompt"
     if commands := [hook.pop(key) for key in _LINUX_COMMANDS if key in hook]:
         hook["command"] = commands[0]
     if hook.get("if") and not event.endswith("ToolUse"):
-        draft.findings.warn(setting, f"A {event} hook with `if` never runs.", "if")
+        draft.problems.warn(setting, f"A {event} hook with `if` never runs.", "if")
     for key in [key for key in hook if fold(key) in _DIFFERENCES]:
         if (value := hook.pop(key)) not in ("bash", ".") and as_flag(value) is not False:
             message = f"A hook's {quoted(key)} is ignored here: {_DIFFERENCES[fold(key)]}."
-            draft.findings.warn(setting, message, key)
+            draft.problems.warn(setting, message, key)
     return hook

@@ -47,17 +47,17 @@ def translate_gh_aw(draft: DefinitionDraft, settings: Sequence[Setting]) -> Sequ
     tools, outputs = by_key.get("tools"), by_key.get("safe-outputs")
     origin = tools or outputs
     # If part of the header is unreadable, it may have held a restriction.
-    if origin is None or draft.findings.errors or (tools and not isinstance(tools.value, dict)):
+    if origin is None or draft.problems.errors or (tools and not isinstance(tools.value, dict)):
         return settings
     if not (outputs or _has_options(origin.value)):
         return settings
     draft.is_gh_aw = True
-    reader = _WorkflowTools(draft, by_key.get("permissions"))
+    reader = _GhAwTools(draft, by_key.get("permissions"))
     names = {*_CHECKOUT, *reader.of_tools(origin, tools.value if tools else {})}
     names.update(reader.of_outputs(outputs) if outputs else ())
     replaced = [tools, outputs]
     if (group := by_key.get("concurrency")) and not str(group.value).isdecimal():
-        draft.findings.warn(group, "A `concurrency` group has no effect here.")
+        draft.problems.warn(group, "A `concurrency` group has no effect here.")
         replaced.append(group)
     kept = [each for each in settings if each not in replaced]
     return [*kept, replace(origin, key="tools", value=sorted(names))]
@@ -73,7 +73,7 @@ def _replace_condition(
     message = (
         "`if` cannot be evaluated here, so every write waits for approval until it is removed."
     )
-    draft.findings.warn(condition, message)
+    draft.problems.warn(condition, message)
     kept = [each for each in kept if known_key(each.key) != "approval"]
     return [*kept, replace(condition, key="approval", value="all_writes")]
 
@@ -91,7 +91,7 @@ def _names(value: Any) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _WorkflowTools:
+class _GhAwTools:
     draft: DefinitionDraft
     permissions: Setting | None
 
@@ -106,7 +106,7 @@ class _WorkflowTools:
                 yield from toolset.EDITING
             elif name == "web-fetch":
                 yield "fetch_url"
-                self.draft.findings.warn(
+                self.draft.problems.warn(
                     setting, "`web-fetch` reaches only the hosts in `egress`.", name
                 )
             elif name != "bash":
@@ -115,7 +115,7 @@ class _WorkflowTools:
                 yield "run_command"
             else:
                 message = "A list of commands cannot be enforced, so `bash` grants nothing."
-                self.draft.findings.warn(setting, message, name)
+                self.draft.problems.warn(setting, message, name)
 
     def _of_github(self, setting: Setting, options: dict[str, Any]) -> set[str]:
         chosen = _names(options.get("toolsets", "default"))
@@ -136,7 +136,7 @@ class _WorkflowTools:
                 self._grants_nothing(setting, name)
             elif "commit" in _OUTPUTS[name] and not self._may_commit:
                 message = f"`{name}` grants nothing without `permissions: {{contents: write}}`."
-                self.draft.findings.warn(setting, message, name)
+                self.draft.problems.warn(setting, message, name)
             else:
                 yield from _OUTPUTS[name]
                 self._take_limits(setting, name, options)
@@ -162,7 +162,7 @@ class _WorkflowTools:
             return int(value)
         if value is not None:
             message = f"{quoted(value)} under `{output}` is not a number, so the default applies."
-            self.draft.findings.warn(setting, message, output, value)
+            self.draft.problems.warn(setting, message, output, value)
         return None
 
     @property
@@ -173,10 +173,10 @@ class _WorkflowTools:
 
     def _grants_nothing(self, setting: Setting, name: str) -> None:
         message = f"{quoted(name)} under `{setting.key}` grants nothing here."
-        self.draft.findings.warn(setting, message, name)
+        self.draft.problems.warn(setting, message, name)
 
     def _has_no_effect(self, setting: Setting, name: str, options: list[str]) -> None:
         listed = ", ".join(map(quoted, options[:12]))
-        self.draft.findings.warn(
+        self.draft.problems.warn(
             setting, f"These options of `{name}` have no effect: {listed}.", name
         )

@@ -6,12 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from repocrew.agents.fields import Names, Part, any_spelling
+from repocrew.agents.fields import ConfigModel, Names, any_spelling
 from repocrew.agents.spelling import as_flag, fold, one_typo_apart, quoted
 
 MAX_SERVERS = 64
 
-Transport = Literal["stdio", "http", "sse"]
+McpTransport = Literal["stdio", "http", "sse"]
 
 _VARIABLE = re.compile(
     r"\$\{\{\s*secrets\.(?P<actions>\w+)\s*\}\}"
@@ -30,7 +30,7 @@ def expand_variables(text: str, values: Mapping[str, str]) -> str:
     return _VARIABLE.sub(fill, text)
 
 
-class McpServer(Part):
+class McpServer(ConfigModel):
     """A program to start (`command`), or an address to call (`url`)."""
 
     synonyms: ClassVar[Mapping[str, str]] = {
@@ -39,9 +39,9 @@ class McpServer(Part):
         "enabledtools": "tools",
     }
 
-    type: Annotated[Transport, any_spelling(Transport, local="stdio", streamablehttp="http")] = (
-        "stdio"
-    )
+    type: Annotated[
+        McpTransport, any_spelling(McpTransport, local="stdio", streamablehttp="http")
+    ] = "stdio"
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = Field(default_factory=dict)
@@ -53,7 +53,7 @@ class McpServer(Part):
     enabled: bool = True
 
     @classmethod
-    def _reshape(cls, written: Any) -> Any:
+    def _expand_shorthand(cls, written: Any) -> Any:
         if isinstance(written, dict):
             keys = {fold(str(key)) for key in written}
             if "url" in keys and not keys & {"type", "transport", "command"}:
@@ -65,11 +65,11 @@ class McpServer(Part):
         """A key that may be meant to restrict the server is an error, or all tools would show."""
         if key == "disabled":
             return as_flag(value) is False
-        slip = any(one_typo_apart(key, own) for own in ("tools", "enabled", "disabledtools"))
-        return not (slip or key == "allowed" or key.endswith("tools"))
+        is_typo = any(one_typo_apart(key, own) for own in ("tools", "enabled", "disabledtools"))
+        return not (is_typo or key == "allowed" or key.endswith("tools"))
 
     @model_validator(mode="after")
-    def _says_where(self) -> Self:
+    def _check_command_or_url(self) -> Self:
         needed = "command" if self.type == "stdio" else "url"
         if not getattr(self, needed).strip():
             raise ValueError(f"A server of type {self.type} needs `{needed}`.")

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from repocrew.agents import toolset
 from repocrew.agents.fields import MAX_NAMES
-from repocrew.agents.files.header import Findings, Setting
-from repocrew.agents.files.tool_names import withheld
+from repocrew.agents.files.header import ProblemCollector, Setting
+from repocrew.agents.files.tool_names import resolve_denial
 from repocrew.agents.spelling import as_flag, one_typo_apart, quoted
 
 # From the loosest to the strictest.
@@ -52,7 +52,7 @@ class _Rule(NamedTuple):
 
 @dataclass
 class Permissions:
-    findings: Findings
+    problems: ProblemCollector
     # The names of the agent's MCP servers.
     servers: Collection[str]
     # The tools that a rule names and does not deny.
@@ -87,7 +87,7 @@ class Permissions:
         """A rule may also name a tool as we do, or as another dialect does."""
         if rule.key in (*_TOOLS, "*"):
             return
-        if isinstance(tools := withheld(rule.key, self.servers), frozenset):
+        if isinstance(tools := resolve_denial(rule.key, self.servers), frozenset):
             self._restrict(tools, action := self._action_of(rule, None))
             if may_grant and action != "deny":
                 self.granted |= {rule.key} & toolset.ALL_TOOLS
@@ -101,7 +101,7 @@ class Permissions:
         for setting in settings:
             entries = _entries(setting.value)
             if len(entries) > MAX_NAMES:
-                self.findings.error(setting, f"{setting.key} may have {MAX_NAMES:,} rules.")
+                self.problems.error(setting, f"{setting.key} may have {MAX_NAMES:,} rules.")
             for key, value in entries[:MAX_NAMES]:
                 name = _OTHER_NAMES.get(key.lower(), key.lower())
                 patterns = value if isinstance(value, dict) else {"*": value}
@@ -110,7 +110,7 @@ class Permissions:
                 restricts = any(_action(each) != "allow" for each in patterns.values())
                 if meant and restricts and name not in OPENCODE_TOOLS:
                     message = f"Unknown tool {quoted(key)}. Did you mean {meant[0]!r}?"
-                    self.findings.error(setting, message, key)
+                    self.problems.error(setting, message, key)
         return rules
 
     def _action_for(
@@ -132,7 +132,7 @@ class Permissions:
         setting, key, patterns = rule
         actions = {pattern: _action(each) for pattern, each in patterns.items()}
         if None in actions.values():
-            self.findings.error(setting, f"{setting.key}: use allow, ask or deny.", key)
+            self.problems.error(setting, f"{setting.key}: use allow, ask or deny.", key)
             return "deny"
         stated = list(filter(None, actions.values()))
         if "*" not in actions:
@@ -142,7 +142,7 @@ class Permissions:
         if len(set(stated)) > 1:
             effect = "is not granted" if action == "deny" else "always waits for approval"
             message = f"A pattern cannot be enforced, so {quoted(key)} {effect}."
-            self.findings.warn(setting, message, key)
+            self.problems.warn(setting, message, key)
         return action
 
 

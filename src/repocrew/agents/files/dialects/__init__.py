@@ -1,0 +1,1 @@
+"""Translates what other tools write in their agent files into our own keys."""
