@@ -167,3 +167,12 @@ async def test_an_empty_repository_works(objects, origin):
     assert await workspace.search("hit") == "a:1:hit"
     assert "+hit" in await workspace.diff()
     assert origin.fetches == 0
+
+
+@pytest.mark.parametrize("saved", ["a;\n\nb;\n", "a;\r\n\r\nb;\r\n", "\ufeffa;\r\n\r\nb;\r\n"])
+async def test_a_search_finds_the_same_however_the_file_was_saved(workspace_of, saved):
+    workspace = workspace_of({"f": saved, "latin": b"a\xe9;\r\n"})
+    assert await workspace.search("^a") == "f:1:a;\nlatin:1:a\\xe9;"
+    assert await workspace.search(";$", "f") == "f:1:a;\nf:3:b;"
+    assert await workspace.search(r"^\w;$", "f") == "f:1:a;\nf:3:b;"
+    assert (await workspace.search("^$", "f")).split("\n") == ["f:2:"]

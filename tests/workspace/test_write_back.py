@@ -162,3 +162,16 @@ async def test_line_numbers_are_not_written_back(workspace_of):
     workspace = workspace_of({"f": "a\nb\nc\n"})
     with pytest.raises(WorkspaceError, match="line numbers"):
         await workspace.write("f", (await workspace.read("f")).replace("c", "C"))
+
+
+async def test_a_byte_order_mark_changes_no_check(workspace_of):
+    workspace = workspace_of({"f": "\ufeffa\u200bb\n"})
+    [seen] = as_seen(await workspace.read("f"))
+    with pytest.raises(WorkspaceError, match="In your view of f"):
+        await workspace.write("copy", f"{seen}\n")
+
+    workspace = workspace_of({"f": "\ufeffa\nb\n"})
+    with pytest.raises(WorkspaceError, match="line numbers"):
+        await workspace.write("f", await workspace.read("f"))
+    await workspace.edit("f", "b", "\\u{FEFF}")
+    assert workspace.edits == {"f": Edit("\ufeffa\n\\u{FEFF}\n".encode())}

@@ -1,15 +1,11 @@
 """Reading the tree, and pending edits."""
 
-import re
-
 from repocrew.context.arguments import Number
 from repocrew.context.session import SessionContext
 from repocrew.review.diff import mark_read
 from repocrew.text.incoming import as_data
 from repocrew.tools.tool import tool
 from repocrew.workspace.paths import clean_path
-
-_GOES_ON = re.compile(r"^\[Lines \d+-\d+ of \d+\.", re.MULTILINE)
 
 
 @tool()
@@ -24,7 +20,7 @@ async def read_file(
 ) -> str:
     """Read up to 1,000 numbered lines of a file, with your pending edits applied."""
     text = await ctx.workspace.read(path, start_line, end_line)
-    if not _GOES_ON.search(text[-100:]):
+    if not ctx.workspace.views.is_partly_read(clean_path(path)):
         mark_read(ctx, [clean_path(path)])
     return as_data("file", text, path=path)
 

@@ -1,6 +1,7 @@
 """Listing and searching a tree, streamed so that its size does not matter."""
 
 import asyncio
+import codecs
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import PurePosixPath
@@ -48,8 +49,9 @@ async def search(tree: Tree, pattern: str, path: str, seconds: float) -> str:
     try:
         async with asyncio.timeout(seconds):
             try:
-                await _grep(tree, "--perl-regexp", pattern, start, glob, matches)
+                await _grep(tree, "--perl-regexp", _for_any_file(pattern), start, glob, matches)
             except GitError as error:
+                # Some builds of git have no PCRE.
                 if "USE_LIBPCRE" not in error.stderr:
                     raise
                 await _grep(tree, "--extended-regexp", pattern, start, glob, matches)
@@ -98,6 +100,14 @@ async def _scope(tree: Tree, path: str) -> tuple[str, Filter | None]:
         raise WorkspaceError(f"The glob cannot be used: {error}.") from None
 
 
+def _for_any_file(pattern: str) -> str:
+    """Lets a leading `^` match after a byte-order mark, and `$` before a carriage return."""
+    if pattern.startswith("^"):
+        pattern = f"^(?:\ufeff)?{pattern[1:]}"
+    # Other patterns stay as they are, since git searches faster for plain text.
+    return f"(*ANYCRLF){pattern}" if "$" in pattern else pattern
+
+
 async def _grep(
     tree: Tree, dialect: str, pattern: str, start: str, glob: Filter | None, matches: list[str]
 ) -> None:
@@ -117,7 +127,7 @@ async def _grep(
 
 
 def _around(line: bytes, column: int) -> str:
-    line = line.removesuffix(b"\r")
+    line = line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r")
     if len(line) <= MATCH_BYTES:
         return escaped(line)
     start = max(column - MATCH_BYTES // 3, 0)

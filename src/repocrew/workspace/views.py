@@ -41,6 +41,9 @@ class FileViews:
             or bool(STAND_IN.search(without_data_tags(self.redact(page.text)))),
         )
 
+    def is_partly_read(self, path: str) -> bool:
+        return path in self.reads and bool(self.reads[path].unread)
+
     def note_move(self, path: str, new_path: str | None) -> None:
         """`new_path` is None for a deleted file."""
         if (read := self.reads.pop(path, None)) and new_path:
@@ -106,7 +109,8 @@ class FileViews:
 
 
 def _text(content: bytes) -> str:
-    return content.decode(errors="surrogateescape").replace("\r\n", "\n")
+    """The text that `read_file` starts from, which has no byte-order mark and LF line ends."""
+    return content.decode("utf-8-sig", errors="surrogateescape").replace("\r\n", "\n")
 
 
 def _explanation(stand_in: str, path: str) -> str:
