@@ -11,7 +11,7 @@ import pytest
 from repocrew.github import GitHub, Repo, RetryPolicy
 from repocrew.simulator import Simulator
 from repocrew.simulator.people import Person, Repository
-from repocrew.workspace.commits import commit, merge_base, preview_merge
+from repocrew.workspace.commits import CommitIntent, commit, merge_base_branch, preview_merge
 from repocrew.workspace.edits import Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.merging import resolution
@@ -62,12 +62,12 @@ class Project:
         self.remembered.append(sha)
 
     async def commit(self, workspace, remembered=None, remember=None):
-        protocol = {"remembered": remembered, "remember": remember or self.remember}
-        return await commit(self.repo, workspace, BRANCH, "Fix it", **protocol)
+        intent = CommitIntent(remembered, remember or self.remember)
+        return await commit(self.repo, workspace, BRANCH, "Fix it", intent)
 
     async def merge(self, workspace, remembered=None):
-        protocol = {"remembered": remembered, "remember": self.remember}
-        return await merge_base(self.repo, workspace, BRANCH, "main", "Merge", **protocol)
+        intent = CommitIntent(remembered, self.remember)
+        return await merge_base_branch(self.repo, workspace, BRANCH, "main", "Merge", intent)
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +128,7 @@ async def test_a_commit_has_exact_bytes_and_modes(project):
     assert (workspace.base, workspace.edits, project.remembered) == (sha, {}, [sha])
     made = await project.repo.git.commit(await project.tip())
     assert (made.sha, made.parents, made.verified) == (sha, (base,), True)
-    assert await project.repo.git.run_limited("main") == base
+    assert await project.repo.git.head("main") == base
     assert await workspace.read_bytes("alias") == b"A\r\nb"
 
 

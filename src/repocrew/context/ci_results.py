@@ -1,6 +1,7 @@
 """What CI reported, as a model reads it: checks, commit statuses, and the logs of failed jobs."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 
 from repocrew.context.errors import ToolError
@@ -11,7 +12,7 @@ from repocrew.text import ci_log
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
 
-# The jobs that are shown share this room equally.
+# The logs of the jobs that are shown share these bytes equally.
 SHOWN_BYTES = 25_000
 MAX_SHOWN_JOBS = 8
 MAX_EXPLAINED_CHECKS = 5
@@ -33,7 +34,9 @@ async def show_checks(ctx: SessionContext, commit: str) -> str:
     # The summaries of our own checks are receipts and requests for approval.
     own_id = (await ctx.services.github.identity()).id
     failed = [each for each in checks if each.conclusion in FAILURES and each.app_id != own_id]
-    parts += await asyncio.gather(*(_explained(ctx, c) for c in failed[:MAX_EXPLAINED_CHECKS]))
+    parts += await asyncio.gather(
+        *(_failure_details(ctx, c) for c in failed[:MAX_EXPLAINED_CHECKS])
+    )
     if statuses is None:
         parts.append("Commit statuses are left out: the App lacks the `statuses` permission.")
     return "\n".join(filter(None, parts))
@@ -53,7 +56,7 @@ async def _statuses(ctx: SessionContext, commit: str) -> list[str] | None:
     ]
 
 
-async def _explained(ctx: SessionContext, check: CheckRun) -> str:
+async def _failure_details(ctx: SessionContext, check: CheckRun) -> str:
     annotations = await _annotations(ctx, check.id, 2_000) if check.annotation_count else ""
     text = f"{clip_middle(visible_code(check.summary), 2_000)}\n{annotations}".strip()
     return text and as_data("failed check", text, name=check.name)
@@ -105,11 +108,14 @@ async def _logs(
     # A matrix fails in many jobs for one cause, so the first job of each failed step goes first.
     steps = [(run_id, job.failed_step) for run_id, job in jobs]
     order = sorted(range(len(jobs)), key=lambda n: steps[:n].count(steps[n]))
-    shown, rest = order[:MAX_SHOWN_JOBS], order[MAX_SHOWN_JOBS:]
+    jobs = [jobs[n] for n in order]
+    shown, rest = jobs[:MAX_SHOWN_JOBS], jobs[MAX_SHOWN_JOBS:]
     room = SHOWN_BYTES // len(shown)
-    parts = [await _log(ctx, *jobs[n], room, start_line, search) for n in shown]
-    for run_id in dict.fromkeys(jobs[n][0] for n in rest):
-        others = [jobs[n][1] for n in rest if jobs[n][0] == run_id]
+    parts = [await _log(ctx, run_id, job, room, start_line, search) for run_id, job in shown]
+    left_out = defaultdict[int, list[Job]](list)
+    for run_id, job in rest:
+        left_out[run_id].append(job)
+    for run_id, others in left_out.items():
         parts.append(_listing(f"failed jobs of run_id {run_id} that are not shown", others))
     return "\n".join([*parts, HOW_TO_READ_MORE])
 
@@ -128,12 +134,12 @@ async def _log(
     else:
         if is_cut:
             parts.append(f"[Only the last {LOG_BYTES >> 20} MiB of this log can be read.]")
-        parts.append(await asyncio.to_thread(_view, log, room, start_line, search))
+        parts.append(await asyncio.to_thread(_log_text, log, room, start_line, search))
     facts = {"job": job.name, "run_id": run_id, "job_id": job.id, "conclusion": job.conclusion}
     return as_data("log", "\n".join(parts), **facts, failed_step=job.failed_step)
 
 
-def _view(log: str, room: int, start_line: int | None, search: str) -> str:
+def _log_text(log: str, room: int, start_line: int | None, search: str) -> str:
     lines = ci_log.lines_of(log)
     if search:
         return ci_log.search(lines, search, start_line or 1, room)

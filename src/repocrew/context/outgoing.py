@@ -13,12 +13,12 @@ MAX_TITLE = 256
 
 
 async def sanitizer_for(ctx: SessionContext, *texts: str, number: int | None = None) -> Sanitizer:
-    """Asks GitHub who is in the thread only if the texts name someone who might be."""
+    """GitHub is asked who is in the thread only if the texts mention someone not yet known."""
     is_own = number in (None, ctx.session.number)
     known = ctx.people.known_logins() if is_own else set()
     is_new = is_own and ctx.session.origin.event.kind == "opened"
     number = number or ctx.session.number
-    if number and not is_new and await _names_in(texts) - known:
+    if number and not is_new and await _mentioned_in(texts) - known:
         known |= await ctx.people.in_thread(number)
     return Sanitizer(ctx.services.redact, known, URL(ctx.services.github.urls.web).host or "")
 
@@ -36,13 +36,13 @@ def sanitize_title(ctx: SessionContext, text: str) -> str:
 
 
 async def mention_details(*texts: str) -> dict[str, list[str]]:
-    """These are stored with a write, since a defused mention can still start an agent."""
-    return {"mentions": sorted(await _names_in(texts))}
+    """The mentions are stored with a write, since a defused mention can still start an agent."""
+    return {"mentions": sorted(await _mentioned_in(texts))}
 
 
-async def _names_in(texts: Collection[str]) -> set[str]:
-    heads = [text[:MAX_TEXT] for text in texts if "@" in text]
-    return await offloaded(lambda: {name for text in heads for name in mentions(text)}, *heads)
+async def _mentioned_in(texts: Collection[str]) -> set[str]:
+    clipped = [text[:MAX_TEXT] for text in texts if "@" in text]
+    return await offloaded(lambda: {name for text in clipped for name in mentions(text)}, *clipped)
 
 
 def signed(ctx: SessionContext, body: str) -> str:

@@ -20,8 +20,8 @@ _APPROVAL = re.compile(
 async def without_bookkeeping(ctx: SessionContext, comments: Sequence[Comment]) -> list[Comment]:
     """Drops our status comments and requests for approval, and the receipts on our answers.
 
-    An agent that can commit reads no comment of a passing outsider, so our answers to one, which
-    may repeat it, are dropped as well.
+    An agent that can commit reads no outsider's comment, except from the item's author. Our answers
+    to such a comment may quote it, so they are dropped as well.
     """
     markers = [marker for each in comments if (marker := each.marker(ctx.bot_login))]
     if not markers:

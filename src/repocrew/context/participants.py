@@ -1,4 +1,4 @@
-"""The people around a session: whose words it may read, and whom it may notify."""
+"""The people around a session: whose text it may read, and whom it may notify."""
 
 import asyncio
 from collections.abc import Sequence
@@ -28,11 +28,11 @@ class Participants:
         self._triggered_at = self._event.at.replace(microsecond=0)
         self._bot_login = bot_login
         agent = session.definition
-        # What a caller reads goes into the task of its delegate, which may commit or hold secrets.
+        # `delegate` counts, since what an agent reads can reach a delegate that commits.
         powers = (COMMITTING | {"delegate"}) & agent.granted_tools
         self._writers_only = bool(powers or agent.secrets)
         self._roles: Memo[str, str] = Memo(LRUCache(1024))
-        self._earlier_words: Memo[str, set[str]] = Memo(LRUCache(64))
+        self._earlier_texts: Memo[str, set[str]] = Memo(LRUCache(64))
 
     async def trusts(self, login: str) -> bool:
         if login == self._bot_login:
@@ -45,7 +45,7 @@ class Participants:
         return [post for post, is_readable in zip(posts, verdicts, strict=True) if is_readable]
 
     async def may_read(self, other: IssueOrPull) -> bool:
-        """Judges the text of another item. The session's own item is read from its delivery."""
+        """Whether another item's text may be read. The session's own comes from its delivery."""
         login = other.author.login
         return (
             other.updated_at < self._triggered_at
@@ -54,14 +54,13 @@ class Participants:
         )
 
     async def may_read_unasked(self, other: IssueOrPull) -> bool:
-        """An item that the session did not ask for is judged like a comment."""
-        login, item = other.author.login, self._event.item
-        if self._writers_only and not (item and login == item.author):
-            return await self.trusts(login)
+        """Whether an item may be put in the prompt unasked. The rule is that for comments."""
+        if self._needs_write_access(other.author.login):
+            return await self.trusts(other.author.login)
         return await self.may_read(other)
 
     def known_logins(self) -> set[str]:
-        """Those known to be in the session's thread without asking GitHub."""
+        """The people in the session's thread whom the event names, so that GitHub is not asked."""
         item = self._event.item
         logins = {self._event.actor, *((item.author, *item.assignees) if item else ())}
         return {login.lower() for login in logins}
@@ -75,9 +74,15 @@ class Participants:
         return {author.login.lower() for author in authors}
 
     async def _is_readable(self, post: Comment | Review) -> bool:
-        login, item = post.author.login, self._event.item
-        has_a_voice = not self._writers_only or (item is not None and login == item.author)
-        return (has_a_voice and await self._predates_trigger(post)) or await self.trusts(login)
+        login = post.author.login
+        if self._needs_write_access(login):
+            return await self.trusts(login)
+        return await self._predates_trigger(post) or await self.trusts(login)
+
+    def _needs_write_access(self, login: str) -> bool:
+        """An agent that can commit or holds secrets reads only writers and the item's author."""
+        item = self._event.item
+        return self._writers_only and not (item and login == item.author)
 
     async def _predates_trigger(self, post: Comment | Review) -> bool:
         if isinstance(post, Comment) and post.updated_at != self._triggered_at:
@@ -90,24 +95,24 @@ class Participants:
     async def _said_before(self, login: str, *texts: str) -> bool:
         """Whether a delivery carried exactly this text before the trigger.
 
-        GitHub's times cannot always tell: a review has no time of its last edit, an item's moves
-        with every label, and much can happen within one second.
+        GitHub's timestamps are not enough: a review has none for its last edit, an item's changes
+        with every label, and all are whole seconds.
         """
-        said = await self._earlier_words.get(login, lambda: self._db.read(self._words_of, login))
+        said = await self._earlier_texts.get(login, lambda: self._db.read(self._texts_by, login))
         return all(text in said for text in texts if text)
 
-    def _words_of(self, db: sa.Connection, login: str) -> set[str]:
+    def _texts_by(self, db: sa.Connection, login: str) -> set[str]:
         session = self._session
         trigger = deliveries.get(db, session.origin.delivery_id or "")
-        moment = self._triggered_at, trigger.received_at if trigger else session.created_at
-        words = set()
+        trigger_time = self._triggered_at, trigger.received_at if trigger else session.created_at
+        texts = set()
         for event, arrival in deliveries.events_by(
             db, self._repo.id, login, until=session.created_at
         ):
-            if (event.at.replace(microsecond=0), arrival) > moment:
+            if (event.at.replace(microsecond=0), arrival) > trigger_time:
                 continue
             if event.post:
-                words.add(event.post.body)
+                texts.add(event.post.body)
             if event.item:
-                words |= {event.item.title, event.item.body}
-        return words
+                texts |= {event.item.title, event.item.body}
+        return texts

@@ -15,7 +15,7 @@ from repocrew.workspace.tree import Entry, Tree, contents
 
 
 async def repository_rules(ctx: SessionContext) -> RepositoryRules:
-    """The catalog has the root's rules. Those of nested folders take a listing of the commit."""
+    """The catalog has only the root's rules. Nested ones are found by listing the commit."""
     if (commit := ctx.crew.commit) is None:
         return ctx.crew.files.rules
     cache, objects = ctx.services.catalog.nested_rules, ctx.workspace.objects
@@ -31,6 +31,7 @@ async def _read(objects: ObjectStore, commit: str) -> RepositoryRules:
         entries = await Tree(git, commit).entries(recursive=True)
         shas, listing, rule_paths = await asyncio.to_thread(_index, entries)
         tree, blobs = await asyncio.to_thread(index_tree, listing), dict[str, bytes]()
+        # A rule file can import others, so this repeats until no file is missing.
         while True:
             rules, _ = await asyncio.to_thread(read_rules, tree, blobs, rule_paths)
             if not (missing := rules.sources - blobs.keys()):
@@ -46,12 +47,14 @@ def _index(entries: Sequence[Entry]) -> tuple[dict[str, str], dict[str, TreeEntr
 
 
 def show_rules(ctx: SessionContext, rules: Sequence[Rule], max_bytes: int) -> str:
-    """If they do not fit, the longest lose their middles, and the receipt says so."""
+    """If the rules do not fit, the longest are cut in the middle, and the receipt says so."""
     texts = [
         f"## For {rule.scope} (from {rule.source})\n\n{rule.text}" if rule.scope else rule.text
         for rule in rules
     ]
-    for done, index in enumerate(sorted(range(len(texts)), key=lambda each: len(texts[each]))):
+    # The shortest go first, so that the room which they leave is shared among the longer ones.
+    shortest_first = sorted(range(len(texts)), key=lambda index: len(texts[index]))
+    for done, index in enumerate(shortest_first):
         clipped = clip_middle(texts[index], max_bytes // (len(texts) - done))
         if clipped != texts[index]:
             ctx.progress.note("The repository's rules were shortened to fit the prompt.")

@@ -46,7 +46,7 @@ class SessionContext:
     conversation: str = ""
     # True while the session itself posts the agent's final answer.
     is_reply: bool = False
-    # Set for the session's last post, which carries it.
+    # Set only while the session makes its last post, which includes the receipt.
     receipt: str = ""
     # A review's diff, the files at its head, and its skipped files, each loaded once.
     diff: PullDiff | None = None
@@ -69,10 +69,12 @@ class SessionContext:
         agent = self.agent
         if self.progress.pull is None or agent.entry_point:
             return False
-        is_called_to = self.session.origin.trigger in {"pull_request", "review_requested"}
-        is_called_to &= self.session.origin.event.kind != "closed"
+        origin = self.session.origin
+        is_review_trigger = (
+            origin.trigger in {"pull_request", "review_requested"} and origin.event.kind != "closed"
+        )
         can_review = "submit_review" in agent.offered_tools(on_pull_request=True)
-        return agent.kind == "review" or (is_called_to and can_review)
+        return agent.kind == "review" or (is_review_trigger and can_review)
 
     @property
     def answers_with_review(self) -> bool:
@@ -83,7 +85,7 @@ class SessionContext:
 
     @property
     def commands_off(self) -> str | None:
-        """Why nothing may run in the sandbox, if that is so."""
+        """The reason why nothing may run in the sandbox, or None if commands are allowed."""
         if not self.policy.allow_commands:
             return "allow_commands is off"
         return self.services.sandbox.unavailable

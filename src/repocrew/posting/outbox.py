@@ -16,7 +16,7 @@ Send = Callable[[Intent], Awaitable[AuthoredText | CheckRun]]
 
 class Outbox:
     def __init__(self, db: Database, repo: Repo, owner: str, session_id: int | None = None) -> None:
-        """`owner` sets this outbox's keys apart: a session's token, or a delivery's id."""
+        """`owner` is a session's token or a delivery's id. It is part of each write's key."""
         self._db = db
         self._repo = repo
         self._owner = owner
@@ -38,7 +38,7 @@ class Outbox:
         # A write that was sent is never cancelled, so that its result is stored for the next round.
         task = asyncio.create_task(self._send(write, send))
         self._in_flight.add(task)
-        task.add_done_callback(self._landed)
+        task.add_done_callback(self._forget_task)
         return await asyncio.shield(task)
 
     async def comment(self, write: Write, body: str, thread_id: int | None = None) -> Posted:
@@ -58,6 +58,7 @@ class Outbox:
         await self._db.write(writes.replace, write)
 
     async def drain(self) -> None:
+        """Waits for the writes that outlived their cancelled callers."""
         if self._in_flight:
             await asyncio.wait(self._in_flight)
 
@@ -81,8 +82,9 @@ class Outbox:
         await self._db.write(writes.confirm, write.key, posted)
         return posted
 
-    def _landed(self, task: asyncio.Task[Posted]) -> None:
+    def _forget_task(self, task: asyncio.Task[Posted]) -> None:
         self._in_flight.discard(task)
         if not task.cancelled():
-            # The caller may have been cancelled. After a failure, the stored intent remains.
+            # If the caller was cancelled, asyncio would log the error as never retrieved. It is
+            # safe to drop, since the stored intent remains.
             task.exception()

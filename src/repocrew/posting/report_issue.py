@@ -1,4 +1,4 @@
-"""The one issue in which an agent reports on its runs that have no item."""
+"""The one issue in which an agent reports on its unattended sessions."""
 
 import sqlalchemy as sa
 
@@ -69,7 +69,7 @@ class ReportIssue:
         return True
 
     def _creation(self, agent: str, replaces: int | None) -> Write:
-        """It belongs to no session, so a run that is cancelled midway leaves no second issue."""
+        """The write belongs to no session, so a cancelled one never leads to a second issue."""
         return Write(
             key=digest("report", self._repo.id, agent, replaces),
             session_id=None,

@@ -18,7 +18,7 @@ class Sanitizer:
     """Cleans text for one thread."""
 
     redact: Redactor
-    # The logins that it may notify, and the host from which it may show images.
+    # The logins that the text may notify, and the host from which it may show images.
     known: Collection[str]
     github_host: str
 

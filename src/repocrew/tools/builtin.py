@@ -22,7 +22,7 @@ BUILT_IN = _declared()
 
 
 def offered_names(ctx: SessionContext) -> frozenset[str]:
-    """The granted tools, less those that the session's standing or its item rules out."""
+    """The granted tools, except those that the session's standing or its item rules out."""
     pull = ctx.progress.pull
     names = ctx.agent.offered_tools(on_pull_request=pull is not None)
     if ctx.restricted:

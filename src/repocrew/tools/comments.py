@@ -4,28 +4,16 @@ from repocrew.context.arguments import Number, Prose, Title
 from repocrew.context.errors import ToolError
 from repocrew.context.outgoing import mention_details, sanitize, sanitize_title, signed
 from repocrew.context.session import SessionContext
+from repocrew.context.write_caps import check_cap
 from repocrew.posting.report_issue import ReportIssue
 from repocrew.posting.sanitizer import MAX_TEXT
-from repocrew.store import writes
 from repocrew.store.database import now
 from repocrew.store.models import Reply
 from repocrew.store.writes import Write
-from repocrew.text.plural import plural
 from repocrew.tools.tool import tool
 
-CAPS = {"comment": 10, "issue": 5}
 
-
-async def _is_new(ctx: SessionContext, write: Write) -> bool:
-    """Refuses a write past the session's cap. The closing reply is always let through."""
-    made = await ctx.services.db.read(writes.keys_of, ctx.session.id, write.kind)
-    cap = min(CAPS[write.kind], ctx.agent.max_writes.get(write.kind, CAPS[write.kind]))
-    if write.key not in made and len(made) >= cap and not ctx.receipt:
-        raise ToolError(f"A session may make {plural(cap, write.kind)}, and this one has.")
-    return write.key not in made
-
-
-async def _comment(ctx: SessionContext, body: str, number: int | None) -> Write:
+async def _comment_intent(ctx: SessionContext, body: str, number: int | None) -> Write:
     identity = ctx.progress.instruction, body.strip()
     target = ctx.writable_item(number)
     others = ctx.agent.comment_targets
@@ -39,7 +27,7 @@ def _is_report(ctx: SessionContext, number: int | None) -> bool:
 
 
 async def _report(ctx: SessionContext, body: str) -> str:
-    """A run's first text replaces the last run's report, and its later texts are added."""
+    """A session's first text replaces the previous report, and its later texts are appended."""
     earlier, text = ctx.progress.last_reply, await sanitize(ctx, body)
     if earlier:
         text = earlier.body if text in earlier.body else f"{earlier.body}\n\n{text}"
@@ -52,11 +40,14 @@ async def _report(ctx: SessionContext, body: str) -> str:
     return f"This is now in your report: {posted.url}"
 
 
-async def _thread_that_asked(ctx: SessionContext) -> int | None:
+async def _triggering_thread(ctx: SessionContext) -> int | None:
+    """The review thread in which the session was asked, if there is one."""
     post = ctx.session.origin.event.post
-    if post is None or post.kind != "review" or post.body:
-        return post.thread_id if post else None
-    # GitHub wraps a lone reply in an empty review, whose delivery may be the one that came first.
+    if post is None:
+        return None
+    if post.kind != "review" or post.body:
+        return post.thread_id
+    # GitHub wraps a lone reply in an empty review, and may deliver the review before the reply.
     comments = await ctx.repo.reviews.comments(ctx.item.number, post.review_id)
     return comments[0].in_reply_to_id if len(comments) == 1 else None
 
@@ -64,8 +55,8 @@ async def _thread_that_asked(ctx: SessionContext) -> int | None:
 async def _preview_comment(ctx: SessionContext, body: str, number: int | None) -> str:
     if _is_report(ctx, number):
         return f"In its report issue:\n\n{body}"
-    write = await _comment(ctx, body, number)
-    if not await _is_new(ctx, write):
+    write = await _comment_intent(ctx, body, number)
+    if not await check_cap(ctx, write):
         raise ToolError("You have posted exactly this already.")
     return f"On #{write.number}:\n\n{body}"
 
@@ -75,10 +66,10 @@ async def post_comment(ctx: SessionContext, body: Prose, number: Number | None =
     """Post a Markdown comment where you were asked, or on the item with that `number`."""
     if _is_report(ctx, number):
         return await _report(ctx, body)
-    write = await _comment(ctx, body, number)
-    is_new = await _is_new(ctx, write)
+    write = await _comment_intent(ctx, body, number)
+    is_new = await check_cap(ctx, write)
     own_item = write.number == ctx.session.number
-    thread_id = await _thread_that_asked(ctx) if own_item else None
+    thread_id = await _triggering_thread(ctx) if own_item else None
     text = signed(ctx, await sanitize(ctx, body, write.number))
     posted = await ctx.outbox.comment(write, text, thread_id)
     if own_item:
@@ -88,13 +79,13 @@ async def post_comment(ctx: SessionContext, body: Prose, number: Number | None =
     return f"Posted: {posted.url}" if is_new else f"This is posted, once: {posted.url}"
 
 
-async def _issue(ctx: SessionContext, title: str, body: str) -> Write:
-    named = await mention_details(body)
-    return ctx.outbox.intent("issue", None, title, body.strip(), details=named)
+async def _issue_intent(ctx: SessionContext, title: str, body: str) -> Write:
+    details = await mention_details(body)
+    return ctx.outbox.intent("issue", None, title, body.strip(), details=details)
 
 
 async def _preview_issue(ctx: SessionContext, title: str, body: str) -> str:
-    if not await _is_new(ctx, await _issue(ctx, title, body)):
+    if not await check_cap(ctx, await _issue_intent(ctx, title, body)):
         raise ToolError("You have opened exactly this issue already.")
     return f"# {title}\n\n{body}"
 
@@ -102,8 +93,8 @@ async def _preview_issue(ctx: SessionContext, title: str, body: str) -> str:
 @tool(preview=_preview_issue)
 async def create_issue(ctx: SessionContext, title: Title, body: str = "") -> str:
     """Open a new issue."""
-    write = await _issue(ctx, title, body)
-    await _is_new(ctx, write)
+    write = await _issue_intent(ctx, title, body)
+    await check_cap(ctx, write)
     title, text = sanitize_title(ctx, title), signed(ctx, await sanitize(ctx, body))
     posted = await ctx.outbox.once(
         write, lambda intent: ctx.repo.issues.create(title, text, intent)

@@ -34,7 +34,7 @@ def _differs_from_github(ctx: SessionContext) -> bool:
     """Whether the change is more than the diff of the pull request that the session began on."""
     progress, workspace = ctx.progress, ctx.workspace
     if ctx.session.origin.event.action == "merged":
-        # It works from the base branch, which has the pull request's change already.
+        # The session works from the base branch, which already has the pull request's change.
         return workspace.has_pending_work or bool(progress.commits)
     if progress.pull:
         return workspace.has_pending_work or workspace.base != progress.pull.head_sha

@@ -1,10 +1,6 @@
 """Reading the history of the code: commits, their changes, and who last changed a line."""
 
-import asyncio
-import codecs
-import difflib
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Annotated
 
 from pydantic import StringConstraints
@@ -17,12 +13,10 @@ from repocrew.github import DiffEntry
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.tool import tool
-from repocrew.workspace.display import escaped, is_binary
+from repocrew.workspace.blame import blame_lines
 from repocrew.workspace.paths import clean_file_path, clean_path
-from repocrew.workspace.workspace import Workspace
 
 PATCH_BYTES = 20_000
-MAX_BLAMED_LINES = 200
 
 ShortSha = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[0-9a-fA-F]{7,40}$")]
 
@@ -43,7 +37,7 @@ async def list_commits(ctx: SessionContext, path: str = "") -> str:
 async def get_commit(ctx: SessionContext, sha: ShortSha, path: str = "") -> str:
     """A commit's message and diff. `path` narrows the diff to one file."""
     commit = await ctx.repo.history.commit(sha.lower())
-    if not await _is_ours(ctx, commit.sha):
+    if not await _is_in_history(ctx, commit.sha):
         raise ToolError(f"{sha} is in the history of neither your code nor its base branch.")
     files = [file for file in commit.files if not path or file.filename == clean_file_path(path)]
     if path and not files:
@@ -61,8 +55,8 @@ async def get_commit(ctx: SessionContext, sha: ShortSha, path: str = "") -> str:
     )
 
 
-async def _is_ours(ctx: SessionContext, sha: str) -> bool:
-    """GitHub also serves the commits of every fork, which anyone can write."""
+async def _is_in_history(ctx: SessionContext, sha: str) -> bool:
+    """GitHub also serves the commits of every fork, so a SHA alone could name a stranger's text."""
     pull, merging = ctx.progress.pull, ctx.workspace.merging
     tips = [ctx.workspace.base, ctx.session.origin.commit, pull.base_sha if pull else None]
     for tip in dict.fromkeys([*tips, merging.theirs if merging else None]):
@@ -91,45 +85,6 @@ async def blame(
     ctx: SessionContext, path: str, start_line: Number = 1, end_line: Number | None = None
 ) -> str:
     """The commit that last changed each of up to 200 lines, numbered as in `read_file`."""
-    path, base = clean_file_path(path), ctx.workspace.base
-    content = await ctx.workspace.read_bytes(path)
-    if content is None or is_binary(content):
-        raise ToolError(f"{path} is not a text file of this repository.")
-    lines = _lines(content)
-    last = min(end_line or len(lines), len(lines), start_line + MAX_BLAMED_LINES - 1)
-    if start_line > last:
-        raise ToolError(f"That range is empty: {path} has {len(lines)} lines.")
-
-    # The commit that last changed each committed line, by its number.
-    commits: dict[int, str] = {}
-    committed = Workspace(ctx.workspace.objects, base)
-    original = await committed.read_bytes(path)
-    if base and original:
-        async with committed.tree() as tree:
-            target = await tree.resolve(path) or path
-        for each in await ctx.repo.history.blame(base, target):
-            commit = f"{each.sha[:12]} {each.date:%Y-%m-%d} {each.author_name}: {each.subject}"
-            commits |= dict.fromkeys(range(each.start_line, each.end_line + 1), commit)
-    before = await asyncio.to_thread(_numbers_before, _lines(original or b""), lines)
-
-    parts = []
-    wanted = range(start_line, last + 1)
-    for heading, numbers in groupby(wanted, lambda number: commits.get(before.get(number, 0))):
-        parts.append(visible_code(heading or "Not committed yet"))
-        parts += [f"{n}\t" + escaped(lines[n - 1][:400].removesuffix(b"\r")) for n in numbers]
-    if last < min(end_line or len(lines), len(lines)):
-        parts.append(f"[Continue with start_line={last + 1}.]")
-    return as_data("blame", "\n".join(parts), path=path)
-
-
-def _lines(content: bytes) -> list[bytes]:
-    body = content.removeprefix(codecs.BOM_UTF8)
-    return body.removesuffix(b"\n").split(b"\n") if body else []
-
-
-def _numbers_before(old: list[bytes], new: list[bytes]) -> dict[int, int]:
-    """For each line that the pending edits leave alone, its number in the committed file."""
-    if old == new:
-        return {number: number for number in range(1, len(new) + 1)}
-    blocks = difflib.SequenceMatcher(None, old, new).get_matching_blocks()
-    return {block.b + n: block.a + n for block in blocks for n in range(1, block.size + 1)}
+    path = clean_file_path(path)
+    text = await blame_lines(ctx.repo, ctx.workspace, path, start_line, end_line)
+    return as_data("blame", text, path=path)

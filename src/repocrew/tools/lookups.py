@@ -10,6 +10,7 @@ from repocrew.github.snapshots import item_of
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.tools.tool import tool
 
+MAX_REVIEWS = 20
 WITHHELD = "[left out: an outsider may have changed it since this session began]"
 
 
@@ -50,9 +51,11 @@ async def get_pull_request(ctx: SessionContext, number: Number | None = None) ->
         ctx.repo.reviews.all(number),
         ctx.repo.reviews.comments(number),
     )
-    verdicts = [await show_review(each) for each in await ctx.people.readable(reviews[-20:])]
-    talk = [*await show_comments(ctx, comments), *await show_comments(ctx, inline)]
-    return "\n".join([item, *verdicts, *talk])
+    parts = [item]
+    parts += [await show_review(each) for each in await ctx.people.readable(reviews[-MAX_REVIEWS:])]
+    parts += await show_comments(ctx, comments)
+    parts += await show_comments(ctx, inline)
+    return "\n".join(parts)
 
 
 async def _item(ctx: SessionContext, number: int, *, is_pull: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""Opening the agent's pull request, keeping its description current, and answering its reviews."""
+"""Opening the agent's pull request, and keeping its description current."""
 
 import re
 from collections.abc import Sequence
@@ -8,11 +8,8 @@ from repocrew.context.errors import ToolError
 from repocrew.context.outgoing import mention_details, sanitize, sanitize_title, signed
 from repocrew.context.own_work import own_pull_number
 from repocrew.context.session import SessionContext
-from repocrew.github import NoAccess, NotFound, Refused, Thread
 from repocrew.github.markers import with_marker
-from repocrew.store import sessions, writes
-from repocrew.store.models import Reply
-from repocrew.store.writes import Write
+from repocrew.store import sessions
 from repocrew.text.outgoing import code_span
 from repocrew.tools.tool import tool
 from repocrew.triggers.events import Item
@@ -21,7 +18,6 @@ from repocrew.workspace.workspace import Workspace
 
 MAX_BODY = 40_000
 MAX_LISTED_COMMANDS = 20
-MAX_THREAD_REPLIES = 50
 
 _COMMANDS_RUN = "Commands run:"
 # A model that edits the description it read sends back what we had added to it.
@@ -81,34 +77,39 @@ async def update_pull_request(
     The closing reference and the list of commands are kept for you.
     """
     number = _pull_to_update(ctx, title, body)
-    text, advice = None, ""
-    if body:
-        history = await ctx.services.db.read(sessions.on_item, ctx.repo.id, number)
-        opener = next((each for each in history if each.opened_pull == number), None)
-        earlier = [
-            line
-            for each in history
-            if each.agent == ctx.agent.handle and each.id != ctx.session.id
-            for line in each.progress.commands
-        ]
-        item = opener.origin.event.item if opener else None
-        text = await _description(ctx, _OUR_ADDITIONS.sub("", body), item, earlier)
-        if marker := (await ctx.repo.pulls.get(number)).marker(ctx.bot_login):
-            text = with_marker(text, marker)
-        advice = await _template_advice(ctx, body)
+    text = await _updated_description(ctx, number, body) if body else None
+    advice = await _template_advice(ctx, body) if body else ""
     await ctx.repo.pulls.update(number, title=title and sanitize_title(ctx, title), body=text)
     return f"Updated pull request #{number}.{advice}"
+
+
+async def _updated_description(ctx: SessionContext, number: int, body: str) -> str:
+    """Keeps the closing reference, the commands of earlier sessions, and our marker."""
+    history = await ctx.services.db.read(sessions.on_item, ctx.repo.id, number)
+    opener = next((each for each in history if each.opened_pull == number), None)
+    earlier = [
+        line
+        for each in history
+        if each.agent == ctx.agent.handle and each.id != ctx.session.id
+        for line in each.progress.commands
+    ]
+    item = opener.origin.event.item if opener else None
+    text = await _description(ctx, _OUR_ADDITIONS.sub("", body), item, earlier)
+    if marker := (await ctx.repo.pulls.get(number)).marker(ctx.bot_login):
+        text = with_marker(text, marker)
+    return text
 
 
 async def _description(
     ctx: SessionContext, body: str, item: Item | None, earlier_commands: Sequence[str]
 ) -> str:
-    """The model's text, then what the pull request is for and what was run to test it."""
+    """The model's text, followed by the item that it is for and the commands that were run."""
     text = await sanitize(ctx, body, limit=MAX_BODY)
     parts = [text]
     if item:
         reference = f"For #{item.number}." if item.is_pull else f"Closes #{item.number}"
-        parts += [] if reference in text.splitlines() else [reference]
+        if reference not in text.splitlines():
+            parts.append(reference)
     if commands := [*earlier_commands, *ctx.progress.commands][-MAX_LISTED_COMMANDS:]:
         parts += [_COMMANDS_RUN, "\n".join(f"- {line}" for line in commands)]
         if ctx.progress.commits and not ctx.progress.commands:
@@ -127,76 +128,3 @@ async def _template_advice(ctx: SessionContext, body: str) -> str:
             "If they apply, add them with `update_pull_request`."
         )
     return ""
-
-
-async def _find_thread(ctx: SessionContext, thread_id: str) -> tuple[int, Thread]:
-    """The pull request's number, and the thread."""
-    is_listed = "reply_to_thread" in ctx.agent.tools
-    numbers = [
-        own_pull_number(ctx),
-        ctx.session.number if is_listed and ctx.progress.pull else None,
-    ]
-    if not any(numbers):
-        raise ToolError("This is only for a pull request that you opened, and you have none here.")
-    still_open = []
-    for number in filter(None, dict.fromkeys(numbers)):
-        for thread in await ctx.repo.reviews.threads(number):
-            if thread_id.strip() in (str(thread.comment_id), thread.id):
-                return number, thread
-            if not thread.is_resolved:
-                still_open.append(str(thread.comment_id))
-    ids = ", ".join(still_open[:MAX_THREAD_REPLIES]) or "none"
-    raise ToolError(f"There is no such thread. The `thread_id`s of the open ones: {ids}.")
-
-
-async def _reply(ctx: SessionContext, number: int, thread: Thread, body: str) -> Write:
-    identity = ctx.progress.instruction, thread.id, body.strip()
-    write = ctx.outbox.intent("thread_reply", number, *identity)
-    made = await ctx.services.db.read(writes.keys_of, ctx.session.id, write.kind)
-    if write.key not in made and len(made) >= MAX_THREAD_REPLIES:
-        raise ToolError(f"A session may make {MAX_THREAD_REPLIES} replies, and this one has.")
-    return write
-
-
-async def _preview_reply(ctx: SessionContext, thread_id: str, body: str, resolve: bool) -> str:
-    number, thread = await _find_thread(ctx, thread_id)
-    await _reply(ctx, number, thread, body)
-    return f"In the thread on {thread.path} of #{number}{', resolving it' * resolve}:\n\n{body}"
-
-
-@tool(preview=_preview_reply)
-async def reply_to_thread(
-    ctx: SessionContext, thread_id: Prose, body: Prose, resolve: bool = False
-) -> str:
-    """Answer a review thread in that thread. Set `resolve` only if you fixed what it asks for."""
-    number, thread = await _find_thread(ctx, thread_id)
-    write = await _reply(ctx, number, thread, body)
-    text = signed(ctx, await sanitize(ctx, body, number))
-    posted = await ctx.outbox.comment(write, text, thread.comment_id)
-    if number == ctx.session.number:
-        ctx.progress.last_reply = Reply(key=write.key, posted=posted, body=text)
-    if not resolve or thread.is_resolved:
-        return f"Replied: {posted.url}"
-    if ctx.workspace.has_pending_work:
-        ctx.progress.threads_to_resolve.append(thread.id)
-        return f"Replied: {posted.url}\nThe thread is resolved once you commit your pending edits."
-    return f"Replied: {posted.url}\n{await _resolve(ctx, thread.id) or 'The thread is resolved.'}"
-
-
-async def resolve_fixed_threads(ctx: SessionContext) -> None:
-    """Resolves the threads whose fix was still pending when the agent answered them."""
-    for thread_id in dict.fromkeys(ctx.progress.threads_to_resolve):
-        if problem := await _resolve(ctx, thread_id):
-            ctx.progress.note(problem)
-    ctx.progress.threads_to_resolve = []
-
-
-async def _resolve(ctx: SessionContext, thread_id: str) -> str | None:
-    """Gives a refusal as text, since the reply or the commit before it has been made."""
-    try:
-        await ctx.repo.reviews.resolve(thread_id)
-    except NoAccess:
-        raise
-    except (Refused, NotFound) as error:
-        return f"GitHub did not resolve a thread: {error}"
-    return None

@@ -44,7 +44,7 @@ async def submit_review(
 
 
 @wraps(submit_review.action)
-async def _hand_in(ctx: SessionContext, **arguments: object) -> str:
+async def _submit_pass(ctx: SessionContext, **arguments: object) -> str:
     submission.validate(ctx, Submission.model_validate(arguments))
     return "Received."
 
@@ -55,11 +55,11 @@ async def _judge(
     return "Received."
 
 
-# These end a pass and the check of findings. They post nothing: their calls are the results. They
-# count as writes so that, like any reply, they wait for the reads of the same turn.
+# These tools end a pass and the check of findings. They post nothing, since the driver reads the
+# result from their arguments. They count as writes so that they wait for the turn's reads.
 _ENDS_CONVERSATION = ToolTraits(effect="write")
 ENDING_TOOLS = {
-    "pass": Tool("submit_review", submit_review.description, _hand_in, _ENDS_CONVERSATION),
+    "pass": Tool("submit_review", submit_review.description, _submit_pass, _ENDS_CONVERSATION),
     "check": Tool(
         "judge_findings", "Give your verdict on each finding, once.", _judge, _ENDS_CONVERSATION
     ),

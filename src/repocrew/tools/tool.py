@@ -25,7 +25,7 @@ class Tool:
     traits: ToolTraits
     # Called like `action`. It refuses a call that could not work, or shows what it would do.
     preview: Action | None = None
-    # Given for a tool that checks its own arguments; else read from the signature of `action`.
+    # Set for a tool that validates its own arguments. Others use the signature of `action`.
     schema: Json | None = None
 
     @property
@@ -50,9 +50,9 @@ class Tool:
         try:
             return dict(self._arguments.model_validate(_without_nulls(arguments)))
         except ValidationError as error:
-            faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10]]
+            problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10]]
             accepted = ", ".join(self._arguments.model_fields) or "no arguments"
-            raise ToolError(f"{'; '.join(faults)}. {self.name} takes {accepted}.") from None
+            raise ToolError(f"{'; '.join(problems)}. {self.name} takes {accepted}.") from None
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:

@@ -1,8 +1,4 @@
-"""Turns pending edits, or a merge, into exactly one commit on a branch. Nothing is ever forced.
-
-The caller stores the SHA given to `remember`, which comes before the branch moves, and passes it as
-`remembered` when it repeats a call that was interrupted.
-"""
+"""Turns pending edits, or a merge, into exactly one commit on a branch. Nothing is ever forced."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,24 +17,25 @@ from repocrew.workspace.upload import upload
 from repocrew.workspace.workflow_files import WorkflowsRefused, is_about_workflows
 from repocrew.workspace.workspace import Workspace
 
-Remember = Callable[[str], Awaitable[None]]
-
 ATTEMPTS = 4
 
 
+@dataclass(frozen=True)
+class CommitIntent:
+    """A commit's SHA is stored before the branch moves, so that a repeated call can look for it."""
+
+    earlier_sha: str | None
+    """What an interrupted run of the same call stored."""
+    store: Callable[[str], Awaitable[None]]
+
+
 async def commit(
-    repo: Repo,
-    workspace: Workspace,
-    branch: str,
-    message: str,
-    *,
-    remembered: str | None,
-    remember: Remember,
+    repo: Repo, workspace: Workspace, branch: str, message: str, intent: CommitIntent
 ) -> str:
     """Commits the pending edits, creating the branch if need be, and returns the new SHA.
 
-    It completes a pending merge. If the branch has moved, the workspace moves onto its tip, even
-    if this then fails.
+    The commit completes any pending merge. If the branch has moved, the workspace moves onto its
+    tip, even if the commit then fails.
     """
 
     async def build(tip: str | None) -> str:
@@ -50,7 +47,7 @@ async def commit(
         async with workspace.tree() as tree:
             return await _create_commit(repo, message, tree, parents)
 
-    sha = await _land(repo, branch, build, remembered, remember)
+    sha = await _advance_branch(repo, branch, build, intent)
     assert sha
     workspace.base, workspace.edits, workspace.merging = sha, {}, None
     return sha
@@ -73,15 +70,14 @@ async def check_committable(workspace: Workspace) -> None:
         protection.check(await base.changes_to(tree), " Undo that edit to commit the rest.")
 
 
-async def merge_base(
+async def merge_base_branch(
     repo: Repo,
     workspace: Workspace,
     branch: str,
     base_branch: str,
     message: str,
+    intent: CommitIntent,
     *,
-    remembered: str | None,
-    remember: Remember,
     may_resolve: bool = True,
 ) -> str | None:
     """Merges `base_branch` into `branch`. Returns the commit, or None if nothing was to merge.
@@ -90,13 +86,13 @@ async def merge_base(
     """
 
     async def build(tip: str | None) -> str | None:
-        if not (sides := await _sides(repo, workspace, branch, tip, base_branch)):
+        if not (sides := await _merge_sides(repo, workspace, branch, tip, base_branch)):
             return None
         async with workspace.objects.holding(sides.tip, *sides.merge) as git:
             merged = await _merge_cleanly(git, workspace, sides, may_resolve=may_resolve)
             return await _create_commit(repo, message, merged, [sides.tip, sides.merge.theirs])
 
-    sha = await _land(repo, branch, build, remembered, remember)
+    sha = await _advance_branch(repo, branch, build, intent)
     workspace.base = sha or workspace.base
     return sha
 
@@ -104,12 +100,13 @@ async def merge_base(
 async def preview_merge(
     repo: Repo, workspace: Workspace, branch: str, base_branch: str, *, may_resolve: bool = True
 ) -> str:
-    """The diff that `merge_base` would add to the branch.
+    """The diff that `merge_base_branch` would add to the branch.
 
-    A conflict has the same effect as there: it writes nothing to GitHub, so it needs no approval.
+    A conflict already leaves the merge pending here. That writes nothing to GitHub, so it needs no
+    approval.
     """
     tip = await repo.git.head(branch)
-    if not (sides := await _sides(repo, workspace, branch, tip, base_branch)):
+    if not (sides := await _merge_sides(repo, workspace, branch, tip, base_branch)):
         return ""
     async with workspace.objects.holding(sides.tip, *sides.merge) as git:
         merged = await _merge_cleanly(git, workspace, sides, may_resolve=may_resolve)
@@ -125,41 +122,45 @@ async def follow_branch(repo: Repo, workspace: Workspace, tip: str) -> list[str]
 
 
 async def _create_commit(repo: Repo, message: str, tree: Tree, parents: Sequence[str]) -> str:
-    # For a merge, the base's tree is the nearer start: a branch changes few files, its base many.
+    # A merge is uploaded as changes to the base branch's tree, from which it differs least.
     first, start = Tree(tree.git, parents[0]), Tree(tree.git, parents[-1])
     present = {change.sha for change in await start.changes_to(first)} if start != first else ()
     uploaded = await upload(repo, start, tree, present)
     return (await repo.git.create_commit(message, uploaded, parents)).sha
 
 
-async def _land(
+async def _advance_branch(
     repo: Repo,
     branch: str,
     build: Callable[[str | None], Awaitable[str | None]],
-    remembered: str | None,
-    remember: Remember,
+    intent: CommitIntent,
 ) -> str | None:
-    """Moves the branch to a commit built on its tip, building anew if someone else was quicker."""
+    """Moves the branch to a commit built on its tip, and builds again if someone pushes first."""
+    sha = intent.earlier_sha
     for _ in range(ATTEMPTS):
         with _refusal_explained(branch):
             tip = await repo.git.head(branch)
-            if remembered and tip and await repo.git.is_ancestor(remembered, tip):
-                return remembered
+            if sha and tip and await repo.git.is_ancestor(sha, tip):
+                return sha
             if not (sha := await build(tip)):
                 return None
-            await remember(remembered := sha)
-            try:
-                await (repo.git.fast_forward if tip else repo.git.create_branch)(branch, sha)
-            except (BranchExists, NotFastForward):
-                continue
-            except (Refused, NotFound) as error:
-                if not isinstance(error, NoAccess) and await is_about_workflows(
-                    repo, error, tip, sha
-                ):
-                    raise WorkflowsRefused(branch, error) from error
-                raise
-            return sha
+            await intent.store(sha)
+            if await _move_ref(repo, branch, tip, sha):
+                return sha
     raise WorkspaceError(f"Others keep pushing to {branch}. Nothing is lost: try again.")
+
+
+async def _move_ref(repo: Repo, branch: str, tip: str | None, sha: str) -> bool:
+    """Returns False if the branch is no longer at `tip`."""
+    try:
+        await (repo.git.fast_forward if tip else repo.git.create_branch)(branch, sha)
+    except (BranchExists, NotFastForward):
+        return False
+    except (Refused, NotFound) as error:
+        if not isinstance(error, NoAccess) and await is_about_workflows(repo, error, tip, sha):
+            raise WorkflowsRefused(branch, error) from error
+        raise
+    return True
 
 
 @contextmanager
@@ -175,6 +176,7 @@ def _refusal_explained(branch: str) -> Iterator[None]:
 
 
 async def catch_up(repo: Repo, workspace: Workspace, branch: str, tip: str) -> None:
+    """Moves the pending work onto `tip`, and raises if it cannot be committed there."""
     if conflicts := await follow_branch(repo, workspace, tip):
         raise WorkspaceError(
             f"Nothing was committed. Someone pushed to {branch}, and your edits now lie on top of "
@@ -183,20 +185,20 @@ async def catch_up(repo: Repo, workspace: Workspace, branch: str, tip: str) -> N
         )
     if not workspace.has_pending_work:
         raise WorkspaceError(f"There is nothing to commit: {branch} has these changes already.")
-    # An edit follows a file that they renamed, which may have taken it to a protected path.
+    # If the push renamed an edited file, the edit may now be at a protected path.
     await check_committable(workspace)
 
 
 @dataclass(frozen=True)
-class _Sides:
+class _MergeSides:
     tip: str
     base_branch: str
     merge: PendingMerge
 
 
-async def _sides(
+async def _merge_sides(
     repo: Repo, workspace: Workspace, branch: str, tip: str | None, base_branch: str
-) -> _Sides | None:
+) -> _MergeSides | None:
     """The commits to merge, or None if the branch has all of its base."""
     if workspace.merging:
         raise WorkspaceError("A merge is pending already. Resolve its conflicts and commit it.")
@@ -211,11 +213,11 @@ async def _sides(
         ancestor = await repo.git.merge_base(base, tip)
     except NotFound:
         raise WorkspaceError(f"{branch} and {base_branch} have no history in common.") from None
-    return None if ancestor == base else _Sides(tip, base_branch, PendingMerge(ancestor, base))
+    return None if ancestor == base else _MergeSides(tip, base_branch, PendingMerge(ancestor, base))
 
 
 async def _merge_cleanly(
-    git: Git, workspace: Workspace, sides: _Sides, *, may_resolve: bool
+    git: Git, workspace: Workspace, sides: _MergeSides, *, may_resolve: bool
 ) -> Tree:
     merged = await sides.merge.attempt(Tree(git, sides.tip))
     if not merged.conflicts:
