@@ -1,5 +1,7 @@
 """Stored connectors and secrets: where they apply, and that their keys stay in."""
 
+import re
+
 import pytest
 from aiohttp import web
 
@@ -173,3 +175,28 @@ async def test_a_repository_cannot_replace_the_connector_that_a_locked_agent_nam
         assert (await api.run(repo, handle, ref="refs/heads/main"))["conclusion"] == "success"
         assert site.model.requests[-1].body["model"] == model
     await api.send("DELETE", f"/connectors/{made['id']}", 204)
+
+
+async def test_a_cost_budget_warns_of_the_models_that_an_agent_would_really_use(site, api):
+    repo = await site.repo(
+        default=agent(provider="pricing"),
+        aliased=agent(provider="pricing", kind="chat", model="FAST"),
+        hinting=agent(provider="pricing", model="unpriced"),
+    )
+    await api.configure(scope_of(repo), cost_cents_per_day=500)
+    spec = {
+        "default_model": "fast",
+        "models": ["priced", "unpriced"],
+        "aliases": {"fast": "priced"},
+        "prices": {"priced": {"input": 1, "output": 2}},
+    }
+    stored = await api.store("connector", "system", name="pricing", base_url=site.model.url, **spec)
+
+    agents = (await api.get(f"{repo.path}/agents"))["agents"]
+    await api.send("DELETE", f"/connectors/{stored['id']}", 204)
+
+    warned = {
+        each["handle"]: re.findall(r"No price is known for `(\w+)`", " ".join(each["warnings"]))
+        for each in agents
+    }
+    assert warned == {"default": [], "aliased": [], "hinting": ["unpriced"]}

@@ -11,13 +11,15 @@ from repocrew.settings import Policy
 from repocrew.web.api.avatars import Upload
 from repocrew.web.api.endpoint import Endpoint
 from repocrew.web.api.stream import Streamable
-from repocrew.web.operations import deliveries, memories, sessions, settings, starting, steering
-from repocrew.web.operations.agents import AgentView, CrewView, StoredAgents, crew_of
+from repocrew.web.operations import control, deliveries, memories, sessions, settings, starting
+from repocrew.web.operations.agents import AgentView, StoredAgents
 from repocrew.web.operations.connectors import ConnectorView, StoredConnectors
+from repocrew.web.operations.crew import CrewView, crew_of
 from repocrew.web.operations.models import ListQuery, Page
 from repocrew.web.operations.records import NewRecord, Records, RecordUpdate, RecordView
 from repocrew.web.operations.secrets import Secret, StoredSecrets
-from repocrew.web.operations.sessions import SessionPage, SessionView
+from repocrew.web.operations.session_views import SessionView
+from repocrew.web.operations.sessions import SessionPage
 from repocrew.web.operations.settings import SettingsChange, SettingsView
 from repocrew.web.operations.usage import UsageQuery, UsageView, report
 from repocrew.web.operations.viewer import Viewer
@@ -83,7 +85,7 @@ async def _sessions_of(viewer: Viewer, name: str, wanted: sessions.SessionFilter
 
 _REPOSITORY = "/repos/{owner}/{repo}"
 _SESSION = "/sessions/{id}"
-_steer = partial(Endpoint, "POST", gives=SessionView)
+_session_action = partial(Endpoint, "POST", gives=SessionView)
 _change_settings = partial(
     Endpoint, path="/settings", takes=SettingsChange, gives=SettingsView, spec=Policy
 )
@@ -103,7 +105,9 @@ ENDPOINTS = (
         sessions.SessionFilter,
         SessionPage,
     ),
-    _steer(f"{_REPOSITORY}/sessions", "Start one", starting.start, starting.Start, creates=True),
+    _session_action(
+        f"{_REPOSITORY}/sessions", "Start one", starting.start, starting.Start, creates=True
+    ),
     Endpoint(
         "GET", "/sessions", "List sessions", sessions.page, sessions.SessionQuery, SessionPage
     ),
@@ -116,11 +120,15 @@ ENDPOINTS = (
         sessions.EventQuery,
         sessions.TranscriptEvents,
     ),
-    _steer(f"{_SESSION}/approve", "Approve what waits", steering.approve, steering.Approve),
-    _steer(f"{_SESSION}/reject", "Reject what waits", steering.reject, steering.Reject),
-    _steer(f"{_SESSION}/cancel", "End a live session", steering.cancel),
-    _steer(f"{_SESSION}/continue", "Give a new instruction", starting.resume, starting.Instruction),
-    _steer(f"{_SESSION}/rerun", "Run it again as a new session", starting.rerun, creates=True),
+    _session_action(f"{_SESSION}/approve", "Approve what waits", control.approve, control.Approve),
+    _session_action(f"{_SESSION}/reject", "Reject what waits", control.reject, control.Reject),
+    _session_action(f"{_SESSION}/cancel", "End a live session", control.cancel),
+    _session_action(
+        f"{_SESSION}/continue", "Give a new instruction", starting.resume, starting.Instruction
+    ),
+    _session_action(
+        f"{_SESSION}/rerun", "Run it again as a new session", starting.rerun, creates=True
+    ),
     Endpoint(
         "GET", "/settings", "Read settings", settings.read, settings.SettingsQuery, SettingsView
     ),

@@ -7,6 +7,7 @@ from repocrew.web.dashboard import agent_form, connector_form
 from repocrew.web.dashboard.forms import COMMAS, Field, Group, Spec
 from repocrew.web.operations.agents import StoredAgents
 from repocrew.web.operations.connectors import ConnectorView, StoredConnectors
+from repocrew.web.operations.readiness import stored_agent_problems
 from repocrew.web.operations.records import Records, RecordView
 from repocrew.web.operations.secrets import StoredSecrets
 from repocrew.web.operations.viewer import Viewer
@@ -53,7 +54,7 @@ class AgentEditor(Editor):
         return agent_form.stored(typed)
 
     async def problems(self, viewer: Viewer, records: Sequence[RecordView]) -> dict[str, list[str]]:
-        return await StoredAgents(viewer).problems(records)
+        return {each.id: await stored_agent_problems(viewer.services, each.id) for each in records}
 
 
 class ConnectorEditor(Editor):

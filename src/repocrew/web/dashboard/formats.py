@@ -11,7 +11,7 @@ from repocrew.store.database import now
 from repocrew.text.incoming import visible_code
 from repocrew.text.money import dollars, total_cost
 from repocrew.web.dashboard.markdown import render_markdown
-from repocrew.web.operations.sessions import SessionSummary
+from repocrew.web.operations.session_views import SessionSummary
 
 _COLOURS = ("#5b76dd", "#2f9e77", "#c98a1b", "#b565c9", "#d9655b", "#2f9bbd")
 _COLOUR = re.compile(r"[a-z]{3,20}|#(?:[0-9a-f]{3}){1,2}", re.IGNORECASE)

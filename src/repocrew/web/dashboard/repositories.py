@@ -4,7 +4,7 @@ from aiohttp import web
 
 from repocrew.agents.trigger_options import Triggers
 from repocrew.web.dashboard.visits import Visit, signed_in
-from repocrew.web.operations import agents
+from repocrew.web.operations.crew import crew_of
 
 routes = web.RouteTableDef()
 
@@ -19,7 +19,7 @@ async def listing(visit: Visit) -> web.Response:
 @routes.get("/repos/{owner}/{name}")
 @signed_in
 async def show(visit: Visit) -> web.Response:
-    crew = await agents.crew_of(visit.viewer, "{owner}/{name}".format_map(visit.request.match_info))
+    crew = await crew_of(visit.viewer, "{owner}/{name}".format_map(visit.request.match_info))
     triggers = {
         each.id: Triggers.model_validate(dict(each)["triggers"]).events for each in crew.agents
     }

@@ -13,9 +13,10 @@ from repocrew.web.dashboard.rendering import link
 from repocrew.web.dashboard.submissions import FormResult
 from repocrew.web.dashboard.timeline import preview_of, timeline
 from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in, signed_in_form
-from repocrew.web.operations import sessions, settings, starting, steering
+from repocrew.web.operations import control, sessions, settings, starting
 from repocrew.web.operations.errors import Refusal
-from repocrew.web.operations.sessions import EventQuery, SessionQuery, SessionView, TranscriptEvent
+from repocrew.web.operations.session_views import SessionView
+from repocrew.web.operations.sessions import EventQuery, SessionQuery, TranscriptEvent
 from repocrew.web.operations.setup import setup_steps
 
 routes = web.RouteTableDef()
@@ -23,9 +24,9 @@ routes = web.RouteTableDef()
 SESSION = "/sessions/{id:[0-9]{1,18}}"
 STATUSES = {each: formats.status(each) for each in (*LIVE, *get_args(Conclusion))}
 _ACTIONS: dict[str, Callable[[Visit, int], Awaitable[SessionView]]] = {
-    "approve": lambda v, id_: steering.approve(v.viewer, id_, v.posted(steering.Approve)),
-    "reject": lambda v, id_: steering.reject(v.viewer, id_, v.posted(steering.Reject)),
-    "cancel": lambda v, id_: steering.cancel(v.viewer, id_),
+    "approve": lambda v, id_: control.approve(v.viewer, id_, v.posted(control.Approve)),
+    "reject": lambda v, id_: control.reject(v.viewer, id_, v.posted(control.Reject)),
+    "cancel": lambda v, id_: control.cancel(v.viewer, id_),
     "continue": lambda v, id_: starting.resume(v.viewer, id_, v.posted(starting.Instruction)),
     "rerun": lambda v, id_: starting.rerun(v.viewer, id_),
 }
@@ -68,7 +69,7 @@ async def show_when_changed(visit: Visit) -> web.Response:
 
 @routes.post(f"{SESSION}/{{action:{'|'.join(_ACTIONS)}}}")
 @signed_in_form
-async def steer(visit: Visit) -> FormResult | web.Response:
+async def act(visit: Visit) -> FormResult | web.Response:
     try:
         session = await _ACTIONS[visit.request.match_info["action"]](visit, _id(visit))
     except Refusal as refusal:
@@ -105,7 +106,7 @@ async def _page(
             page_id=visit.page_id,
             request=shown_request or (approval.id if approval else None),
         ),
-        may_steer=await sessions.may_steer(viewer, stored),
+        may_control=await sessions.may_control(viewer, stored),
         is_python=bool(stored.definition.entry_point),
     )
 

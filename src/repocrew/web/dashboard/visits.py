@@ -27,7 +27,7 @@ from repocrew.web.dashboard.submissions import (
 )
 from repocrew.web.keys import ENGINE
 from repocrew.web.operations.errors import NO_ACCESS, Forbidden, Refusal, validating
-from repocrew.web.operations.viewer import Need, Viewer
+from repocrew.web.operations.viewer import RequiredRole, Viewer
 
 # Room for an avatar that is somewhat too large, so that it is refused beside its field.
 MAX_FORM_BYTES = 4 * 1024 * 1024
@@ -83,7 +83,7 @@ class Visit:
         with validating():
             return model.model_validate({name: self.form.text(name) for name in names})
 
-    async def scopes(self, need: Need = "write") -> dict[str, str]:
+    async def scopes(self, need: RequiredRole = "write") -> dict[str, str]:
         """The scopes to offer in a menu, each with its label."""
         found = await self.viewer.repositories(need)
         own = {f"repo:{each.full_name}": each.full_name for each in found}

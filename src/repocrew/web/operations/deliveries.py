@@ -12,7 +12,7 @@ from repocrew.web.operations.viewer import Viewer
 
 class DeliveryQuery(ListQuery, frozen=True):
     number: ItemFilter | None = None
-    """Of an issue or pull request."""
+    """The number of an issue or pull request."""
 
 
 class DecisionView(View, frozen=True):
@@ -32,7 +32,7 @@ class DeliveryView(View, frozen=True):
     url: str | None
     """The comment on GitHub that caused it, or else the issue or pull request."""
     outcome: str | None
-    """Null until it has been looked at."""
+    """Null until the delivery has been dispatched."""
     received_at: datetime
     decisions: list[DecisionView]
 
@@ -40,12 +40,12 @@ class DeliveryView(View, frozen=True):
 class DeliveryPage(Page, frozen=True):
     deliveries: list[DeliveryView]
     bad_signatures: BadSignatures | None
-    """For the whole server, since a refused delivery's repository is unknown."""
+    """Counted for the whole server, since a refused delivery's repository is unknown."""
 
 
 async def page(viewer: Viewer, query: DeliveryQuery) -> DeliveryPage:
     """Newest first."""
-    db, scopes = viewer.db, await viewer.reach(query.scope)
+    db, scopes = viewer.db, await viewer.listed_scopes(query.scope)
     with validating():
         rows, cursor = await db.read(listings.deliveries_in, scopes, query, number=query.number)
     decided = await db.read(deliveries.decisions_by_delivery, [row.id for row in rows])

@@ -13,7 +13,7 @@ NO_ACCESS = "The App is not installed on that repository, is suspended, or lacks
 
 
 class Refusal(Exception):
-    """Its text is for the person who asked."""
+    """An operation refuses a request. The message is shown to the person who made it."""
 
     status: ClassVar[int]
 

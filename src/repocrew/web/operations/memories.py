@@ -37,7 +37,7 @@ class MemoryPage(Page, frozen=True):
 
 async def page(viewer: Viewer, query: MemoryQuery) -> MemoryPage:
     """Newest first."""
-    scopes = await viewer.reach(query.scope, "admin")
+    scopes = await viewer.listed_scopes(query.scope, "admin")
     with validating():
         rows, cursor = await viewer.db.read(listings.memories_in, scopes, query, agent=query.agent)
     views = [

@@ -3,11 +3,13 @@
 from datetime import date
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
 from repocrew.store.paging import Paging
 
 ItemNumber = Annotated[int, Field(ge=1, lt=2**31)]
+# The limit is that of a comment on GitHub.
+UserText = Annotated[str, StringConstraints(strip_whitespace=True, max_length=65_536)]
 
 
 def _without_hash(value: object) -> object:
@@ -20,7 +22,7 @@ HandleFilter = Annotated[str, AfterValidator(lambda handle: handle.strip().lstri
 Day = Annotated[date, Field(ge=date(2000, 1, 1), lt=date(3000, 1, 1))]
 
 
-class Request(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+class RequestModel(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
     pass
 
 

@@ -1,7 +1,6 @@
 """Finds what would stop an agent from starting, and cost budgets that cannot be enforced."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +9,8 @@ import sqlalchemy as sa
 from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog.connectors import visible_connectors
 from repocrew.catalog.policies import policies_at, policy_at
+from repocrew.llm.errors import ModelError
+from repocrew.llm.model_choice import fallback_chain
 from repocrew.llm.prices import has_price
 from repocrew.services import Services
 from repocrew.sessions.budget import PAUSED, spent_daily_budget
@@ -36,47 +37,57 @@ class Readiness:
         return cls(services, policy, visible_connectors(db, chain, policy))
 
     def obstacles(self, agent: AgentDefinition) -> Iterator[str]:
-        """Why the agent cannot work here, although its definition has no error."""
+        """Yields the reasons why the agent cannot work here, apart from its definition's errors."""
         if agent.trigger and agent.trigger.on == "off":
             yield "Nobody may start it: its `trigger` is off."
         if agent.entry_point:
-            off = None if self.policy.allow_commands else "`allow_commands` is off"
-            if reason := off or self.services.sandbox.unavailable:
+            if not self.policy.allow_commands:
+                yield "A Python agent needs the sandbox: `allow_commands` is off."
+            elif reason := self.services.sandbox.unavailable:
                 yield f"A Python agent needs the sandbox: {reason}."
-            return  # It may never call a model.
+            return  # A Python agent need not call a model.
         try:
             if self.services.connectors.choose(agent, self.connectors, self.policy) is None:
                 yield NO_MODEL
         except SettingsError as error:
             yield f"Its connector's key cannot be read: {error}."
 
-    def unpriced_model(self, agent: AgentDefinition) -> str | None:
-        """The agent's model, if a cost budget applies and no price is known for it."""
-        policy = self.policy
-        if not (agent.max_cost_cents or policy.max_cost_cents or policy.cost_cents_per_day):
-            return None
-        with suppress(SettingsError):
-            if choice := self.services.connectors.choose(agent, self.connectors, policy):
-                connector, named = choice.connector, agent.model or "inherit"
-                is_hint = agent.model_is_hint or choice.fell_back or named == "inherit"
-                model = connector.aliases.get(named, connector.default_model if is_hint else named)
-                if not (model and has_price(connector, model)):
-                    return f"`{model}`" if model else "the endpoint's default model"
-        return None
-
-    def budget_warnings(self, *agents: AgentDefinition) -> list[str]:
-        models = sorted({model for each in agents if (model := self.unpriced_model(each))})
+    async def budget_warnings(self, *agents: AgentDefinition) -> list[str]:
+        models = {model for each in agents for model in await self._unpriced_models(each)}
         return [
             f"No price is known for {model}, so the cost budget does not limit it, unless the "
             "endpoint reports each call's cost. Add a price to its connector."
-            for model in models
+            for model in sorted(models)
         ]
+
+    async def _unpriced_models(self, agent: AgentDefinition) -> list[str]:
+        """Returns the agent's models that have no price, if a cost budget applies to it."""
+        policy = self.policy
+        if not (agent.max_cost_cents or policy.max_cost_cents or policy.cost_cents_per_day):
+            return []
+        try:
+            if not (choice := self.services.connectors.choose(agent, self.connectors, policy)):
+                return []
+            is_hint = agent.model_is_hint or choice.fell_back
+            models = await fallback_chain(
+                choice.connector, agent.model_candidates, is_hint, _no_models
+            )
+        except ModelError as error:
+            return ["the endpoint's default model"] if "default_model" in error.fields else []
+        except SettingsError:
+            return []
+        return [f"`{each}`" for each in models if not has_price(choice.connector, each)]
+
+
+async def _no_models() -> list[str]:
+    """Stands in for the endpoint's list of models, since a page must not wait for that."""
+    return []
 
 
 def repository_obstacles(
     db: sa.Connection, environment: Policy, repository: Repository
 ) -> Iterator[str]:
-    """Why no agent at all can work in the repository now."""
+    """Yields the reasons why no agent at all can work in the repository now."""
     policies = policies_at(db, environment, scopes.scopes_of(repository))
     *_, (scope, policy) = policies.items()
     if not policy.enabled:
@@ -90,22 +101,19 @@ def repository_obstacles(
 
 
 async def budget_warnings(viewer: Viewer, scope_name: str) -> list[str]:
-    """Covers the scope's default model, and the models of the agents stored around it."""
+    """Covers the scope's default model, and the models of the stored agents that apply there."""
     chain = (await viewer.scope(scope_name, "write")).chain
-
-    def read(db: sa.Connection) -> list[str]:
-        stored = records.records_at(db, chain, "agent")
-        agents = [AgentDefinition.model_validate(each.spec) for each in stored]
-        readiness = Readiness.at(db, viewer.services, chain)
-        return readiness.budget_warnings(AgentDefinition(handle="any"), *agents)
-
-    return await viewer.db.read(read)
+    stored = await viewer.db.read(records.records_at, chain, "agent")
+    agents = [AgentDefinition.model_validate(each.spec) for each in stored]
+    readiness = await viewer.db.read(Readiness.at, viewer.services, chain)
+    return await readiness.budget_warnings(AgentDefinition(handle="any"), *agents)
 
 
-def stored_agent_problems(db: sa.Connection, services: Services, record_id: str) -> list[str]:
-    if (record := records.find(db, "agent", record_id)) is None:
+async def stored_agent_problems(services: Services, record_id: str) -> list[str]:
+    if (record := await services.db.read(records.find, "agent", record_id)) is None:
         return []
-    agent = AgentDefinition.model_validate(record.spec)
-    readiness = Readiness.at(db, services, scopes.chain_of(db, record.scope))
+    chain = await services.db.read(scopes.chain_of, record.scope)
+    readiness = await services.db.read(Readiness.at, services, chain)
     errors = services.catalog.stored_member(record, readiness.connectors).errors
-    return [*(f"It does not start. {each}" for each in errors), *readiness.budget_warnings(agent)]
+    warnings = await readiness.budget_warnings(AgentDefinition.model_validate(record.spec))
+    return [*(f"It does not start. {each}" for each in errors), *warnings]

@@ -16,21 +16,21 @@ from repocrew.store import records, repositories, scopes
 from repocrew.store.database import now
 from repocrew.store.records import Record, RecordKind
 from repocrew.web.operations.errors import Conflict, Invalid, Missing, validating
-from repocrew.web.operations.models import ListQuery, Request, View
+from repocrew.web.operations.models import ListQuery, RequestModel, View
 from repocrew.web.operations.viewer import Scope, Viewer
 
 
-class NewRecord(Request, frozen=True):
+class NewRecord(RequestModel, frozen=True):
     scope: str
     """`system`, `org:NAME` or `repo:OWNER/NAME`."""
     spec: dict[str, Any]
 
 
-class RecordUpdate(Request, frozen=True, extra="ignore"):
+class RecordUpdate(RequestModel, frozen=True, extra="ignore"):
     """What `GET` gave can be sent back, so other keys are ignored."""
 
     scope: str | None = None
-    """If given, it must be the scope that it has."""
+    """If it is given, it must be the record's present scope."""
     spec: dict[str, Any]
 
 
@@ -39,7 +39,7 @@ class RecordView(View, frozen=True):
     scope: str
     name: str
     spec: dict[str, Any]
-    """Without what is encrypted."""
+    """The encrypted fields are left out."""
     updated_at: datetime
 
 
@@ -47,12 +47,12 @@ class RecordView(View, frozen=True):
 class RecordDraft:
     name: str
     spec: dict[str, Any]
-    # What is encrypted.
-    hidden: dict[str, Any] | None = None
+    # These are stored encrypted, apart from the spec.
+    secret_fields: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
-class Saving:
+class SaveContext:
     """The transaction in which a spec is checked and stored."""
 
     db: sa.Connection
@@ -60,11 +60,11 @@ class Saving:
     app_slug: str
     scope: Scope
     policy: Policy
-    # What an update replaces.
+    # This is the record that an update replaces.
     old: Record | None
 
-    def opened(self, sealed: str, field: str) -> Any:
-        """What is stored already, for an update that leaves out that field."""
+    def decrypt(self, sealed: str, field: str) -> Any:
+        """Returns the stored secret fields, for an update that leaves out `field`."""
         try:
             return self.services.vault.open(sealed)
         except SettingsError as error:
@@ -75,7 +75,7 @@ V = TypeVar("V", bound=RecordView)
 
 
 class Records(ABC, Generic[V]):
-    """Every operation takes the admin role, or the operator above repo scope."""
+    """Every operation needs the admin role, or above repo scope the operator."""
 
     kind: ClassVar[RecordKind]
 
@@ -84,22 +84,22 @@ class Records(ABC, Generic[V]):
         self._db = viewer.db
 
     @abstractmethod
-    def _draft(self, spec: dict[str, Any], saving: Saving) -> RecordDraft:
+    def _draft(self, spec: dict[str, Any], ctx: SaveContext) -> RecordDraft:
         """Raises a `Refusal` or a `ValidationError` for a spec that cannot be stored."""
 
     @abstractmethod
     def _view(self, db: sa.Connection, record: Record, common: dict[str, Any]) -> V: ...
 
     async def page(self, query: ListQuery) -> tuple[list[V], str | None]:
-        """The records stored at exactly the scope named, and the next cursor."""
+        """Returns the records stored at exactly the scope named, and the next cursor."""
         everywhere = self._viewer.is_operator and not query.scope
-        keys = None if everywhere else await self._viewer.reach(query.scope, "admin")
+        keys = None if everywhere else await self._viewer.listed_scopes(query.scope, "admin")
         with validating():
             found, cursor = await self._db.read(records.list_page, self.kind, keys, query)
         return await self._db.read(self._views, found), cursor
 
     async def get(self, record_id: str) -> V:
-        record, _ = await self._own(record_id)
+        record, _ = await self._authorized(record_id)
         return (await self._db.read(self._views, [record]))[0]
 
     async def create(self, request: NewRecord) -> V:
@@ -111,20 +111,20 @@ class Records(ABC, Generic[V]):
 
     async def update(self, record_id: str, request: RecordUpdate) -> V:
         """Replaces every field."""
-        record, scope = await self._own(record_id)
+        record, scope = await self._authorized(record_id)
         if request.scope and request.scope.strip().lower() != scope.name.lower():
             raise Invalid.at("scope", f"It is stored at {scope.name}, and cannot move.")
         return await self._save(scope, record, lambda *_: request.spec)
 
     async def edit(self, record_id: str, change: Callable[[V], dict[str, Any]]) -> V:
-        """`change` makes the new spec from the record as it is, while nobody else can save it."""
-        record, scope = await self._own(record_id)
+        """`change` makes the new spec from the current record, under the scope's lock."""
+        record, scope = await self._authorized(record_id)
         return await self._save(
             scope, record, lambda db: change(self._views(db, [self._stored(db, record_id)])[0])
         )
 
     async def delete(self, record_id: str) -> None:
-        record, _ = await self._own(record_id)
+        record, _ = await self._authorized(record_id)
 
         def delete(db: sa.Connection) -> None:
             records.delete(db, record_id)
@@ -141,11 +141,12 @@ class Records(ABC, Generic[V]):
             raise Missing(self._missing)
         return record
 
-    async def _own(self, record_id: str) -> tuple[Record, Scope]:
+    async def _authorized(self, record_id: str) -> tuple[Record, Scope]:
         record = await self._db.read(self._stored, record_id)
         return record, await self._viewer.stored_scope(record.scope, "admin", self._missing)
 
     async def _app_slug(self) -> str:
+        """Only agents need it, so the other kinds can be saved while GitHub is down."""
         return ""
 
     def _changed(self, db: sa.Connection, *versions: Record) -> None:
@@ -158,7 +159,7 @@ class Records(ABC, Generic[V]):
         self,
         scope: Scope,
         existing: Record | None,
-        spec_in: Callable[[sa.Connection], dict[str, Any]],
+        make_spec: Callable[[sa.Connection], dict[str, Any]],
     ) -> V:
         services, slug = self._viewer.services, await self._app_slug()
         record_id = existing.id if existing else None
@@ -168,7 +169,9 @@ class Records(ABC, Generic[V]):
             old = self._stored(db, record_id) if record_id else None
             policy = policy_at(db, services.catalog.environment, scope.chain)
             with validating():
-                draft = self._draft(spec_in(db), Saving(db, services, slug, scope, policy, old))
+                draft = self._draft(
+                    make_spec(db), SaveContext(db, services, slug, scope, policy, old)
+                )
             for other in records.records_at(db, [scope.key], self.kind):
                 if other.name.lower() == draft.name.lower() and other.id != record_id:
                     raise Conflict(f"{scope.name} already has the {self.kind} `{other.name}`.")
@@ -178,7 +181,7 @@ class Records(ABC, Generic[V]):
                 scope=scope.key,
                 name=draft.name,
                 spec=draft.spec,
-                sealed=services.vault.seal(draft.hidden) if draft.hidden else None,
+                sealed=services.vault.seal(draft.secret_fields) if draft.secret_fields else None,
                 updated_at=now(),
             )
             (records.replace if old else records.add)(db, record)

@@ -9,11 +9,11 @@ from repocrew.agents.definition import Hosts, SecretName
 from repocrew.agents.fields import CommaSeparated, Globs
 from repocrew.store.records import Record
 from repocrew.web.operations.errors import Invalid
-from repocrew.web.operations.models import Request
-from repocrew.web.operations.records import RecordDraft, Records, RecordView, Saving
+from repocrew.web.operations.models import RequestModel
+from repocrew.web.operations.records import RecordDraft, Records, RecordView, SaveContext
 
 
-class Secret(Request, frozen=True):
+class Secret(RequestModel, frozen=True):
     name: SecretName
     """The variable in which the sandbox sees its placeholder."""
     value: SecretStr | None = Field(default=None, max_length=16_384)
@@ -44,18 +44,20 @@ class Secret(Request, frozen=True):
 class StoredSecrets(Records[RecordView]):
     kind = "secret"
 
-    def _draft(self, spec: dict[str, Any], saving: Saving) -> RecordDraft:
-        secret, old = Secret.model_validate(spec), saving.old
+    def _draft(self, spec: dict[str, Any], ctx: SaveContext) -> RecordDraft:
+        secret, old = Secret.model_validate(spec), ctx.old
         bare = [each for each in secret.repositories if "/" not in each and each != "**"]
-        if bare and saving.scope.level == "system":
+        if bare and ctx.scope.level == "system":
             raise Invalid.at("repositories", "At system scope, write `OWNER/NAME` or `OWNER/*`.")
         if secret.value:
-            hidden = {"value": secret.value.get_secret_value()}
+            secret_fields = {"value": secret.value.get_secret_value()}
         elif old and old.sealed and set(secret.hosts) <= set(old.spec["hosts"]):
-            hidden = saving.opened(old.sealed, "value")
+            secret_fields = ctx.decrypt(old.sealed, "value")
         else:
             raise Invalid.at("value", "A new secret, or one that gains a host, needs its value.")
-        return RecordDraft(secret.name, secret.model_dump(mode="json", exclude={"value"}), hidden)
+        return RecordDraft(
+            secret.name, secret.model_dump(mode="json", exclude={"value"}), secret_fields
+        )
 
     def _view(self, db: sa.Connection, record: Record, common: dict[str, Any]) -> RecordView:
         return RecordView(**common)

@@ -8,7 +8,6 @@ from repocrew.github import GitHubError
 from repocrew.store import bad_signatures, listings, records, repositories
 from repocrew.store.paging import Paging
 from repocrew.store.scopes import SYSTEM
-from repocrew.triggers.events import Repository
 from repocrew.web.operations.viewer import LOOKUP_SECONDS, Viewer
 
 # Looking for agents costs a request to GitHub for each repository.
@@ -24,7 +23,7 @@ class SetupStep(NamedTuple):
 
 
 async def setup_steps(viewer: Viewer) -> list[SetupStep]:
-    """Empty once the server has a model and has run a session, and for all but the operator."""
+    """Only the operator gets steps, and only until the server has a model and has run a session."""
     if not viewer.is_operator:
         return []
     db, services = viewer.db, viewer.services
@@ -42,9 +41,7 @@ async def setup_steps(viewer: Viewer) -> list[SetupStep]:
     installed = await db.read(repositories.recently_active, SYSTEM)
     deliveries, _ = await db.read(listings.deliveries_in, [SYSTEM], Paging(limit=1))
     refused = await db.read(bad_signatures.recent)
-    have_agents = await asyncio.gather(
-        *(_has_agents(viewer, each) for each in installed[:MAX_REPOSITORIES])
-    )
+    crews = await viewer.available_crews(installed[:MAX_REPOSITORIES])
     return [
         SetupStep(
             "Install the App on a repository",
@@ -71,7 +68,7 @@ async def setup_steps(viewer: Viewer) -> list[SetupStep]:
         ),
         SetupStep(
             "Add an agent",
-            bool(sessions) or any(have_agents),
+            bool(sessions) or any(crew.members for crew in crews),
             "Run `repocrew init` in a working copy, and merge the files that it writes.",
             "Or store an agent here",
             "/agents/new",
@@ -84,10 +81,3 @@ async def setup_steps(viewer: Viewer) -> list[SetupStep]:
             "/deliveries",
         ),
     ]
-
-
-async def _has_agents(viewer: Viewer, repository: Repository) -> bool:
-    with suppress(GitHubError, TimeoutError):
-        crew = await asyncio.wait_for(viewer.services.catalog.current(repository), LOOKUP_SECONDS)
-        return bool(crew.members)
-    return False

@@ -1,4 +1,4 @@
-"""Setting an agent to work by hand: a new session, a rerun, or a further instruction."""
+"""Starting an agent by hand: a new session, a rerun, or a further instruction."""
 
 import asyncio
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Annotated
 
 import sqlalchemy as sa
-from pydantic import AfterValidator, AliasChoices, Field, StringConstraints
+from pydantic import AfterValidator, AliasChoices, Field
 
 from repocrew.catalog.policies import policy_of
 from repocrew.dispatch.provenance import trace
@@ -24,22 +24,22 @@ from repocrew.store.models import Origin, Session, Standing
 from repocrew.triggers.access import is_writer
 from repocrew.triggers.events import Event, Item, Repository
 from repocrew.web.operations.errors import Conflict, Forbidden, Invalid
-from repocrew.web.operations.models import ItemNumber, Request
-from repocrew.web.operations.sessions import POLL_SECONDS, SessionView, show, visible
+from repocrew.web.operations.models import ItemNumber, RequestModel, UserText
+from repocrew.web.operations.session_views import SessionView
+from repocrew.web.operations.sessions import POLL_SECONDS, show, visible
 from repocrew.web.operations.viewer import Viewer
 
-# As long as a comment on GitHub may be.
-Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=65_536)]
 Branch = Annotated[
     str, Field(max_length=255), AfterValidator(lambda ref: ref.removeprefix("refs/heads/"))
 ]
+# A cancelled session is given this many polls to finish reporting, before it is continued.
 REPORT_POLLS = 20
 
 
-class Start(Request, frozen=True):
+class Start(RequestModel, frozen=True):
     agent: str
     """Its handle or id."""
-    prompt: Text | None = None
+    prompt: UserText | None = None
     """The task. It may be left out if `number` is given."""
     number: ItemNumber | None = None
     """The issue or pull request to work on."""
@@ -47,8 +47,8 @@ class Start(Request, frozen=True):
     """The branch to work from, instead of the default one."""
 
 
-class Instruction(Request, frozen=True):
-    prompt: Text = Field(min_length=1, validation_alias=AliasChoices("prompt", "instruction"))
+class Instruction(RequestModel, frozen=True):
+    prompt: UserText = Field(min_length=1, validation_alias=AliasChoices("prompt", "instruction"))
 
 
 async def start(viewer: Viewer, full_name: str, request: Start) -> SessionView:
@@ -72,7 +72,7 @@ async def start(viewer: Viewer, full_name: str, request: Start) -> SessionView:
         admin_token=viewer.is_operator,
     )
     event = Event(kind="manual", actor=viewer.login, at=now(), repository=repository, item=item)
-    outsider_item, opener = await _background(viewer, event)
+    outsider_item, opener = await _item_origin(viewer, event)
     origin = Origin(
         event=event,
         trigger="api",
@@ -108,7 +108,7 @@ async def resume(viewer: Viewer, session_id: int, request: Instruction) -> Sessi
     prompt = viewer.redact(session.repository, request.prompt)
 
     def store(db: sa.Connection) -> None:
-        with _as_api_error(session.agent):
+        with _as_refusal(session.agent):
             check_rules(as_rerun, unpaused_policy(db, viewer, session.repository))
         if not viewer.lifecycle.resume(db, session_id, prompt):
             raise Conflict("The session has not finished.")
@@ -118,6 +118,7 @@ async def resume(viewer: Viewer, session_id: int, request: Instruction) -> Sessi
 
 
 def unpaused_policy(db: sa.Connection, viewer: Viewer, repository: Repository) -> Policy:
+    """Locks the repository and returns its policy, or refuses if it is paused."""
     repositories.lock(db, repository.id)
     policy = policy_of(db, viewer.services.catalog.environment, repository)
     if not policy.enabled:
@@ -128,7 +129,7 @@ def unpaused_policy(db: sa.Connection, viewer: Viewer, repository: Repository) -
 async def _as_rerun(viewer: Viewer, session: Session) -> StartRequest:
     services, role = viewer.services, await viewer.role(session.repository)
     crew = await services.catalog.current(session.repository)
-    with _as_api_error(session.agent):
+    with _as_refusal(session.agent):
         return await rerun_request(
             services, crew, session, login=viewer.login, role=role, admin_token=viewer.is_operator
         )
@@ -139,12 +140,12 @@ async def _start(viewer: Viewer, request: StartRequest) -> SessionView:
         policy = unpaused_policy(db, viewer, request.origin.event.repository)
         return start_session(db, viewer.lifecycle, request, policy)
 
-    with _as_api_error(request.member.handle):
+    with _as_refusal(request.member.handle):
         return await show(viewer, await viewer.db.write(store))
 
 
 @contextmanager
-def _as_api_error(handle: str) -> Iterator[None]:
+def _as_refusal(handle: str) -> Iterator[None]:
     try:
         yield
     except NotStarted as refusal:
@@ -163,7 +164,7 @@ async def _item(viewer: Viewer, repository: Repository, number: int) -> Item:
 
 async def _head(viewer: Viewer, repository: Repository, ref: str, item: Item | None) -> str:
     if item and item.is_pull:
-        raise Invalid.at("ref", "A session on a pull request works from that one's head.")
+        raise Invalid.at("ref", "A session on a pull request works from the pull request's head.")
     try:
         commit = await viewer.services.repo(repository).git.head(ref)
     except NotFound:
@@ -173,8 +174,8 @@ async def _head(viewer: Viewer, repository: Repository, ref: str, item: Item | N
     return commit
 
 
-async def _background(viewer: Viewer, event: Event) -> tuple[bool, Session | None]:
-    """Whether the item is an outsider's, and the session that opened it."""
+async def _item_origin(viewer: Viewer, event: Event) -> tuple[bool, Session | None]:
+    """Returns whether the item is an outsider's, and the session that opened it, if one did."""
     if event.item is None:
         return False, None
     bot_login = (await viewer.services.github.identity()).bot_login

@@ -10,13 +10,13 @@ from repocrew.store import outcomes, repositories, usage
 from repocrew.store.database import now
 from repocrew.store.usage import Spent
 from repocrew.web.operations.errors import Invalid
-from repocrew.web.operations.models import Day, Request, View
+from repocrew.web.operations.models import Day, RequestModel, View
 from repocrew.web.operations.viewer import Viewer
 
 MAX_DAYS = 366
 
 
-class UsageQuery(Request, frozen=True):
+class UsageQuery(RequestModel, frozen=True):
     scope: str | None = None
     """`system`, `org:NAME` or `repo:OWNER/NAME`. Without it, all that you may see."""
     days: int = Field(default=30, ge=1, le=MAX_DAYS)
@@ -38,7 +38,7 @@ class Total(View, frozen=True):
     sessions: int
     tokens: int
     cost_cents: float
-    """Of the models that have a price."""
+    """Covers only the models that have a price."""
 
 
 class Share(Total, frozen=True):
@@ -51,7 +51,7 @@ class WeeklyOutcomes(View, frozen=True):
 
     agent: str
     week: date
-    """Its Monday."""
+    """The week's Monday."""
     addressed: int
     dismissed: int
     ignored: int
@@ -77,7 +77,7 @@ class UsageView(View, frozen=True):
 
 
 async def report(viewer: Viewer, query: UsageQuery) -> UsageView:
-    return await viewer.db.read(_report, await viewer.reach(query.scope), query.dates())
+    return await viewer.db.read(_report, await viewer.listed_scopes(query.scope), query.dates())
 
 
 def _report(db: sa.Connection, scopes: Sequence[str], dates: Sequence[date]) -> UsageView:

@@ -3,16 +3,18 @@
 import asyncio
 import hmac
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from cachetools import TTLCache
 
+from repocrew.catalog import Crew
 from repocrew.catalog.policies import policy_at
 from repocrew.catalog.shared import find_repository
 from repocrew.engine.engine import Engine
-from repocrew.github import Refused, Role, Unavailable
+from repocrew.github import GitHubError, Refused, Role, Unavailable
 from repocrew.github.memo import Memo
 from repocrew.settings import Policy, Settings
 from repocrew.store import repositories
@@ -22,13 +24,13 @@ from repocrew.triggers.events import Repository
 from repocrew.web.operations.errors import Forbidden, Invalid, Missing
 
 # `write` sees and steers a repository's sessions; `admin` edits what is stored there.
-Need = Literal["write", "admin"]
+RequiredRole = Literal["write", "admin"]
 
-# No GitHub login can be mistaken for it.
+# A GitHub login has no spaces, so none can be mistaken for this.
 OPERATOR = "the operator"
-# A viewer lasts for one request, so this matters only to one that streams.
+# Roles are cached this long. A viewer lasts for one request, so only a stream looks them up again.
 ROLE_SECONDS = 5
-# What is stored stays reachable, and can be paused, while GitHub is down.
+# Optional requests to GitHub give up this soon, so that pages and the pause work while it is down.
 LOOKUP_SECONDS = 5
 NO_REPOSITORY = "There is no such repository, or the App is not installed on it."
 _OWNER = r"[a-z0-9][\w-]{0,99}"
@@ -46,14 +48,18 @@ def _bytes(text: str) -> bytes:
 
 @dataclass(frozen=True)
 class Scope:
-    # As people write it.
+    # This is how people write the scope, such as `repo:OWNER/NAME`.
     name: str
-    # As they are stored: the scopes around it, farthest first, and then itself.
+    # These are the stored keys of the scopes that contain it, widest first, and then its own.
     chain: tuple[str, ...]
 
     @classmethod
     def of(cls, repository: Repository) -> Self:
         return cls(f"repo:{repository.full_name}", scopes_of(repository))
+
+    @classmethod
+    def above_repositories(cls, key: str) -> Self:
+        return cls(key, (SYSTEM,) if key == SYSTEM else (SYSTEM, key))
 
     @property
     def key(self) -> str:
@@ -75,7 +81,9 @@ class Viewer:
         self.login = login
         self._github_token = github_token
         self._roles: Memo[int, str] = Memo(TTLCache(10_000, ROLE_SECONDS))
-        self._reachable: Memo[None, list[tuple[Repository, Role]]] = Memo(TTLCache(1, ROLE_SECONDS))
+        self._accessible: Memo[None, list[tuple[Repository, Role]]] = Memo(
+            TTLCache(1, ROLE_SECONDS)
+        )
 
     @classmethod
     def operator(cls, engine: Engine) -> Self:
@@ -100,19 +108,20 @@ class Viewer:
         except Refused:
             return "none"
 
-    async def require(self, repository: Repository, need: Need, missing: str) -> None:
-        """Below write access, the answer is the one for something that does not exist."""
+    async def require(self, repository: Repository, need: RequiredRole, missing: str) -> None:
+        """Without write access, the viewer is told that the thing does not exist."""
         role = await self.role(repository)
         if not at_least(role, "write"):
             raise Missing(missing)
         if not at_least(role, need):
             raise Forbidden(f"That takes the admin role in {repository.full_name}.")
 
-    async def repository(self, full_name: str, need: Need, *, fresh: bool = False) -> Repository:
-        """`fresh` asks GitHub even for a known name, which may have passed to another."""
-        missing = NO_REPOSITORY
+    async def repository(
+        self, full_name: str, need: RequiredRole, *, fresh: bool = False
+    ) -> Repository:
+        """`fresh` asks GitHub even for a known name, which another repository may have taken."""
         if not _FULL_NAME.fullmatch(full_name):
-            raise Missing(missing)
+            raise Missing(NO_REPOSITORY)
         found = await self.db.read(repositories.named, full_name)
         if found is None:
             found = await self._look_up(full_name)
@@ -120,22 +129,22 @@ class Viewer:
             with suppress(Unavailable, TimeoutError):
                 found = await asyncio.wait_for(self._look_up(full_name), LOOKUP_SECONDS) or found
         if found is None:
-            raise Missing(missing)
-        await self.require(found, need, missing)
+            raise Missing(NO_REPOSITORY)
+        await self.require(found, need, NO_REPOSITORY)
         return found
 
     async def installed_repository(self, full_name: str) -> Repository:
-        """For work that needs GitHub. The history of an uninstalled repository stays readable."""
+        """Refuses an uninstalled repository, which `repository` allows for its history's sake."""
         found = await self.repository(full_name, "write", fresh=True)
         if not await self.db.read(repositories.is_installed, found.id):
             raise Missing(NO_REPOSITORY)
         return found
 
-    async def repositories(self, need: Need = "write") -> list[Repository]:
+    async def repositories(self, need: RequiredRole = "write") -> list[Repository]:
         """Sorted by name. The operator gets those known so far, and `discover` finds the rest."""
         if self.is_operator:
             return await self.db.read(repositories.all_installed)
-        found = await self._reachable.get(None, self._ask_what_is_reachable)
+        found = await self._accessible.get(None, self._fetch_accessible)
         return [each for each, role in found if at_least(role, need)]
 
     async def discover(self) -> None:
@@ -151,32 +160,43 @@ class Viewer:
         if gone := {each.id for each in known} - {each.id for each in installed}:
             await self.db.write(repositories.mark_uninstalled, gone)
 
-    async def scope(self, name: str, need: Need, *, fresh: bool = False) -> Scope:
+    async def available_crews(self, wanted: Sequence[Repository]) -> list[Crew]:
+        """Returns the repositories' crews, without those that GitHub does not give in time."""
+
+        async def read(repository: Repository) -> Crew | None:
+            with suppress(GitHubError, TimeoutError):
+                async with asyncio.timeout(LOOKUP_SECONDS):
+                    return await self.services.catalog.current(repository)
+            return None
+
+        return [crew for crew in await asyncio.gather(*map(read, wanted)) if crew is not None]
+
+    async def scope(self, name: str, need: RequiredRole, *, fresh: bool = False) -> Scope:
         level, _, rest = name.strip().lower().partition(":")
         if level == "repo" and _FULL_NAME.fullmatch(rest):
             return Scope.of(await self.repository(rest, need, fresh=fresh))
         if level == "org" and re.fullmatch(_OWNER, rest, re.ASCII):
-            scope = _wide(f"org:{rest}")
+            scope = Scope.above_repositories(f"org:{rest}")
         elif level == SYSTEM and not rest:
-            scope = _wide(SYSTEM)
+            scope = Scope.above_repositories(SYSTEM)
         else:
             raise Invalid.at("scope", "Give `system`, `org:NAME` or `repo:OWNER/NAME`.")
         if not self.is_operator:
             raise Forbidden("System and org scope are the operator's.")
         return scope
 
-    async def stored_scope(self, key: str, need: Need, missing: str) -> Scope:
-        """The scope of something that was asked for by its id."""
+    async def stored_scope(self, key: str, need: RequiredRole, missing: str) -> Scope:
+        """Authorises access to the stored scope of something that was asked for by its id."""
         level, _, rest = key.partition(":")
         if level == "repo" and (repository := await self.db.read(repositories.get, int(rest))):
             await self.require(repository, need, missing)
             return Scope.of(repository)
         if not self.is_operator:
             raise Missing(missing)
-        return _wide(key)
+        return Scope.above_repositories(key)
 
-    async def reach(self, name: str | None, need: Need = "write") -> list[str]:
-        """The stored scopes that a list covers: the one named, or else all that is the viewer's."""
+    async def listed_scopes(self, name: str | None, need: RequiredRole = "write") -> list[str]:
+        """Returns the key of the scope named, or else the keys of all that the viewer may see."""
         if name:
             return [(await self.scope(name, need)).key]
         if self.is_operator:
@@ -194,7 +214,7 @@ class Viewer:
             await self.db.write(repositories.mark_uninstalled, [known.id])
         return found
 
-    async def _ask_what_is_reachable(self) -> list[tuple[Repository, Role]]:
+    async def _fetch_accessible(self) -> list[tuple[Repository, Role]]:
         theirs = await self.services.github.user_auth.repositories(self._github_token)
         policy = await self._system_policy()
         theirs = [each for each in theirs if policy.admits(each.full_name.partition("/")[0])]
@@ -205,7 +225,3 @@ class Viewer:
             await asyncio.gather(*map(self._look_up, new))
             known = await self.db.read(repositories.with_ids, roles)
         return [(each, roles[each.id]) for each in known]
-
-
-def _wide(key: str) -> Scope:
-    return Scope(key, (SYSTEM,) if key == SYSTEM else (SYSTEM, key))

@@ -10,7 +10,7 @@ from repocrew.triggers.matching import TAKING_OVER
 
 
 def waiting_for(db: sa.Connection, environment: Policy, session: Session) -> str | None:
-    """Returns None where the state says it all: the session works, asks a person, or has ended."""
+    """Returns None where the state says enough: the session runs, awaits approval or has ended."""
     match session.state:
         case "running":
             return session.progress.waiting_for or None

@@ -1,19 +1,20 @@
-"""Steering a live session: answering its request for approval, or ending it."""
+"""Controlling a live session: answering its request for approval, or cancelling it."""
 
 import sqlalchemy as sa
 
 from repocrew.store import approvals
 from repocrew.web.operations.errors import Conflict, Forbidden
-from repocrew.web.operations.models import Request
-from repocrew.web.operations.sessions import SessionView, may_steer, show, visible
-from repocrew.web.operations.starting import Text, unpaused_policy
+from repocrew.web.operations.models import RequestModel, UserText
+from repocrew.web.operations.session_views import SessionView
+from repocrew.web.operations.sessions import may_control, show, visible
+from repocrew.web.operations.starting import unpaused_policy
 from repocrew.web.operations.viewer import Viewer
 
 
-class Reject(Request, frozen=True):
+class Reject(RequestModel, frozen=True):
     id: str | None = None
-    """The request that you read. If another one waits by now, nothing is decided."""
-    note: Text | None = None
+    """The id of the request that you read. If another request waits by now, nothing is decided."""
+    note: UserText | None = None
     """After a rejection, the model gets it as the call's result."""
 
 
@@ -42,7 +43,7 @@ async def _decide(
     viewer: Viewer, session_id: int, answer: Reject, *, approved: bool, for_all: bool
 ) -> SessionView:
     session = await visible(viewer, session_id)
-    if not await may_steer(viewer, session):
+    if not await may_control(viewer, session):
         raise Forbidden("Only someone who could have started that agent may decide.")
     note = viewer.redact(session.repository, answer.note or "")
 
