@@ -1,1 +1,1 @@
-"""Agent definitions, and the files they are written in. The rules here are pure functions."""
+"""Agent definitions, and reading and writing the files that hold them."""

@@ -1,4 +1,4 @@
-"""Naming an exported agent in `.codex/config.toml`, leaving every other byte as it is."""
+"""Adds an exported agent to `.codex/config.toml`, and leaves every other byte as it is."""
 
 import re
 import tomllib
@@ -11,7 +11,7 @@ _MARK = "# Written by `repocrew export`."
 
 
 def with_agent(config: str, agent: AgentDefinition) -> str:
-    """Raises `ValueError` if the config has no room for the agent."""
+    """Raises `ValueError` if the config is invalid, or has another agent of that name."""
     file = f"agents/{agent.handle}.toml"
     opening = f"[agents.{agent.handle}] {_MARK}"
     newline = "\r\n" if "\r\n" in config else "\n"
@@ -23,10 +23,11 @@ def with_agent(config: str, agent: AgentDefinition) -> str:
             raise ValueError(f"it already has another `[agents.{agent.handle}]`")
         own = rf'(?m)^{re.escape(opening)}\r?\ndescription = "(?!"")[^\r\n]*'
         return re.sub(own, lambda _: f"{opening}{newline}{description}", config)
-    gap = "" if not config else newline if config.endswith("\n") else newline * 2
+    if config:
+        config += newline if config.endswith("\n") else newline * 2
     lines = [opening, description, f'config_file = "{file}"', ""]
-    extended = config + gap + newline.join(lines)
-    _load(extended)
+    extended = config + newline.join(lines)
+    _load(extended)  # This fails if `agents` is an inline table, which cannot be extended.
     return extended
 
 

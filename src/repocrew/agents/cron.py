@@ -18,7 +18,7 @@ _SPREAD_OVER = {0: 60, 1: 24, 4: 7}
 
 _VALUE = r"(?:[0-9]{1,2}|[a-z]{3})"
 _RANGE = rf"(?:\*|{_VALUE}(?:-{_VALUE})?)(?:/[0-9]{{1,2}})?"
-# croniter knows more than this, such as random values, which would differ from node to node.
+# croniter's other syntax is refused, since its random values would differ from node to node.
 _FIELD = re.compile(rf"{_RANGE}(?:,{_RANGE}){{0,59}}", re.IGNORECASE | re.ASCII)
 _FIELD_NAMES = ("minute", "hour", "day of the month", "month", "day of the week")
 _SAMPLE_START = datetime(2024, 1, 1, tzinfo=UTC)
@@ -65,10 +65,12 @@ def valid_timezone(name: str) -> str:
 
 
 def is_spread(line: str) -> bool:
+    """Whether the line has an `H`, so that its time differs between repositories."""
     return "H" in SHORTHANDS.get(line, line).split()
 
 
 def _spread(line: str, seed: str) -> str:
+    """Replaces each `H` with a value that the seed picks."""
     fields = SHORTHANDS.get(line, line).split()
     for index, choices in _SPREAD_OVER.items():
         if fields[index] == "H":
@@ -77,7 +79,7 @@ def _spread(line: str, seed: str) -> str:
 
 
 def _times(line: str, after: datetime) -> Iterator[datetime]:
-    """Yields the line's times in UTC. It is read in the time zone of `after`."""
+    """Yields the line's times in UTC. The line is read in the time zone of `after`."""
     # This import is slow, and most files have no schedule.
     from croniter import croniter  # type: ignore[import-untyped]
 
@@ -92,7 +94,7 @@ def _times(line: str, after: datetime) -> Iterator[datetime]:
 
 @lru_cache(256)
 def runs_a_day(line: str) -> float:
-    """The average over 52 weeks."""
+    """How often the line fires in a day, averaged over 52 weeks."""
     minute, hour, *date = _spread(line, "").split()
     times_of_day = _count(f"{minute} {hour} * * *", days=1)
     return times_of_day * max(_count(" ".join(["0", "0", *date]), days=364), 1) / 364
@@ -106,7 +108,7 @@ def _count(line: str, days: int) -> int:
 
 @dataclass(frozen=True)
 class Timetable:
-    """The times of one agent in one repository. Its lines are plain cron, with nothing to pick."""
+    """The times of one agent in one repository. Each `H` in its lines has been resolved."""
 
     lines: tuple[str, ...]
     timezone: str
@@ -129,6 +131,6 @@ class Timetable:
         return self.next_after(now)
 
     def is_more_often_than(self, minutes: int) -> bool:
-        """Whether any two of its first times are closer than this."""
+        """Whether two runs are closer than this, among the first 60 of each line."""
         times = {each for line in self.lines for each in islice(_times(line, _SAMPLE_START), 60)}
         return any(b - a < timedelta(minutes=minutes) for a, b in pairwise(sorted(times)))

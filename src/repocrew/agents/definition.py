@@ -34,7 +34,7 @@ CREW_VERBS = frozenset(
 RESERVED_HANDLES = CREW_VERBS | {"crew", "all"}
 MAX_STORED_INSTRUCTIONS = 64 * 1024
 
-# Fields that only the readers of files set. A snapshot holds them; the API's spec does not.
+# Only the file reader sets these fields. A session stores them, but the API does not accept them.
 DERIVED = frozenset(
     {
         "ask_tools",
@@ -56,7 +56,7 @@ DERIVED = frozenset(
 
 
 def handle_problem(handle: str, app_slug: str = "", shortest: int = 2) -> str | None:
-    """Why an agent cannot have this handle, if it cannot."""
+    """Returns why an agent cannot have this handle, or None if it can."""
     if not re.fullmatch(rf"[a-z0-9-]{{{shortest},40}}", handle):
         return (
             f"The handle {quoted(handle)} must be {shortest} to 40 lower-case letters, digits"
@@ -190,9 +190,9 @@ class AgentDefinition(ConfigModel):
     repositories: Globs = ()
     """For a shared agent, globs of the repositories it applies to. Empty is all."""
 
-    # The tools that apply while `tools` is empty, where they are not those of `kind`.
+    # While `tools` is empty, the agent gets this kind's tools. None means those of its own `kind`.
     default_tools: SkipJsonSchema[Kind | Literal["none"] | None] = None
-    # On a pull request it may answer by `submit_review`, although that is not among its tools.
+    # While `tools` is empty, the agent gets this kind's tools. None means its own `kind`.
     reviews_as_reply: SkipJsonSchema[bool] = False
     comment_only_reviews: SkipJsonSchema[bool] = False
     # A call that would wait for approval is refused instead.
@@ -205,6 +205,7 @@ class AgentDefinition(ConfigModel):
     max_writes: SkipJsonSchema[dict[str, int]] = Field(default_factory=dict)
     # The items that it may comment on besides the session's own. None allows any.
     comment_targets: SkipJsonSchema[tuple[int, ...] | None] = None
+    # A connector that lacks the named model uses its default, instead of refusing.
     model_is_hint: SkipJsonSchema[bool] = False
     model_fallbacks: SkipJsonSchema[tuple[str, ...]] = ()
     # The file's name before slugging, such as `speckit.plan`.
@@ -255,7 +256,7 @@ class AgentDefinition(ConfigModel):
 
     @property
     def granted_tools(self) -> frozenset[str]:
-        """Our tools that it may call. For MCP tools, see `grants`."""
+        """The built-in tools that the agent may call. For MCP tools, see `grants`."""
         granted = set(self.tools) & toolset.ALL_TOOLS
         if not self.tools and self.default_tools != "none":
             granted |= toolset.KIND_DEFAULTS[self.default_tools or self.kind]
@@ -273,7 +274,7 @@ class AgentDefinition(ConfigModel):
         return frozenset(tool for tool in granted if denied.isdisjoint(self._covering(tool)))
 
     def _covering(self, tool: str) -> tuple[str, ...]:
-        """The tools whose rules bind this one. A merge that nobody listed counts as a commit."""
+        """The tools whose rules apply to this tool. An unlisted `merge_base` follows `commit`."""
         is_unlisted_merge = tool == "merge_base" and tool not in self.tools
         return (tool, "commit") if is_unlisted_merge else toolset.covering_tools(tool)
 
@@ -287,25 +288,25 @@ class AgentDefinition(ConfigModel):
 
     @property
     def granted_servers(self) -> dict[str, McpServer]:
-        """The MCP servers worth starting: all while `tools` is absent, else those it lists."""
+        """The MCP servers to start: those that `tools` lists, or all if it is absent."""
         listed = [f"{entry}__" for entry in self.tools if toolset.is_mcp(entry)]
         unlimited = not self.tools or toolset.ANY_MCP in self.tools
         return {
             name: server
             for name, server in self.mcp_servers.items()
-            if self._may_use(name)
+            if self._may_use_server(name)
             and (unlimited or any(entry.startswith(f"mcp__{name}__") for entry in listed))
         }
 
     @property
     def tool_names(self) -> list[str]:
-        """All that it may call, as lists show it. `mcp__server` is any tool of that server."""
+        """Every tool that the agent may call. `mcp__server` is any tool of that server."""
         denied = {entry.lower() for entry in self.disallowed_tools}
-        mcp = {entry for name in self.granted_servers for entry in self._listed_of(name)}
+        mcp = {entry for name in self.granted_servers for entry in self._granted_mcp_tools(name)}
         return sorted(self.granted_tools | {entry for entry in mcp if entry.lower() not in denied})
 
-    def _listed_of(self, name: str) -> set[str]:
-        """What both `tools` and the server's own lists leave of a server."""
+    def _granted_mcp_tools(self, name: str) -> set[str]:
+        """The tools of a server that both `tools` and the server's own lists allow."""
         server, whole = self.mcp_servers[name], f"mcp__{name}"
         own = {f"{whole}__{tool}" for tool in server.tools}
         if not self.tools or toolset.covers(self.tools, whole):
@@ -317,7 +318,7 @@ class AgentDefinition(ConfigModel):
 
     @property
     def withheld_mcp_tools(self) -> list[str]:
-        """The exceptions to each `mcp__server` of `tool_names`."""
+        """The denied tools of the servers that `tool_names` lists as a whole."""
         denied = {
             f"mcp__{name}__{tool}"
             for name, server in self.mcp_servers.items()
@@ -329,12 +330,12 @@ class AgentDefinition(ConfigModel):
         )
 
     def grants(self, tool: str) -> bool:
-        """Whether it may call a tool: one of ours, or `mcp__server__tool`."""
+        """Whether the agent may call a built-in tool, or `mcp__server__tool`."""
         if not toolset.is_mcp(tool):
             return tool in self.granted_tools
         offered = any(
             tool.startswith(prefix := f"mcp__{name}__")
-            and self._may_use(name)
+            and self._may_use_server(name)
             and server.offers(tool.removeprefix(prefix))
             for name, server in self.mcp_servers.items()
         )
@@ -346,12 +347,12 @@ class AgentDefinition(ConfigModel):
             return toolset.covers(self.ask_tools, tool)
         return not set(self.ask_tools).isdisjoint(self._covering(tool))
 
-    def _may_use(self, server: str) -> bool:
+    def _may_use_server(self, server: str) -> bool:
         has_no_tools = not self.tools and self.default_tools == "none"
         denied = self.readonly or toolset.covers(self.disallowed_tools, f"mcp__{server}")
         return self.mcp_servers[server].enabled and not (has_no_tools or denied)
 
     def hooks_for(self, event: HookEvent, tool: str | None = None) -> list[Hook]:
-        """The hooks of an event, in order; with `tool`, those whose matcher takes it."""
+        """The hooks of an event, in order; with `tool`, only those that match it."""
         rules = self.hooks.get(event, ())
         return [hook for rule in rules if not tool or rule.matches(tool) for hook in rule.hooks]

@@ -11,8 +11,8 @@ from repocrew.agents import toolset
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files.parsing import EXPORT_MARK, parse_file
 
-_NEVER_FOLD = 2**30
-# Their tools are coarser than ours. Each name is exported if the agent has the paired tool.
+_UNLIMITED_WIDTH = 2**30
+# Other tools have coarser names than ours. A name is exported if the agent has its paired tool.
 _CLAUDE_TOOLS = {
     "Read": "read_file",
     "Grep": "search_code",
@@ -45,7 +45,7 @@ def _claude(agent: AgentDefinition) -> dict[str, Any]:
     spec = agent.model_dump(mode="json", exclude_defaults=True)
     hooks = {
         event: [
-            {"matcher": rule.matcher, "hooks": [_typed(hook) for hook in rule.hooks]}
+            {"matcher": rule.matcher, "hooks": [_with_type(hook) for hook in rule.hooks]}
             for rule in rules
         ]
         for event, rules in agent.hooks.items()
@@ -57,18 +57,18 @@ def _claude(agent: AgentDefinition) -> dict[str, Any]:
         "maxTurns": agent.max_turns or None,
         **{key: spec.get(key) for key in ("skills", "memory", "background", "isolation")},
         "hooks": hooks or None,
-        "mcpServers": [{name: _typed(own)} for name, own in agent.mcp_servers.items()] or None,
+        "mcpServers": [{name: _with_type(own)} for name, own in agent.mcp_servers.items()] or None,
     }
 
 
 def _cursor(agent: AgentDefinition) -> dict[str, Any]:
-    return {"readonly": not _edits(agent) or None, "is_background": agent.background or None}
+    return {"readonly": not _can_edit(agent) or None, "is_background": agent.background or None}
 
 
 def _codex(agent: AgentDefinition) -> dict[str, Any]:
     return {
         "model_reasoning_effort": agent.reasoning_effort,
-        "sandbox_mode": "workspace-write" if _edits(agent) else "read-only",
+        "sandbox_mode": "workspace-write" if _can_edit(agent) else "read-only",
         "developer_instructions": agent.instructions,
     }
 
@@ -80,7 +80,7 @@ def _copilot(agent: AgentDefinition) -> dict[str, Any]:
 
     servers = {
         # Copilot has no way to withhold one tool of a server.
-        name: _typed(server.model_copy(update={"disabled_tools": ()}))
+        name: _with_type(server.model_copy(update={"disabled_tools": ()}))
         | {"tools": list(server.tools)}
         for name, server in agent.mcp_servers.items()
     }
@@ -93,18 +93,18 @@ def _copilot(agent: AgentDefinition) -> dict[str, Any]:
     }
 
 
-def _edits(agent: AgentDefinition) -> bool:
+def _can_edit(agent: AgentDefinition) -> bool:
     return bool(agent.granted_tools & toolset.EDITING)
 
 
-def _typed(part: Any) -> dict[str, Any]:
+def _with_type(part: Any) -> dict[str, Any]:
     return {"type": part.type, **part.model_dump(mode="json", exclude_defaults=True)}
 
 
 def _tool_list(
     agent: AgentDefinition, names: Mapping[str, str], spell_mcp: Callable[[str], str]
 ) -> list[str] | None:
-    """Returns None, which grants every tool there, only for an agent that is meant to have all."""
+    """Returns None only for an unrestricted agent, since a missing list grants every tool."""
     narrowed = any(not own.enabled or "*" not in own.tools for own in agent.mcp_servers.values())
     unrestricted = not (agent.tools or agent.disallowed_tools or agent.readonly or narrowed)
     if agent.default_tools == "code" and unrestricted:
@@ -118,7 +118,7 @@ def _tool_list(
 class Format:
     path: str
     header: Callable[[AgentDefinition], dict[str, Any]]
-    # The fields that it has a place for, beside name, description, model and instructions.
+    # The fields that the format can hold, besides name, description, model and instructions.
     carries: tuple[str, ...]
 
     def holds(self, path: str) -> bool:
@@ -144,8 +144,9 @@ FORMATS = {
         ("tools", "disable_model_invocation", "target", "metadata", "mcp_servers"),
     ),
 }
-# These three are judged by their effect, the tools granted.
+# These fields may be written differently, so `_losses` compares the tools that they grant.
 _TOOL_FIELDS = ("tools", "disallowed_tools", "readonly")
+# The loss of these derived fields is worth a warning too.
 _SPEC_EXTRAS = (
     *("ask_tools", "comment_targets", "delegates", "dont_ask", "max_writes", "model_fallbacks"),
     "target",
@@ -172,7 +173,9 @@ def export(agent: AgentDefinition, to: str) -> Export:
         post = frontmatter.Post(agent.instructions)
         post.metadata.update(header)
         opening = f"---\n{EXPORT_MARK}"
-        text = frontmatter.dumps(post, start_delimiter=opening, sort_keys=False, width=_NEVER_FOLD)
+        text = frontmatter.dumps(
+            post, start_delimiter=opening, sort_keys=False, width=_UNLIMITED_WIDTH
+        )
         text += "\n"
     # Reading the file back shows which fields were lost, so that each gets a warning.
     (copy,) = parse_file(path, text.encode())

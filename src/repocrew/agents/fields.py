@@ -1,4 +1,4 @@
-"""The base of every part of a definition, and the field types that they share."""
+"""The base class of the models in a definition, and the field types that they share."""
 
 import re
 from collections.abc import Mapping
@@ -16,21 +16,17 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from repocrew.agents.spelling import fold, quoted, split_list, suggestion
+from repocrew.agents.spelling import fold, quoted, split_if_text, suggestion
 
 MAX_GLOBS = 512
 MAX_NAMES = 1000
 
 
-def _listed(value: object) -> object:
-    return split_list(value) if isinstance(value, str) else value
-
-
-CommaSeparated = BeforeValidator(_listed, json_schema_input_type=list[str] | str)
+CommaSeparated = BeforeValidator(split_if_text, json_schema_input_type=list[str] | str)
 Names = Annotated[tuple[str, ...], CommaSeparated]
 
 
-def _usable_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
+def _valid_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
     # Imported late: most files have no patterns, and `repocrew check` should start quickly.
     from repocrew.text.globs import expand_braces
 
@@ -40,7 +36,7 @@ def _usable_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
     return patterns
 
 
-def _usable_paths(patterns: tuple[str, ...]) -> tuple[str, ...]:
+def _valid_path_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
     from repocrew.text.globs import PathFilter
 
     PathFilter(patterns)
@@ -48,12 +44,12 @@ def _usable_paths(patterns: tuple[str, ...]) -> tuple[str, ...]:
 
 
 # Patterns are checked on loading, so that a bad one is reported then and not during an event.
-Globs = Annotated[Names, AfterValidator(_usable_globs)]
-PathGlobs = Annotated[Globs, AfterValidator(_usable_paths)]
+Globs = Annotated[Names, AfterValidator(_valid_globs)]
+PathGlobs = Annotated[Globs, AfterValidator(_valid_path_globs)]
 
 
-def usable_regex(pattern: str, noun: str = "pattern") -> str:
-    """These run in the server, so one that could backtrack for long is refused."""
+def safe_regex(pattern: str, noun: str = "pattern") -> str:
+    """Refuses a pattern that could backtrack for long, because it runs in the server."""
     try:
         re.compile(pattern)
     except (re.error, OverflowError) as error:
@@ -91,24 +87,24 @@ class ConfigModel(BaseModel):
         defer_build=True,
     )
 
-    # Other names for fields, folded.
+    # Maps other names, in folded form, to the fields that they stand for.
     synonyms: ClassVar[Mapping[str, str]] = {}
 
     @classmethod
     @cache
     def spellings(cls) -> Mapping[str, str]:
-        """Each accepted key, folded, and the key that the docs give for it."""
+        """Maps the folded form of each accepted key to the spelling that the docs use."""
         keys = {fold(name): field.alias or name for name, field in cls.model_fields.items()}
         return keys | {other: keys[fold(name)] for other, name in cls.synonyms.items()}
 
     @classmethod
     def _expand_shorthand(cls, written: Any) -> Any:
-        """Turn the shorthands of this part into a map of its fields."""
+        """Turn a short form, such as a bare string, into a map of its fields."""
         return written
 
     @classmethod
     def _tolerates(cls, key: str, value: object) -> bool:
-        """Whether a file may hold this unknown key. It goes to the validation context, a list."""
+        """Whether this unknown key is reported in the validation context, instead of raising."""
         return False
 
     @model_validator(mode="before")

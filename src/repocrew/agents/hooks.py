@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from repocrew.agents.fields import ConfigModel, any_spelling, usable_regex
+from repocrew.agents.fields import ConfigModel, any_spelling, safe_regex
 from repocrew.agents.spelling import fold
 from repocrew.agents.toolset import matcher_names
 
@@ -20,10 +20,10 @@ PROMPT_SECONDS = 30
 _PLAIN_NAMES = re.compile(r"[\w\-|, ]*")
 
 
-def _usable_matcher(matcher: str) -> str:
+def _safe_matcher(matcher: str) -> str:
     if matcher == "*" or _PLAIN_NAMES.fullmatch(matcher):
         return matcher
-    return usable_regex(matcher, "matcher")
+    return safe_regex(matcher, "matcher")
 
 
 def _one_or_many(value: object) -> object:
@@ -71,7 +71,7 @@ class Hook(_HookModel):
 class HookRule(_HookModel):
     """Hooks, and the tools that they apply to."""
 
-    matcher: Annotated[str, Field(max_length=500), AfterValidator(_usable_matcher)] = ""
+    matcher: Annotated[str, Field(max_length=500), AfterValidator(_safe_matcher)] = ""
     hooks: Annotated[tuple[Hook, ...], BeforeValidator(_one_or_many)]
 
     @classmethod

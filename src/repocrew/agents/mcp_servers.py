@@ -62,7 +62,7 @@ class McpServer(ConfigModel):
 
     @classmethod
     def _tolerates(cls, key: str, value: object) -> bool:
-        """A key that may be meant to restrict the server is an error, or all tools would show."""
+        """A key that may be meant to restrict the server is an error, as ignoring it is unsafe."""
         if key == "disabled":
             return as_flag(value) is False
         is_typo = any(one_typo_apart(key, own) for own in ("tools", "enabled", "disabledtools"))

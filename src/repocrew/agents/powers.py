@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from repocrew.agents.cron import runs_a_day
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import AgentFile
+from repocrew.agents.hooks import Hook
 from repocrew.agents.trigger_options import FILTERS
 
 
@@ -92,9 +93,11 @@ def _programs(agent: AgentDefinition) -> set[str]:
         f"server {name}: {server.url or ' '.join((server.command, *server.args))}"
         for name, server in agent.granted_servers.items()
     }
-    return servers | {
-        f"{event} hook: {' '.join((hook.command, *(hook.args or ()))) or 'prompt'}"
-        + (f" if {hook.condition}" if hook.condition else "")
-        for event in agent.hooks
-        for hook in agent.hooks_for(event)
-    }
+    hooks = {_hook_line(event, hook) for event in agent.hooks for hook in agent.hooks_for(event)}
+    return servers | hooks
+
+
+def _hook_line(event: str, hook: Hook) -> str:
+    program = " ".join((hook.command, *(hook.args or ()))) or "prompt"
+    condition = f" if {hook.condition}" if hook.condition else ""
+    return f"{event} hook: {program}{condition}"

@@ -81,7 +81,7 @@ def _pyproject(root: Path) -> dict[str, Any]:
     except FileNotFoundError:
         return {}
     except ValueError:
-        # pip names the fault when set-up runs, which is better than installing nothing.
+        # Install the project anyway, so that pip reports the broken file when set-up runs.
         return {"project": {}}
 
 

@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 _YES = frozenset({"true", "yes", "on"})
 _NO = frozenset({"false", "no", "off"})
@@ -20,7 +21,7 @@ def slug(name: str) -> str:
 
 
 def as_flag(value: object) -> bool | None:
-    """The yes or no that `value` spells, if it spells one."""
+    """Reads `true`, `yes`, `off` and the like. Returns None for any other value."""
     if isinstance(value, bool):
         return value
     word = value.strip().lower() if isinstance(value, str) else ""
@@ -28,7 +29,7 @@ def as_flag(value: object) -> bool | None:
 
 
 def split_list(text: str) -> list[str]:
-    """Cut at commas and line ends, but not inside `Bash(a, b)` or `*.{ts,tsx}`."""
+    """Splits at commas and line ends, but not inside `Bash(a, b)` or `*.{ts,tsx}`."""
     items, start, depth = [], 0, 0
     for mark in re.finditer(r"[,\n(){}]", text):
         if mark[0] in "({":
@@ -40,6 +41,16 @@ def split_list(text: str) -> list[str]:
             start = mark.end()
     items.append(text[start:])
     return [item.strip() for item in items if item.strip()]
+
+
+def split_if_text(value: Any) -> Any:
+    """Splits a list that was written as text with commas, and leaves any other value alone."""
+    return split_list(value) if isinstance(value, str) else value
+
+
+def as_list(value: Any) -> list[Any]:
+    """Wraps a single value in a list, since files may leave out the brackets."""
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def quoted(value: object) -> str:

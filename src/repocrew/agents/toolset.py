@@ -25,7 +25,7 @@ class ToolTraits:
     readonly: bool = False
     # What hooks written for other tools call it. Claude Code's name comes first.
     hook_names: str = ""
-    # It does part of what these tools do, so a denial or a hook for one of them covers it too.
+    # The tool does part of what these tools do, so their denials and hooks apply to it too.
     covered_by: str = ""
     # Unless an agent lists it, it works only on a pull request that the agent opened.
     own_pull_only: bool = False
@@ -106,7 +106,7 @@ KIND_DEFAULTS: dict[Kind, frozenset[str]] = {
     for kind in get_args(Kind)
 }
 OWN_PULL_ONLY = frozenset(tool for tool, traits in TRAITS.items() if traits.own_pull_only)
-# What `*` lists. Listing the others would extend them to anyone's pull request.
+# `*` stands for these. It omits OWN_PULL_ONLY, since listing those allows any pull request.
 WILDCARD = KIND_DEFAULTS["code"] - OWN_PULL_ONLY
 
 _SEARCHING = {"search_code", "find_definition", "find_references"}
@@ -154,7 +154,7 @@ def is_mcp(name: str) -> bool:
 
 
 def covers(entries: Iterable[str], tool: str) -> bool:
-    """Whether a list names an MCP tool in any case, itself or (as `mcp__server`) by its server."""
+    """Whether a list names an MCP tool or its server (`mcp__server`), ignoring case."""
     parts = tool.lower().split("__")
     names = {ANY_MCP, *("__".join(parts[:length]) for length in range(2, len(parts) + 1))}
     return any(entry.lower() in names for entry in entries)

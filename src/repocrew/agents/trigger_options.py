@@ -22,7 +22,7 @@ from repocrew.agents.fields import (
     any_spelling,
     key_error,
 )
-from repocrew.agents.spelling import as_flag, fold, quoted, split_list
+from repocrew.agents.spelling import as_flag, as_list, fold, quoted, split_if_text
 
 PullAction = Literal["opened", "synchronize", "ready_for_review", "reopened", "closed", "merged"]
 FailurePlace = Literal["own", "pull_requests", "default_branch"]
@@ -51,7 +51,7 @@ def _all_or_some(everything: tuple[str, ...]) -> BeforeValidator:
     def read(value: object) -> object:
         if (flag := as_flag(value)) is not None:
             return everything if flag else ()
-        return split_list(value) if isinstance(value, str) else value
+        return split_if_text(value)
 
     return BeforeValidator(read, json_schema_input_type=bool | list[str] | str)
 
@@ -62,18 +62,14 @@ def _flag_or_names(value: object) -> object:
 
 
 def _pairs(written: Any) -> Iterator[tuple[str, Any]]:
-    """The keys of a map, or of a list that mixes names and maps."""
-    for item in split_list(written) if isinstance(written, str) else _as_list(written):
+    """Yields the entries of a map, or of a list of names and maps. A bare name means true."""
+    for item in as_list(split_if_text(written)):
         if isinstance(item, str):
             yield item, True
         elif isinstance(item, dict):
             yield from ((str(key), value) for key, value in item.items())
         else:
             raise ValueError("List the triggers by name, such as `mention`.")
-
-
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _unnested(written: Any) -> Iterator[tuple[str, Any]]:
@@ -94,11 +90,11 @@ def _unnested(written: Any) -> Iterator[tuple[str, Any]]:
 def _schedule_keys(key: str, written: Any) -> Iterator[tuple[str, Any]]:
     """Reads a line, a list of lines, or maps of `cron` and `timezone` as GitHub Actions has."""
     lines, zones = [], []
-    for entry in [] if as_flag(written) is False else _as_list(written):
+    for entry in [] if as_flag(written) is False else as_list(written):
         values = {fold(str(k)): v for k, v in entry.items()} if isinstance(entry, dict) else None
         if values is not None and not {"cron"} <= values.keys() <= {"cron", "timezone"}:
             raise key_error(key, "A schedule's map takes `cron`, and may take `timezone`.")
-        lines += _as_list(values["cron"] if values else entry)
+        lines += as_list(values["cron"] if values else entry)
         zones.append(values.get("timezone") if values else None)
     if any(line is None or line is True for line in lines):
         raise key_error(key, "`schedule` is empty. Give a cron line, or hourly, daily or weekly.")
@@ -179,10 +175,10 @@ class Triggers(ConfigModel):
             if key in values:
                 raise key_error(key, f"{quoted(key)} is given twice.")
             is_option = cls.spellings().get(fold(key)) in (*FILTERS, "timezone")
-            bare = value in (None, "", {}) and not is_option
-            if bare and fold(key) == "labels":
+            is_bare = value in (None, "", {}) and not is_option
+            if is_bare and fold(key) == "labels":
                 raise key_error(key, "`labels` is empty. List some, or write `true` for any.")
-            values[key] = True if bare else value
+            values[key] = True if is_bare else value
         return values
 
     def has_label(self, label: str) -> bool:

@@ -48,7 +48,7 @@ def _rule_paths(top: Path) -> Iterator[str]:
 def _ignored(top: Path) -> Callable[[str], bool]:
     if not (file := top / ".gitignore").is_file():
         return lambda _: False
-    # Imported late, so that `repocrew check` starts quickly without one.
+    # Imported late, so that `repocrew check` starts quickly if there is no `.gitignore`.
     from pathspec import GitIgnoreSpec
 
     try:
@@ -70,7 +70,7 @@ class _Blobs(dict[str, bytes]):
 
 
 def _entry(item: os.DirEntry[str]) -> TreeEntry | None:
-    """None for what git does not track, such as a pipe."""
+    """Returns None for a kind of file that git does not track, such as a pipe."""
     if item.is_symlink():
         return TreeEntry(LINK)
     if item.is_dir():

@@ -30,8 +30,8 @@ def write_starters(root: Path, also: Sequence[str] = ()) -> Iterator[WriteResult
         path = f".github/agents/{handle}.md"
         if handle in taken:
             yield WriteResult(path, f"{taken[handle]} already defines {handle}")
-        elif obstacle := _obstacle(root, path):
-            yield WriteResult(path, obstacle)
+        elif reason := _why_not_writable(root, path):
+            yield WriteResult(path, reason)
         else:
             _write(root / path, (files(__package__) / "starters" / f"{handle}.md").read_bytes())
             yield WriteResult(path)
@@ -40,8 +40,8 @@ def write_starters(root: Path, also: Sequence[str] = ()) -> Iterator[WriteResult
 
 
 def _write_setup_script(root: Path, script: str) -> WriteResult:
-    if obstacle := _obstacle(root, SETUP_SCRIPT):
-        return WriteResult(SETUP_SCRIPT, obstacle)
+    if reason := _why_not_writable(root, SETUP_SCRIPT):
+        return WriteResult(SETUP_SCRIPT, reason)
     _write(root / SETUP_SCRIPT, script.encode())
     (root / SETUP_SCRIPT).chmod(0o755)
     return WriteResult(SETUP_SCRIPT)
@@ -55,17 +55,18 @@ def write_export(root: Path, agent: AgentFile, to: str) -> WriteResult:
     if FORMATS[to].holds(agent.path):
         return WriteResult(agent.path, "it is in that format already")
     exported = export(agent.definition, to)
-    if obstacle := _obstacle(root, exported.path):
-        return WriteResult(exported.path, obstacle)
-    if to == "codex" and (obstacle := _name_in_codex_config(root, agent)):
-        return WriteResult(exported.path, f"{CODEX_CONFIG} cannot name it: {obstacle}")
+    if reason := _why_not_writable(root, exported.path):
+        return WriteResult(exported.path, reason)
+    if to == "codex" and (reason := _add_to_codex_config(root, agent)):
+        return WriteResult(exported.path, f"{CODEX_CONFIG} cannot name it: {reason}")
     _write(root / exported.path, exported.text.encode())
     return WriteResult(exported.path, warnings=exported.warnings)
 
 
-def _name_in_codex_config(root: Path, agent: AgentFile) -> str:
+def _add_to_codex_config(root: Path, agent: AgentFile) -> str:
+    """Returns why the config could not be updated, or an empty string if it was."""
     config = root / CODEX_CONFIG
-    if _leaves(root, config):
+    if _is_outside(root, config):
         return "a link leads out of the folder"
     try:
         before = config.read_bytes().decode() if config.exists() else ""
@@ -75,17 +76,18 @@ def _name_in_codex_config(root: Path, agent: AgentFile) -> str:
     return ""
 
 
-def _obstacle(root: Path, path: str) -> str:
+def _why_not_writable(root: Path, path: str) -> str:
     file = root / path
-    if _leaves(root, file):
+    if _is_outside(root, file):
         return "a link leads out of the folder"
     if file.is_symlink() or file.exists():
-        own = file.is_file() and is_exported(file.read_text("utf-8-sig", errors="replace"))
-        return "" if own and not file.is_symlink() else "it exists, and repocrew did not write it"
+        is_plain = file.is_file() and not file.is_symlink()
+        if not (is_plain and is_exported(file.read_text("utf-8-sig", errors="replace"))):
+            return "it exists, and repocrew did not write it"
     return ""
 
 
-def _leaves(root: Path, file: Path) -> bool:
+def _is_outside(root: Path, file: Path) -> bool:
     return not file.resolve().is_relative_to(root.resolve())
 
 

@@ -26,7 +26,7 @@ _LENIENT_KEYS = frozenset(
 )
 _MISPLACED_FILTERS = frozenset(map(fold, FILTERS))
 _ATTRIBUTES = {field.alias or name: name for name, field in AgentDefinition.model_fields.items()}
-_PLAIN_WORDS = {
+_PLAIN_MESSAGES = {
     "bool_parsing": "Give true or false.",
     "bool_type": "Give true or false.",
     "dict_type": "Give a map of keys and values.",
@@ -67,14 +67,14 @@ def build(
     for key, setting in settings.items():
         if key not in (*keys.TRANSLATED, *keys.IGNORED) and setting.value is not None:
             draft.put(key, setting.value, setting)
-    starts = [settings[key] for key in ("triggers", "on") if key in settings]
-    if starts and all(setting.value is None for setting in starts):
-        draft.put("triggers", [], starts[0])
-        problems.warn(starts[0], f"`{starts[0].key}` is empty, so nothing starts this agent.")
+    triggers = [settings[key] for key in ("triggers", "on") if key in settings]
+    if triggers and all(setting.value is None for setting in triggers):
+        draft.put("triggers", [], triggers[0])
+        problems.warn(triggers[0], f"`{triggers[0].key}` is empty, so nothing starts this agent.")
     for key, translate in TRANSLATIONS.items():
         if key in settings and settings[key].value is not None:
             translate(draft, settings[key])
-    _identify(draft, defaults, body)
+    _set_identity(draft, defaults, body)
     _choose_tools(draft, defaults, settings)
     definition = _validate(draft)
     lines = {_ATTRIBUTES[key]: origin.line for key, origin in draft.origins.items()}
@@ -106,7 +106,13 @@ def _by_key(written: Iterable[Setting], draft: DefinitionDraft) -> dict[str, Set
             grants = key not in keys.DESCRIPTIVE
             draft.problems.add(line, f"{quoted(name)} is given twice.", error=grants)
         settings[key] = setting
-    has_triggers = "triggers" in settings or "on" in settings
+    _report_unknown_keys(draft, unknown, has_triggers="triggers" in settings or "on" in settings)
+    return settings
+
+
+def _report_unknown_keys(
+    draft: DefinitionDraft, unknown: Sequence[Setting], *, has_triggers: bool
+) -> None:
     for index, setting in enumerate(unknown):
         message = f"Unknown key {quoted(setting.key)}."
         if meant := keys.mistyped_restriction(setting.key):
@@ -121,7 +127,6 @@ def _by_key(written: Iterable[Setting], draft: DefinitionDraft) -> dict[str, Set
         elif index < MAX_PROBLEMS:
             message += suggestion(setting.key, keys.KEYS.values())
             draft.problems.add(setting, message, error=draft.strict)
-    return settings
 
 
 def _key_of(setting: Setting) -> str | None:
@@ -137,7 +142,7 @@ def _key_of(setting: Setting) -> str | None:
     return key
 
 
-def _identify(draft: DefinitionDraft, defaults: FileDefaults, body: str) -> None:
+def _set_identity(draft: DefinitionDraft, defaults: FileDefaults, body: str) -> None:
     values = draft.values
     handle = slug(defaults.name) or defaults.name
     if values.get("handle", handle) != handle:
@@ -146,7 +151,7 @@ def _identify(draft: DefinitionDraft, defaults: FileDefaults, body: str) -> None
     stated = values.get("instructions", "")
     if not isinstance(stated, str):
         origin, stated = draft.origins["instructions"], ""
-        message = f"{origin.key}: {_PLAIN_WORDS['string_type']} It is left out."
+        message = f"{origin.key}: {_PLAIN_MESSAGES['string_type']} It is left out."
         draft.problems.add(origin, message, error=draft.strict or not body)
     values["instructions"] = "\n\n".join(filter(None, (stated.strip(), body)))
     values["handle"] = handle
@@ -177,24 +182,30 @@ def _choose_tools(
             draft.problems.error(grants, message, min(refused))
         lists.denied |= writing
 
-    by_kind = draft.strict and defaults.default_tools != "none"
-    unlisted = None if by_kind else defaults.default_tools
-    listed = lists.written if by_kind else lists.written is not None
     names = {name.lower() for name in lists.written or ()}
+    may_approve = "submit_review" in names or (draft.strict and "review" not in names)
     draft.values |= {
         "tools": sorted(lists.granted),
         "disallowedTools": sorted(lists.denied),
-        "default_tools": "none" if listed else unlisted,
+        "default_tools": _default_tools(draft, defaults, lists.written),
         "reviews_as_reply": not draft.strict,
-        "comment_only_reviews": "submit_review" not in names
-        and ("review" in names or not draft.strict),
+        "comment_only_reviews": not may_approve,
     }
     if rules or defaults.project_rules:
         _apply_opencode_rules(draft, lists, rules, defaults)
 
 
+def _default_tools(
+    draft: DefinitionDraft, defaults: FileDefaults, listed: list[str] | None
+) -> str | None:
+    """In a strict file an empty list of tools means the kind's. Elsewhere it means none."""
+    if draft.strict and defaults.default_tools != "none":
+        return "none" if listed else None
+    return defaults.default_tools if listed is None else "none"
+
+
 def _opencode_rules(draft: DefinitionDraft, settings: dict[str, Setting]) -> list[Setting]:
-    """`permission`, and before it a map of `tools` if the file is opencode's."""
+    """Returns the `tools` map, if the file is opencode's, and then `permission`."""
     permission, tools = settings.get("permission"), settings.get("tools")
     rules = [permission] if permission and permission.value is not None else []
     if draft.strict or not (tools and tools.value and isinstance(tools.value, dict)):
@@ -239,10 +250,12 @@ def _validate(draft: DefinitionDraft) -> AgentDefinition:
                 _report(draft, failure)
             _drop(draft.values, [failure["loc"] for failure in failures])
             continue
-        nests = [draft.origins[key] for key in ("mcpServers", "hooks") if key in draft.origins]
+        parents = [draft.origins[key] for key in ("mcpServers", "hooks") if key in draft.origins]
         for key, message in unknown_keys[:MAX_PROBLEMS]:
-            nest = next((nest for nest in nests if nest.line_of([key]) != nest.line), nests[0])
-            draft.problems.add(nest, message, key, error=draft.strict)
+            parent = next(
+                (each for each in parents if each.line_of([key]) != each.line), parents[0]
+            )
+            draft.problems.add(parent, message, key, error=draft.strict)
         return definition
 
 
@@ -262,7 +275,7 @@ def _report(draft: DefinitionDraft, failure: ErrorDetails) -> None:
     # Pydantic's error path also names the union members it tried; leave those out.
     words = [part for part in inner if isinstance(part, str) and "[" not in part and part != "bool"]
     origin = draft.origins.get(str(key))
-    cause = _PLAIN_WORDS.get(failure["type"], failure["msg"]).removeprefix("Value error, ")
+    cause = _PLAIN_MESSAGES.get(failure["type"], failure["msg"]).removeprefix("Value error, ")
     cause = cause.replace("Input should", "It should").removesuffix(" after validation, not more")
     cause += "" if cause.endswith((".", "?")) else "."
     wrong = failure["input"]

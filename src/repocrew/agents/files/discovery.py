@@ -107,7 +107,7 @@ def _codex_roles(walker: TreeWalker) -> Iterator[CandidateFile]:
 
 def _with_project_rules(walker: TreeWalker, files: list[CandidateFile]) -> list[CandidateFile]:
     """Gives opencode's agents their project's rules, or refuses them if those are unreadable."""
-    if not any(map(_is_opencodes, files)):
+    if not any(map(_is_opencode_file, files)):
         return files
     configs, refusal = [], ""
     for found in filter(None, map(walker.find, layout.OPENCODE_CONFIGS)):
@@ -122,10 +122,10 @@ def _with_project_rules(walker: TreeWalker, files: list[CandidateFile]) -> list[
         rules = tuple(rule for config in configs for rule in config.rules_for(file.path))
         return replace(file, project_rules=rules, refusal=file.refusal or refusal)
 
-    return [restricted(file) if _is_opencodes(file) else file for file in files]
+    return [restricted(file) if _is_opencode_file(file) else file for file in files]
 
 
-def _is_opencodes(file: CandidateFile) -> bool:
+def _is_opencode_file(file: CandidateFile) -> bool:
     return file.path.startswith(".opencode/")
 
 

@@ -52,6 +52,7 @@ class ProblemCollector:
     warnings: list[Problem] = field(default_factory=list)
 
     def add(self, where: Setting | int, message: str, *key_path: object, error: bool) -> None:
+        """`where` is a line number, or a setting in which `key_path` leads to a nested key."""
         listed = self.errors if error else self.warnings
         if len(listed) >= MAX_PROBLEMS:
             return

@@ -33,7 +33,7 @@ INSTRUCTION_FILES = (
     ".github/copilot-instructions.md",
     "CLAUDE.md",
 )
-# These hold for the folder that they are in, at any depth.
+# These apply to the folder that they are in, at any depth.
 NESTED_RULE_FILES = (
     ".claude/CLAUDE.md",
     ".cursor/BUGBOT.md",
@@ -45,7 +45,7 @@ _ROOT_ONLY_RULE_FILES = ("REVIEW.md", ".coderabbit.yaml", ".coderabbit.yml", ".p
 ROOT_RULE_FILES = tuple(
     dict.fromkeys((*INSTRUCTION_FILES, *NESTED_RULE_FILES, *_ROOT_ONLY_RULE_FILES))
 )
-# Folders of rules, at any depth too, and how the names of their files end.
+# These folders of rules may be at any depth too. The values are their files' suffixes.
 RULE_FOLDERS = {
     ".github/instructions": (".instructions.md",),
     ".claude/rules": (".md",),
@@ -82,7 +82,7 @@ _INSTRUCTION_NAMES = frozenset(basename(path) for path in INSTRUCTION_FILES)
 
 
 def rule_folder(path: str) -> str | None:
-    """The folder that a rule file at this path would speak for. None if it is no such file."""
+    """Returns the folder that a rule file applies to, or None if the path is no rule file."""
     path = f"/{path}"
     for name in (*NESTED_RULE_FILES, GITATTRIBUTES):
         if path.endswith(f"/{name}"):

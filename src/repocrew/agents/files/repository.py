@@ -35,7 +35,7 @@ def read_agents(
     parse: Parse = parse_file,
     rule_paths: Iterable[str] = (),
 ) -> AgentFiles:
-    """With `shared`, the `shared-agents/` folder alone. `parse` may be a caching `parse_file`.
+    """With `shared`, reads only `shared-agents/`. `parse` may be a caching `parse_file`.
 
     Rule files below the root are read only if they are among `rule_paths`.
     """
@@ -86,11 +86,11 @@ def _with_error(agent: AgentFile, message: str) -> AgentFile:
 
 
 def _resolve_duplicates(files: Iterable[AgentFile]) -> tuple[list[AgentFile], list[AgentFile]]:
-    rivals: dict[str, list[AgentFile]] = {}
+    by_handle: dict[str, list[AgentFile]] = {}
     for agent in files:
-        rivals.setdefault(agent.handle, []).append(agent)
+        by_handle.setdefault(agent.handle, []).append(agent)
     agents, shadowed = [], []
-    for same in rivals.values():
+    for same in by_handle.values():
         winner, *losers = sorted(same, key=lambda agent: agent.exported)
         message = f"This file is not used: {winner.path} has the handle {quoted(winner.handle)}."
         notes = [loser.problem_at("handle", message) for loser in losers if not loser.exported]

@@ -63,7 +63,7 @@ class AgentFiles:
 
     @property
     def instructions(self) -> str:
-        """What every agent but a reviewer is told, whichever paths it works on."""
+        """The rules for all paths, as agents other than reviewers get them."""
         return "\n\n".join(rule.text for rule in self.rules.general(reviewer=False))
 
     @property

@@ -24,7 +24,7 @@ def read_rules(
 ) -> tuple[RepositoryRules, list[Problem]]:
     """The rules of the root and of each folder with a rule file among `paths`, and any warnings.
 
-    The result is whole once `contents` holds all of its `sources`.
+    The result is complete once `contents` holds all of its `sources`.
     """
     folders = {"", *filter(None, map(layout.rule_folder, paths))}
     reader = _RuleReader(TreeWalker(tree, contents))
@@ -77,16 +77,17 @@ class _RuleReader:
         try:
             entries = read_entries(found.path, folder, text)
         except UnreadableError as error:
-            return self._warn(found.path, error.line, str(error))
+            self._warn(found.path, error.line, str(error))
+            return
         except ValueError as error:
-            return self._warn(found.path, 1, f"A pattern cannot be used: {str(error).rstrip('.')}.")
+            self._warn(found.path, 1, f"A pattern cannot be used: {str(error).rstrip('.')}.")
+            return
         if posixpath.basename(found.path) != layout.GITATTRIBUTES:
             self._files.setdefault((folder, text.strip()), found.path)
         for entry in entries:
             self._entries.append(entry)
             if isinstance(entry, Rule) and found.path.endswith((".md", ".mdc")):
                 self._import_into(entry, found.real_path, {found.real_path}, MAX_IMPORT_DEPTH)
-        return None
 
     def _import_into(self, rule: Rule, importer: str, seen: set[str], depth: int) -> None:
         """An imported file becomes a rule of its own, for the same paths as its importer."""
@@ -105,7 +106,7 @@ class _RuleReader:
             self._import_into(imported, found.real_path, seen, depth - 1)
 
     def _text(self, found: ResolvedPath) -> str:
-        """Empty if the file cannot be read, or has not been fetched yet."""
+        """Returns an empty string if the file cannot be read, or has not been fetched yet."""
         if found.refusal:
             self._warn(found.path, 1, found.refusal)
             return ""

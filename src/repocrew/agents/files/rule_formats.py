@@ -1,4 +1,4 @@
-"""What each tool's kind of rule file means. One that cannot be used raises `ValueError`."""
+"""Parses each tool's format of rule file. An unusable pattern raises `ValueError`."""
 
 import fnmatch
 import re
@@ -7,9 +7,9 @@ from dataclasses import replace
 from posixpath import basename
 from typing import Any
 
-from repocrew.agents.fields import usable_regex
+from repocrew.agents.fields import safe_regex
 from repocrew.agents.files.header import UnreadableError
-from repocrew.agents.files.rules import Audience, IgnoreList, LinguistMark, PathTest, Rule
+from repocrew.agents.files.rules import IgnoreList, LinguistMark, PathTest, Rule
 from repocrew.agents.files.toml_header import load_toml
 from repocrew.agents.files.yaml_values import InvalidYamlError, YamlReader
 from repocrew.agents.spelling import as_flag, split_list
@@ -25,7 +25,7 @@ _LINGUIST = re.compile(r"([-!]?)linguist-(generated|vendored)(?:=(\w+))?")
 
 
 def read_entries(path: str, folder: str, text: str) -> list[RuleEntry]:
-    """`folder` is the one that the file speaks for: `web` for `web/.cursor/rules/a.mdc`."""
+    """`folder` is the folder that the file applies to: `web` for `web/.cursor/rules/a.mdc`."""
     name = path.removeprefix(f"{folder}/")
     if name == ".gitattributes":
         return list(_gitattributes(folder, text))
@@ -36,7 +36,7 @@ def read_entries(path: str, folder: str, text: str) -> list[RuleEntry]:
     for_reviewers = basename(name) in ("REVIEW.md", "BUGBOT.md")
     rule = Rule(path, text.strip(), audience="reviewers" if for_reviewers else "everyone")
     if not name.startswith((".github/instructions/", ".claude/rules/", ".cursor/rules/")):
-        return [_within(rule, folder)]
+        return [_scoped(rule, folder)]
     header, body = _header_and_body(rule.text)
     return list(_by_header(replace(rule, text=body), name, folder, header))
 
@@ -44,22 +44,22 @@ def read_entries(path: str, folder: str, text: str) -> list[RuleEntry]:
 def _by_header(rule: Rule, name: str, folder: str, header: dict[str, list[str]]) -> Iterator[Rule]:
     """Copilot and Cursor apply a rule only if its header says where; Claude Code always does."""
     globs = [glob for key in ("applyto", "paths", "globs") for glob in header.get(key, ())]
-    excluded: dict[Audience, bool] = {
-        "others": "code-review" in header.get("excludeagent", ()),
-        "reviewers": not {"coding-agent", "cloud-agent"}.isdisjoint(header.get("excludeagent", ())),
-    }
-    if all(excluded.values()):
+    excluded = header.get("excludeagent", ())
+    for_reviewers = "code-review" not in excluded
+    for_others = {"coding-agent", "cloud-agent"}.isdisjoint(excluded)
+    if not (for_reviewers or for_others):
         return
-    rule = replace(rule, audience=next(filter(excluded.__getitem__, excluded), "everyone"))
+    if for_reviewers != for_others:
+        rule = replace(rule, audience="reviewers" if for_reviewers else "others")
     always = any(map(as_flag, header.get("alwaysapply", ()))) or globs in (["*"], ["**"], ["**/*"])
     if always or (not globs and name.startswith(".claude/")):
-        yield _within(rule, folder)
+        yield _scoped(rule, folder)
     elif globs:
-        yield _within(rule, folder, globs)
+        yield _scoped(rule, folder, globs)
 
 
 def _header_and_body(text: str) -> tuple[dict[str, list[str]], str]:
-    """Each value as a list. It is not read as YAML, which Cursor's `globs: *.ts` is not."""
+    """Reads each value as a list, without a YAML parser: Cursor's `globs: *.ts` is invalid YAML."""
     if (found := _HEADER.match(text)) is None:
         return {}, text
     header = {}
@@ -70,7 +70,7 @@ def _header_and_body(text: str) -> tuple[dict[str, list[str]], str]:
     return header, text[found.end() :].strip()
 
 
-def _within(rule: Rule, folder: str, globs: Sequence[str] = ()) -> Rule:
+def _scoped(rule: Rule, folder: str, globs: Sequence[str] = ()) -> Rule:
     if not (folder or globs):
         return rule
     prefix = f"{folder}/" if folder else ""
@@ -90,24 +90,24 @@ def _coderabbit(path: str, text: str) -> Iterator[RuleEntry]:
         settings = {each.key: each.value for each in YamlReader(path).settings(text, 1)}
     except InvalidYamlError as error:
         raise UnreadableError(error.line, f"The file is not valid YAML: {error}.") from error
-    for entry in _listed(settings, "reviews", "path_instructions"):
-        for glob in _texts(entry, "path"):
-            instructions = "\n".join(_texts(entry, "instructions")).strip()
+    for entry in _list_at(settings, "reviews", "path_instructions"):
+        for glob in _strings_at(entry, "path"):
+            instructions = "\n".join(_strings_at(entry, "instructions")).strip()
             yield Rule(path, instructions, _minimatch([glob]), glob, "reviewers")
-    # The other filters limit a review to their files, and one of them alone would hide the rest.
-    filters = _texts(settings, "reviews", "path_filters")
+    # Filters without `!` are not applied, since a single one would hide every other file.
+    filters = _strings_at(settings, "reviews", "path_filters")
     if excluded := [glob[1:] for glob in filters if glob.startswith("!")]:
         yield IgnoreList(path, _minimatch(excluded))
 
 
 def _pr_agent(path: str, text: str) -> Iterator[RuleEntry]:
     settings = load_toml(text)
-    for instructions in _texts(settings, "pr_reviewer", "extra_instructions"):
+    for instructions in _strings_at(settings, "pr_reviewer", "extra_instructions"):
         yield Rule(path, instructions.strip(), audience="reviewers")
-    globs = _texts(settings, "ignore", "glob")
+    globs = _strings_at(settings, "ignore", "glob")
     globs += [glob.removeprefix("**/") for glob in globs if glob.startswith("**/")]
     expressions = [*map(fnmatch.translate, globs)]
-    expressions += map(usable_regex, _texts(settings, "ignore", "regex"))
+    expressions += map(safe_regex, _strings_at(settings, "ignore", "regex"))
     if patterns := [re.compile(each) for each in _limited(expressions)]:
         yield IgnoreList(path, lambda file: any(pattern.match(file) for pattern in patterns))
 
@@ -155,12 +155,12 @@ def _limited(patterns: list[Any]) -> list[Any]:
     return patterns
 
 
-def _listed(value: Any, *keys: str) -> list[Any]:
+def _list_at(value: Any, *keys: str) -> list[Any]:
     """The list under these keys. Another tool's file may hold anything there."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return _limited(value) if isinstance(value, list) else [value]
 
 
-def _texts(value: Any, *keys: str) -> list[str]:
-    return [each for each in _listed(value, *keys) if isinstance(each, str)]
+def _strings_at(value: Any, *keys: str) -> list[str]:
+    return [each for each in _list_at(value, *keys) if isinstance(each, str)]

@@ -13,9 +13,9 @@ class Rule:
     # The file that it comes from.
     source: str
     text: str
-    # None covers every path.
+    # None means that the rule covers every path.
     covers: PathTest | None = None
-    # The same for a reader: a folder, or globs.
+    # Describes `covers` for a reader, as a folder or globs.
     scope: str = ""
     audience: Audience = "everyone"
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import islice
 
 from repocrew.agents import toolset
 from repocrew.agents.fields import MAX_NAMES
@@ -14,7 +13,8 @@ from repocrew.agents.files.tool_names import (
     resolve_denial,
     resolve_grant,
 )
-from repocrew.agents.spelling import as_flag, quoted, split_list, suggestion
+from repocrew.agents.spelling import as_flag, as_list, quoted, split_list, suggestion
+from repocrew.text.lists import short_list
 
 
 @dataclass
@@ -39,9 +39,8 @@ class ToolLists:
         self._deny(setting, self._names(setting))
 
     def _names(self, setting: Setting) -> list[str]:
-        items = setting.value or []
-        items = [items] if isinstance(items, str) else items
-        if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        items = as_list(setting.value or [])
+        if not all(isinstance(item, str) for item in items):
             self.problems.error(setting, f"{quoted(setting.key)} must be a list of tool names.")
             return []
         names = list(dict.fromkeys(name for item in items for name in split_list(item)))
@@ -74,10 +73,10 @@ class ToolLists:
         if patterns := [name for name, miss in missed.items() if miss == "pattern"]:
             message = f"A pattern cannot be enforced, so it grants nothing: {_listing(patterns)}."
             self.problems.warn(setting, message, patterns[0])
-        if idle := [name for name, miss in missed.items() if miss != "pattern"]:
-            hint = suggestion(unknown[0], KNOWN) if len(idle) == 1 and idle == unknown else ""
-            message = f"No such tool here, so nothing is granted for {_listing(idle)}.{hint}"
-            self.problems.warn(setting, message, idle[0])
+        if absent := [name for name, miss in missed.items() if miss != "pattern"]:
+            hint = suggestion(unknown[0], KNOWN) if len(absent) == 1 and absent == unknown else ""
+            message = f"No such tool here, so nothing is granted for {_listing(absent)}.{hint}"
+            self.problems.warn(setting, message, absent[0])
 
     def _deny(self, setting: Setting, names: list[str]) -> None:
         unknown: dict[str, bool] = {}
@@ -107,5 +106,4 @@ def _unknown_tool(name: str) -> str:
 
 
 def _listing(names: list[str]) -> str:
-    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
-    return ", ".join(map(quoted, islice(names, 12))) + more
+    return short_list(map(quoted, names), limit=12)

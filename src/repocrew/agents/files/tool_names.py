@@ -25,7 +25,7 @@ _ONE_NAME = re.compile(r"[\w./*-]++\s*+(?:\((?:[^()]|\([^()]*+\))*+\))?")
 
 # These are the reasons why a name may grant nothing.
 NoGrant = Literal["editor", "pattern", "unknown"]
-# These are the reasons why a denial may remove nothing. A "typo" is a typo, which is unsafe.
+# These are the reasons why a denial may remove nothing. A typo leaves the meant tool granted.
 NoDenial = Literal["harmless", "unknown", "typo"]
 
 
@@ -70,7 +70,7 @@ def _resolve_in_set(group: str, tool: str) -> frozenset[str] | NoGrant:
 
 
 def resolve_denial(name: str, servers: Collection[str]) -> frozenset[str] | NoDenial:
-    """Return the tools that a denial removes. We cannot enforce a pattern, so its tool goes."""
+    """Return the tools that a denial removes. A pattern cannot be enforced, so it denies all."""
     if not _ONE_NAME.fullmatch(name):
         return "typo"
     name = name.partition("(")[0].strip()
@@ -80,7 +80,7 @@ def resolve_denial(name: str, servers: Collection[str]) -> frozenset[str] | NoDe
         return _resolve_mcp_denial(name[5:], servers)
     tools = resolve_grant(name, servers)
     if tools == "unknown":
-        if _nearly_known(name):
+        if _resembles_a_tool(name):
             return "typo"
         if re.fullmatch(r"[\w.*-]+/[\w.*-]+", name):
             return _resolve_mcp_denial(name.replace("/", "__"), servers)
@@ -112,6 +112,6 @@ def _resolve_mcp_denial(name: str, servers: Collection[str]) -> frozenset[str] |
     return frozenset({declared or entry, *ours - toolset.READING})
 
 
-def _nearly_known(name: str) -> bool:
+def _resembles_a_tool(name: str) -> bool:
     words = re.findall(r"[\w-]+", name[:200].lower().rpartition("/")[2])
     return any(word == known or one_typo_apart(word, known) for word in words for known in KNOWN)

@@ -96,6 +96,7 @@ class TreeWalker:
         steps = deque(rest.split("/"))
         own_steps = len(steps)
         while steps:
+            # A link's target is put in front of the steps that the path itself still has.
             in_link = len(steps) > own_steps
             own_steps -= not in_link
             step = steps.popleft()

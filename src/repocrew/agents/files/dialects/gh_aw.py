@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from repocrew.agents import toolset
+from repocrew.agents.files.dialects.gh_aw_events import names_in
 from repocrew.agents.files.draft import DefinitionDraft
 from repocrew.agents.files.header import Setting
 from repocrew.agents.files.keys import known_key
 from repocrew.agents.review_options import MAX_INLINE_FINDINGS
-from repocrew.agents.spelling import as_flag, quoted, split_list
+from repocrew.agents.spelling import as_flag, quoted
 
 # A workflow can always read its checkout.
 _CHECKOUT = ("list_files", "read_file", "search_code")
@@ -53,8 +54,8 @@ def translate_gh_aw(draft: DefinitionDraft, settings: Sequence[Setting]) -> Sequ
         return settings
     draft.is_gh_aw = True
     reader = _GhAwTools(draft, by_key.get("permissions"))
-    names = {*_CHECKOUT, *reader.of_tools(origin, tools.value if tools else {})}
-    names.update(reader.of_outputs(outputs) if outputs else ())
+    names = {*_CHECKOUT, *reader.from_tools(origin, tools.value if tools else {})}
+    names.update(reader.from_outputs(outputs) if outputs else ())
     replaced = [tools, outputs]
     if (group := by_key.get("concurrency")) and not str(group.value).isdecimal():
         draft.problems.warn(group, "A `concurrency` group has no effect here.")
@@ -84,10 +85,8 @@ def _has_options(tools: dict[str, Any]) -> bool:
     return is_configured or any(each is None or isinstance(each, list) for each in tools.values())
 
 
-def _names(value: Any) -> list[str]:
-    if isinstance(value, list):
-        return [str(each) for each in value]
-    return split_list(value) if isinstance(value, str) else []
+def _names(value: Any) -> set[str]:
+    return set(map(str, names_in(value)))
 
 
 @dataclass(frozen=True)
@@ -95,13 +94,13 @@ class _GhAwTools:
     draft: DefinitionDraft
     permissions: Setting | None
 
-    def of_tools(self, setting: Setting, tools: dict[str, Any]) -> Iterator[str]:
+    def from_tools(self, setting: Setting, tools: dict[str, Any]) -> Iterator[str]:
         # gh-aw provides `github` unless the file turns it off.
         for name, value in ({"github": None} | tools).items():
             if as_flag(value) is False:
                 continue
             if name == "github":
-                yield from self._of_github(setting, value if isinstance(value, dict) else {})
+                yield from self._from_github(setting, value if isinstance(value, dict) else {})
             elif name == "edit":
                 yield from toolset.EDITING
             elif name == "web-fetch":
@@ -111,20 +110,20 @@ class _GhAwTools:
                 )
             elif name != "bash":
                 self._grants_nothing(setting, name)
-            elif as_flag(value) or {"*", ":*"} & {*_names(value)}:
+            elif as_flag(value) or {"*", ":*"} & _names(value):
                 yield "run_command"
             else:
                 message = "A list of commands cannot be enforced, so `bash` grants nothing."
                 self.draft.problems.warn(setting, message, name)
 
-    def _of_github(self, setting: Setting, options: dict[str, Any]) -> set[str]:
+    def _from_github(self, setting: Setting, options: dict[str, Any]) -> set[str]:
         chosen = _names(options.get("toolsets", "default"))
         granted = {tool for name in chosen for tool in _TOOLSETS.get(name, ())}
         if ignored := sorted(options.keys() - {"toolsets", "allowed", "read-only"}):
             self._has_no_effect(setting, "github", ignored)
-        return granted & {*_names(options["allowed"])} if "allowed" in options else granted
+        return granted & _names(options["allowed"]) if "allowed" in options else granted
 
-    def of_outputs(self, setting: Setting) -> Iterator[str]:
+    def from_outputs(self, setting: Setting) -> Iterator[str]:
         outputs = setting.value if isinstance(setting.value, dict) else {}
         for name, value in outputs.items():
             options = dict(value) if isinstance(value, dict) else {}

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from repocrew.agents.files.dialects.gh_aw_schedules import cron_for, is_phrase
 from repocrew.agents.files.draft import DefinitionDraft
 from repocrew.agents.files.header import Setting
-from repocrew.agents.spelling import as_flag, fold, quoted, split_list
-from repocrew.agents.trigger_options import ANY_LABEL, USUAL_PULL_ACTIONS
+from repocrew.agents.spelling import as_flag, as_list, fold, quoted, split_if_text
+from repocrew.agents.trigger_options import ANY_LABEL, USUAL_PULL_ACTIONS, Role
 
 _UNSUPPORTED_EVENTS = """branch_protection_rule check_run check_suite create delete deployment
     deployment_status discussion discussion_comment fork gollum issue_comment label merge_group
@@ -17,19 +17,18 @@ _UNSUPPORTED_EVENTS = """branch_protection_rule check_run check_suite create del
     registry_package repository_dispatch status watch workflow_call"""
 _UNSUPPORTED_OPTIONS = """stop-after skip-if-match skip-if-no-match skip-if-check-failing skip-roles
     skip-bots steps needs permissions github-token github-app stale-check"""
-# The API starts any agent by hand, and a session has its own reaction and status comment.
-_ALWAYS_SO = ("workflow_dispatch", "reaction", "status-comment")
-_ROLES = ("read", "triage", "write", "maintain", "admin")
+# These need no setting: any agent can be started by hand, reacts, and shows its status.
+_BUILT_IN = ("workflow_dispatch", "reaction", "status-comment")
 _SHORTHAND = re.compile(r"(issue|pull_request|release) +(\w+)(?: +(.+))?")
 _PULL_TYPES = {each: [each] for each in (*USUAL_PULL_ACTIONS, "reopened", "merged")} | {
     "closed": ["closed", "merged"]
 }
 
 
-def _listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return split_list(value) if isinstance(value, str) else value if isinstance(value, list) else []
+def names_in(value: Any) -> list[Any]:
+    """Reads a list, or text with commas. Any other value names nothing."""
+    names = split_if_text(value)
+    return names if isinstance(names, list) else []
 
 
 @dataclass
@@ -61,6 +60,7 @@ class GhAwEvents:
         return self._read_key(word, None)
 
     def _read_key(self, key: str, value: Any) -> bool:
+        """Returns False if the key is not gh-aw's, and so is left for our own reader."""
         # Unless it holds a map, `pull_request` is our own trigger.
         is_ours = key == "pull_request" and not (isinstance(value, dict) and value)
         # gh-aw lets only writers fire these, unless `roles` says otherwise.
@@ -76,7 +76,7 @@ class GhAwEvents:
         elif key in _UNSUPPORTED_OPTIONS.split():
             self._warn(f"`{key}` has no effect here.", key)
         else:
-            return key in _ALWAYS_SO
+            return key in _BUILT_IN
         return True
 
     def _warn(self, message: str, *key_path: object) -> None:
@@ -93,7 +93,7 @@ class GhAwEvents:
     def _add_types(self, key: str, types: list[Any], names: Any, switches: dict[str, str]) -> None:
         for name in map(str, types):
             if name == "labeled" and key != "release":
-                self._add_labels(_listed(names) or [ANY_LABEL])
+                self._add_labels(names_in(names) or [ANY_LABEL])
             elif name in switches:
                 self.triggers[switches[name]] = True
             else:
@@ -105,7 +105,7 @@ class GhAwEvents:
 
     def _issues(self, key: str, value: Any) -> None:
         options = self._options(key, value, "types", "names")
-        if not (types := _listed(options.get("types"))):
+        if not (types := names_in(options.get("types"))):
             self._warn("Without `types`, `issues` means only `opened` here.", key)
         switches = {"opened": "issue_opened", "closed": "issue_closed"}
         self._add_types(key, types or ["opened"], options.get("names"), switches)
@@ -125,20 +125,20 @@ class GhAwEvents:
         names, types = options.pop("names", None), options.pop("types", None)
         known = {fold(name): actions for name, actions in _PULL_TYPES.items()}
         if types is not None and as_flag(types) is None:
-            others = [each for each in _listed(types) if fold(str(each)) not in known]
+            others = [each for each in names_in(types) if fold(str(each)) not in known]
             self._add_types(key, others, names, {"review_requested": "review_requested"})
-            actions = (known.get(fold(str(each)), ()) for each in _listed(types))
+            actions = (known.get(fold(str(each)), ()) for each in names_in(types))
             types = list(dict.fromkeys(action for group in actions for action in group))
         self.triggers["pull_request"] = options | ({} if types is None else {"types": types})
 
     def _release(self, key: str, value: Any) -> None:
-        types = _listed(self._options(key, value, "types").get("types")) or ["published"]
+        types = names_in(self._options(key, value, "types").get("types")) or ["published"]
         self._add_types(key, types, None, {"published": "release_published"})
 
     def _workflow_run(self, key: str, value: Any) -> None:
         options = self._options(key, value, "workflows", "types", "branches", "conclusion")
-        conclusions = _listed(options.get("conclusion"))
-        is_completed = "completed" in (_listed(options.get("types")) or ["completed"])
+        conclusions = names_in(options.get("conclusion"))
+        is_completed = "completed" in (names_in(options.get("types")) or ["completed"])
         if not is_completed or (conclusions and "failure" not in conclusions):
             self._warn("Only a failed run is a trigger here, so this starts nothing.", key)
             return
@@ -150,7 +150,7 @@ class GhAwEvents:
 
     def _schedule(self, key: str, value: Any) -> None:
         entries = []
-        for entry in value if isinstance(value, list) else [value]:
+        for entry in as_list(value):
             line = entry.get("cron") if isinstance(entry, dict) else entry
             if not (isinstance(line, str) and is_phrase(line)):
                 entries.append(entry)
@@ -167,11 +167,11 @@ class GhAwEvents:
 
     def _label_command(self, key: str, value: Any) -> None:
         names = value.get("names") or value.get("name") if isinstance(value, dict) else value
-        self._add_labels(_listed(names))
+        self._add_labels(names_in(names))
 
     def _roles(self, key: str, value: Any) -> None:
-        roles = [str(each).replace("maintainer", "maintain") for each in _listed(value)]
-        lowest = next((role for role in _ROLES if role in roles), "admin")
+        roles = [str(each).replace("maintainer", "maintain") for each in names_in(value)]
+        lowest = next((role for role in get_args(Role) if role in roles), "admin")
         rule = {"on": "everyone"} if "all" in roles else {"on": "role", "min": lowest}
         if self.draft.origins.get("trigger", self.setting) is self.setting:
             self.draft.put("trigger", rule, self.setting)

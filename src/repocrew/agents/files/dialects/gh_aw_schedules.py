@@ -21,14 +21,20 @@ def cron_for(phrase: str) -> str | None:
     """Returns None for what a cron line cannot say. A window of time becomes its start."""
     phrase = " ".join(phrase.lower().split())
     phrase = phrase.replace("midnight", "0:00").replace("noon", "12:00")
-    if not (found := _PHRASE.fullmatch(phrase)) or re.search(r"[0-9] ?mo", phrase):
+    is_in_months = re.search(r"[0-9] ?mo", phrase)  # The pattern would read these as minutes.
+    if is_in_months or not (found := _PHRASE.fullmatch(phrase)):
         return None
     if phrase == found["period"]:
         return phrase
-    weekday = "H" if found["period"] == "weekly" else "1-5" if found["weekdays"] else "*"
+    return f"{_minute_and_hour(found)} * * {_weekday(found)}"
+
+
+def _weekday(found: re.Match[str]) -> str:
     if found["day"]:
-        weekday = str(_DAYS.index(found["day"]))
-    return f"{_minute_and_hour(found)} * * {weekday}"
+        return str(_DAYS.index(found["day"]))
+    if found["period"] == "weekly":
+        return "H"
+    return "1-5" if found["weekdays"] else "*"
 
 
 def _minute_and_hour(found: re.Match[str]) -> str:

@@ -5,7 +5,7 @@ from typing import Any, get_args
 from repocrew.agents.files.draft import DefinitionDraft
 from repocrew.agents.files.header import Setting
 from repocrew.agents.hooks import HookEvent
-from repocrew.agents.spelling import as_flag, fold, one_typo_apart, quoted, suggestion
+from repocrew.agents.spelling import as_flag, as_list, fold, one_typo_apart, quoted, suggestion
 
 _EVENTS = {fold(event): event for event in get_args(HookEvent)} | {
     "subagentstop": "Stop",
@@ -14,8 +14,9 @@ _EVENTS = {fold(event): event for event in get_args(HookEvent)} | {
 }
 # Copilot and VS Code give a command for each platform. The sandbox is Linux, with bash.
 _LINUX_COMMANDS = ("linux", "bash")
-_IGNORED = frozenset({"statusmessage", "once", "windows", "osx", "powershell", "comment"})
+_IGNORED_KEYS = frozenset({"statusmessage", "once", "windows", "osx", "powershell", "comment"})
 _LEFT_OUT = object()
+# These keys are ignored with a warning that says what happens instead.
 _DIFFERENCES = {
     "async": "the session waits for the hook, and its answer counts",
     "asyncrewake": "the session waits for the hook, and its answer counts",
@@ -39,13 +40,9 @@ def translate_hooks(draft: DefinitionDraft, setting: Setting) -> None:
         elif rules:
             # Two spellings of one event add up, so that neither loses its guard.
             kept.setdefault(event, []).extend(
-                _rule(draft, setting, event, rule) for rule in _listed(rules)
+                _rule(draft, setting, event, rule) for rule in as_list(rules)
             )
     draft.put("hooks", kept, setting)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _rule(draft: DefinitionDraft, setting: Setting, event: str, rule: Any) -> Any:
@@ -55,14 +52,14 @@ def _rule(draft: DefinitionDraft, setting: Setting, event: str, rule: Any) -> An
     if key is None:  # VS Code lists the hooks right under the event.
         hook = {key: value for key, value in rule.items() if key != "matcher"}
         rule, key = {"matcher": rule.get("matcher"), "hooks": hook}, "hooks"
-    hooks = [_hook(draft, setting, event, hook) for hook in _listed(rule[key])]
+    hooks = [_hook(draft, setting, event, hook) for hook in as_list(rule[key])]
     return rule | {key: [hook for hook in hooks if hook is not _LEFT_OUT]}
 
 
 def _hook(draft: DefinitionDraft, setting: Setting, event: str, written: Any) -> Any:
     if not isinstance(written, dict):
         return written
-    hook = {key: value for key, value in written.items() if fold(key) not in _IGNORED}
+    hook = {key: value for key, value in written.items() if fold(key) not in _IGNORED_KEYS}
     kind = fold(str(hook.get("type")))
     if kind in ("http", "mcptool"):
         # Without its guard an agent would have more power than its author gave it.

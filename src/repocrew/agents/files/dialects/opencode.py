@@ -15,7 +15,7 @@ from repocrew.agents.files.header import ProblemCollector, Setting
 from repocrew.agents.files.tool_names import resolve_denial
 from repocrew.agents.spelling import as_flag, one_typo_apart, quoted
 
-# From the loosest to the strictest.
+# These go from the loosest to the strictest.
 ACTIONS = ("allow", "ask", "deny")
 
 _EDITING = toolset.EDITING | {"commit", "open_pull_request"}
@@ -37,7 +37,7 @@ _OTHER_NAMES = {
     "subagent": "task",
 }
 OPENCODE_TOOLS = frozenset({*_TOOLS, *_OTHER_NAMES})
-# opencode has no name for these, so only `*` speaks of them. The reply is always possible.
+# opencode has no name for these, so only `*` applies to them. Replying is never restricted.
 _UNNAMED = toolset.ALL_TOOLS.difference(*_TOOLS.values(), toolset.REPLYING, toolset.READING)
 _UNNAMED -= toolset.BRANCH_CHANGING
 
@@ -61,7 +61,7 @@ class Permissions:
     denied: set[str] = field(default_factory=set)
 
     def read(self, settings: Iterable[Setting], project: Iterable[Setting] = ()) -> None:
-        """The `project`'s rules grant nothing, and hold where the agent's own are silent."""
+        """The `project`'s rules only restrict, and apply where the agent has no rule itself."""
         rules, inherited = self._rules(settings), self._rules(project)
         for name, tools in _TOOLS.items():
             action = self._action_for(name, rules, inherited)
@@ -84,7 +84,7 @@ class Permissions:
             self._read_other_name(rule, may_grant=True)
 
     def _read_other_name(self, rule: _Rule, *, may_grant: bool) -> None:
-        """A rule may also name a tool as we do, or as another dialect does."""
+        """Applies a rule that uses our name for a tool, or another dialect's."""
         if rule.key in (*_TOOLS, "*"):
             return
         if isinstance(tools := resolve_denial(rule.key, self.servers), frozenset):
@@ -136,7 +136,7 @@ class Permissions:
             return "deny"
         stated = list(filter(None, actions.values()))
         if "*" not in actions:
-            # A list of allowed patterns, with no word on the rest, is meant to allow only those.
+            # A rule that only allows some patterns is meant to deny all others.
             stated.append(earlier or ("deny" if set(stated) <= {"allow"} else "allow"))
         action = _strictest(stated)
         if len(set(stated)) > 1:
@@ -147,7 +147,7 @@ class Permissions:
 
 
 def is_rule_list(value: Any) -> bool:
-    """Whether it has the form of opencode 2: a list of `action`, `resource` and `effect`."""
+    """Whether the value has the form of opencode 2: a list of `action`, `resource` and `effect`."""
     return isinstance(value, list) and all(
         isinstance(each, dict) and isinstance(each.get("action"), str) for each in value
     )

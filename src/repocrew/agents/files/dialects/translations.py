@@ -11,7 +11,7 @@ from repocrew.agents.files.dialects.hooks import translate_hooks
 from repocrew.agents.files.draft import DefinitionDraft
 from repocrew.agents.files.header import Setting
 from repocrew.agents.mcp_servers import MAX_SERVERS, servers_by_name
-from repocrew.agents.spelling import as_flag, fold, quoted, split_list
+from repocrew.agents.spelling import as_flag, as_list, fold, quoted, split_if_text
 from repocrew.agents.toolset import Approval
 from repocrew.agents.trigger_options import ANY_LABEL
 
@@ -82,7 +82,7 @@ def _steps(draft: DefinitionDraft, setting: Setting) -> None:
 
 
 def _agents(draft: DefinitionDraft, setting: Setting) -> None:
-    names = split_list(setting.value) if isinstance(setting.value, str) else setting.value
+    names = split_if_text(setting.value)
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         draft.problems.add(setting, f"{setting.key}: give a list of names.", error=draft.strict)
     elif "*" not in names:
@@ -105,7 +105,7 @@ def _model(draft: DefinitionDraft, setting: Setting) -> None:
         if entries.get("provider"):
             draft.put_once("provider", entries["provider"], setting)
         models = entries.get("model")
-    first, *others = (models or [None]) if isinstance(models, list) else [models]
+    first, *others = as_list(models) or [None]
     draft.put("model", first or None, setting)
     draft.put("model_fallbacks", others, setting)
 
@@ -148,12 +148,11 @@ def _target(draft: DefinitionDraft, setting: Setting) -> None:
 def _on(draft: DefinitionDraft, setting: Setting) -> None:
     """Translate dotted names and gh-aw's events into triggers. Our own names stay as they are."""
     draft.may_change_branches = False
-    written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
     triggers: list[Any] = []
     actions = []
-    workflow = GhAwEvents(draft, setting)
-    for entry in written if isinstance(written, list) else [written]:
-        if (event := workflow.read(entry)) is None:
+    gh_aw = GhAwEvents(draft, setting)
+    for entry in as_list(split_if_text(setting.value)):
+        if (event := gh_aw.read(entry)) is None:
             continue
         name = event.lower() if isinstance(event, str) else ""
         if name in _PULL_EVENTS:
@@ -168,10 +167,9 @@ def _on(draft: DefinitionDraft, setting: Setting) -> None:
         else:
             triggers.append(event)
     triggers += [{"pull_request": actions}] if actions else []
-    triggers += [workflow.triggers] if workflow.triggers else []
-    others = draft.values.get("triggers") or []
-    others = split_list(others) if isinstance(others, str) else others
-    draft.put("triggers", triggers + (others if isinstance(others, list) else [others]), setting)
+    triggers += [gh_aw.triggers] if gh_aw.triggers else []
+    triggers += as_list(split_if_text(draft.values.get("triggers") or []))
+    draft.put("triggers", triggers, setting)
 
 
 def _required_label(draft: DefinitionDraft) -> Any:
@@ -195,7 +193,7 @@ def _permissions(draft: DefinitionDraft, setting: Setting) -> None:
 
 
 def _servers(draft: DefinitionDraft, setting: Setting) -> None:
-    written = split_list(setting.value) if isinstance(setting.value, str) else setting.value
+    written = split_if_text(setting.value)
     if isinstance(written, list):
         # Claude Code can name a server that is set up on the user's own machine.
         for name in (entry for entry in written if isinstance(entry, str)):
