@@ -6,13 +6,13 @@ import pytest
 from repocrew.agents.hooks import HookRule
 from repocrew.agents.toolset import COMMITTING
 from repocrew.extensions.hooks.conditions import applies
-from repocrew.extensions.hooks.protocol import of_command, tool_events, updated_arguments
+from repocrew.extensions.hooks.protocol import parse_command_result, tool_events, updated_arguments
 
 DENY = {"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": "No."}}
 
 
 def answered(stdout, code=0, stderr=""):
-    return of_command(
+    return parse_command_result(
         SimpleNamespace(stdout=stdout.encode(), exit_code=code, output=stderr, stopped=None)
     )
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from repocrew.sdk._schema import faults
+from repocrew.sdk._schema import schema_errors
 
 NAMES = st.sampled_from("ab")
 SCALARS = st.sampled_from([None, True, False, 0, 1, 1.0, 1.5, 2, "", "a", "ab"])
@@ -38,14 +38,14 @@ def _with_keywords(inner):
 def test_it_agrees_with_jsonschema(schema, values):
     reference = jsonschema.Draft202012Validator(schema)
     for value in values:
-        assert (not list(faults(value, schema))) == reference.is_valid(value)
+        assert (not list(schema_errors(value, schema))) == reference.is_valid(value)
 
 
 def test_a_reference_is_followed_within_the_schema_and_no_further():
     node = {"type": "object", "properties": {"next": {"$ref": "#/$defs/Node"}}}
     schema = {"$defs": {"Node": node}, "items": {"$ref": "#/$defs/Node"}}
-    assert list(faults([{"next": {"next": 1}}], schema)) == [
+    assert list(schema_errors([{"next": {"next": 1}}], schema)) == [
         "$[0].next.next must be of type object."
     ]
     with pytest.raises(ValueError, match="only to its own parts"):
-        list(faults(1, {"$ref": "other.json"}))
+        list(schema_errors(1, {"$ref": "other.json"}))

@@ -192,7 +192,7 @@ class AgentDefinition(ConfigModel):
 
     # While `tools` is empty, the agent gets this kind's tools. None means those of its own `kind`.
     default_tools: SkipJsonSchema[Kind | Literal["none"] | None] = None
-    # While `tools` is empty, the agent gets this kind's tools. None means its own `kind`.
+    # On a pull request the agent may answer by `submit_review`, even if it lacks that tool.
     reviews_as_reply: SkipJsonSchema[bool] = False
     comment_only_reviews: SkipJsonSchema[bool] = False
     # A call that would wait for approval is refused instead.

@@ -40,7 +40,7 @@ class Catalog:
         self._files = AgentFileCache()
         self.environment = environment
         self.shared = SharedAgents(github, db, self._files)
-        # By repository and commit. Sessions fill it, since it is read with git.
+        # The key is the repository and commit. Sessions fill this cache, since it takes git.
         self.nested_rules: Memo[tuple[int, str], RepositoryRules] = Memo(
             LRUCache(16 * MIB, getsizeof=lambda rules: rules.size)
         )
@@ -59,15 +59,15 @@ class Catalog:
     async def at(self, repository: Repository, commit: str | None) -> Crew:
         files = await self.files_at(repository, commit)
         shared = await self.shared.of(repository.owner)
-        policy, stored = await self._db.read(self._stored, repository)
+        policy, stored = await self._db.read(self._read_stored, repository)
         self._connectors.hide(stored)
         connectors = connectors_among(stored, policy)
         stored_agents = (self.stored_member(r, connectors) for r in stored if r.kind == "agent")
         candidates = [each for each in stored_agents if _applies(each.definition, repository)]
         if policy.allow_file_agents:
             here = [file for file in shared if _applies(file.definition, repository)]
-            candidates += [self._of_file(file, "shared", connectors) for file in here]
-            candidates += [self._of_file(file, "file", connectors) for file in files.agents]
+            candidates += [self._file_member(file, "shared", connectors) for file in here]
+            candidates += [self._file_member(file, "file", connectors) for file in files.agents]
         if not policy.allow_repo_agents:
             candidates = [each for each in candidates if each.source not in {"repo", "file"}]
         scheduled = settle(
@@ -83,7 +83,9 @@ class Catalog:
         slug = (await self._github.identity()).slug
         return await self._files.at(repo_of(self._github, repository), commit, slug, shared=shared)
 
-    def _stored(self, db: sa.Connection, repository: Repository) -> tuple[Policy, list[Record]]:
+    def _read_stored(
+        self, db: sa.Connection, repository: Repository
+    ) -> tuple[Policy, list[Record]]:
         stored = records_at(db, scopes_of(repository), "agent", "connector", "secret")
         return policy_of(db, self.environment, repository), self._with_avatars(db, stored)
 
@@ -95,7 +97,7 @@ class Catalog:
         urls = {record_id: {"avatar": self._public_url + path} for record_id, path in paths.items()}
         return [r.model_copy(update={"spec": r.spec | urls.get(r.id, {})}) for r in stored]
 
-    def _of_file(self, file: AgentFile, source: str, connectors: Sequence[Record]) -> Member:
+    def _file_member(self, file: AgentFile, source: str, connectors: Sequence[Record]) -> Member:
         provider = self._connectors.provider_problem(file.definition, connectors)
         model = self._connectors.model_problem(file.definition, connectors)
         errors = [*file.errors, *([file.problem_at("model", model)] if model else [])]

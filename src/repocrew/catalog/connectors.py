@@ -45,7 +45,7 @@ def may_reach_private(connector: Record, policy: Policy) -> bool:
 
 
 def uses_proxy(connector: Record | None, settings: Settings) -> bool:
-    """Only the operator's own connectors use the proxy, where the address guard cannot see.
+    """Only the operator's own connectors use the proxy, since it bypasses the address guard.
 
     Pass None for the connector from the environment.
     """
@@ -120,11 +120,8 @@ class Connectors:
         Otherwise its admins could store a common word, and have it redacted everywhere.
         """
         redact = self._redact.within(record.scope) if record.level == "repo" else self._redact
-        kind = (
-            "the API key or a header of the connector"
-            if record.kind == "connector"
-            else "the secret"
-        )
+        is_connector = record.kind == "connector"
+        kind = "the API key or a header of the connector" if is_connector else "the secret"
         redact.add(value, f"{kind} {record.name}")
 
     def _record_for(

@@ -64,7 +64,7 @@ class Crew:
 
 
 def settle(candidates: Iterable[Member]) -> tuple[Member, ...]:
-    """Keep one agent a handle. The narrowest source wins, unless a wider one is locked."""
+    """Keep one agent for each handle. The narrowest source wins, unless a wider one is locked."""
     by_handle: dict[str, list[Member]] = defaultdict(list)
     for member in sorted(candidates, key=lambda each: SOURCES.index(each.source)):
         by_handle[member.handle].append(member)

@@ -40,7 +40,8 @@ class SharedAgents:
     async def refresh(self) -> None:
         """Picks up pushes that another node received, or whose delivery is late.
 
-        Only owners known to have the repository cost a request, and an unchanged one no quota.
+        Only an owner known to have a `.github` repository costs a request. The request is
+        conditional, so it uses no rate limit if nothing has changed.
         """
         for owner in list(self._owners.cache):
             await self.refresh_owner(owner)

@@ -1,1 +1,1 @@
-"""What an agent file can add to a session. Each gives the loop tools, or wraps a call."""
+"""What an agent file can add to a session. An extension adds tools or text, or guards calls."""

@@ -11,7 +11,7 @@ from repocrew.tools.tool import Json, Tool
 
 
 class Stopped(Exception):
-    """Ends the session."""
+    """Raise this to end the session with a conclusion and a reason."""
 
     def __init__(self, conclusion: Conclusion, reason: str) -> None:
         super().__init__(reason)
@@ -66,7 +66,7 @@ class Extension:
         """Text to add to the call's result."""
         return ""
 
-    async def before_stop(self, answer: str, times_sent_on: int) -> str | None:
+    async def before_stop(self, answer: str, times_continued: int) -> str | None:
         """Returns a reason if the model must continue instead of stopping."""
         return None
 

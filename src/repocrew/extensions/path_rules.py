@@ -31,7 +31,8 @@ class PathRules(Extension):
             return ""
         given = self.ctx.progress.rules_given
         scoped = await asyncio.to_thread(rules.scoped, paths, reviewer=False)
-        if not (new := [rule for rule in scoped if digest(rule.scope, rule.text) not in given]):
+        new = [rule for rule in scoped if digest(rule.scope, rule.text) not in given]
+        if not new:
             return ""
         given += [digest(rule.scope, rule.text) for rule in new]
         text = show_rules(self.ctx, new, MAX_RULE_BYTES)

@@ -23,7 +23,7 @@ PROJECT_VARIABLES = {"CLAUDE_PROJECT_DIR": WORK, "OPENHANDS_PROJECT_DIR": WORK}
 
 
 class Programs:
-    """Its methods raise `SandboxUnavailable`, with the reason why a program cannot start."""
+    """Prepares those files when a program first needs them."""
 
     def __init__(self, ctx: SessionContext) -> None:
         self._ctx = ctx
@@ -32,17 +32,17 @@ class Programs:
         self._default: Folder | None = None
         self._failure = ""
         self._session = Checkout(self._sandbox, f"view-{uuid.uuid4().hex}")
-        self._laid_out: tuple[str | None, str] | None = None
+        self._synced_state: tuple[str | None, str] | None = None
 
     async def options(self, *, with_session_files: bool) -> SandboxOptions:
-        """For a sandbox whose changes are discarded."""
+        """Raises `SandboxUnavailable` with the reason why no program can start."""
         async with self._lock:
             if reason := self._ctx.commands_off or self._failure:
                 raise SandboxUnavailable(reason)
             try:
                 self._default = self._default or await self._default_branch()
                 if with_session_files:
-                    await self._show_session()
+                    await self._sync_session_files()
             except WorkspaceError as error:
                 raise SandboxUnavailable(str(error)) from error
         beside = {SESSION_FILES: self._session.folder, HISTORY: self._session.history}
@@ -52,13 +52,13 @@ class Programs:
     async def remove(self) -> None:
         await self._session.remove()
 
-    async def _show_session(self) -> None:
+    async def _sync_session_files(self) -> None:
         ctx = self._ctx
         state = ctx.workspace.base, ctx.workspace.fingerprint()
-        if state != self._laid_out:
+        if state != self._synced_state:
             base = await fork_point(ctx) if ctx.progress.pull else ctx.session.origin.commit
             await self._session.sync(ctx.workspace, base)
-            self._laid_out = state
+            self._synced_state = state
 
     async def _default_branch(self) -> Folder:
         default = Workspace(self._ctx.workspace.objects, self._ctx.session.origin.commit)
@@ -71,7 +71,7 @@ class Programs:
         return folder
 
     async def _set_up(self, default: Workspace, folder: Folder) -> None:
-        """Set-up runs once for each commit. It sees nothing of a session, so all can share it."""
+        """Set-up runs once for each commit. It sees no session's files, so sessions share it."""
         ctx, name = self._ctx, f"draft-{uuid.uuid4().hex}"
         anywhere = Egress(any_host=True, allow_private=ctx.policy.allow_private_networks)
         draft = CommandFolder(self._sandbox, name, default, default.base, setup_egress=anywhere)

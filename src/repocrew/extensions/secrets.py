@@ -36,7 +36,7 @@ async def stored_secrets(ctx: SessionContext, names: Iterable[str]) -> list[Boun
     secrets = []
     for name in dict.fromkeys(names):
         if nearest := next((record for record in usable if record.name == name), None):
-            secrets.append(_opened(ctx, nearest))
+            secrets.append(_decrypt(ctx, nearest))
         else:
             ctx.progress.note(
                 f"The secret `{name}` is missing: store it for this repository, or list the "
@@ -56,12 +56,12 @@ def _why_withheld(ctx: SessionContext) -> str | None:
 
 
 def _is_open_to(repository: Repository, record: Record) -> bool:
-    """A name without an owner counts only in an org, since elsewhere anyone could take it."""
+    """A pattern without an owner counts only in an org, since any owner could use that name."""
     patterns, bare = record.spec.get("repositories") or (), record.level == "org"
     return record.level == "repo" or matches_repository(patterns, repository.full_name, bare=bare)
 
 
-def _opened(ctx: SessionContext, record: Record) -> BoundSecret:
+def _decrypt(ctx: SessionContext, record: Record) -> BoundSecret:
     assert record.sealed
     value = ctx.services.vault.open(record.sealed)["value"]
     ctx.services.redact.add(value, f"the secret {record.name}")

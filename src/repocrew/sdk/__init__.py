@@ -1,6 +1,6 @@
 """Define agents in `.github/agents/factory.py`. The names in `__all__` are the public ones.
 
-It runs in a sandbox that has only the standard library.
+This package runs in a sandbox that has only the standard library.
 """
 
 from repocrew.sdk._context import Context, agent

@@ -27,8 +27,8 @@ class Channel:
         self._devnull = os.open(os.devnull, os.O_RDWR)
         os.dup2(self._devnull, 0)
         os.dup2(2, 1)
-        os.register_at_fork(after_in_child=self._disown)
-        self._is_ours = True
+        os.register_at_fork(after_in_child=self._close_in_child)
+        self._is_child = False
         self._current_line = current_line
         self._received: SimpleQueue[Json] = SimpleQueue()
         self._asking, self._sending = threading.Lock(), threading.Lock()
@@ -48,12 +48,12 @@ class Channel:
                 data = data[os.write(self._outgoing, data) :]
 
     def ask(self, kind: str, **fields: Any) -> Any:
-        """Blocks the event loop on purpose.
+        """Send a request and wait for its reply. This blocks the event loop on purpose.
 
         A replay is answered at once. If other tasks ran meanwhile, the order of their calls would
         depend on how long each answer took.
         """
-        if not self._is_ours:
+        if self._is_child:
             raise ForgeError("Only the agent's own process can call the forge, not a child of it.")
         with self._asking:
             self.send(kind, self._current_line(threading.get_ident()), **fields)
@@ -71,7 +71,7 @@ class Channel:
             else:
                 self._received.put(message)
 
-    def _disown(self) -> None:
-        self._is_ours = False
+    def _close_in_child(self) -> None:
+        self._is_child = True
         for descriptor in (self._incoming, self._outgoing):
             os.dup2(self._devnull, descriptor, inheritable=False)

@@ -8,7 +8,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from repocrew.sdk._channel import Json
 from repocrew.sdk._errors import ForgeError
-from repocrew.sdk._schema import faults
+from repocrew.sdk._schema import schema_errors
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 
@@ -31,7 +31,9 @@ class Function:
         }
 
     async def __call__(self, /, **arguments: Any) -> str:
-        if fault := next(faults(arguments, self.parameters | {"additionalProperties": False}), ""):
+        if fault := next(
+            schema_errors(arguments, self.parameters | {"additionalProperties": False}), ""
+        ):
             raise ForgeError(f"Wrong arguments: {fault}")
         result = self._function(**arguments)
         if inspect.isawaitable(result):

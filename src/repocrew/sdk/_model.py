@@ -9,7 +9,7 @@ from typing import Any, NoReturn, overload
 from repocrew.sdk._channel import Channel, Json
 from repocrew.sdk._errors import ForgeError
 from repocrew.sdk._functions import Function
-from repocrew.sdk._schema import faults
+from repocrew.sdk._schema import schema_errors
 from repocrew.sdk._tools import Tool
 
 Message = dict[str, Any]
@@ -126,7 +126,7 @@ def _read(text: str, schema: Json) -> tuple[Any, str]:
             readings.append(json.loads(candidate, parse_constant=_not_json))
     if not readings:
         return None, "The answer is not JSON."
-    return readings[0], " ".join(list(faults(readings[0], schema))[:5])
+    return readings[0], " ".join(list(schema_errors(readings[0], schema))[:5])
 
 
 def _not_json(constant: str) -> NoReturn:

@@ -1,6 +1,6 @@
 """Checks JSON against the usual keywords of JSON Schema.
 
-Done here and not by the server, on which a repository's pattern or reference must never run.
+This runs in the sandbox, because a repository's patterns must never run in the server.
 """
 
 import json
@@ -24,7 +24,7 @@ _BOUNDS = {
 }
 
 
-def faults(value: Any, schema: Schema, root: Any = None, path: str = "$") -> Iterator[str]:
+def schema_errors(value: Any, schema: Schema, root: Any = None, path: str = "$") -> Iterator[str]:
     """Yield a message for the model about each way in which the value breaks the schema."""
     root = root or schema
     if isinstance(schema, bool):
@@ -33,15 +33,17 @@ def faults(value: Any, schema: Schema, root: Any = None, path: str = "$") -> Ite
     yield from (f"{path} must {demand}." for demand in _unmet(value, schema))
     referred = [_resolve(schema["$ref"], root)] if "$ref" in schema else []
     for part in [*referred, *schema.get("allOf", ())]:
-        yield from faults(value, part, root, path)
+        yield from schema_errors(value, part, root, path)
     for keyword in ("anyOf", "oneOf"):
-        found = [next(faults(value, each, root, path), "") for each in schema.get(keyword, ())]
+        found = [
+            next(schema_errors(value, each, root, path), "") for each in schema.get(keyword, ())
+        ]
         if found and all(found):
             yield " Or: ".join(found)
         elif keyword == "oneOf" and found.count("") > 1:
             yield f"{path} must fit only one of its alternatives."
     for step, member, part in _members(value, schema):
-        yield from faults(member, part, root, path + step)
+        yield from schema_errors(member, part, root, path + step)
 
 
 def _unmet(value: Any, schema: Mapping[str, Any]) -> Iterator[str]:

@@ -58,11 +58,11 @@ def excerpt(lines: Sequence[str], room: int) -> str:
     view = _View(lines, room)
     view.add(ends[:1])
     view.add(chain.from_iterable((step[0], step[-1]) for step in steps), share=1 / 4)
-    view.add(_in_turns(_around(end, lines, before=10) for end in ends), share=1 / 2)
+    view.add(_interleave(_around(end, lines, before=10) for end in ends), share=1 / 2)
     failures = _failures(lines, sorted({n for step in steps for n in step}))
     view.add(failures, share=2 / 3)
     view.add(chain.from_iterable(_around(n, lines) for n in failures), share=5 / 6)
-    view.add(_in_turns(reversed(step) for step in steps))
+    view.add(_interleave(reversed(step) for step in steps))
     return view.text()
 
 
@@ -80,7 +80,7 @@ def page(lines: Sequence[str], start_line: int, room: int) -> str:
 def search(lines: Sequence[str], wanted: str, start_line: int, room: int) -> str:
     """The lines that hold `wanted`, in any case, with their context. `|` separates alternatives.
 
-    It is no regular expression, since a model's could take hours on a long log.
+    `wanted` is not a regular expression, since a bad one could take hours on a long log.
     """
     choices = [each.casefold() for each in wanted.split("|") if each.strip()]
     found = [
@@ -100,7 +100,7 @@ def search(lines: Sequence[str], wanted: str, start_line: int, room: int) -> str
 
 
 class _View:
-    """A choice of lines that grows until it fills its room."""
+    """A selection of lines that grows until it takes `room` bytes."""
 
     def __init__(self, lines: Sequence[str], room: int) -> None:
         self._lines = lines
@@ -115,6 +115,7 @@ class _View:
                 continue
             line = _numbered(number, self._lines[number])
             neighbours = (number - 1 in self.shown) + (number + 1 in self.shown)
+            # A line with no shown neighbour adds a gap, and one between two of them closes a gap.
             size = len(line.encode()) + 1 + _GAP_BYTES * (1 - neighbours)
             if self._used + size > self._room * share:
                 return False
@@ -150,7 +151,7 @@ def _start_of_step(lines: Sequence[str], end: int) -> int:
 
 
 def _failures(lines: Sequence[str], numbers: Iterable[int]) -> list[int]:
-    """The lines that announce a failure. Of many that differ only in numbers, a few are enough."""
+    """The lines that announce a failure. Three are kept of those that differ only in numbers."""
     seen = Counter[str]()
     found = []
     for number in numbers:
@@ -169,8 +170,8 @@ def _around(number: int, lines: Sequence[str], before: int = CONTEXT_BEFORE) -> 
 
 def _first_and_last(numbers: Sequence[int]) -> list[int]:
     """Reorders from both ends inwards: the first error is often the cause, the last a summary."""
-    return list(dict.fromkeys(_in_turns([numbers, reversed(numbers)])))
+    return list(dict.fromkeys(_interleave([numbers, reversed(numbers)])))
 
 
-def _in_turns(groups: Iterable[Iterable[int]]) -> Iterator[int]:
+def _interleave(groups: Iterable[Iterable[int]]) -> Iterator[int]:
     return (number for turn in zip_longest(*groups) for number in turn if number is not None)

@@ -1,4 +1,4 @@
-"""Patterns for paths and branch names. One that cannot be used raises ValueError."""
+"""Patterns for paths and branch names. An unusable pattern raises ValueError."""
 
 import re
 from collections.abc import Iterable
@@ -77,7 +77,7 @@ def _path_pattern(line: str) -> str:
             f"{line!r} has too many wildcards: "
             f"use at most {MAX_STARS}, and {MAX_STARS_IN_NAME} between two slashes"
         )
-    # Git matches nothing with `./src`, where people mean the `src` at the top.
+    # In git `./src` matches nothing, but people mean the top-level `src` by it.
     return re.sub(r"^(!?)\./", r"\1/", line)
 
 
@@ -96,7 +96,7 @@ def _first_alternation(pattern: str) -> list[int]:
 
 
 def _matches_name(pattern: str, name: str) -> bool:
-    """Follows every way to match at once, so no pattern can make it backtrack."""
+    """Tracks every position that the pattern can reach, so that it never backtracks."""
     reached = {0}
     for token in _BRANCH_TOKEN.findall(pattern):
         later = range(min(reached), len(name))

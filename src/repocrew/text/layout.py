@@ -1,7 +1,7 @@
 """Where the code, quotes, links and HTML lie in Markdown source, so that it can be edited in place.
 
 markdown-it gives blocks their lines but inline tokens no position, so its inline rules are
-wrapped to note where they matched.
+wrapped to record where they matched.
 """
 
 import re
@@ -39,7 +39,7 @@ _ENDLESS_HTML = re.compile(r"\s*<(\?|!\[CDATA\[|![a-z]|(?:pre|script|style|texta
 
 _MAX_BLOCK_DEPTH = 30
 _MIN_STEPS = 60_000
-# The time that a run of `[` takes grows with this. A linked badge needs three.
+# Deeper nesting makes a long run of `[` slow to parse. A linked badge needs three levels.
 _MAX_BRACKET_DEPTH = 4
 # The label of `[text][label]` is not shown, so one with room for a sentence counts as hidden.
 _MAX_LABEL = 24
@@ -66,7 +66,7 @@ class Tag(NamedTuple):
 
 @dataclass
 class Layout:
-    """Positions in the source as given. `text` is whatever GitHub lays out as running text."""
+    """Spans of the unchanged source. `text` is whatever GitHub lays out as running text."""
 
     text: list[Span] = field(default_factory=list)
     code_blocks: list[Span] = field(default_factory=list)
@@ -77,11 +77,11 @@ class Layout:
     html: list[Span] = field(default_factory=list)
     tags: list[Tag] = field(default_factory=list)
     comments: list[Span] = field(default_factory=list)
-    #: Other text that the page does not show, such as titles, attributes and unused definitions.
+    # Other text that the page does not show, such as titles, attributes and unused definitions.
     hidden: list[Span] = field(default_factory=list)
-    #: What the parser passed over, because lists or quotes were too many or too deep.
+    # What the parser passed over, because lists or quotes were too many or too deep.
     unread: list[Span] = field(default_factory=list)
-    #: The lines that would end what the source leaves open.
+    # The lines that would end what the source leaves open.
     closers: list[str] = field(default_factory=list)
 
     @property
@@ -107,11 +107,11 @@ def runs(source: str, marks: bytearray) -> Iterator[tuple[str, int]]:
 def layout_of(source: str) -> Layout:
     try:
         return _Reader(source).read()
-    except _TooIntricate:
+    except _TooComplex:
         return Layout(unread=[Span(0, len(source))])
 
 
-class _TooIntricate(Exception):
+class _TooComplex(Exception):
     pass
 
 
@@ -122,12 +122,12 @@ def _count_step(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """
     state.env["steps"] += 1
     if state.env["steps"] + len(state.tokens) > max(_MIN_STEPS, len(state.src)):
-        raise _TooIntricate
+        raise _TooComplex
     return False
 
 
-def _noting(rule: InlineRule) -> InlineRule:
-    def noted(state: StateInline, silent: bool) -> bool:
+def _recording(rule: InlineRule) -> InlineRule:
+    def recorded(state: StateInline, silent: bool) -> bool:
         start, first = state.pos, len(state.tokens)
         matched = rule(state, silent)
         # An image's description is parsed apart, with positions of its own.
@@ -138,7 +138,7 @@ def _noting(rule: InlineRule) -> InlineRule:
                 state.env["found"].append((token, start, state.pos, hidden))
         return matched
 
-    return noted
+    return recorded
 
 
 def _hidden_parts(state: StateInline, token: Token, start: int) -> Iterator[Span]:
@@ -176,9 +176,9 @@ def _block_parser() -> MarkdownIt:
 def _inline_parser() -> MarkdownIt:
     options = {"store_labels": True, "maxNesting": _MAX_BRACKET_DEPTH}
     parser = MarkdownIt("commonmark", options).disable(["emphasis", "entity", "newline"])
-    parser.inline.ruler.at("backticks", _noting(rules_inline.backtick))
+    parser.inline.ruler.at("backticks", _recording(rules_inline.backtick))
     for name in ("link", "image", "autolink", "html_inline"):
-        parser.inline.ruler.at(name, _noting(getattr(rules_inline, name)))
+        parser.inline.ruler.at(name, _recording(getattr(rules_inline, name)))
     return parser
 
 

@@ -19,7 +19,7 @@ def with_line_breaks(text: str) -> str:
     r"""Leaves alone a text that has a real line break, or that only talks about `\n`."""
     if "\\n" not in text or "\n" in text.strip():
         return text
-    # A break follows the end of its line. After a space, the sequence is the subject of the text.
+    # A real break follows the last character of a line. After a space, the text is about `\n`.
     breaks = (piece for piece in _PIECE.finditer(text) if piece["break"])
     likely = [
         piece

@@ -8,7 +8,7 @@ def dollars(cents: float | None) -> str:
 
 
 def total_cost(cents: float, is_partial: bool) -> str:
-    """A sum that leaves out the models without a price must not pass for the whole."""
+    """Marks a sum that leaves out models without a price, so that nobody takes it as complete."""
     if not is_partial:
         return dollars(cents)
     return f"{dollars(cents)} + unknown" if cents else "unknown"

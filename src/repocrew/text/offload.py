@@ -1,10 +1,10 @@
-"""Reading Markdown takes up to a second on the largest body, which the event loop cannot spare."""
+"""Keeps Markdown parsing, which takes up to a second for the largest body, off the event loop."""
 
 import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-# Text of this length is usually read in less time than a change of thread takes.
+# Text up to this length is usually parsed faster than a thread can take it over.
 SHORT_CHARACTERS = 1_000
 
 Value = TypeVar("Value")

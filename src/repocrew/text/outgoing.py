@@ -45,7 +45,7 @@ def defuse(markdown: str, *, known: Collection[str], own_hosts: Collection[str])
             break
         defused = _without_outside_images(text, layout, hosts)
         if defused == text:
-            defused = _inert(text, layout, logins, hosts)
+            defused = _escape_mentions_and_media(text, layout, logins, hosts)
         if defused == text:
             return _closed(text, layout)
         text = defused
@@ -108,7 +108,7 @@ def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
 
 
-def _is_own(url: str, hosts: set[str]) -> bool:
+def _is_own_url(url: str, hosts: set[str]) -> bool:
     if absolute := _ABSOLUTE_URL.fullmatch(url):
         return absolute[1].lower() in hosts or absolute[2].lower() in hosts
     return bool(_RELATIVE_URL.fullmatch(url))
@@ -117,7 +117,7 @@ def _is_own(url: str, hosts: set[str]) -> bool:
 def _without_outside_images(text: str, layout: Layout, hosts: set[str]) -> str:
     parts, position = [], 0
     for image in layout.images:
-        if not _is_own(image.url, hosts):
+        if not _is_own_url(image.url, hosts):
             parts += [text[position : image.span.start], _described(image)]
             position = image.span.end
     return "".join(parts) + text[position:]
@@ -129,7 +129,7 @@ def _described(image: Image) -> str:
     return f"Image: {alt} ({url})" if alt else f"Image: {url}"
 
 
-def _inert(text: str, layout: Layout, logins: set[str], hosts: set[str]) -> str:
+def _escape_mentions_and_media(text: str, layout: Layout, logins: set[str], hosts: set[str]) -> str:
     in_code, in_html = mask(len(text), layout.code), mask(len(text), layout.html)
     in_tag = mask(len(text), (tag.span for tag in layout.tags))
     own_images = {image.span.start for image in layout.images}
@@ -138,7 +138,7 @@ def _inert(text: str, layout: Layout, logins: set[str], hosts: set[str]) -> str:
         tag = _PLAIN_IMG.match(text, position)
         attributes = re.findall(r'(\w++)="([^"]*+)"', tag[0]) if tag else []
         urls = [html.unescape(value) for name, value in attributes if name.lower() == "src"]
-        return bool(urls) and all(_is_own(url, hosts) for url in urls)
+        return bool(urls) and all(_is_own_url(url, hosts) for url in urls)
 
     def replacement(found: re.Match[str]) -> str:
         position = found.start()
@@ -160,9 +160,9 @@ def _inert(text: str, layout: Layout, logins: set[str], hosts: set[str]) -> str:
 
 def _closed(text: str, layout: Layout) -> str:
     """Closes any open construct that would hide or collapse appended text."""
-    folds = 0
+    open_details = 0
     for tag in layout.tags:
         if tag.name == "details":
-            folds = max(0, folds + (-1 if tag.closes else 1))
-    closers = layout.closers + (["", "</details>" * folds] if folds else [])
+            open_details = max(0, open_details + (-1 if tag.closes else 1))
+    closers = layout.closers + (["", "</details>" * open_details] if open_details else [])
     return "\n".join([text.removesuffix("\n"), *closers]) if closers else text

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from repocrew.text.layout import Layout, Span, layout_of, mask, runs
 
-#: Stands for what was removed, so that the text after it does not start a line.
+# Stands for what was removed, so that the text after it does not start a line.
 PLACEHOLDER = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 _NOT_PROSE_ELEMENTS = frozenset({"a", "blockquote", "code", "kbd", "pre", "samp", "tt"})
-#: Scripts in which a word can follow a name without a space: Thai, Lao, Tibetan, Burmese, Khmer,
-#: Chinese, Japanese and Korean, with their punctuation.
+# Scripts in which a word can follow a name without a space: Thai, Lao, Tibetan, Burmese, Khmer,
+# Chinese, Japanese and Korean, with their punctuation.
 UNSPACED = (
     r"\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff"
     r"\uff00-\uffef\U00020000-\U0003ffff"

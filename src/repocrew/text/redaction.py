@@ -48,7 +48,7 @@ class Redactor:
     def __init__(self, values: Iterable[str] = (), outer: "Redactor | None" = None) -> None:
         # Each spelling of each secret, longest first, with the name that messages give it.
         self._secrets: dict[str, str] = {}
-        # There are too many of these to search for one by one, and GitHub ends them after an hour.
+        # There are too many of these to search for one by one, and they expire after an hour.
         self._installation_tokens: TTLCache[str, bool] = TTLCache(_MAX_INSTALLATION_TOKENS, 3600)
         self._token_lengths: set[int] = set()
         self._outer = outer
@@ -73,7 +73,7 @@ class Redactor:
 
     def add_installation_token(self, token: str) -> None:
         self._installation_tokens[token] = True
-        # A new set, since another thread may be reading the old one.
+        # The set is replaced and not changed, since another thread may be reading it.
         self._token_lengths = self._token_lengths | {len(token)}
 
     def __call__(self, value: Value) -> Value:
@@ -85,7 +85,7 @@ class Redactor:
         return cast(Value, _map_strings(self._without_secrets, value))
 
     def secret_in(self, value: object) -> str | None:
-        """The name of a secret of ours that the value holds."""
+        """Returns the name of a known secret that the value holds, or None."""
         names: list[str] = []
 
         def look(text: str) -> str:
@@ -96,7 +96,7 @@ class Redactor:
         return next(iter(names), None)
 
     def _secrets_in(self, text: str) -> Iterator[tuple[str, str]]:
-        # The outer first: replacing a part of one of its secrets would let the rest through.
+        # Outer secrets come first. If an inner one is part of one, the rest would otherwise leak.
         if self._outer:
             yield from self._outer._secrets_in(text)
         else:
@@ -138,7 +138,7 @@ def _map_strings(change: Callable[[str], str], value: Any) -> Any:
 
 @cache
 def _redactable_fields(model: type[BaseModel]) -> list[str]:
-    """`Literal` fields are kept too, so that the model can be read back whatever a secret is."""
+    """`Literal` fields are skipped too, since a redacted one would no longer validate."""
     return [
         name
         for name, field in model.model_fields.items()

@@ -1,1 +1,1 @@
-"""Events, and the rules for which agents they start. Pure: no sockets, no clocks."""
+"""Events, and the rules for which agents they start. Nothing here does I/O."""

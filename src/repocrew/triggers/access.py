@@ -5,7 +5,7 @@ from repocrew.triggers.events import Item
 from repocrew.triggers.matching import WITHOUT_ITEM, Miss, Trigger
 
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
-# For `labels`, `label_counts` is the test of who did it.
+# Anyone may fire these. For `labels`, `label_counts` checks who added the label.
 OPEN_TO_ALL: set[Trigger] = {"pull_request", "issue_opened", "issue_closed", "labels"}
 
 
@@ -18,7 +18,7 @@ def is_writer(role: str) -> bool:
 
 
 def label_counts(added_by: str, item: Item, role: str) -> bool:
-    """Whether someone who may label added it. `role` is that person's.
+    """Whether the person who added a label, and who has `role`, may add labels.
 
     GitHub checks that itself, except that an issue template adds labels in the author's name.
     """
@@ -38,6 +38,6 @@ def access_objection(
         return None if at_least(role, rule.min) else Miss(f"it needs the {rule.min} role")
     if rule and rule.label and not (item and item.has_label(rule.label)):
         return Miss(f"it works only on items labelled `{rule.label}` by someone who may label")
-    # With no item, it is a release or a build of the default branch, and bots often cause those.
+    # Without an item, it is a release or a build of the default branch, which bots often cause.
     is_open = trigger in OPEN_TO_ALL or (item is None and trigger in WITHOUT_ITEM)
     return None if is_open or is_writer(role) else Miss("it needs write access")

@@ -8,15 +8,15 @@ from repocrew.triggers.events import Event
 SAME_MOMENT = timedelta(seconds=5)
 
 _DETAILS = {"labeled", "assigned", "review_requested"}
-# These can be set along with an event. Leaving draft requests the code owners' review.
-_BRINGS = {
+# The events that can come along with each event. Leaving draft requests the code owners' review.
+_COMES_WITH = {
     **dict.fromkeys(["opened", *_DETAILS], _DETAILS),
     "ready_for_review": {"review_requested"},
 }
 
 
 def same_act(first: Event, second: Event) -> bool:
-    """`first` is the one that was dispatched first, which need not have happened first."""
+    """`first` is the event that was dispatched first, which need not have happened first."""
     if first.run and second.run:
         return first.run.head_sha == second.run.head_sha
     if first.post and second.post:
@@ -28,15 +28,15 @@ def same_act(first: Event, second: Event) -> bool:
         return first.pull.head_sha == second.pull.head_sha and first.at == second.at
     if first.actor != second.actor or abs(first.at - second.at) > SAME_MOMENT:
         return False
-    return _brought(first, second) or (second.kind not in _DETAILS and _brought(second, first))
+    return _includes(first, second) or (second.kind not in _DETAILS and _includes(second, first))
 
 
-def _brought(whole: Event, part: Event) -> bool:
+def _includes(whole: Event, part: Event) -> bool:
     """Whether the item in `whole` already shows the label, assignee or reviewer of `part`."""
     item = whole.item
-    if item is None or part.kind not in _BRINGS.get(whole.kind, ()):
+    if item is None or part.kind not in _COMES_WITH.get(whole.kind, ()):
         return False
     if (whole.kind, whole.subject) == (part.kind, part.subject):
-        return False  # It was taken off and put on again.
+        return False  # The same thing was removed and added again.
     shown = {"labeled": item.labels, "assigned": item.assignees, "review_requested": item.reviewers}
     return part.subject in shown[part.kind]

@@ -8,7 +8,7 @@ from repocrew.text.prose import UNSPACED, command_lines, mentions
 
 MAX_COMMANDS = 10
 ORDERS = ("assign", "request")
-# The verb of `/crew handle`, which has none of its own.
+# This stands in as the verb of `/crew HANDLE`, which has none.
 CALL = "call"
 _NAME = rf"(?:[^\W{UNSPACED}]|[.-])*[^\W{UNSPACED}]|\w+"
 
@@ -20,7 +20,7 @@ class Command:
 
     @property
     def argument(self) -> str:
-        """The first word after the verb, without the decoration people put on a handle or id."""
+        """The first word after the verb, without any `@`, backticks or punctuation around it."""
         return "".join(self.rest.split()[:1]).strip("@`.,:;!").lower()
 
 
@@ -45,7 +45,7 @@ class Addressed:
         return any(each.verb == verb and each.argument in names for each in self.commands)
 
     def since(self, before: "Addressed") -> "Addressed":
-        """What an edit added. Commands count in new comments only."""
+        """Returns the names that an edit added. Commands count in new comments only."""
         return Addressed(self.mentioned - before.names, self.called - before.names)
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-Kind = Literal[
+EventKind = Literal[
     "opened",
     "reopened",
     "synchronize",
@@ -115,7 +115,7 @@ class Release(BaseModel, frozen=True):
 
 
 class Event(BaseModel, frozen=True):
-    kind: Kind
+    kind: EventKind
     actor: str
     at: datetime
     repository: Repository
@@ -136,13 +136,13 @@ class Event(BaseModel, frozen=True):
 
     @property
     def is_unattended(self) -> bool:
-        """Whether it starts agents with no item, and so with nobody watching."""
+        """Whether the event starts agents with no item, and so with nobody watching."""
         kinds = {"scheduled", "release_published", "workflow_failed"}
         return self.item is None and self.kind in kinds
 
     @property
     def action(self) -> str:
-        """Its name among the types of `pull_request`, which tell a merge from other closing."""
+        """The event as a type of the `pull_request` trigger, where a merge is not `closed`."""
         return "merged" if self.kind == "closed" and self.pull and self.pull.merged else self.kind
 
     @property

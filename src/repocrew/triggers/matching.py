@@ -27,7 +27,7 @@ Trigger = Literal[
     "delegate",
 ]
 
-# Someone picks the agent. The other triggers are automatic.
+# With these a person picks the agent. The other triggers are automatic.
 BY_HAND: set[Trigger] = {"mention", "issue_assigned", "review_requested", "api"}
 # These can fire with no issue or pull request.
 WITHOUT_ITEM: set[Trigger] = {"schedule", "release_published", "workflow_failure"}
@@ -65,15 +65,16 @@ def names_of(agent: AgentDefinition) -> set[str]:
 
 
 def match(agent: AgentDefinition, situation: Situation) -> tuple[Trigger, ...] | Miss:
-    """The triggers that fire, by all but the path filters, which need the changed files.
+    """Returns the triggers that fire. Path filters are left to `path_objection`.
 
-    A post can fire several, which differ in who may. The most specific comes first.
+    A post can fire several triggers, each with its own access rule. The most specific comes first.
     """
     event = situation.event
     outcomes = [*_by_post(agent, situation)] if event.post else [_by_change(agent, situation)]
     if fired := tuple(each for each in outcomes if not isinstance(each, Miss)):
-        is_nobodys_act = event.kind in {"workflow_failed", "scheduled"}
-        return fired if is_nobodys_act else _bot_objection(agent, situation) or fired
+        if event.kind in {"workflow_failed", "scheduled"}:
+            return fired  # Nobody acts in these events, so `respond_to_bots` does not apply.
+        return _bot_objection(agent, situation) or fired
     return next((each for each in outcomes if isinstance(each, Miss)), NOT_MENTIONED)
 
 
@@ -90,16 +91,16 @@ def _by_change(agent: AgentDefinition, situation: Situation) -> Trigger | Miss:
     if event.kind == "labeled":
         return _by_label(agent, event.subject)
     if event.kind == "assigned":
-        return _by_stand_in(agent, situation, "issue_assigned", triggers.issue_assigned)
+        return _by_alias(agent, situation, "issue_assigned", triggers.issue_assigned)
     if event.kind == "review_requested":
-        return _by_stand_in(agent, situation, "review_requested", triggers.review_requested)
-    if event.pull and (event.action in triggers.pull_request or _catches_up(agent, event)):
+        return _by_alias(agent, situation, "review_requested", triggers.review_requested)
+    if event.pull and (event.action in triggers.pull_request or _may_need_review(agent, event)):
         return _pull_objection(triggers, event.pull) or "pull_request"
     return Miss(f"it has no trigger for `{event.action}`")
 
 
-def _catches_up(agent: AgentDefinition, event: Event) -> bool:
-    """A pull request can come back, or get another base, with a diff that nobody has reviewed."""
+def _may_need_review(agent: AgentDefinition, event: Event) -> bool:
+    """A reopened or retargeted pull request may have a diff that nobody has reviewed."""
     if event.kind not in {"reopened", "retargeted"} or "opened" not in agent.triggers.pull_request:
         return False
     return agent.kind == "review" or "submit_review" in agent.offered_tools(on_pull_request=True)
@@ -112,7 +113,7 @@ def _by_post(agent: AgentDefinition, situation: Situation) -> Iterator[Trigger |
         yield _by_assignment(agent)
     if addressed.says("request", names):
         yield _if_listed("review_requested", triggers.review_requested)
-    if names & addressed.mentioned or names & addressed.called:
+    if names & addressed.names:
         yield _if_listed("mention", is_mentionable(agent))
     if event.kind == "opened":
         yield _if_listed("issue_opened", triggers.issue_opened)
@@ -151,11 +152,11 @@ def _by_assignment(agent: AgentDefinition) -> Trigger | Miss:
     return _if_listed("issue_assigned", agent.triggers.issue_assigned or is_mentionable(agent))
 
 
-def _by_stand_in(
+def _by_alias(
     agent: AgentDefinition, situation: Situation, trigger: Trigger, listed: bool
 ) -> Trigger | Miss:
-    stand_ins = {name.lstrip("@").lower() for name in (*agent.aliases, situation.bot_login)}
-    if listed and situation.event.subject.lower() not in stand_ins:
+    aliases = {name.lstrip("@").lower() for name in (*agent.aliases, situation.bot_login)}
+    if listed and situation.event.subject.lower() not in aliases:
         return Miss("that is neither the App nor one of its aliases")
     return _if_listed(trigger, listed)
 
@@ -190,16 +191,16 @@ def _pull_objection(triggers: Triggers, pull: Pull) -> Miss | None:
 
 
 def _bot_objection(agent: AgentDefinition, situation: Situation) -> Miss | None:
-    event, welcome = situation.event, agent.triggers.respond_to_bots
+    event, allowed = situation.event, agent.triggers.respond_to_bots
     if not event.by_bot:
         return None
     if situation.acting_agent == agent.handle:
         return Miss("an agent never reacts to its own writes")
-    if isinstance(welcome, bool):
-        return None if welcome else Miss("a bot did this, and `respond_to_bots` is off")
+    if isinstance(allowed, bool):
+        return None if allowed else Miss("a bot did this, and `respond_to_bots` is off")
     login = event.actor.lower()
     known_as = {login, login.removesuffix("[bot]"), situation.acting_agent}
-    if known_as & {name.lstrip("@").lower() for name in welcome}:
+    if known_as & {name.lstrip("@").lower() for name in allowed}:
         return None
     return Miss("a bot did this that is not in its `respond_to_bots`")
 
@@ -220,5 +221,5 @@ def starts_an_agent(label: str, agents: Collection[AgentDefinition]) -> bool:
     """Whether adding the label could start an agent, or let someone else start one."""
     if assigned_by_label(label) is not None:
         return True
-    gates = {(each.trigger.label or "").casefold() for each in agents if each.trigger}
-    return label.casefold() in gates or any(each.triggers.has_label(label) for each in agents)
+    required = {(each.trigger.label or "").casefold() for each in agents if each.trigger}
+    return label.casefold() in required or any(each.triggers.has_label(label) for each in agents)

@@ -56,9 +56,9 @@ def explained(miss: Miss, agent: AgentDefinition, reasons: dict[str, str]) -> Mi
         return miss
     if not is_mentionable(agent):
         reason += " (it also has no `mention` trigger)"
-    # The lack of some other trigger is beside the point for someone who tried to call the agent.
-    is_beside_the_point = miss == NOT_MENTIONED or miss.reason.startswith("it has no ")
-    return Miss(reason if is_beside_the_point else f"{miss.reason}; and {reason}")
+    # The lack of some other trigger is irrelevant to someone who tried to call the agent.
+    is_irrelevant = miss == NOT_MENTIONED or miss.reason.startswith("it has no ")
+    return Miss(reason if is_irrelevant else f"{miss.reason}; and {reason}")
 
 
 def _reason(event: Event, app_slug: str, in_prose: Addressed, name: str) -> str:

@@ -64,7 +64,7 @@ def _login(user: Payload | None) -> str:
 
 
 def _actor(sender: Payload | None) -> str:
-    """Bots are known by their suffix, which GitHub leaves off Copilot's login."""
+    """We recognise bots by the `[bot]` suffix, which GitHub leaves off Copilot's login."""
     is_bot = sender is not None and sender.get("type") == "Bot"
     return f"{_login(sender).removesuffix('[bot]')}[bot]" if is_bot else _login(sender)
 
@@ -127,7 +127,7 @@ def _item_event(payload: Payload) -> Details:
         # A merge queue closes the pull request as a bot, for the person who asked for the merge.
         return {**details, "actor": _actor(raw["merged_by"])}
     if action == "edited" and (before := _body_before_edit(payload)) is not None:
-        # It starts nothing, but whoever added a mention will ask why.
+        # A mention added here starts no agent. The event is kept so that `/crew why` can say so.
         return details if names_anywhere_in(item.body) - names_anywhere_in(before) else None
     if action in PLAIN_ACTIONS:
         return details

@@ -4,7 +4,7 @@ import pytest
 
 from repocrew.extensions.base import Stopped
 from repocrew.extensions.python.lock import from_lock
-from repocrew.extensions.python.requirements import Needs, from_requirements
+from repocrew.extensions.python.requirements import PipInput, from_requirements
 
 
 async def needs(data, **others):
@@ -21,7 +21,7 @@ async def test_requirements_are_read_as_people_save_them():
         b"--no-binary :all:\r\n-r more\r\n--constraint=pins\r\n"
     )
     more = b"two @ https://index.example/two-1-py3-none-any.whl#sha256=00\n-r requirements.txt"
-    assert await needs(data, more=more, pins=b"three<2") == Needs(
+    assert await needs(data, more=more, pins=b"three<2") == PipInput(
         [
             "one==1.0 ; python_version > '3'   --hash=sha256:00",
             "two @ https://index.example/two-1-py3-none-any.whl#sha256=00",

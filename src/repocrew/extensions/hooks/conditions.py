@@ -52,8 +52,9 @@ def _names_tool(name: str, tool: str) -> bool:
 
 def _matches_command(pattern: str, command: str) -> bool:
     pattern = " ".join(re.sub(r":\*$", " *", pattern).split())
-    names_arguments = " " in pattern.removesuffix(" *")
-    if names_arguments and re.search(r"[$`]", command):
+    has_arguments = " " in pattern.removesuffix(" *")
+    # A variable or a substitution could expand to the arguments that the pattern names.
+    if has_arguments and re.search(r"[$`]", command):
         return True
     glob = re.sub(r"[\[?]", r"[\g<0>]", pattern)
     return any(
@@ -68,7 +69,7 @@ def _subcommands(command: str) -> Iterator[str]:
     for part in _SEPARATOR.split(unquoted):
         words = part.split()
         is_wrapped = bool(words and (_WRAPPER.fullmatch(words[0]) or _ASSIGNMENT.match(words[0])))
-        for start in range(min(len(words), 50) if is_wrapped else len(words[:1])):
+        for start in range(min(len(words), 50 if is_wrapped else 1)):
             yield " ".join(words[start:])
             yield " ".join([posixpath.basename(words[start]), *words[start + 1 :]])
 

@@ -23,14 +23,14 @@ _ANSWER_KEYS = {
 # The shell uses these codes for: not executable, not found, or killed by a signal.
 _SHELL_EXITS = range(126, 160)
 # A script that lacks a program such as jq often carries on, and exits with 0.
-_NO_PROGRAM = re.compile(r"^\S+: (?:line )?\d+: \S+: (?:command )?not found$", re.MULTILINE)
+_MISSING_PROGRAM = re.compile(r"^\S+: (?:line )?\d+: \S+: (?:command )?not found$", re.MULTILINE)
 # Interpreters exit with 1 when the script, or something that it imports, is not there.
-_NOT_THERE = re.compile(
+_MISSING_SCRIPT = re.compile(
     r"Cannot find (?:module|package)|Module not found|No module named|\(LoadError\)"
     r"|Could not open input file"
 )
 
-_CLAUDES_ARGUMENTS = {
+_CLAUDE_ARGUMENT_NAMES = {
     "read_file": {"start_line": "offset"},
     "list_files": {"path": "pattern"},
     "find_definition": {"name": "pattern"},
@@ -43,25 +43,28 @@ _FILE_TOOLS = {"read_file", "write_file", "edit_file", "delete_file", "rename_fi
 
 
 @dataclass(frozen=True)
-class Response:
+class HookResponse:
     # Why the call, the prompt or the stop must not go ahead.
     block: str = ""
+    # Why a person must approve the call.
     ask: str = ""
     # `continue: false`, with its reason.
     halt: str = ""
+    # `additionalContext`, which is for the model.
     context: str = ""
     # `systemMessage`, which is for people and not for the model.
     notice: str = ""
     updated_input: Json | None = None
-    # What it printed, if that was not JSON.
+    # What the hook printed, if that was not JSON.
     printed: str = ""
-    # `fault` is a clause that says how the hook failed. `ran` is False if it never judged.
+    # A clause that says how the hook failed.
     fault: str = ""
+    # False if the hook failed before it could reach a decision.
     ran: bool = True
 
 
-def not_run(reason: str) -> Response:
-    return Response(fault=f"could not run: {reason}", ran=False)
+def not_run(reason: str) -> HookResponse:
+    return HookResponse(fault=f"could not run: {reason}", ran=False)
 
 
 def tool_events(rule: HookRule, tool: str, arguments: Json, root: str) -> list[Json]:
@@ -69,7 +72,7 @@ def tool_events(rule: HookRule, tool: str, arguments: Json, root: str) -> list[J
     covering = covering_tools(tool)
     names = [name for each in covering for name in dialect_names(each)]
     name = next(filter(rule.matches, names), names[0] if names else tool)
-    renamed = _CLAUDES_ARGUMENTS.get(tool, {})
+    renamed = _CLAUDE_ARGUMENT_NAMES.get(tool, {})
     given = arguments | {renamed[key]: value for key, value in arguments.items() if key in renamed}
     if _FILE_TOOLS.isdisjoint(covering) or "path" not in arguments:
         return [{"tool_name": name, "tool_input": given}]
@@ -82,7 +85,7 @@ def updated_arguments(tool: str, arguments: Json, sent: Json, updated: Json) -> 
     """The call's arguments, with what a hook's `updatedInput` changed in the input `sent`."""
     if is_mcp(tool):
         return updated
-    ours = {theirs: name for name, theirs in _CLAUDES_ARGUMENTS.get(tool, {}).items()}
+    ours = {theirs: name for name, theirs in _CLAUDE_ARGUMENT_NAMES.get(tool, {}).items()}
     changes = {ours.get(key, key): new for key, new in updated.items() if sent.get(key) != new}
     if "file_path" in changes:
         is_source = sent.get("file_path") == posixpath.normpath(f"{WORK}/{arguments.get('path')}")
@@ -100,35 +103,35 @@ def permission_mode(agent: AgentDefinition) -> str:
     return "bypassPermissions" if agent.approval == "none" else "default"
 
 
-def of_command(outcome: ProcessResult) -> Response:
+def parse_command_result(outcome: ProcessResult) -> HookResponse:
     """As in Claude Code, the JSON on stdout counts whatever the exit code is."""
-    code, complaint = outcome.exit_code, outcome.output.strip()[-MAX_TEXT:]
+    code, stderr = outcome.exit_code, outcome.output.strip()[-MAX_TEXT:]
     if outcome.stopped:
         return not_run(outcome.stopped)
     printed = outcome.stdout.decode("utf-8-sig", errors="replace").strip()
     answer = _answer_in(printed)
-    response = _of_answer(answer or {})
+    response = _parse_answer(answer or {})
     if code == BLOCKING_EXIT:
         stated = "" if response.block == NO_REASON else response.block
-        return replace(response, block=stated or complaint or NO_REASON)
-    if code in _SHELL_EXITS or (code and _NOT_THERE.search(complaint)):
-        return replace(not_run(f"exit code {code}. {complaint[:500]}"), block=response.block)
-    if missing := _NO_PROGRAM.search(complaint):
+        return replace(response, block=stated or stderr or NO_REASON)
+    if code in _SHELL_EXITS or (code and _MISSING_SCRIPT.search(stderr)):
+        return replace(not_run(f"exit code {code}. {stderr[:500]}"), block=response.block)
+    if missing := _MISSING_PROGRAM.search(stderr):
         return replace(response, fault=not_run(missing[0][:500]).fault, ran=False)
     if answer is not None:
         return response
     if code:
-        return Response(fault=f"exited with code {code}. {complaint[-500:]}")
-    return Response(printed=printed[:MAX_TEXT])
+        return HookResponse(fault=f"exited with code {code}. {stderr[-500:]}")
+    return HookResponse(printed=printed[:MAX_TEXT])
 
 
-def of_model(text: str) -> Response:
+def parse_model_answer(text: str) -> HookResponse:
     answer = _object(text[text.find("{") : text.rfind("}") + 1]) or {}
     match answer:
         case {"ok": True}:
-            return Response()
+            return HookResponse()
         case {"ok": False}:
-            return Response(block=_text(answer, "reason") or NO_REASON)
+            return HookResponse(block=_text(answer, "reason") or NO_REASON)
     return not_run("the model did not answer with `ok` and `reason`")
 
 
@@ -142,10 +145,10 @@ def _answer_in(printed: str) -> Json | None:
             objects.append(json.JSONDecoder().raw_decode(printed, opening.start())[0])
     answers = [each for each in objects if not _ANSWER_KEYS.isdisjoint(each)]
     # Of several answers, one that blocks must not be lost.
-    return max(reversed(answers), key=lambda each: bool(_of_answer(each).block), default=None)
+    return max(reversed(answers), key=lambda each: bool(_parse_answer(each).block), default=None)
 
 
-def _of_answer(answer: Json) -> Response:
+def _parse_answer(answer: Json) -> HookResponse:
     specific = answer.get("hookSpecificOutput")
     levels = [answer, specific] if isinstance(specific, dict) else [answer]
     keys = ("permissionDecision", "decision")
@@ -153,7 +156,7 @@ def _of_answer(answer: Json) -> Response:
     answer = answer | levels[-1]
     reason = _text(answer, "permissionDecisionReason", "reason", "stopReason") or NO_REASON
     updated = answer.get("updatedInput")
-    return Response(
+    return HookResponse(
         block=reason if decisions & {"deny", "block"} else "",
         ask=reason if decisions & {"ask", "defer"} else "",
         halt=(_text(answer, "stopReason") or reason) if answer.get("continue") is False else "",

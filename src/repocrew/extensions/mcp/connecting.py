@@ -9,7 +9,7 @@ from repocrew.agents.mcp_servers import McpServer, expand_variables
 from repocrew.context.session import MAX_RUN_SECONDS, SessionContext
 from repocrew.extensions.mcp import transports
 from repocrew.extensions.mcp.connection import Connection, ServerFailed
-from repocrew.extensions.mcp.transports import Watch
+from repocrew.extensions.mcp.transports import ConnectionMonitor
 from repocrew.extensions.programs import PROJECT_VARIABLES, Programs
 from repocrew.sandbox import WORK, SandboxUnavailable
 
@@ -25,7 +25,7 @@ def connect(ctx: SessionContext, name: str, server: McpServer, programs: Program
                 "session's `secrets`, so it was passed on as written."
             )
 
-    async def in_sandbox(watch: Watch) -> Transport:
+    async def in_sandbox(monitor: ConnectionMonitor) -> Transport:
         try:
             options = await programs.options(with_session_files=sees_session(ctx, server))
         except SandboxUnavailable as error:
@@ -34,13 +34,13 @@ def connect(ctx: SessionContext, name: str, server: McpServer, programs: Program
         options |= {"env": env, "egress": ctx.egress, "timeout": MAX_RUN_SECONDS}
         argv = [expand(word) for word in (server.command, *server.args)]
         program = ctx.services.sandbox.start(argv, max_line=transports.MAX_BYTES, **options)
-        return transports.stdio(program, watch)
+        return transports.stdio(program, monitor)
 
-    async def over_http(watch: Watch) -> Transport:
+    async def over_http(monitor: ConnectionMonitor) -> Transport:
         if ctx.egress is None:
             raise ServerFailed("its host must be listed under the agent's `egress`")
         headers = {key: expand(value) for key, value in server.headers.items()}
-        return transports.remote(server.type, expand(server.url), headers, ctx.egress, watch)
+        return transports.remote(server.type, expand(server.url), headers, ctx.egress, monitor)
 
     return Connection(in_sandbox if server.type == "stdio" else over_http)
 

@@ -1,4 +1,4 @@
-"""The connection to one server. If the server fails, so does one call, and the next reconnects."""
+"""The connection to one server. If the server fails, that call fails and the next reconnects."""
 
 import asyncio
 import json
@@ -11,11 +11,11 @@ from mcp.shared.exceptions import MCPError, SessionNotFoundError
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from repocrew.context.errors import ToolError
-from repocrew.extensions.mcp.transports import Watch
+from repocrew.extensions.mcp.transports import ConnectionMonitor
 from repocrew.tools.tool import Json
 
 T = TypeVar("T")
-Question = Callable[[Client], Coroutine[Any, Any, T]]
+Operation = Callable[[Client], Coroutine[Any, Any, T]]
 
 START_SECONDS = 60
 CLOSE_SECONDS = 2
@@ -35,9 +35,9 @@ class _SessionExpired(ServerFailed):
 
 
 class Connection:
-    def __init__(self, transport: Callable[[Watch], Awaitable[Transport]]) -> None:
+    def __init__(self, transport: Callable[[ConnectionMonitor], Awaitable[Transport]]) -> None:
         self._transport = transport
-        # "auto" opens with a newer request, at which many servers hang or exit.
+        # "auto" starts with a request of the newer protocol, which makes many servers hang or exit.
         self._mode = "legacy"
         self._task: _ClientTask | None = None
 
@@ -52,14 +52,14 @@ class Connection:
             return tools
 
         try:
-            return await self._ask(listing, START_SECONDS)
+            return await self._send(listing, START_SECONDS)
         except _HandshakeRefused:
             self._mode = "auto"
-            return await self._ask(listing, START_SECONDS)
+            return await self._send(listing, START_SECONDS)
 
     async def call(self, tool: str, arguments: Json, seconds: float) -> tuple[str, bool]:
         """The result as text, and whether the tool reports an error."""
-        result = await self._ask(lambda client: client.call_tool(tool, arguments), seconds)
+        result = await self._send(lambda client: client.call_tool(tool, arguments), seconds)
         parts = [_text_of(block) for block in result.content]
         has_text = any(block.type == "text" and block.text.strip() for block in result.content)
         if not has_text and result.structured_content is not None:
@@ -71,32 +71,32 @@ class Connection:
         if task:
             await task.close()
 
-    async def _ask(self, question: Question[T], seconds: float) -> T:
+    async def _send(self, operation: Operation[T], seconds: float) -> T:
         expiry = retry_if_exception_type(_SessionExpired)
         retrying = AsyncRetrying(retry=expiry, stop=stop_after_attempt(2), reraise=True)
-        return await retrying(self._ask_once, question, seconds)
+        return await retrying(self._send_once, operation, seconds)
 
-    async def _ask_once(self, question: Question[T], seconds: float) -> T:
-        if self._task and self._task.watch.failure.done():
+    async def _send_once(self, operation: Operation[T], seconds: float) -> T:
+        if self._task and self._task.monitor.failure.done():
             await self.close()
         if self._task is None:
-            watch = Watch()
-            self._task = _ClientTask(await self._transport(watch), watch, self._mode)
+            monitor = ConnectionMonitor()
+            self._task = _ClientTask(await self._transport(monitor), monitor, self._mode)
         task = self._task
         try:
             client = await task.outcome(task.connected(), START_SECONDS)
-            task.watch.begin_call()
-            return await task.outcome(question(client), seconds)
+            task.monitor.begin_call()
+            return await task.outcome(operation(client), seconds)
         finally:
-            if task.watch.failure.done():
+            if task.monitor.failure.done():
                 await self.close()
 
 
 class _ClientTask:
     """Runs the client in its own task, since its task groups cancel the task that enters them."""
 
-    def __init__(self, transport: Transport, watch: Watch, mode: str) -> None:
-        self.watch = watch
+    def __init__(self, transport: Transport, monitor: ConnectionMonitor, mode: str) -> None:
+        self.monitor = monitor
         self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
         self._was_refused = False
@@ -107,52 +107,52 @@ class _ClientTask:
         return await asyncio.shield(self._client)
 
     async def outcome(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
-        task, failure = asyncio.create_task(work), self.watch.failure
+        task, failure = asyncio.create_task(work), self.monitor.failure
         either: list[asyncio.Future[Any]] = [task, failure]
         try:
             await asyncio.wait(either, timeout=seconds, return_when="FIRST_COMPLETED")
         finally:
             unanswered = task.cancel()
         if unanswered or task.cancelled():
-            self.watch.fail(f"it did not answer within {seconds:g} seconds")
+            self.monitor.fail(f"it did not answer within {seconds:g} seconds")
         elif (error := task.exception()) is None:
             return task.result()
         elif isinstance(_cause(error), SessionNotFoundError):
-            self.watch.fail("it no longer knows the session")
+            self.monitor.fail("it no longer knows the session")
             raise _SessionExpired(failure.result())
-        elif _is_an_answer(error):
+        elif _is_error_response(error):
             raise ServerFailed(_described(error))
         else:
-            self.watch.fail(_described(error))
+            self.monitor.fail(_described(error))
         raise (_HandshakeRefused if self._was_refused else ServerFailed)(failure.result())
 
     async def close(self) -> None:
         self._closing.set()
         try:
-            if not self.watch.failure.done():
+            if not self.monitor.failure.done():
                 await asyncio.wait([self._runner], timeout=CLOSE_SECONDS)
         finally:
             self._runner.cancel()
-        # Closing a remote session is one more request, at which the server may hang again.
+        # Closing a remote session takes one more request, which may hang too.
         while (await asyncio.wait([self._runner], timeout=CLOSE_SECONDS))[1]:
             self._runner.cancel()
 
     async def _run(self, transport: Transport, mode: str) -> None:
         # A server's output schema may hold patterns, which must not be run in this process.
         async with Client(
-            transport, mode=mode, validate_tool_results=False, middleware=[_fill_in]
+            transport, mode=mode, validate_tool_results=False, middleware=[_add_missing_fields]
         ) as client:
             self._client.set_result(client)
             await self._closing.wait()
 
     def _ended(self, runner: asyncio.Task[None]) -> None:
         error = None if runner.cancelled() else runner.exception()
-        self._was_refused = bool(error and _is_an_answer(error) and not self._client.done())
-        self.watch.fail(_described(error) if error else "the connection was closed")
+        self._was_refused = bool(error and _is_error_response(error) and not self._client.done())
+        self.monitor.fail(_described(error) if error else "the connection was closed")
 
 
-async def _fill_in(message: MCPMessage[Any], call_next: SendNext) -> Json:
-    """Adds two required fields that servers often leave out, at which the package would fail."""
+async def _add_missing_fields(message: MCPMessage[Any], call_next: SendNext) -> Json:
+    """Adds two required fields that servers often leave out, and that `mcp` insists on."""
     result = await call_next(message)
     if message.method == "tools/call" and result.get("content") is None:
         result["content"] = []
@@ -160,7 +160,7 @@ async def _fill_in(message: MCPMessage[Any], call_next: SendNext) -> Json:
         for tool in filter(lambda each: isinstance(each, dict), tools):
             schema = tool.get("inputSchema")
             tool["inputSchema"] = (schema if isinstance(schema, dict) else {}) | {"type": "object"}
-            tool.pop("outputSchema", None)  # It is not used, so its faults must not matter.
+            tool.pop("outputSchema", None)  # We do not use it, so it may be invalid.
     return result
 
 
@@ -168,7 +168,7 @@ def _cause(error: BaseException) -> BaseException:
     return _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
-def _is_an_answer(error: BaseException) -> bool:
+def _is_error_response(error: BaseException) -> bool:
     cause = _cause(error)
     return isinstance(cause, MCPError) and cause.code != types.CONNECTION_CLOSED
 

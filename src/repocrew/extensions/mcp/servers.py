@@ -27,11 +27,11 @@ if TYPE_CHECKING:
 CALL_SECONDS = 120
 # Endpoints take 128 tools in all, with names of 64 plain characters.
 MAX_TOOLS = 96
-# Nothing is known of what a server's tool does, so it is treated like a command.
-_TRAITS = toolset.ToolTraits(effect="run", pauses_from="commits")
 MAX_NAME = 64
 MAX_DESCRIPTION = 1_024
 MAX_SCHEMA_BYTES = 30_000
+# Nothing is known of what a server's tool does, so it is treated like a command.
+_TRAITS = toolset.ToolTraits(effect="run", pauses_from="commits")
 
 
 class Servers(Extension):
@@ -43,6 +43,7 @@ class Servers(Extension):
         self.declared_names: dict[str, str] = {}
 
     async def tools(self) -> list[Tool]:
+        # The `mcp` package is slow to import, which must not hold up the event loop.
         await asyncio.to_thread(importlib.import_module, "repocrew.extensions.mcp.connecting")
         servers = self._ctx.agent.granted_servers.items()
         starts = [asyncio.create_task(self._tools_of(name, server)) for name, server in servers]
@@ -92,10 +93,11 @@ class Servers(Extension):
         return Tool(name, description, action, traits, schema=plain_object(listed.input_schema))
 
     def _action(
-        self, connection: "Connection", server: str, tool: str, fresh_files: bool
+        self, connection: "Connection", server: str, tool: str, sees_session: bool
     ) -> Action:
         async def call(ctx: SessionContext, /, **arguments: object) -> str:
-            if fresh_files:
+            if sees_session:
+                # This brings the server's copy of the session's files up to date.
                 await self._programs.options(with_session_files=True)
             seconds = min(CALL_SECONDS, ctx.command_seconds)
             try:

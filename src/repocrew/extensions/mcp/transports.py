@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_MESSAGES = 5_000
-_FLOOD = f"it sent more than {MAX_BYTES // 2**20} MiB or {MAX_MESSAGES:,} messages for one call"
+_TOO_MUCH = f"it sent more than {MAX_BYTES // 2**20} MiB or {MAX_MESSAGES:,} messages for one call"
 
 
-class Watch:
-    """Remembers the first error that broke a connection."""
+class ConnectionMonitor:
+    """Counts what a server sends for one call, and keeps the connection's first failure."""
 
     def __init__(self) -> None:
         self.failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
@@ -38,23 +38,23 @@ class Watch:
     def begin_call(self) -> None:
         self._bytes = self._messages = 0
 
-    def admits(self, size: int, messages: int) -> bool:
+    def within_limits(self, size: int, messages: int) -> bool:
         self._bytes += size
         self._messages += messages
         if self._bytes > MAX_BYTES or self._messages > MAX_MESSAGES:
-            self.fail(_FLOOD)
+            self.fail(_TOO_MUCH)
         return not self.failure.done()
 
 
 @asynccontextmanager
 async def stdio(
-    program: AbstractAsyncContextManager[Process], watch: Watch
+    program: AbstractAsyncContextManager[Process], monitor: ConnectionMonitor
 ) -> AsyncIterator["TransportStreams"]:
     to_client, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
     sent, from_client = anyio.create_memory_object_stream[SessionMessage]()
 
     async def read(process: Process) -> None:
-        async for line in _lines(process, watch):
+        async for line in _lines(process, monitor):
             # Servers also print banners and logs here.
             with suppress(ValidationError, anyio.BrokenResourceError):
                 message = jsonrpc_message_adapter.validate_json(line, by_name=False)
@@ -75,26 +75,26 @@ async def stdio(
             tasks.cancel_scope.cancel()
 
 
-async def _lines(process: Process, watch: Watch) -> AsyncIterator[bytes]:
+async def _lines(process: Process, monitor: ConnectionMonitor) -> AsyncIterator[bytes]:
     try:
-        while (line := await process.stdout.readline()) and watch.admits(len(line), 1):
+        while (line := await process.stdout.readline()) and monitor.within_limits(len(line), 1):
             yield line
             await asyncio.sleep(0)  # Reading from a full buffer lets no other task run.
     except ValueError:
-        watch.fail(_FLOOD)
+        monitor.fail(_TOO_MUCH)
     outcome = await process.wait()
     ending = outcome.stopped or f"it ended with exit code {outcome.exit_code}"
-    watch.fail(" ".join([f"{ending}.", *outcome.refusals[:1], outcome.output.strip()[-500:]]))
+    monitor.fail(" ".join([f"{ending}.", *outcome.refusals[:1], outcome.output.strip()[-500:]]))
 
 
 @asynccontextmanager
 async def remote(
-    kind: str, url: str, headers: Mapping[str, str], egress: Egress, watch: Watch
+    kind: str, url: str, headers: Mapping[str, str], egress: Egress, monitor: ConnectionMonitor
 ) -> AsyncIterator["TransportStreams"]:
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(EgressClient(egress, plain_loopback=True))
         http = httpx2.AsyncClient(
-            transport=_ThroughEgress(client, watch), headers=headers, trust_env=False
+            transport=_EgressTransport(client, monitor), headers=headers, trust_env=False
         )
         if kind == "sse":
             transport = sse_client(
@@ -106,10 +106,10 @@ async def remote(
         yield await stack.enter_async_context(transport)
 
 
-class _ThroughEgress(httpx2.AsyncBaseTransport):
-    def __init__(self, client: EgressClient, watch: Watch) -> None:
+class _EgressTransport(httpx2.AsyncBaseTransport):
+    def __init__(self, client: EgressClient, monitor: ConnectionMonitor) -> None:
         self._client = client
-        self._watch = watch
+        self._monitor = monitor
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         # Ask for no compression, so that the size limit counts what is held in memory.
@@ -119,28 +119,32 @@ class _ThroughEgress(httpx2.AsyncBaseTransport):
             asking = self._client.request(request.method, str(request.url), headers, content)
             reply = await stack.enter_async_context(asking)
         except EgressError as error:
-            self._watch.fail(str(error))
+            self._monitor.fail(str(error))
             raise httpx2.ConnectError(str(error)) from None
         if request.method == "POST" and reply.status in (401, 403):
-            self._watch.fail(f"it refused the credentials (HTTP {reply.status})")
+            self._monitor.fail(f"it refused the credentials (HTTP {reply.status})")
         kept = [
             (name.encode("latin-1"), value.encode("latin-1"))
             for name, value in reply.headers.items()
             if name.lower() != "content-encoding"
         ]
-        return httpx2.Response(reply.status, headers=kept, stream=_Body(reply, stack, self._watch))
+        return httpx2.Response(
+            reply.status, headers=kept, stream=_Body(reply, stack, self._monitor)
+        )
 
 
 class _Body(httpx2.AsyncByteStream):
-    def __init__(self, reply: UpstreamResponse, stack: AsyncExitStack, watch: Watch) -> None:
+    def __init__(
+        self, reply: UpstreamResponse, stack: AsyncExitStack, monitor: ConnectionMonitor
+    ) -> None:
         self._reply = reply
         self._stack = stack
-        self._watch = watch
+        self._monitor = monitor
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
             async for chunk in self._reply.body:
-                if not self._watch.admits(len(chunk), chunk.count(b"\ndata:")):
+                if not self._monitor.within_limits(len(chunk), chunk.count(b"\ndata:")):
                     return
                 yield chunk
                 await asyncio.sleep(0)

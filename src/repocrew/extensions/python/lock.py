@@ -11,7 +11,7 @@ from packaging.utils import parse_wheel_filename
 from pydantic import BaseModel, Field, ValidationError
 
 from repocrew.extensions.base import Stopped
-from repocrew.extensions.python.requirements import WHEELS_ONLY, Needs, text_of
+from repocrew.extensions.python.requirements import WHEELS_ONLY, PipInput, decode_file
 
 _Word = Annotated[str, Field(pattern=r"^\S+$")]
 
@@ -49,17 +49,17 @@ class _Lock(BaseModel):
     package: list[_Package] = []
 
 
-def from_lock(path: str, data: bytes) -> Needs:
+def from_lock(path: str, data: bytes) -> PipInput:
     ranks = {tag: rank for rank, tag in enumerate(sys_tags())}
     try:
-        packages = _Lock.model_validate(tomllib.loads(text_of(path, data))).package
+        packages = _Lock.model_validate(tomllib.loads(decode_file(path, data))).package
         lines = [_requirement(each, ranks) for each in _needed(packages) if not each.folder]
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise Stopped("failure", f"{path}: {where} is not as uv writes it.") from error
     except (ValueError, RecursionError) as error:
         raise Stopped("failure", f"{path}: {error}") from error
-    return Needs(requirements=sorted(lines), locked=True)
+    return PipInput(requirements=sorted(lines), locked=True)
 
 
 def _needed(packages: list[_Package]) -> Iterator[_Package]:
@@ -101,5 +101,5 @@ def _requirement(package: _Package, ranks: dict[Tag, int]) -> str:
     if not fitting:
         raise ValueError(f"`{package.name}` has no wheel for {next(iter(ranks))}. {WHEELS_ONLY}")
     _, best = min(fitting, key=lambda pair: pair[0])
-    # As a fragment, pip checks a hash without demanding one of every package.
+    # pip checks a hash in the URL's fragment without demanding one for every other package.
     return f"{package.name} @ {best.url}" + (f"#{best.hash.replace(':', '=')}" if best.hash else "")

@@ -15,7 +15,7 @@ from repocrew.agents.files.layout import FACTORY
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.extensions.python.lock import from_lock
-from repocrew.extensions.python.requirements import WHEELS_ONLY, Needs, from_requirements
+from repocrew.extensions.python.requirements import WHEELS_ONLY, PipInput, from_requirements
 from repocrew.extensions.secrets import stored_secrets
 from repocrew.sandbox import WORK, BoundSecret, Egress, Folder, ProcessResult
 from repocrew.sandbox.egress import endpoint
@@ -24,7 +24,7 @@ from repocrew.workspace.workspace import Workspace
 
 INSTALL_SECONDS = 240
 # The first file that exists is used, so agents can have other packages than the project.
-LISTS = [
+PACKAGE_FILES = [
     folder + name
     for folder in (f"{dirname(FACTORY)}/", "")
     for name in ("uv.lock", "requirements.txt")
@@ -32,7 +32,7 @@ LISTS = [
 
 _NOTHING = "nothing"
 _INSTALLER = "/run/repocrew/installer"
-# Writes the files on stdin to /tmp, and becomes pip.
+# This script writes the files on stdin to /tmp, and then runs pip.
 _PIP = f"""
 import json, pathlib, runpy, sys
 for name, lines in json.load(sys.stdin).items():
@@ -50,37 +50,39 @@ _INSTALL = (
 async def installed_packages(ctx: SessionContext) -> Folder | None:
     """The folder to mount read-only; None if the repository lists no packages."""
     sandbox, repository = ctx.services.sandbox, ctx.session.repository.id
-    # Remembers a commit's packages, so that a warm run reads no file to learn them.
-    signpost = sandbox.folder(
+    # This folder's stamp names the commit's packages, so that later runs need not read the list.
+    pointer = sandbox.folder(
         f"needs-{repository}-{ctx.session.origin.commit}-{digest(sys.version)}"
     )
-    if (name := signpost.read_stamp()) == _NOTHING:
+    if (name := pointer.read_stamp()) == _NOTHING:
         return None
     if name and sandbox.folder(name).read_stamp():
         return sandbox.folder(name)
 
-    path, needs = await _needs(Workspace(ctx.workspace.objects, ctx.session.origin.commit))
+    path, pip_input = await _read_pip_input(
+        Workspace(ctx.workspace.objects, ctx.session.origin.commit)
+    )
     folder = None
-    if needs.requirements:
-        folder = sandbox.folder(f"packages-{repository}-{digest(asdict(needs), sys.version)}")
+    if pip_input.requirements:
+        folder = sandbox.folder(f"packages-{repository}-{digest(asdict(pip_input), sys.version)}")
         if not folder.read_stamp():
-            await _install(ctx, path, needs, folder)
-    await asyncio.to_thread(signpost.prepare)
-    signpost.write_stamp(folder.path.name if folder else _NOTHING)
+            await _install(ctx, path, pip_input, folder)
+    await asyncio.to_thread(pointer.prepare)
+    pointer.write_stamp(folder.path.name if folder else _NOTHING)
     return folder
 
 
-async def _needs(default_branch: Workspace) -> tuple[str, Needs]:
-    for path in LISTS:
+async def _read_pip_input(default_branch: Workspace) -> tuple[str, PipInput]:
+    for path in PACKAGE_FILES:
         if (data := await default_branch.read_bytes(path)) is None:
             continue
         if path.endswith(".lock"):
             return path, await asyncio.to_thread(from_lock, path, data)
         return path, await from_requirements(path, data, default_branch.read_bytes)
-    return "", Needs()
+    return "", PipInput()
 
 
-async def _install(ctx: SessionContext, path: str, needs: Needs, folder: Folder) -> None:
+async def _install(ctx: SessionContext, path: str, pip_input: PipInput, folder: Folder) -> None:
     sandbox, policy = ctx.services.sandbox, ctx.policy
     secrets = await stored_secrets(ctx, policy.install_secrets)
     # An index sends pip to other hosts for its files. The token goes only to those it is bound to.
@@ -88,14 +90,14 @@ async def _install(ctx: SessionContext, path: str, needs: Needs, folder: Folder)
         any_host=True, read_only=True, allow_private=policy.allow_private_networks, secrets=secrets
     )
     inputs = {
-        "requirements": [*needs.options, *needs.requirements],
-        "constraints": needs.constraints,
-        "netrc": _logins(secrets),
+        "requirements": [*pip_input.options, *pip_input.requirements],
+        "constraints": pip_input.constraints,
+        "netrc": _netrc_lines(secrets),
     }
     draft = sandbox.folder(f"draft-{uuid.uuid4().hex}")
     try:
         outcome = await sandbox.run(
-            [*_INSTALL, "--no-deps"] if needs.locked else _INSTALL,
+            [*_INSTALL, "--no-deps"] if pip_input.locked else _INSTALL,
             stdin=json.dumps(inputs).encode(),
             folder=draft,
             mounts={f"{_INSTALLER}/pip": Path(str(files("pip")))},
@@ -111,7 +113,7 @@ async def _install(ctx: SessionContext, path: str, needs: Needs, folder: Folder)
         await draft.remove()
 
 
-def _logins(secrets: Sequence[BoundSecret]) -> list[str]:
+def _netrc_lines(secrets: Sequence[BoundSecret]) -> list[str]:
     """Lines for .netrc, since uv.lock stores its URLs without credentials."""
     return [
         f"machine {address[0]} login __token__ password {secret.placeholder}"

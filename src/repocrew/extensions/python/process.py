@@ -28,16 +28,16 @@ log = logging.getLogger(__name__)
 _LIBRARY = "/run/repocrew/library"
 _PACKAGES = "/run/repocrew/packages"
 _MAIN = f"import sys; from {_runner.__name__} import main; main(*sys.argv[1:])"
-# Not -I, which would ignore the hash seed. That keeps a set's order the same in a replay.
+# -I is not used because it ignores the hash seed, which keeps the order of sets in a replay.
 _PYTHON = ("python", "-S", "-s", "-P", "-B", "-u", "-c", _MAIN)
 _ENVIRONMENT = {"PYTHONPATH": _LIBRARY, "PYTHONHASHSEED": "0"}
 _LOCATING_SECONDS = 3
 
 
 class AgentProcess:
-    def __init__(self, process: Process, patience_minutes: float) -> None:
+    def __init__(self, process: Process, timeout_minutes: float) -> None:
         self._process = process
-        self._patience_minutes = patience_minutes
+        self._timeout_minutes = timeout_minutes
         self._is_computing = False
         # The line of factory.py that the process last reported.
         self.line: int | None = None
@@ -48,11 +48,11 @@ class AgentProcess:
             self._process.stdin.write(f"{json.dumps(message)}\n".encode())
 
     async def hear(self) -> Said:
-        """Raises `Stopped` if the process ends, talks nonsense, or takes too long."""
-        minutes, self._is_computing = self._patience_minutes, True
+        """Raises `Stopped` if the process ends, sends a malformed message, or takes too long."""
+        minutes, self._is_computing = self._timeout_minutes, True
         try:
             async with asyncio.timeout(60 * minutes or None):
-                # Else a process that never reads would pile up our replies in memory.
+                # Without draining, a process that never reads would pile up our replies in memory.
                 with suppress(ConnectionError):
                     await self._process.stdin.drain()
                 said = await self._read()
@@ -76,7 +76,7 @@ class AgentProcess:
         except ValueError:
             raise Stopped("failure", f"A call may hold {MAX_REQUEST_BYTES:,} bytes.") from None
         if not data.endswith(b"\n"):
-            raise Stopped("failure", await self._cause_of_death())
+            raise Stopped("failure", await self._exit_reason())
         try:
             said = SAID.validate_json(data)
         except ValidationError as error:
@@ -88,7 +88,7 @@ class AgentProcess:
         self.line = said.line
         return said
 
-    async def _cause_of_death(self) -> str:
+    async def _exit_reason(self) -> str:
         outcome = await self._process.wait()
         cause = outcome.stopped or f"its exit code is {outcome.exit_code}"
         return f"The process ended early: {cause}. {outcome.output[-500:]}".strip()
@@ -96,7 +96,7 @@ class AgentProcess:
 
 @asynccontextmanager
 async def agent_process(ctx: SessionContext) -> AsyncIterator[AgentProcess]:
-    """Leaving the block kills it."""
+    """Starts the process, and kills it when the block is left."""
     sandbox = ctx.services.sandbox
     tree = await check_out_commit(sandbox, ctx.workspace.objects, ctx.session.origin.commit)
     mounts: dict[str, Folder | Path] = {
@@ -107,7 +107,7 @@ async def agent_process(ctx: SessionContext) -> AsyncIterator[AgentProcess]:
     if packages := await installed_packages(ctx):
         mounts[_PACKAGES] = packages
         argv.append(_PACKAGES)
-    # The session's time limit applies instead, since it mostly waits for tool calls.
+    # The session's time limit applies instead, since the process mostly waits for tool calls.
     async with sandbox.start(
         argv,
         max_line=MAX_REQUEST_BYTES,

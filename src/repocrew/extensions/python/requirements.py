@@ -29,7 +29,7 @@ Read = Callable[[str], Awaitable[bytes | None]]
 
 
 @dataclass
-class Needs:
+class PipInput:
     """Lines for pip."""
 
     requirements: list[str] = field(default_factory=list)
@@ -43,17 +43,17 @@ def _refusal(path: str, line: int, message: str) -> Stopped:
     return Stopped("failure", str(Problem(path, line, message)))
 
 
-def text_of(path: str, data: bytes) -> str:
+def decode_file(path: str, data: bytes) -> str:
     try:
         return decode(data)
     except UnreadableError as error:
         raise _refusal(path, error.line, str(error)) from error
 
 
-async def from_requirements(path: str, data: bytes, read: Read) -> Needs:
+async def from_requirements(path: str, data: bytes, read: Read) -> PipInput:
     """Follows `-r` and `-c`, so that the result changes whenever an included file does."""
-    needs = Needs()
-    seen, pending = {path}, [(path, data, needs.requirements)]
+    pip_input = PipInput()
+    seen, pending = {path}, [(path, data, pip_input.requirements)]
     while pending:
         path, data, target = pending.pop(0)
         for number, option, value in await asyncio.to_thread(_entries, path, data):
@@ -61,22 +61,22 @@ async def from_requirements(path: str, data: bytes, read: Read) -> Needs:
             if not option:
                 target.append(value)
             elif option in _PASSED_ON:
-                needs.options.append(f"{option} {value}".strip())
+                pip_input.options.append(f"{option} {value}".strip())
             elif included not in seen:
                 seen.add(included)
                 if len(seen) > MAX_FILES:
                     raise _refusal(path, number, f"At most {MAX_FILES} files can be included.")
                 if (content := await read(included)) is None:
                     raise _refusal(path, number, f"{value} is no file of this repository.")
-                into = needs.constraints if option in _CONSTRAINTS else target
+                into = pip_input.constraints if option in _CONSTRAINTS else target
                 pending.append((included, content, into))
-    return needs
+    return pip_input
 
 
 def _entries(path: str, data: bytes) -> list[tuple[int, str, str]]:
     """Each line's number, option and value. A requirement has no option."""
     entries = []
-    for count, (number, line) in enumerate(_logical_lines(text_of(path, data))):
+    for count, (number, line) in enumerate(_logical_lines(decode_file(path, data))):
         if count == MAX_ENTRIES:
             raise _refusal(path, number, f"A file may hold {MAX_ENTRIES:,} entries.")
         option, value = found.groups() if (found := _OPTION.fullmatch(line)) else ("", line)
