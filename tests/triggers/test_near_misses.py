@@ -3,7 +3,7 @@ import pytest
 from repocrew.triggers.commands import Addressed
 from repocrew.triggers.events import Post
 from repocrew.triggers.matching import NOT_MENTIONED, Miss
-from repocrew.triggers.near_misses import explained, near_misses
+from repocrew.triggers.near_misses import near_misses, with_near_miss
 from tests.support.events import definition, event, issue
 
 NAMES = {"helper", "reviewer"}
@@ -51,6 +51,6 @@ def test_a_reason_that_matters_is_kept_beside_the_near_miss():
     agent = definition()
     near = {agent.handle: "near"}
 
-    assert explained(NOT_MENTIONED, agent, near) == Miss("near")
-    assert explained(Miss("it is disabled"), agent, near) == Miss("it is disabled; and near")
-    assert explained(NOT_MENTIONED, agent, {}) == NOT_MENTIONED
+    assert with_near_miss(NOT_MENTIONED, agent, near) == Miss("near")
+    assert with_near_miss(Miss("it is disabled"), agent, near) == Miss("it is disabled; and near")
+    assert with_near_miss(NOT_MENTIONED, agent, {}) == NOT_MENTIONED

@@ -13,7 +13,7 @@ from repocrew.sessions.reporting.receipt import as_text
 from repocrew.store import linked_items
 from repocrew.store.deliveries import Decision
 from repocrew.text.outgoing import code_span, fenced
-from repocrew.triggers.commands import ORDERS, Addressed
+from repocrew.triggers.commands import ASSIGNING_VERBS, Addressed
 from repocrew.triggers.matching import assigned_by_label, names_of
 
 MAX_ERRORS_SHOWN = 10
@@ -38,7 +38,7 @@ async def acknowledge(
         if decision and decision.session_id:
             await _explain_if_queued_behind_approval(ctx, decision)
             continue
-        ordered = any(addressed.says(verb, names_of(member.definition)) for verb in ORDERS)
+        ordered = any(addressed.says(verb, names_of(member.definition)) for verb in ASSIGNING_VERBS)
         text = _refusal(member, decision, ordered=ordered)
         # Only writers get an answer, or anyone could make the App post without limit.
         if text and await ctx.by_writer():

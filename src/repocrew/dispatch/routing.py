@@ -13,7 +13,7 @@ from repocrew.text.offload import offloaded
 from repocrew.triggers.access import is_writer
 from repocrew.triggers.commands import Addressed, addressed_in
 from repocrew.triggers.matching import FOLLOW_UPS, Miss, Situation, names_of
-from repocrew.triggers.near_misses import explained, near_misses, text_of
+from repocrew.triggers.near_misses import near_misses, text_of, with_near_miss
 
 AMBIGUOUS = Miss("several agents take assignments to the App, so it asked which")
 
@@ -52,7 +52,7 @@ async def _with_near_misses(
         lambda: near_misses(ctx.event, ctx.slug, addressed, names), text_of(ctx.event)
     )
     return {
-        member.handle: explained(miss, member.definition, reasons)
+        member.handle: with_near_miss(miss, member.definition, reasons)
         for member in crew.members
         if isinstance(miss := judged.get(member.handle), Miss)
     }

@@ -7,7 +7,7 @@ from repocrew.agents.definition import CREW_VERBS
 from repocrew.text.prose import UNSPACED, command_lines, mentions
 
 MAX_COMMANDS = 10
-ORDERS = ("assign", "request")
+ASSIGNING_VERBS = ("assign", "request")
 # This stands in as the verb of `/crew HANDLE`, which has none.
 CALL = "call"
 _NAME = rf"(?:[^\W{UNSPACED}]|[.-])*[^\W{UNSPACED}]|\w+"
@@ -39,7 +39,9 @@ class Addressed:
     @property
     def commanded(self) -> frozenset[str]:
         """The names in the commands that start an agent."""
-        return frozenset(each.argument for each in self.commands if each.verb in {*ORDERS, CALL})
+        return frozenset(
+            each.argument for each in self.commands if each.verb in {*ASSIGNING_VERBS, CALL}
+        )
 
     def says(self, verb: str, names: set[str]) -> bool:
         return any(each.verb == verb and each.argument in names for each in self.commands)

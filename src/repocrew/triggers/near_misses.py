@@ -49,7 +49,7 @@ def near_misses(
     return {name: reason for name, reason in reasons.items() if name not in counted}
 
 
-def explained(miss: Miss, agent: AgentDefinition, reasons: dict[str, str]) -> Miss:
+def with_near_miss(miss: Miss, agent: AgentDefinition, reasons: dict[str, str]) -> Miss:
     """The agent's miss, with the reason from `near_misses` if there is one for it."""
     reason = next((reasons[name] for name in sorted(names_of(agent)) if name in reasons), None)
     if reason is None:
