@@ -42,8 +42,9 @@ def admit(db: sa.Connection, scheduler: Scheduler, repository_id: int) -> None:
     if any(each.repository_limit or each.agent_limit for each in queued):
         running.update(dict(_RUNNING.all(db, repository=repository_id)))
     for each in queued:
-        full = 0 < each.repository_limit <= running.total()
-        if full or 0 < each.agent_limit <= running[each.agent] or _must_wait(db, each):
+        repository_is_full = 0 < each.repository_limit <= running.total()
+        agent_is_full = 0 < each.agent_limit <= running[each.agent]
+        if repository_is_full or agent_is_full or _must_wait(db, each):
             continue
         running[each.agent] += 1
         queue_round(db, scheduler, each.id, state="running", waits_for=None)
@@ -56,6 +57,7 @@ def queue_round(db: sa.Connection, scheduler: Scheduler, session_id: int, **valu
 
 
 def _must_wait(db: sa.Connection, queued: Row) -> bool:
+    """A session waits for its delegate, and for earlier sessions whose work it will take over."""
     if queued.waits_for:
         ahead = sa.and_(sessions.c.id == queued.waits_for, sessions.c.state.in_(LIVE))
     elif queued.trigger in TAKING_OVER and queued.number:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog.policies import policies_at
+from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.sessions.lease import Superseded
 from repocrew.settings import Policy, tighter_limit
@@ -18,18 +19,33 @@ PAUSED = "repocrew is paused here."
 
 @dataclass(frozen=True)
 class Allowance:
-    """The least that a session or any of its callers may still spend. Infinite if unlimited."""
+    """What a session may still spend within its own and its callers' budgets, or infinity."""
 
     tokens: float
     cents: float
 
 
-def max_turns(session: Session, policy: Policy) -> int:
-    return int(tighter_limit(session.definition.max_turns, policy.max_turns))
+def max_turns(ctx: SessionContext) -> int:
+    """Returns 0 if there is no limit."""
+    return int(tighter_limit(ctx.agent.max_turns, ctx.policy.max_turns))
 
 
-def allowance(db: sa.Connection, environment: Policy, session: Session) -> Allowance:
-    """Raises if a budget is spent, the repository is paused, or another run has the session."""
+def max_tokens(ctx: SessionContext) -> float:
+    """Returns 0 if there is no limit."""
+    return tighter_limit(ctx.agent.max_tokens, ctx.policy.token_budget_per_session)
+
+
+def check_turns(ctx: SessionContext, taken: int) -> None:
+    if 0 < (limit := max_turns(ctx)) <= taken:
+        raise Stopped("budget_exceeded", f"The budget of {limit} turns is spent.")
+
+
+async def allowance(ctx: SessionContext) -> Allowance:
+    """Raises if a budget is spent, the repository is paused, or another round has the session."""
+    return await ctx.services.db.read(_allowance, ctx.services.catalog.environment, ctx.session)
+
+
+def _allowance(db: sa.Connection, environment: Policy, session: Session) -> Allowance:
     lineage = [*(sessions.get(db, each) for each in session.origin.callers), session]
     spent = [sessions.spending(db, each.id) for each in lineage]
     if spent[-1].lease != session.lease:
@@ -57,15 +73,15 @@ def _left(agent: AgentDefinition, spent: sessions.Spending, policy: Policy) -> A
 
 def spent_daily_budget(db: sa.Connection, policies: dict[str, Policy]) -> str | None:
     """Names the daily budget that is used up, if one is."""
-    above = (0, 0.0)
+    inherited = (0, 0.0)
     for scope, policy in policies.items():
         limits = (policy.tokens_per_day, policy.cost_cents_per_day)
         # An inherited limit was checked for the enclosing scope, which spent at least as much.
-        if limits != above:
+        if limits != inherited:
             spent, level = usage.today(db, scope), scope.partition(":")[0]
             if 0 < policy.tokens_per_day <= budgeted_tokens(spent.tokens, spent.cached_tokens):
                 return f"The {level}'s tokens_per_day are spent."
             if 0 < policy.cost_cents_per_day <= spent.cost_cents:
                 return f"The {level}'s cost_cents_per_day are spent."
-        above = limits
+        inherited = limits
     return None

@@ -11,7 +11,6 @@ from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
 from repocrew.sessions.takeover import take_over
 from repocrew.store.models import Progress, Session
-from repocrew.store.transcripts import StoredEdit
 from repocrew.workspace.edits import Edit
 from repocrew.workspace.three_way import PendingMerge
 from repocrew.workspace.views import FileViews
@@ -23,7 +22,7 @@ async def open_context(
     session: Session,
     repo: Repo,
     outbox: Outbox,
-    edits: Mapping[str, StoredEdit],
+    edits: Mapping[str, Edit],
 ) -> SessionContext:
     crew = await services.catalog.at(session.repository, session.origin.commit)
     bot_login = (await services.github.identity()).bot_login
@@ -34,7 +33,7 @@ async def open_context(
     workspace = Workspace(
         services.objects_of(repo),
         progress.base,
-        {path: Edit(*edit) for path, edit in edits.items()},
+        dict(edits),
         crew.policy.protected_paths,
         progress.merging and PendingMerge(*progress.merging),
         views=FileViews(progress.files_read, services.redact),
@@ -49,7 +48,7 @@ async def open_context(
 
 
 async def _choose_base_and_branch(session: Session, repo: Repo, progress: Progress) -> None:
-    """Fixes the code that the session reads, and where its commits go."""
+    """Chooses the commit that the session reads, and the branch that its commits go to."""
     origin = session.origin
     progress.branch = "" if origin.own_pull else await unused_branch_name(session, repo)
     pull = origin.event.pull
@@ -58,7 +57,7 @@ async def _choose_base_and_branch(session: Session, repo: Repo, progress: Progre
         progress.base = origin.ref_commit or origin.commit
         return
     if origin.trigger in {"mention", "review_feedback"} and session.number and not pull.from_fork:
-        # It may have waited for a session that pushed. A fork's later pushes are not trusted.
+        # An earlier session may have pushed since the event. A fork's new pushes are not trusted.
         pull = pull_of(await repo.pulls.get(session.number))
     progress.pull, progress.base, progress.cut_from = pull, pull.head_sha, pull.head_ref
     if origin.event.action == "merged":

@@ -34,7 +34,7 @@ def listing(ctx: SessionContext) -> str:
 
 
 def _purpose(agent: AgentDefinition) -> str:
-    """The description holds any `<example>` tags, and comes last in case it must be cut."""
+    """The description comes last, since its `<example>` tags can be long and may be cut."""
     section = _WHEN_TO_USE.search(agent.instructions)
     parts = [
         "(Works in the background.)" if agent.background else "",

@@ -16,16 +16,15 @@ from repocrew.context.arguments import Prose
 from repocrew.context.errors import ToolError
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
-from repocrew.sessions import delegates
-from repocrew.sessions.gate import Waits
-from repocrew.sessions.lease import Superseded
+from repocrew.sessions import delegates, lease
+from repocrew.sessions.gate import MustWait
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.permission import look_up_requester, role_without_account
 from repocrew.sessions.start import NotStarted, StartRequest, start
-from repocrew.sessions.transcripts.steps import STEP, Stop
-from repocrew.store import repositories, sessions, transcripts
+from repocrew.sessions.transcripts import storage
+from repocrew.sessions.transcripts.steps import Stop
+from repocrew.store import repositories, sessions
 from repocrew.store.models import Origin, Progress, Session
-from repocrew.store.transcripts import StoredEdit
 from repocrew.text.incoming import as_data
 from repocrew.text.lists import short_list
 from repocrew.tools.tool import Tool, tool
@@ -37,7 +36,7 @@ MAX_DEPTH = 2
 Task = Annotated[Prose, Field(max_length=50_000)]
 
 # A delegate that shares its caller's branch gets these fields, and hands them back at its end.
-_PLACE = ("pull", "base", "merging", "branch", "cut_from", "needs_pull", "opened_pull")
+_BRANCH_FIELDS = ("pull", "base", "merging", "branch", "cut_from", "needs_pull", "opened_pull")
 
 
 @dataclass
@@ -56,7 +55,7 @@ class Delegation(Extension):
             if not child.answers_a_caller:
                 return f"{child.agent} works on it in session {child.id}, and reports by itself."
             if child.is_live:
-                raise Waits(child.id)
+                raise MustWait(child.id)
             return await self._collect_result(child)
 
         return [delegate]
@@ -114,54 +113,51 @@ class Delegation(Extension):
         ctx, caller = self.ctx, self.ctx.session
         # Under this lock, a cancellation either comes first or finds the child.
         repositories.lock(db, caller.repository.id)
-        if not sessions.is_held(db, caller):
-            raise Superseded
+        lease.check(db, caller)
         if request.member.definition.works_apart:
             return sessions.get(db, start(db, self.lifecycle, request, ctx.policy))
-        place = Progress(**{name: getattr(ctx.progress, name) for name in _PLACE})
-        child_id = start(db, self.lifecycle, request, ctx.policy, progress=place)
-        edits = {path: StoredEdit(e.content, e.mode) for path, e in ctx.workspace.edits.items()}
-        transcripts.change_edits(db, child_id, edits, ())
+        progress = Progress(**{name: getattr(ctx.progress, name) for name in _BRANCH_FIELDS})
+        child_id = start(db, self.lifecycle, request, ctx.policy, progress=progress)
+        storage.save_edits(db, child_id, ctx.workspace.edits)
         return sessions.get(db, child_id)
 
     async def _collect_result(self, child: Session) -> str:
         db = self.ctx.services.db
-        edits = await db.read(transcripts.edits_of, child.id)
+        edits = await db.read(storage.load_edits, child.id)
         if child.shares_callers_work:
             self._take_back(child.progress, edits)
         answer = await db.read(_answer, child.id)
         shown = as_data("answer", answer, agent=child.agent) if answer else ""
-        report = "\n".join(filter(None, [*_facts(child, edits), shown]))
+        report = "\n".join(filter(None, [*_summary_lines(child, edits), shown]))
         if child.conclusion != "success":
             self.ctx.progress.note(f"The delegate `{child.agent}` did not finish. {child.reason}")
             raise ToolError(report)
         return report
 
-    def _take_back(self, theirs: Progress, edits: Mapping[str, StoredEdit]) -> None:
+    def _take_back(self, theirs: Progress, edits: Mapping[str, Edit]) -> None:
         ours, workspace = self.ctx.progress, self.ctx.workspace
-        for name in _PLACE:
+        for name in _BRANCH_FIELDS:
             setattr(ours, name, getattr(theirs, name))
         ours.commits += [sha for sha in theirs.commits if sha not in ours.commits]
         ours.commands += [line for line in theirs.commands if line not in ours.commands]
         workspace.base = theirs.base
         workspace.merging = theirs.merging and PendingMerge(*theirs.merging)
-        workspace.edits = {path: Edit(*edit) for path, edit in edits.items()}
+        workspace.edits = dict(edits)
 
 
 def _answer(db: sa.Connection, session_id: int) -> str:
-    steps = (STEP.validate_python(s.content) for s in transcripts.steps_of(db, session_id)[::-1])
-    stops = (step for step in steps if isinstance(step, Stop) and not step.conversation)
-    return next((stop.answer for stop in stops), "")
+    steps = storage.load_main_conversation(db, session_id)
+    return next((step.answer for step in reversed(steps) if isinstance(step, Stop)), "")
 
 
-def _facts(child: Session, edits: Mapping[str, StoredEdit]) -> list[str | None]:
+def _summary_lines(child: Session, edits: Mapping[str, Edit]) -> list[str | None]:
     progress = child.progress
-    fate = "Your pending edits are now" if child.shares_callers_work else "It left uncommitted"
+    lead = "Your pending edits are now" if child.shares_callers_work else "It left uncommitted"
     return [
         f"{child.agent} (session {child.id}) ended with {child.conclusion}. {child.reason}",
         child.verdict and f"Its verdict: {child.verdict}.",
         f"It posted a review with {progress.findings} findings." if progress.reviewed else "",
         f"It made {len(progress.commits)} commits." if progress.commits else "",
         f"It opened pull request #{child.opened_pull}." if child.opened_pull else "",
-        f"{fate}: {short_list(edits)}." if edits else "",
+        f"{lead}: {short_list(edits)}." if edits else "",
     ]

@@ -14,6 +14,7 @@ from repocrew.github import NoAccess, NotFound, Refused, Unavailable
 from repocrew.llm.answer import Call
 from repocrew.sandbox import SandboxUnavailable
 from repocrew.sessions import unattended
+from repocrew.sessions.call_order import order_problem
 from repocrew.sessions.transcripts.journal import Journal
 from repocrew.sessions.transcripts.steps import Asked, Decided, OwnCall, Result, Started
 from repocrew.store import approvals
@@ -26,29 +27,14 @@ from repocrew.workspace.errors import WorkspaceError
 MAX_RESULT_BYTES = 30_000
 POLICIES: tuple[toolset.Approval, ...] = get_args(toolset.Approval)
 
-PUT_OFF = (
-    "Not run: you sent it along with reads whose results you had not seen. "
-    "Read them, and send it again if it still holds."
-)
-AFTER_A_FAILURE = (
-    "Not run: `{name}`, which you sent in the same turn, did not go through. "
-    "Deal with that first, then send this again."
-)
-BEFORE_ITS_EDITS = "Not run: edits follow it in the same turn. Commit once they have succeeded."
-_CHANGES_CODE = toolset.EDITING | toolset.COMMITTING
-_BUILDS_ON_EDITS = toolset.COMMITTING | {
-    "open_pull_request",
-    "update_pull_request",
-    "reply_to_thread",
-}
 INTERRUPTED = (
     "This call was interrupted by a restart, and may or may not have taken effect. "
     "It was not run again. Check, and call it again if that is safe."
 )
 
 
-# A command needs GitHub only before it runs. Once its start is stored, a repeated step would
-# report it as interrupted, so it waits here, within the session's time limit.
+# Repeating the step would report the command as interrupted, since its start is already stored.
+# So an outage is waited out here. That is safe, as a command needs GitHub only before it runs.
 _wait_out_outages = retry(
     retry=retry_if_exception_type(Unavailable),
     wait=wait_exponential(max=30),
@@ -57,7 +43,7 @@ _wait_out_outages = retry(
 )
 
 
-class Waits(Exception):
+class MustWait(Exception):
     """The session must pause: until another session ends, or else until a person decides."""
 
     def __init__(self, for_session: int | None = None) -> None:
@@ -81,51 +67,35 @@ class Gate:
         self._journal = journal
         self._extensions = extensions
 
-    async def answer(self, call: Call, *, along_with: Sequence[Call] = ()) -> Result:
-        """A call from the model. `along_with` are all the calls of its turn."""
+    async def run_call(self, call: Call, *, turn: Sequence[Call] = ()) -> Result:
+        """Runs a call from the model. `turn` holds all the calls that it sent together."""
         tool = self.tools.get(call.name)
         if tool is None:
             names = ", ".join(self.tools) or "none"
             return await self._record(call, f"There is no such tool. You have: {names}.", "error")
-        if call.problem:
-            return await self._record(call, call.problem, "error")
-        if tool.writes and any(map(self._reads, along_with)):
-            return await self._record(call, PUT_OFF, "error")
-        if call.name in _BUILDS_ON_EDITS and (failed := self._failed_change(along_with)):
-            return await self._record(call, AFTER_A_FAILURE.format(name=failed), "error")
-        if _commits_too_early(call, along_with):
-            return await self._record(call, BEFORE_ITS_EDITS, "error")
-        return await self._pass(call, tool)
+        results = self._journal.transcript.results
+        if problem := call.problem or order_problem(call, turn, self.tools, results):
+            return await self._record(call, problem, "error")
+        return await self._run(call, tool)
 
-    async def make(self, call: Call, tool: Tool | None = None) -> Result:
-        """The session's own call, made once for each id. A given `tool` need not be offered."""
+    async def run_own_call(self, call: Call, tool: Tool | None = None) -> Result:
+        """Runs the session's own call, once for each id. A given `tool` need not be offered."""
         transcript = self._journal.transcript
         if call.id not in transcript.own_calls:
             await self._journal.record(OwnCall(call=call))
         if call.id in transcript.results:
             return transcript.results[call.id]
         call = transcript.own_calls[call.id]
-        return await (self._pass(call, tool) if tool else self.answer(call))
+        return await (self._run(call, tool) if tool else self.run_call(call))
 
-    def _failed_change(self, calls: Sequence[Call]) -> str | None:
-        """The name of an edit or a commit among the calls that has not gone through."""
-        for call in calls:
-            result = self._journal.transcript.results.get(call.id)
-            if result and result.outcome != "done" and call.name in _CHANGES_CODE:
-                return call.name
-        return None
-
-    def _reads(self, call: Call) -> bool:
-        return call.name in self.tools and self.tools[call.name].traits.effect == "read"
-
-    async def _pass(self, call: Call, tool: Tool) -> Result:
+    async def _run(self, call: Call, tool: Tool) -> Result:
         if call.id in self._journal.transcript.started:
             return await self._record(call, INTERRUPTED, "error")
         self._ctx.call_id = call.id
         self._ctx.is_reply = bool(self._journal.transcript.stop) and tool.name in toolset.REPLYING
         remarks: list[str] = []
         try:
-            call = await self._clear(call, tool, remarks)
+            call = await self._authorize(call, tool, remarks)
             arguments = tool.parse(call.arguments)
             action = tool.action
             if tool.traits.effect == "run":
@@ -141,26 +111,27 @@ class Gate:
         remarks += [await each.after_call(call, text) for each in self._extensions]
         return await self._record(call, text, "done", remarks)
 
-    async def _clear(self, call: Call, tool: Tool, remarks: list[str]) -> Call:
+    async def _authorize(self, call: Call, tool: Tool, remarks: list[str]) -> Call:
         """Returns the call as it may run, or raises. Adds what hooks say to `remarks`."""
-        arguments, doubts = tool.parse(call.arguments), []
+        arguments, reasons_to_ask = tool.parse(call.arguments), []
         for extension in self._extensions:
             check = await extension.before_call(call)
             remarks.append(check.remark)
             if check.refusal:
                 raise ToolError(check.refusal)
             if check.question:
-                doubts.append(f"A hook asks: {check.question}")
+                reasons_to_ask.append(f"A hook asks: {check.question}")
             if check.arguments is not None:
                 call = call.model_copy(update={"arguments": check.arguments})
                 arguments = tool.parse(call.arguments)
-        doubts += await unattended.check_call(self._ctx, self._journal.transcript, tool, arguments)
-        if doubts or self._policy_pauses(tool):
-            await self._require_approval(call, tool, arguments, doubts)
+        transcript = self._journal.transcript
+        reasons_to_ask += await unattended.check_call(self._ctx, transcript, tool, arguments)
+        if reasons_to_ask or self._policy_pauses(tool):
+            await self._require_approval(call, tool, arguments, reasons_to_ask)
         return call
 
     async def _require_approval(
-        self, call: Call, tool: Tool, arguments: Json, doubts: Sequence[str]
+        self, call: Call, tool: Tool, arguments: Json, reasons_to_ask: Sequence[str]
     ) -> None:
         if self._ctx.agent.dont_ask:
             raise ToolError("This call needs a person's approval, and this agent never asks.")
@@ -168,10 +139,10 @@ class Gate:
         approval_id = digest(ctx.session.token, call.model_dump(), ctx.workspace.fingerprint())
         approval = await ctx.services.db.read(approvals.find, ctx.session.id, approval_id)
         if approval is None:
-            await self._ask(call, tool, arguments, approval_id, doubts)
+            await self._request_approval(call, tool, arguments, approval_id, reasons_to_ask)
         if approval is None or approval.state == "pending":
-            raise Waits
-        await self._heed(approval)
+            raise MustWait
+        await self._apply_decision(approval)
 
     def _policy_pauses(self, tool: Tool) -> bool:
         ctx = self._ctx
@@ -182,26 +153,31 @@ class Gate:
             policy = "diffs"
         policy = toolset.stricter(policy, ctx.policy.min_approval)
         origin = ctx.session.origin
-        # A run without an item starts with no outsider's text, so `unattended` judges its calls.
+        # An unattended run starts without outsiders' text, so `unattended.check_call` decides.
         if origin.standing.outsider_item and not origin.event.is_unattended:
             policy = toolset.stricter(policy, "diffs")
         return tool.traits.pauses_from in POLICIES[: POLICIES.index(policy) + 1]
 
-    async def _ask(
-        self, call: Call, tool: Tool, arguments: Json, approval_id: str, doubts: Sequence[str]
+    async def _request_approval(
+        self,
+        call: Call,
+        tool: Tool,
+        arguments: Json,
+        approval_id: str,
+        reasons_to_ask: Sequence[str],
     ) -> None:
         ctx = self._ctx
         if tool.preview:
             preview = await tool.preview(ctx, **arguments)
         else:
             preview = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-        preview = ctx.services.redact("\n\n".join([preview, *doubts]))
+        preview = ctx.services.redact("\n\n".join([preview, *reasons_to_ask]))
         await self._journal.record(
             Asked(call_id=call.id, approval_id=approval_id, name=tool.name, preview=preview),
             also=lambda db: approvals.request(db, ctx.session.id, approval_id, tool.name, preview),
         )
 
-    async def _heed(self, approval: Approval) -> None:
+    async def _apply_decision(self, approval: Approval) -> None:
         approved, by, note = approval.state == "approved", approval.decided_by, approval.note
         self._ctx.progress.approved_all |= approval.for_all
         if approval.id not in self._journal.transcript.decided:
@@ -218,7 +194,7 @@ class Gate:
         outcome: Literal["done", "error", "rejected"],
         remarks: Sequence[str] = (),
     ) -> Result:
-        # They are clipped apart, so that what extensions add cannot cost a file its middle.
+        # The parts are clipped separately, so that remarks never take room from the result.
         parts = [
             f"Error: {text}" if outcome == "error" else text,
             "\n\n".join(filter(None, remarks)),
@@ -229,12 +205,3 @@ class Gate:
             Result(call_id=call.id, name=call.name, text=clipped, outcome=outcome)
         )
         return self._journal.transcript.results[call.id]
-
-
-def _commits_too_early(call: Call, turn: Sequence[Call]) -> bool:
-    """Whether it is the turn's last commit, and edits that may yet fail come after it."""
-    committing = {"commit", "push_fix"}
-    if call.name not in committing or call not in turn:
-        return False
-    later = {each.name for each in turn[turn.index(call) + 1 :]}
-    return bool(later & toolset.EDITING) and not later & committing

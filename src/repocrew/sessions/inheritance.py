@@ -1,4 +1,4 @@
-"""What a delegate takes over from its caller, so that delegating lifts no limit."""
+"""What a delegate inherits from its caller, so that delegating lifts no limit."""
 
 from repocrew.agents import toolset
 from repocrew.agents.definition import AgentDefinition
@@ -11,7 +11,7 @@ _RESTRICTIONS = ("readonly", "dont_ask", "comment_only_reviews")
 
 
 def as_delegate(agent: AgentDefinition, caller: AgentDefinition) -> AgentDefinition:
-    """Standing, tokens and cost follow from the session's origin instead."""
+    """The caller's standing and budgets are not copied here: they apply through the origin."""
     denials = (_as_spelt_by(agent, name) for name in caller.disallowed_tools)
     changes: dict[str, object] = {
         **{name: getattr(agent, name) or getattr(caller, name) for name in _RESTRICTIONS},
@@ -36,7 +36,7 @@ def _rank(access: Access | None) -> int:
 
 
 def _as_spelt_by(agent: AgentDefinition, denial: str) -> str:
-    """Files name servers in any case."""
+    """Respells a denied MCP tool, since the two files may write its server in another case."""
     for server in agent.mcp_servers:
         prefix = f"mcp__{server}"
         if f"{denial}__".lower().startswith(f"{prefix}__".lower()):

@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
+from repocrew.sessions import lease
 from repocrew.sessions.admission import admit, queue_round
-from repocrew.sessions.lease import Superseded
 from repocrew.sessions.scheduler import Scheduler
-from repocrew.sessions.transcripts.steps import Message, Step
+from repocrew.sessions.transcripts.steps import Message
 from repocrew.store import approvals, deliveries, repositories, sessions, transcripts
 from repocrew.store.approvals import Approval
 from repocrew.store.database import now
@@ -52,7 +52,7 @@ class Lifecycle:
         self, db: sa.Connection, session_id: int, reason: str, conclusion: Conclusion | None = None
     ) -> bool:
         """Ends a session and its delegates. Returns False if it had ended already."""
-        session = self._locked(db, session_id)
+        session = self._lock_and_get(db, session_id)
         cancelled = self._end(db, session, reason, conclusion)
         admit(db, self._scheduler, session.repository.id)
         return cancelled
@@ -61,8 +61,8 @@ class Lifecycle:
         self, db: sa.Connection, session: Session, reason: str, conclusion: Conclusion
     ) -> None:
         """Cancels a session from within the round that holds it."""
-        if self._locked(db, session.id).lease != session.lease:
-            raise Superseded
+        repositories.lock(db, session.repository.id)
+        lease.check(db, session)
         self.cancel(db, session.id, reason, conclusion)
 
     def decide(
@@ -76,7 +76,7 @@ class Lifecycle:
         for_all: bool = False,
     ) -> bool:
         """Returns False if someone else decided first."""
-        session = self._locked(db, approval.session_id)
+        session = self._lock_and_get(db, approval.session_id)
         state = "approved" if approved else "rejected"
         if not approvals.decide(
             db, approval, state=state, decided_by=by, note=note, for_all=for_all
@@ -91,10 +91,11 @@ class Lifecycle:
 
     def resume(self, db: sa.Connection, session_id: int, instruction: str) -> bool:
         """Continues a finished session, with a fresh budget. Returns False if it is live."""
-        session = self._locked(db, session_id)
+        session = self._lock_and_get(db, session_id)
         if session.is_live or not session.reported:
             return False
-        _append(db, session_id, Message(text=instruction, reason="instruction"))
+        step = Message(text=instruction, reason="instruction").model_dump(mode="json")
+        transcripts.append(db, session_id, transcripts.length(db, session_id), step)
         sessions.update(
             db,
             session_id,
@@ -113,7 +114,7 @@ class Lifecycle:
 
     def expire(self, db: sa.Connection, session_id: int, before: datetime) -> bool:
         """Ends a session that has waited for approval since before the given time."""
-        self._locked(db, session_id)
+        self._lock_and_get(db, session_id)
         if not any(each.requested_at < before for each in approvals.pending(db, [session_id])):
             return False
         reason = f"Nobody answered within {APPROVAL_LIFETIME.days} days."
@@ -121,20 +122,19 @@ class Lifecycle:
 
     def give_up(self, db: sa.Connection, session_id: int, round_: int, reason: str) -> None:
         """Fails a session whose round cannot run. If it has ended, stops trying to report it."""
-        self._locked(db, session_id)
+        self._lock_and_get(db, session_id)
         if not sessions.has_work(db, session_id, round_):
             return
         if not self.cancel(db, session_id, reason, "failure"):
             sessions.update(db, session_id, reported=True)
 
-    def _locked(self, db: sa.Connection, session_id: int) -> Session:
+    def _lock_and_get(self, db: sa.Connection, session_id: int) -> Session:
         repositories.lock(db, sessions.get(db, session_id).repository.id)
         return sessions.get(db, session_id)
 
     def _release(self, db: sa.Connection, session: Session, **values: object) -> None:
         progress = session.progress.model_dump(mode="json")
-        if not sessions.update_if_held(db, session, progress=progress, **values):
-            raise Superseded
+        lease.update_session(db, session, progress=progress, **values)
         admit(db, self._scheduler, session.repository.id)
 
     def _end(
@@ -142,7 +142,7 @@ class Lifecycle:
     ) -> bool:
         if not session.is_live:
             return False
-        # People see its request before its state says that it waits.
+        # The state is not enough: people see a request for approval before the state changes.
         is_waiting = bool(approvals.pending(db, [session.id]))
         conclusion = conclusion or ("rejected" if is_waiting else "cancelled")
         ending = {"conclusion": conclusion, "reason": reason, "ended_at": now()}
@@ -155,14 +155,10 @@ class Lifecycle:
     def _end_delegates(self, db: sa.Connection, caller_id: int) -> None:
         for child in sessions.children(db, caller_id):
             if not self._end(db, child, "The session that delegated to it was cancelled.", None):
-                # It has finished, but may have left a delegate working in the background.
+                # The child has finished, but may have left a delegate working in the background.
                 self._end_delegates(db, child.id)
 
     def _dispatch_deferred(self, db: sa.Connection, session_id: int) -> None:
+        """Queues again the deliveries that found the agent busy with this session."""
         for delivery in deliveries.reopen_deferred(db, session_id):
             self._scheduler.dispatch(db, delivery.id, delivery.partition)
-
-
-def _append(db: sa.Connection, session_id: int, step: Step) -> None:
-    sequence = transcripts.length(db, session_id)
-    transcripts.append(db, session_id, sequence, step.model_dump(mode="json"))

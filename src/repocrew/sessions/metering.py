@@ -9,8 +9,7 @@ from repocrew.llm.completion import TokenUsage
 from repocrew.llm.connector import Connector
 from repocrew.llm.errors import ModelError, ModelUnavailable
 from repocrew.llm.model_call import CallObserver
-from repocrew.sessions import budget
-from repocrew.sessions.lease import Superseded
+from repocrew.sessions import budget, lease
 from repocrew.store import sessions, usage
 from repocrew.store.usage import Spent
 
@@ -34,23 +33,20 @@ class CallMeter(CallObserver):
     async def on_request(self, model: str, estimated_tokens: int) -> None:
         if self._has_waited:
             # During the wait, the repository may have been paused or a budget spent.
-            services = self._ctx.services
-            await services.db.read(
-                budget.allowance, services.catalog.environment, self._ctx.session
-            )
+            await budget.allowance(self._ctx)
         cached = min(self._cached_tokens, estimated_tokens)
         expected = TokenUsage(prompt=estimated_tokens, cache_read=cached)
         cents = prices.cost_cents(self._connector, model, expected)
         self._estimate = _spent(expected, cents)
-        # Whether the cost is known is left to the answer, in which the endpoint may report it.
-        await self._ctx.services.db.write(self._charge, self._estimate, True)
+        # The endpoint may yet report a cost, so only the answer can mark the cost as unknown.
+        await self._ctx.services.db.write(self._charge, self._estimate)
 
     async def on_refused(self) -> None:
-        await self._ctx.services.db.write(self._charge, _minus(_NOTHING, self._estimate), True)
+        await self._ctx.services.db.write(self._charge, _minus(_NOTHING, self._estimate))
 
     def settle(self, db: sa.Connection, answer: Answer) -> None:
         spent = _spent(answer.usage, answer.cost_cents)
-        self._charge(db, _minus(spent, self._estimate), answer.cost_cents is not None)
+        self._charge(db, _minus(spent, self._estimate), is_priced=answer.cost_cents is not None)
 
     async def on_wait(self, model: str, error: ModelUnavailable) -> None:
         self._has_waited = True
@@ -63,13 +59,12 @@ class CallMeter(CallObserver):
         self._ctx.progress.note(f"It moved from the model {failed} to {following}. {error}")
 
     def _store_waiting(self, db: sa.Connection, text: str) -> None:
-        """The rest of the progress in memory may belong to a step that is not stored yet."""
+        """Stores only this field, since the rest in memory may belong to a step not yet stored."""
         stored = sessions.get(db, self._ctx.session.id).progress
         progress = stored.model_dump(mode="json") | {"waiting_for": text}
-        if not sessions.update_if_held(db, self._ctx.session, progress=progress):
-            raise Superseded
+        lease.update_session(db, self._ctx.session, progress=progress)
 
-    def _charge(self, db: sa.Connection, spent: Spent, is_priced: bool) -> None:
+    def _charge(self, db: sa.Connection, spent: Spent, *, is_priced: bool = True) -> None:
         session = self._ctx.session
         lineage, cents = [*session.origin.callers, session.id], spent.cost_cents
         sessions.charge(
@@ -80,7 +75,8 @@ class CallMeter(CallObserver):
 
 def _spent(used: TokenUsage, cents: float | None) -> Spent:
     tokens = used.prompt + used.completion
-    return Spent(0, tokens, cents or 0, used.cache_read, tokens if cents is None else 0)
+    unpriced_tokens = tokens if cents is None else 0
+    return Spent(0, tokens, cents or 0, used.cache_read, unpriced_tokens)
 
 
 def _minus(spent: Spent, earlier: Spent) -> Spent:

@@ -6,7 +6,6 @@ from functools import partial
 
 from repocrew.catalog.connectors import NO_MODEL, Choice, visible_connectors
 from repocrew.context.session import SessionContext
-from repocrew.extensions.base import Stopped
 from repocrew.llm.answer import Answer
 from repocrew.llm.compaction import OPENING
 from repocrew.llm.context import estimate_tokens
@@ -38,17 +37,17 @@ class ModelCaller:
         self._chain: list[str] = []
         # A model that has answered is asked first, as it has the cache and knows its reasoning.
         self._last_model = journal.transcript.model
-        # An earlier run may have been killed while it waited.
+        # An earlier round may have been killed while it waited for the model.
         ctx.progress.waiting_for = ""
 
     async def window(self) -> int | None:
         """The tokens that a request may hold, if that is known."""
-        declared = (await self._chosen()).connector.context_window
+        declared = (await self._connector_choice()).connector.context_window
         return self._journal.transcript.window or (declared and int(declared * USABLE_WINDOW))
 
     async def take_turn(self, tools: Sequence[ToolDeclaration]) -> None:
         transcript, tool_tokens = self._journal.transcript, estimate_tokens(tools)
-        left, window = await self._allowance(), await self.window()
+        left, window = await budget.allowance(self._ctx), await self.window()
         size = transcript.tokens + tool_tokens
         await self._check_turn(left, min(size, window or size))
         if window and transcript.tokens + tool_tokens > window:
@@ -71,32 +70,33 @@ class ModelCaller:
     ) -> Answer:
         side_calls = self._journal.transcript.side_calls
         if key not in side_calls:
-            await self._allowance()
+            await budget.allowance(self._ctx)
             async with asyncio.timeout(seconds):
                 answer, meter = await self._complete(messages, tools, output_schema)
             step = SideCall(key=key, digest=digest(messages, tools, output_schema), answer=answer)
             await self._journal.record(step, partial(meter.settle, answer=answer))
         return side_calls[key].answer
 
-    async def _allowance(self) -> budget.Allowance:
-        services, session = self._ctx.services, self._ctx.session
-        return await services.db.read(budget.allowance, services.catalog.environment, session)
-
     async def _check_turn(self, left: budget.Allowance, request_tokens: int) -> None:
+        """Raises if no turn is left, and warns the model if this one is its last."""
         transcript = self._journal.transcript
-        limit = budget.max_turns(self._ctx.session, self._ctx.policy)
-        if 0 < limit <= transcript.turns:
-            raise Stopped("budget_exceeded", f"The budget of {limit} turns is spent.")
+        budget.check_turns(self._ctx, transcript.turns)
+        tokens, cents = self._expected_cost(request_tokens)
+        is_at_limit = budget.max_turns(self._ctx) == transcript.turns + 1
+        is_last = is_at_limit or left.tokens <= tokens or left.cents <= cents
+        if is_last and not transcript.told["last_turn"]:
+            await self._journal.record(Message(text=LAST_TURN, reason="last_turn"))
+
+    def _expected_cost(self, request_tokens: int) -> tuple[int, float]:
+        """The tokens and cents that the next turn should take from the budget."""
+        transcript = self._journal.transcript
         # The next call repeats the whole conversation, so it is at least as long as the last.
         last = transcript.last_answer
         last_tokens = last.prompt_tokens + last.completion_tokens if last else 0
         tokens = budgeted_tokens(max(request_tokens, last_tokens), transcript.cached_tokens)
-        cents = 0.0
-        if last and last.cost_cents:
-            cents = last.cost_cents * tokens / budgeted_tokens(last_tokens, last.cached_tokens)
-        is_last = limit == transcript.turns + 1 or left.tokens <= tokens or left.cents <= cents
-        if is_last and not transcript.told["last_turn"]:
-            await self._journal.record(Message(text=LAST_TURN, reason="last_turn"))
+        if not (last and last.cost_cents):
+            return tokens, 0.0
+        return tokens, last.cost_cents * tokens / budgeted_tokens(last_tokens, last.cached_tokens)
 
     async def _compact(self, window: int, tool_tokens: int) -> None:
         transcript = self._journal.transcript
@@ -116,6 +116,7 @@ class ModelCaller:
         refused = estimate_tokens(sent) + tool_tokens
         named = int(error.window * USABLE_WINDOW) if error.window else refused
         window = min(named, refused * 2 // 3)
+        # A request well over the window that it was compacted to cannot be made any smaller.
         nothing_left_to_cut = refused > 1.2 * (self._journal.transcript.window or refused)
         # An endpoint that cuts prompts is misconfigured. Fitting the task to it would hide that.
         needed = estimate_tokens(sent[:OPENING]) + tool_tokens if type(error) is PromptCut else 0
@@ -131,8 +132,8 @@ class ModelCaller:
         cached_tokens: int = 0,
     ) -> tuple[Answer, CallMeter]:
         """The caller settles the meter, in the transaction that stores the answer."""
-        ctx, choice = self._ctx, await self._chosen()
-        model, *fallbacks = await self._models(choice)
+        ctx, choice = self._ctx, await self._connector_choice()
+        model, *fallbacks = await self._models_to_try(choice)
         meter = CallMeter(ctx, choice.connector, cached_tokens)
         try:
             answer = await ctx.services.models.complete(
@@ -158,7 +159,7 @@ class ModelCaller:
             raise PromptCut(cut_prompt_message(choice.connector, read), read)
         return answer, meter
 
-    async def _models(self, choice: Choice) -> list[str]:
+    async def _models_to_try(self, choice: Choice) -> list[str]:
         agent = self._ctx.agent
         self._chain = self._chain or await self._ctx.services.models.resolve_chain(
             choice.connector,
@@ -169,12 +170,12 @@ class ModelCaller:
         )
         return sorted(self._chain, key=lambda model: model != self._last_model)
 
-    async def _chosen(self) -> Choice:
+    async def _connector_choice(self) -> Choice:
         if self._choice is None:
             ctx, scopes = self._ctx, scopes_of(self._ctx.session.repository)
             visible = await ctx.services.db.read(visible_connectors, scopes, ctx.policy)
             connectors, member = ctx.services.connectors, ctx.crew.find(ctx.agent.handle)
-            # The connector may have gone while the session waited. Only a plain file falls back.
+            # The connector may have been removed since. Only an unlocked file may use another.
             may_fall_back = member and member.path and not ctx.agent.locked
             if not may_fall_back and (problem := connectors.provider_problem(ctx.agent, visible)):
                 raise ModelError(problem)

@@ -27,7 +27,7 @@ class Requester:
 
 
 def role_without_account(standing: Standing, bot_login: str) -> str | None:
-    """The role behind the admin token or a schedule. GitHub knows anyone else's."""
+    """The role behind the admin token or a schedule, or None if GitHub must be asked."""
     if standing.by_operator:
         return "admin"
     # Only a writer can set a schedule, whose runs are in the App's name.
@@ -50,9 +50,9 @@ async def look_up_requester(
 
     `just_labeled` is a label that is known to count, since GitHub may not list its event yet.
     """
-    gate = agent.trigger.label if agent.trigger else None
-    if gate and item and item.has_label(gate) and gate.casefold() != just_labeled.casefold():
-        item = await _without_template_label(github, repository, item, gate)
+    label = agent.trigger.label if agent.trigger else None
+    if label and item and item.has_label(label) and label.casefold() != just_labeled.casefold():
+        item = await _without_template_label(github, repository, item, label)
     is_exempt = admin_token or trigger not in BY_HAND
     is_allowed = is_exempt or await _is_allowed_caller(github, repository, agent, login)
     return Requester(login, role, trigger, item, is_allowed)

@@ -26,11 +26,12 @@ from repocrew.github import GitHubError, Unavailable
 from repocrew.llm.errors import ModelError
 from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
+from repocrew.sessions import lease
 from repocrew.sessions.budget import PAUSED
 from repocrew.sessions.closing import as_ended, close
 from repocrew.sessions.context_setup import open_context
 from repocrew.sessions.drivers.driver import Driver, open_driver
-from repocrew.sessions.gate import Gate, Waits
+from repocrew.sessions.gate import Gate, MustWait
 from repocrew.sessions.lease import Superseded
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.model_caller import ModelCaller
@@ -40,20 +41,19 @@ from repocrew.sessions.transcripts.journal import Journal
 from repocrew.sessions.transcripts.steps import Stop
 from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.settings import SettingsError
-from repocrew.store import sessions
 from repocrew.store.approvals import Approval
 from repocrew.store.database import DatabaseUnavailable
 from repocrew.store.models import Conclusion, Session
-from repocrew.store.transcripts import StoredEdit
+from repocrew.workspace.edits import Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.objects import FetchUnavailable
 
 log = logging.getLogger(__name__)
 
 # The messages of these errors tell a person what to fix.
-EXPLAINED = (ModelError, GitHubError, WorkspaceError, SettingsError)
+_EXPLAINED_ERRORS = (ModelError, GitHubError, WorkspaceError, SettingsError)
 
-# Every step is safe to repeat. These tries save a short outage from costing a new round.
+# Every step is safe to repeat, so a short outage is waited out within the round.
 _retry_outages = partial(
     AsyncRetrying,
     retry=retry_if_exception_type(Unavailable),
@@ -63,8 +63,8 @@ _retry_outages = partial(
 )
 
 
-class OutOfTime(Exception):
-    pass
+class _OutOfTime(Exception):
+    """The session ends from its stored state, since the interrupted step may have been stored."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Claim:
 
     session: Session
     transcript: Transcript
-    edits: Mapping[str, StoredEdit]
+    edits: Mapping[str, Edit]
     approvals: Sequence[Approval]
     # The limit covers the whole installation, so it is the owner's and not the repository's.
     writes_per_minute: int
@@ -110,9 +110,9 @@ class Round:
             raise
         except Stopped as stopped:
             await self._abort(stopped.conclusion, stopped.reason)
-        except OutOfTime as error:
+        except _OutOfTime as error:
             await self._abort("timed_out", str(error))
-        except EXPLAINED as error:
+        except _EXPLAINED_ERRORS as error:
             await self._abort("failure", str(error))
         except Exception as error:
             # A bug must still end the session visibly, and free its slot.
@@ -132,11 +132,11 @@ class Round:
             if "run_command" in ctx.agent.granted_tools:
                 ctx.progress.node = self._claim.node_id
             journal = Journal(ctx, transcript, self._winding_down)
-            outcome: Stop | Waits
+            outcome: Stop | MustWait
             try:
                 outcome = await self._work(ctx, journal)
-            except Waits as waits:
-                outcome = waits
+            except MustWait as wait:
+                outcome = wait
             with suppress(Unavailable):
                 await beginning
         finally:
@@ -146,7 +146,7 @@ class Round:
         await self._outbox.drain()
         journal.count_time()
         ctx.progress = self._services.redact(ctx.progress)
-        if isinstance(outcome, Waits):
+        if isinstance(outcome, MustWait):
             await self._pause(ctx, outcome.for_session)
         else:
             await self._finish(ctx, await as_ended(ctx, outcome))
@@ -176,7 +176,7 @@ class Round:
         if for_session:
             await self._db.write(self._lifecycle.wait_for_session, paused, for_session)
         else:
-            await self._report.ask()
+            await self._report.request_approval()
             await self._db.write(self._lifecycle.wait_for_approval, paused)
 
     async def _finish(self, ctx: SessionContext, ended: Session) -> None:
@@ -196,9 +196,8 @@ class Round:
 
     async def _report_end(self) -> None:
         """Reports a session that was cancelled or aborted, or that ended during an outage."""
-        await self._report.end_from_outside(self._claim.edits)
-        if not await self._db.write(sessions.update_if_held, self._session, reported=True):
-            raise Superseded
+        await self._report.end_as_stored(self._claim.edits)
+        await self._db.write(lease.update_session, self._session, reported=True)
         await remove_folder(self._services.sandbox, self._session)
 
     async def _check_may_write(self) -> None:
@@ -212,8 +211,7 @@ class Round:
 
     def _check_lease_and_pause(self, db: sa.Connection) -> None:
         session, environment = self._session, self._services.catalog.environment
-        if not sessions.is_held(db, session):
-            raise Superseded
+        lease.check(db, session)
         if session.is_live and not policy_of(db, environment, session.repository).enabled:
             raise Stopped("cancelled", PAUSED)
 
@@ -228,17 +226,16 @@ async def _drive(ctx: SessionContext, transcript: Transcript, driver: Driver) ->
     except TimeoutError:
         if not clock.expired():
             raise
-        # The last step may have been stored anyway, so end from the database's state.
         reason = f"The session reached its limit of {minutes:g} minutes."
-        raise OutOfTime(await driver.interrupted(reason)) from None
+        raise _OutOfTime(await driver.interrupted(reason)) from None
     except Unavailable:
         raise
-    except EXPLAINED as error:
+    except _EXPLAINED_ERRORS as error:
         raise Stopped("failure", str(error)) from error
 
 
 async def _advance(ctx: SessionContext, driver: Driver) -> None:
-    """Raises `Unavailable` if GitHub is down, so that the engine waits and repeats the round.
+    """Raises `Unavailable` if GitHub is down, so that the engine wait and repeats the round.
 
     A request that keeps failing while GitHub answers others fails the session instead.
     """

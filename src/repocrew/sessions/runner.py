@@ -10,14 +10,14 @@ from repocrew.services import Services
 from repocrew.sessions.lease import Superseded
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.round import Claim, Round
-from repocrew.sessions.transcripts.steps import STEP
+from repocrew.sessions.transcripts import storage
 from repocrew.sessions.transcripts.transcript import Transcript
-from repocrew.store import approvals, sessions, transcripts
+from repocrew.store import approvals, sessions
 from repocrew.store.scopes import scopes_of
 
 
 @dataclass(frozen=True)
-class _Holder:
+class _RunningRound:
     lease: int
     task: asyncio.Task[None]
 
@@ -27,7 +27,7 @@ class Runner:
         self._node_id = node_id
         self._services = services
         self._lifecycle = lifecycle
-        self._holders: dict[int, _Holder] = {}
+        self._rounds: dict[int, _RunningRound] = {}
         self._winding_down = asyncio.Event()
 
     async def run(self, session_id: int, round_: int) -> bool:
@@ -39,13 +39,15 @@ class Runner:
         self._services.github.write_limits.by_installation[installation_id] = (
             claim.writes_per_minute
         )
-        earlier = self._holders.get(session_id)
+        earlier = self._rounds.get(session_id)
         if earlier and earlier.lease > claim.session.lease:
             return False
-        holder = _Holder(claim.session.lease, asyncio.create_task(self._run_after(claim, earlier)))
-        self._holders[session_id] = holder
+        running = _RunningRound(
+            claim.session.lease, asyncio.create_task(self._run_after(claim, earlier))
+        )
+        self._rounds[session_id] = running
         try:
-            await holder.task
+            await running.task
         except Superseded:
             return False
         except asyncio.CancelledError:
@@ -54,8 +56,8 @@ class Runner:
                 raise
             return False
         finally:
-            if self._holders.get(session_id) is holder:
-                del self._holders[session_id]
+            if self._rounds.get(session_id) is running:
+                del self._rounds[session_id]
         return True
 
     @property
@@ -67,14 +69,14 @@ class Runner:
         self._winding_down.set()
 
     async def drop_superseded(self) -> None:
-        """Interrupts what another node has cancelled or taken over."""
-        if holders := dict(self._holders):
-            leases = await self._services.db.read(sessions.leases, list(holders))
-            for session_id, holder in holders.items():
-                if leases.get(session_id) != holder.lease:
-                    _interrupt(holder)
+        """Interrupts the sessions that another node has cancelled or taken over."""
+        if rounds := dict(self._rounds):
+            leases = await self._services.db.read(sessions.leases, list(rounds))
+            for session_id, running in rounds.items():
+                if leases.get(session_id) != running.lease:
+                    _interrupt(running)
 
-    async def _run_after(self, claim: Claim, earlier: _Holder | None) -> None:
+    async def _run_after(self, claim: Claim, earlier: _RunningRound | None) -> None:
         if earlier:
             _interrupt(earlier)
             await asyncio.wait([earlier.task])
@@ -83,21 +85,22 @@ class Runner:
     def _claim(self, db: sa.Connection, session_id: int, round_: int) -> Claim | None:
         if (session := sessions.claim(db, session_id, round_)) is None:
             return None
-        steps = transcripts.steps_of(db, session_id)
+        # An ended session is reported without its transcript, which may be damaged.
+        steps = storage.load_steps(db, session_id) if session.is_live else []
+        is_new = session.is_live and not steps
         system, org, _ = scopes_of(session.repository)
         policy = policy_at(db, self._services.catalog.environment, [system, org])
         return Claim(
             session,
-            # An ended session is reported without its transcript, which may be damaged.
-            Transcript(STEP.validate_python(step.content) for step in steps if session.is_live),
-            transcripts.edits_of(db, session_id),
-            approvals.of_sessions(db, [session_id]) if steps else [],
+            Transcript(steps),
+            storage.load_edits(db, session_id),
+            [] if is_new else approvals.of_sessions(db, [session_id]),
             policy.github_writes_per_minute,
             self._node_id,
         )
 
 
-def _interrupt(holder: _Holder) -> None:
+def _interrupt(running: _RunningRound) -> None:
     # A second cancellation would cut short the writes that the task is finishing.
-    if not holder.task.cancelling():
-        holder.task.cancel()
+    if not running.task.cancelling():
+        running.task.cancel()

@@ -8,13 +8,13 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from repocrew.agents.toolset import COMMITTING
 from repocrew.catalog import Member
 from repocrew.sessions.inheritance import as_delegate
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.permission import Requester
+from repocrew.sessions.steering import session_to_steer
 from repocrew.settings import Policy
-from repocrew.store import approvals, linked_items, repositories, sessions, tables, usage
+from repocrew.store import repositories, sessions, usage
 from repocrew.store.database import now
 from repocrew.store.models import Origin, Progress
 from repocrew.store.usage import Spent
@@ -54,33 +54,14 @@ def start(
     repositories.lock(db, repository_id)
     if not trial:
         check_rules(request, policy)
-        check_quotas(db, origin, policy)
+        _check_quotas(db, origin, policy)
     if origin.callers:
         agent = as_delegate(agent, sessions.get(db, origin.callers[-1]).definition)
-    origin = origin.model_copy(update={"steers": _session_to_steer(db, agent.handle, origin)})
+    origin = origin.model_copy(update={"steers": session_to_steer(db, agent.handle, origin)})
     session_id = sessions.add(db, agent, origin, policy.max_concurrent_sessions, progress)
     usage.add(db, repository_id, agent.handle, Spent(1, 0, 0))
     lifecycle.admit(db, repository_id)
     return session_id
-
-
-def _session_to_steer(db: sa.Connection, agent: str, origin: Origin) -> int | None:
-    """The running session whose model is to be given this mention, if any. See `steering`."""
-    event = origin.event
-    is_by_a_writer = not (origin.standing.restricted or event.by_bot)
-    if origin.trigger != "mention" or origin.rerun_of or not (is_by_a_writer and event.number):
-        return None
-    on_the_work = linked_items.on_linked_items(db, event.repository.id, agent, event.number)
-    for each in sessions.where(db, on_the_work, tables.sessions.c.state == "running"):
-        pull, definition = each.origin.event.pull, each.definition
-        can_commit = definition.granted_tools & COMMITTING and not (pull and pull.from_fork)
-        is_model_loop = not (definition.entry_point or each.parent_id)
-        # Such a hook may refuse a request, and sees only the one that starts a session.
-        is_guarded = bool(definition.hooks_for("UserPromptSubmit"))
-        if can_commit and is_model_loop and not (is_guarded or each.origin.standing.restricted):
-            # People see a request for approval before the session's state says that it waits.
-            return None if approvals.pending(db, [each.id]) else each.id
-    return None
 
 
 def check_available(member: Member) -> None:
@@ -107,13 +88,13 @@ def check_rules(request: StartRequest, policy: Policy) -> None:
         raise NotStarted("unavailable", "repocrew is paused here")
 
 
-def check_quotas(db: sa.Connection, origin: Origin, policy: Policy) -> None:
+def _check_quotas(db: sa.Connection, origin: Origin, policy: Policy) -> None:
     limit = policy.max_sessions_per_day
     if limit and usage.today(db, f"repo:{origin.event.repository.id}").sessions >= limit:
         raise NotStarted("quota", f"the repository has used its {limit} sessions for today")
     limit, person = policy.outsider_sessions_per_day, origin.standing.person
     midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
-    counts = limit and origin.standing.restricted
-    if counts and sessions.restricted_since(db, person, midnight) >= limit:
+    is_limited = limit and origin.standing.restricted
+    if is_limited and sessions.restricted_since(db, person, midnight) >= limit:
         reason = f"{person} has used the {limit} sessions that an outsider may start in a day"
         raise NotStarted("quota", reason)

@@ -8,16 +8,15 @@ from repocrew.agents.toolset import COMMITTING, EDITING
 from repocrew.context.own_work import is_on_own_pull, unused_branch_name
 from repocrew.context.session import SessionContext
 from repocrew.github import PullRequest
-from repocrew.sessions.lease import Superseded
+from repocrew.sessions import lease
 from repocrew.sessions.prompts.handover import handover
-from repocrew.store import linked_items, sessions, transcripts
+from repocrew.sessions.transcripts import storage
+from repocrew.store import linked_items
 from repocrew.store.models import Progress, Session
-from repocrew.store.transcripts import StoredEdit
 from repocrew.text.lists import short_list
 from repocrew.triggers.matching import BY_HAND, TAKING_OVER
 from repocrew.workspace.commits import follow_branch
 from repocrew.workspace.display import escaped
-from repocrew.workspace.edits import Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.three_way import PendingMerge
 from repocrew.workspace.workspace import Workspace
@@ -44,7 +43,7 @@ async def take_over(ctx: SessionContext) -> None:
     except _CannotContinue as why:
         facts = [await _start_afresh(ctx, why)]
     else:
-        facts += await _carry_edits(ctx, earlier[-1]) if earlier else []
+        facts += await _take_over_edits(ctx, earlier[-1]) if earlier else []
     ctx.progress.handover = await handover(ctx, earlier, facts)
     ctx.progress.base, ctx.progress.merging = ctx.workspace.base, ctx.workspace.merging
     await ctx.services.db.write(_store, ctx)
@@ -80,13 +79,13 @@ async def _check_own_pull(ctx: SessionContext) -> None:
 
 def _check_open(pull: PullRequest) -> None:
     if pull.state != "open":
-        fate = "merged" if pull.merged_at else "closed"
-        raise _CannotContinue(f"pull request #{pull.number} was {fate}")
+        how = "merged" if pull.merged_at else "closed"
+        raise _CannotContinue(f"pull request #{pull.number} was {how}")
 
 
 async def _continue_branch(ctx: SessionContext, earlier: Sequence[Session]) -> list[str]:
-    """For a session on the item that the work is for, which need not have a branch yet."""
-    latest = next((each for each in reversed(earlier) if _has_a_branch_of_work(each)), None)
+    """Moves a session that is not on its own pull request to the earlier branch, if any."""
+    latest = next((each for each in reversed(earlier) if _left_a_branch(each)), None)
     if latest is None:
         return []
     try:
@@ -97,7 +96,7 @@ async def _continue_branch(ctx: SessionContext, earlier: Sequence[Session]) -> l
         return []  # A later session has started afresh already, and its edits are still good.
 
 
-def _has_a_branch_of_work(session: Session) -> bool:
+def _left_a_branch(session: Session) -> bool:
     progress = session.progress
     was_on_own_pull = session.origin.own_pull and progress.pull is not None
     return bool(progress.needs_pull or progress.opened_pull or was_on_own_pull)
@@ -139,13 +138,13 @@ async def _start_afresh(ctx: SessionContext, why: _CannotContinue) -> str:
     return f"You start afresh from {progress.cut_from}, since {why}. Say so in your answer."
 
 
-async def _carry_edits(ctx: SessionContext, last: Session) -> list[str]:
-    stored = await ctx.services.db.read(transcripts.edits_of, last.id)
+async def _take_over_edits(ctx: SessionContext, last: Session) -> list[str]:
+    edits = await ctx.services.db.read(storage.load_edits, last.id)
     workspace, merging = ctx.workspace, last.progress.merging
     left = Workspace(
         workspace.objects,
         last.progress.base,
-        {path: Edit(*edit) for path, edit in stored.items()},
+        edits,
         workspace.protected,
         merging and PendingMerge(*merging),
     )
@@ -162,20 +161,19 @@ async def _carry_edits(ctx: SessionContext, last: Session) -> list[str]:
         return [f"The edits that session {last.id} left pending could not be taken over."]
     workspace.edits, workspace.merging = left.edits, left.merging
     ctx.progress.threads_to_resolve = list(last.progress.threads_to_resolve)
-    facts = [
-        left.edits
-        and "The edits that were left uncommitted are now your pending edits: "
-        f"{short_list(left.edits)}.",
-        conflicts and f"They conflict with newer commits in: {short_list(conflicts)}.",
-        left.merging and "A merge of the base is pending, and your next commit completes it.",
-    ]
-    return [escaped(fact) for fact in facts if isinstance(fact, str)]
+    facts = []
+    if left.edits:
+        paths = escaped(short_list(left.edits))
+        facts.append(f"The edits that were left uncommitted are now your pending edits: {paths}.")
+    if conflicts:
+        facts.append(f"They conflict with newer commits in: {escaped(short_list(conflicts))}.")
+    if left.merging:
+        facts.append("A merge of the base is pending, and your next commit completes it.")
+    return facts
 
 
 def _store(db: sa.Connection, ctx: SessionContext) -> None:
     progress = ctx.services.redact(ctx.progress)
     stored = {"progress": progress.model_dump(mode="json"), "opened_pull": progress.opened_pull}
-    if not sessions.update_if_held(db, ctx.session, **stored):
-        raise Superseded
-    edits = {path: StoredEdit(e.content, e.mode) for path, e in ctx.workspace.edits.items()}
-    transcripts.change_edits(db, ctx.session.id, edits, ())
+    lease.update_session(db, ctx.session, **stored)
+    storage.save_edits(db, ctx.session.id, ctx.workspace.edits)

@@ -27,15 +27,18 @@ async def set_up_tools(
 ) -> tuple[dict[str, Tool], Sequence[Extension]]:
     ctx.egress = await egress_of(ctx)
     names = offered_names(ctx)
-    extensions = [*_in_process(ctx, names, lifecycle), *_with_programs(ctx, model, stack)]
-    ours = (*BUILT_IN.values(), fetch_url, load_skill, remember)
-    tools = [tool for tool in ours if tool.name in names]
+    extensions = [
+        *_in_process_extensions(ctx, names, lifecycle),
+        *_hooks_and_servers(ctx, model, stack),
+    ]
+    built_in = (*BUILT_IN.values(), fetch_url, load_skill, remember)
+    tools = [tool for tool in built_in if tool.name in names]
     for extension in extensions:
         tools += await extension.tools()
     return {tool.name: tool for tool in tools}, extensions
 
 
-def _in_process(
+def _in_process_extensions(
     ctx: SessionContext, names: Collection[str], lifecycle: Lifecycle
 ) -> list[Extension]:
     extensions: list[Extension] = []
@@ -51,7 +54,7 @@ def _in_process(
     return extensions
 
 
-def _with_programs(
+def _hooks_and_servers(
     ctx: SessionContext, model: SideCaller, stack: AsyncExitStack
 ) -> list[Extension]:
     agent = ctx.agent

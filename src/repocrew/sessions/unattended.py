@@ -19,17 +19,17 @@ HAS_READ_OUTSIDERS = "Nobody watches this run, and it has read text that outside
 _NOTHING = re.compile(r"\W*(nothing( new)? to (report|say))?\W*", re.IGNORECASE)
 _PROPOSING = COMMITTING | {"open_pull_request"}
 # Only writers can change what these show. Any other tool that reads may show outsiders' text.
-_SHOW_THE_REPOSITORY = {
+_TRUSTED_READS = {
     *("list_files", "read_file", "search_code", "find_definition", "find_references"),
     *("get_diff", "get_repository_info", "list_commits", "get_commit", "blame", "load_skill"),
 }
-_RUNS_ON_THE_REPOSITORY = ("push", "schedule", "workflow_dispatch")
+_TRUSTED_RUN_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 
-def is_nothing(answer: str, transcript: Transcript) -> bool:
+def is_empty_report(answer: str, transcript: Transcript) -> bool:
     """Models often answer "Done." once they have posted, and that is no report either."""
-    done = {result.name for result in transcript.results.values() if result.outcome == "done"}
-    has_posted = any(BUILT_IN[name].traits.effect == "write" for name in done & BUILT_IN.keys())
+    built_in = transcript.tools_run & BUILT_IN.keys()
+    has_posted = any(BUILT_IN[name].traits.effect == "write" for name in built_in)
     if has_posted and answer.strip(" .\n").lower() == "done":
         return True
     return len(answer) < 100 and _NOTHING.fullmatch(answer) is not None
@@ -59,11 +59,13 @@ async def check_call(
             f"Your pull request #{pull.number} is still open, so this run cannot commit or open "
             "another. Put what else needs changing in your report."
         )
-    must_ask = _is_beyond_an_outsider(ctx, tool, arguments) and _has_read_outsiders(ctx, transcript)
+    must_ask = _exceeds_outsiders_rights(ctx, tool, arguments) and _has_read_outsiders(
+        ctx, transcript
+    )
     return [HAS_READ_OUTSIDERS] if must_ask else []
 
 
-def _is_beyond_an_outsider(ctx: SessionContext, tool: Tool, arguments: Json) -> bool:
+def _exceeds_outsiders_rights(ctx: SessionContext, tool: Tool, arguments: Json) -> bool:
     """Comments and new issues are only words, and are capped, so they need no approval."""
     if tool.name in COMMITTING:
         return True
@@ -80,9 +82,9 @@ def _is_beyond_an_outsider(ctx: SessionContext, tool: Tool, arguments: Json) -> 
 def _has_read_outsiders(ctx: SessionContext, transcript: Transcript) -> bool:
     if ctx.session.parent_id:
         return True  # Its task may quote whatever its caller has read.
-    if (run := ctx.session.origin.event.run) and run.event not in _RUNS_ON_THE_REPOSITORY:
+    if (run := ctx.session.origin.event.run) and run.event not in _TRUSTED_RUN_EVENTS:
         return True  # Its prompt has the run's log, which may quote an issue or a comment.
-    called = {result.name for result in transcript.results.values()} - _SHOW_THE_REPOSITORY
+    called = {result.name for result in transcript.results.values()} - _TRUSTED_READS
     reaching_out = {"delegate", "fetch_url", *(["run_command"] if ctx.agent.egress else [])}
     reading = {name for name, tool in BUILT_IN.items() if tool.traits.effect == "read"}
     return any(name in reaching_out or name in reading or is_mcp(name) for name in called)

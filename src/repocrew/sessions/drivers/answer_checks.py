@@ -1,4 +1,4 @@
-"""Tells an answer from a message that only looks like one, so that it is never posted as one."""
+"""Recognises model messages that must not be posted: broken calls, and announcements."""
 
 import re
 
@@ -37,7 +37,7 @@ def correction_for_broken_call(answer: Answer, transcript: Transcript) -> Messag
 
 
 def request_to_submit(transcript: Transcript) -> Message | None:
-    """For a reviewer that answered in text. It is asked once, if it has a turn left."""
+    """Asks a reviewer that answered in text to call the tool: once, and if a turn is left."""
     if transcript.told["no_review"] or transcript.told["last_turn"]:
         return None
     return Message(text=SUBMIT_REVIEW, reason="no_review")

@@ -1,6 +1,6 @@
 """Further conversations within a session, each with the reading tools and one tool that ends it.
 
-They run on the session's own loop, gate, journal and budget, so they outlive a restart as it does.
+They run on the session's own loop, gate, journal and budget, and so also outlive a restart.
 """
 
 import asyncio
@@ -23,12 +23,12 @@ from repocrew.tools.tool import Json, Tool
 MAX_AT_ONCE = 6
 
 
-def ending_arguments(transcript: Transcript, ending: Tool) -> Json | None:
+def final_arguments(transcript: Transcript, final_tool: Tool) -> Json | None:
     """The arguments of the call that ended a conversation, if one did."""
     for call in transcript.last_answer.calls if transcript.last_answer else ():
         result = transcript.results.get(call.id)
-        if call.name == ending.name and result and result.outcome == "done":
-            return ending.parse(call.arguments)
+        if call.name == final_tool.name and result and result.outcome == "done":
+            return final_tool.parse(call.arguments)
     return None
 
 
@@ -50,16 +50,16 @@ class Conversations:
         self,
         name: str,
         prompt: Callable[[], Awaitable[Prompt]],
-        ending: Tool,
+        final_tool: Tool,
         *,
         max_turns: int = 0,
         may_shorten: bool = True,
     ) -> Transcript:
         """Begins or continues a conversation. One that fails has a `Stop` which says why."""
         journal = self.journal.conversation(name)
-        transcript, loop = journal.transcript, self._loop(name, journal, ending, max_turns)
+        transcript, loop = journal.transcript, self._loop(name, journal, final_tool, max_turns)
         async with self._slots:
-            while not (transcript.stop or ending_arguments(transcript, ending) is not None):
+            while not (transcript.stop or final_arguments(transcript, final_tool) is not None):
                 try:
                     if transcript.prompt is None:
                         await journal.record(await prompt())
@@ -75,7 +75,7 @@ class Conversations:
                     await journal.record(Stop(conclusion=stopped.conclusion, reason=stopped.reason))
         return transcript
 
-    def _loop(self, name: str, journal: Journal, ending: Tool, max_turns: int) -> ModelLoop:
+    def _loop(self, name: str, journal: Journal, final_tool: Tool, max_turns: int) -> ModelLoop:
         # Several of these run at once, so none of them may pause the session to ask a person.
         limits = {
             "dont_ask": True,
@@ -84,32 +84,34 @@ class Conversations:
         agent = self.ctx.agent.model_copy(update=limits)
         session = self.ctx.session.model_copy(update={"definition": agent})
         ctx = replace(self.ctx, session=session, conversation=name)
-        readers = {name: tool for name, tool in self.tools.items() if tool.traits.effect == "read"}
-        guards = [_ReadGuard(each, ending.name, self._hook_lock) for each in self.extensions]
-        gate = Gate(ctx, journal, readers | {ending.name: ending}, guards)
+        readers = {tool.name: tool for tool in self.tools.values() if tool.traits.effect == "read"}
+        guards = [_ReadGuard(each, final_tool.name, self._hook_lock) for each in self.extensions]
+        gate = Gate(ctx, journal, readers | {final_tool.name: final_tool}, guards)
         return ModelLoop(ctx, journal, gate, ModelCaller(ctx, journal), ())
 
 
 @dataclass
 class _ReadGuard(Extension):
-    """Shows the reads to one of the session's extensions, one at a time, as it expects."""
+    """Lets an extension check the reads. It gets one at a time, as in the main conversation."""
 
     extension: Extension
-    ending: str
+    final_tool: str
     lock: asyncio.Lock
 
     async def before_call(self, call: Call) -> CallCheck:
+        if call.name == self.final_tool:
+            return CallCheck()
         async with self.lock:
-            return (
-                CallCheck() if call.name == self.ending else await self.extension.before_call(call)
-            )
+            return await self.extension.before_call(call)
 
     async def after_call(self, call: Call, result: str) -> str:
+        if call.name == self.final_tool:
+            return ""
         async with self.lock:
-            return "" if call.name == self.ending else await self.extension.after_call(call, result)
+            return await self.extension.after_call(call, result)
 
 
-async def side_by_side(runs: Iterable[Awaitable[object]]) -> None:
+async def run_concurrently(runs: Iterable[Awaitable[object]]) -> None:
     """Raises only once all have ended, so that none is cut off while it stores a step."""
     for outcome in await asyncio.gather(*runs, return_exceptions=True):
         if isinstance(outcome, BaseException):

@@ -44,7 +44,7 @@ class ModelLoop:
             prompt = await first_prompt(self.ctx, self.gate.tools, self.extensions, window)
             await self.journal.record(prompt)
         elif answer and (call := transcript.next_call):
-            await self.gate.answer(call, along_with=answer.calls)
+            await self.gate.run_call(call, turn=answer.calls)
         elif answer and (not answer.calls or self._review_is_in()):
             await self._conclude(answer)
         else:
@@ -82,11 +82,11 @@ class ModelLoop:
         if correction := answer_checks.correction_for_broken_call(answer, transcript):
             return correction
         if not (answer.text or self._has_acted()):
-            if transcript.told["empty_answer"] and self.ctx.session.origin.event.is_unattended:
+            if not transcript.told["empty_answer"]:
+                return Message(text=EMPTY_ANSWER, reason="empty_answer")
+            if self.ctx.session.origin.event.is_unattended:
                 return None  # Such a run may have nothing to say.
-            if transcript.told["empty_answer"]:
-                raise Stopped("failure", "The model stopped without an answer.")
-            return Message(text=EMPTY_ANSWER, reason="empty_answer")
+            raise Stopped("failure", "The model stopped without an answer.")
         if self._would_post_as_review(answer) and "submit_review" in self.gate.tools:
             return answer_checks.request_to_submit(transcript)
         return None
@@ -104,11 +104,10 @@ class ModelLoop:
     def _would_post_as_review(self, answer: Answer) -> bool:
         ctx, progress = self.ctx, self.ctx.progress
         has_replied = progress.reviewed or progress.last_reply or ctx.session.answers_a_caller
-        was_rejected = self.journal.transcript.rejected & {"post_comment", "submit_review"}
-        return bool(
-            answer.text and ctx.answers_with_review and not has_replied and not was_rejected
-        )
+        if has_replied or self.journal.transcript.reply_was_rejected:
+            return False
+        return bool(answer.text) and ctx.answers_with_review
 
     def _has_acted(self) -> bool:
-        done = {r.name for r in self.journal.transcript.results.values() if r.outcome == "done"}
-        return any(tool.writes for name, tool in self.gate.tools.items() if name in done)
+        tools_run = self.journal.transcript.tools_run
+        return any(tool.writes for name, tool in self.gate.tools.items() if name in tools_run)

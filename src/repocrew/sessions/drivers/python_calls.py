@@ -35,6 +35,7 @@ class PythonCalls:
         self._model = model
         self._prefix = f"python-{ctx.progress.instruction}-"
         stored = (*transcript.own_calls, *transcript.side_calls)
+        # The ids of the calls that earlier rounds made, by position.
         self._earlier = {
             int(each.split("-")[2]): each for each in stored if each.startswith(self._prefix)
         }
@@ -42,7 +43,7 @@ class PythonCalls:
         self._turns = 0
 
     async def serve(self, request: Request) -> Json:
-        """The reply. It may be tried again if it raises."""
+        """Returns the reply for the agent's code. After an error, it is safe to call again."""
         if self._position > MAX_CALLS:
             raise Stopped("budget_exceeded", f"The budget of {MAX_CALLS:,} calls is spent.")
         call_id = f"{self._prefix}{self._position}-{digest(request.model_dump(exclude={'line'}))}"
@@ -62,16 +63,16 @@ class PythonCalls:
     def _diverged(self, callee: str | None) -> Stopped:
         call = self._transcript.own_calls.get(self._earlier.get(self._position, ""))
         before = call.name if call else "the model"
-        now = "it has other arguments" if callee == before else f"it is to {callee}"
-        return Stopped(
-            "failure",
-            f"The replay took another path: call {self._position} was to {before}, and now "
-            f"{now if callee else 'the code returns without it'}. {_KEEP_TO_ONE_PATH}",
-        )
+        if callee is None:
+            now = "the code returns without it"
+        else:
+            now = "it has other arguments" if callee == before else f"it is to {callee}"
+        change = f"call {self._position} was to {before}, and now {now}"
+        return Stopped("failure", f"The replay took another path: {change}. {_KEEP_TO_ONE_PATH}")
 
     async def _use_tool(self, call_id: str, request: ToolRequest) -> Json:
         call = Call(id=call_id, name=request.name, arguments=request.arguments)
-        result = await self._gate.make(call)
+        result = await self._gate.run_own_call(call)
         if result.outcome == "done":
             return _reply("done", result.text)
         return _reply(result.outcome, f"{call.name}: {result.text.removeprefix('Error: ')}")
@@ -82,9 +83,7 @@ class PythonCalls:
         for each in request.functions:
             function = cast(FunctionDeclaration, each.model_dump())
             tools.append({"type": "function", "function": function})
-        limit = budget.max_turns(self._ctx.session, self._ctx.policy)
-        if 0 < limit <= self._turns:
-            raise Stopped("budget_exceeded", f"The budget of {limit} turns is spent.")
+        budget.check_turns(self._ctx, self._turns)
         # Many endpoints call no tool while they are held to a schema.
         schema = None if tools else request.output_schema
         answer = await self._model.side_call(key, self._messages(request), tools, schema)

@@ -1,8 +1,8 @@
 """Drives a review: its passes, the check of their findings, and the one review that people get.
 
-A change that fits in one prompt is reviewed by the session's main conversation. So is any change
-that someone has written a request about, since that may be a question; passes over the files
-that it has not read then follow when it submits. Otherwise the passes run at once.
+A large change is split into passes at once, and a small one is reviewed in the main conversation.
+A session with a written request always begins in the main conversation, since the request may be a
+question. If the model then submits a review, passes cover the files that it has not read.
 """
 
 import asyncio
@@ -18,8 +18,8 @@ from repocrew.review.submission import only_answers
 from repocrew.review.vetting import vet
 from repocrew.sessions.drivers.conversations import (
     Conversations,
-    ending_arguments,
-    side_by_side,
+    final_arguments,
+    run_concurrently,
     was_too_long,
 )
 from repocrew.sessions.drivers.loop import ModelLoop
@@ -98,11 +98,11 @@ class ReviewDriver:
         return bool(acts - {"submit_review", "post_comment"} or self._ctx.agent.hooks_for("Stop"))
 
     async def _submit(self, call_id: str, review: CheckedReview) -> None:
-        """Through the gate, so that hooks and approvals see what is posted."""
+        """Submits through the gate, so that hooks and approvals see what is posted."""
         arguments = review.model_dump(mode="json", include={"body", "event", "resolved"})
         arguments["comments"] = [each.model_dump(mode="json") for each in review.findings[:1000]]
         call = Call(id=call_id, name="submit_review", arguments=arguments)
-        result = await self._loop.gate.make(call)
+        result = await self._loop.gate.run_own_call(call)
         if result.outcome == "error":
             raise Stopped("failure", f"The review was not posted. {result.text}")
         reason = "The review is in." if result.outcome == "done" else result.text
@@ -113,7 +113,7 @@ class ReviewDriver:
         call_id = self._ctx.call_id
         if call_id not in self._transcript.checked_reviews:
             if call_id in self._transcript.asked:
-                # A release without passes has shown this review to a person, so it must not grow.
+                # An older release has asked a person to approve this review, so add nothing to it.
                 return await vet(self._ctx, [own])
             runs_passes = self._has_passes and not only_answers(self._ctx)
             others = await self._passes.run() if runs_passes else []
@@ -128,19 +128,21 @@ class ReviewDriver:
         return await vet(self._ctx, submissions, None if is_quick else self._refute)
 
     async def _refute(self, findings: Sequence[CheckedFinding], code: FindingCode) -> None:
-        limits, ending = ByteLimits.of(await self._loop.model.window()), ENDING_TOOLS["check"]
+        limits, final_tool = ByteLimits.of(await self._loop.model.window()), ENDING_TOOLS["check"]
 
         async def check(batch: Sequence[CheckedFinding], text: str) -> None:
             paths = list(dict.fromkeys(each.finding.path for each in batch))
             prompt = partial(judge_prompt, self._ctx, text, paths, limits)
             # The name is a digest of the findings, so stored verdicts never apply to other ones.
             name = f"check {digest(text)[:6]}"
-            ended = await self._conversations.run(name, prompt, ending, max_turns=MAX_CHECK_TURNS)
-            if (arguments := ending_arguments(ended, ending)) is not None:
+            transcript = await self._conversations.run(
+                name, prompt, final_tool, max_turns=MAX_CHECK_TURNS
+            )
+            if (arguments := final_arguments(transcript, final_tool)) is not None:
                 judging.apply_verdicts(batch, arguments["verdicts"])
             else:
                 self._ctx.progress.note("The check of findings gave no verdict, so all were kept.")
 
         room = min(limits.request // 3, DIFF_BYTES)
         batches = await asyncio.to_thread(list, judging.batches(findings, code, room))
-        await side_by_side(check(*each) for each in batches)
+        await run_concurrently(check(*each) for each in batches)

@@ -1,4 +1,4 @@
-"""Plans the passes of a review, runs them side by side, and collects what they submitted."""
+"""Plans the passes of a review, runs them concurrently, and collects what they submitted."""
 
 import asyncio
 from collections import Counter
@@ -8,20 +8,20 @@ from repocrew.llm.context import BYTES_PER_TOKEN
 from repocrew.review.diff import mark_read
 from repocrew.review.merging import Submission
 from repocrew.review.planning import ReviewPass, affordable, plan_passes
+from repocrew.sessions import budget
 from repocrew.sessions.drivers.conversations import (
     Conversations,
-    ending_arguments,
-    side_by_side,
+    final_arguments,
+    run_concurrently,
     was_too_long,
 )
 from repocrew.sessions.drivers.loop import ModelLoop
-from repocrew.sessions.prompts.first_prompt import token_budget
 from repocrew.sessions.prompts.review_prompts import ReviewPrompts
 from repocrew.sessions.transcripts.steps import Prompt, ReviewPlan, Window
 from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.tools.reviews import ENDING_TOOLS
 
-_ENDING = ENDING_TOOLS["pass"]
+_FINAL_TOOL = ENDING_TOOLS["pass"]
 
 
 class ReviewPasses:
@@ -35,18 +35,18 @@ class ReviewPasses:
 
     @property
     def plans(self) -> list[ReviewPlan]:
-        """Several, if the model's window has turned out to be smaller than was assumed."""
+        """There are several if the model's window has turned out smaller than was assumed."""
         plans = self._journal.transcript.review_plans
         return [plan for plan in plans if plan.instruction == self._ctx.progress.instruction]
 
     async def prompts(self) -> ReviewPrompts:
-        loop, learnt = self._loop, self._journal.transcript.window
+        loop, known_window = self._loop, self._journal.transcript.window
         async with self._preparing:
-            if learnt not in self._prompts:
-                self._prompts[learnt] = await ReviewPrompts.prepare(
+            if known_window not in self._prompts:
+                self._prompts[known_window] = await ReviewPrompts.prepare(
                     self._ctx, loop.gate.tools, loop.extensions, await loop.model.window()
                 )
-        return self._prompts[learnt]
+        return self._prompts[known_window]
 
     async def new_plan(self) -> ReviewPlan:
         ctx, transcript, prompts = self._ctx, self._journal.transcript, await self.prompts()
@@ -57,8 +57,8 @@ class ReviewPasses:
             thorough=ctx.agent.review.effort == "thorough",
             room=prompts.room,
         )
-        budget = token_budget(ctx) * BYTES_PER_TOKEN or float("inf")
-        passes = affordable(wanted, prompts.overhead, budget)
+        budget_bytes = budget.max_tokens(ctx) * BYTES_PER_TOKEN or float("inf")
+        passes = affordable(wanted, prompts.overhead, budget_bytes)
         if earlier := len(transcript.review_plans):
             passes = [
                 p.model_copy(update={"name": f"{p.name}, plan {earlier + 1}"}) for p in passes
@@ -82,14 +82,16 @@ class ReviewPasses:
                     return []  # Only files without a patch are unread.
                 await self._journal.record(plan)
             plan = self.plans[-1]
-            await side_by_side(self._run_pass(plan, each) for each in plan.passes)
+            await run_concurrently(self._run_pass(plan, each) for each in plan.passes)
             self._mark_read(plan)
             if not (window := self._smaller_window(plan)):
                 return self._submissions()
             await self._journal.record(Window(tokens=window))
 
     def first_failure(self) -> Stopped:
-        stop = next(filter(None, (self._of(each).stop for each in self.plans[-1].passes)))
+        stop = next(
+            filter(None, (self._transcript_of(each).stop for each in self.plans[-1].passes))
+        )
         return Stopped(stop.conclusion, stop.reason)
 
     @property
@@ -100,14 +102,14 @@ class ReviewPasses:
         async def prompt() -> Prompt:
             return await (await self.prompts()).for_pass(review_pass, plan.room)
 
-        await self._conversations.run(review_pass.name, prompt, _ENDING, may_shorten=False)
+        await self._conversations.run(review_pass.name, prompt, _FINAL_TOOL, may_shorten=False)
 
-    def _of(self, review_pass: ReviewPass) -> Transcript:
+    def _transcript_of(self, review_pass: ReviewPass) -> Transcript:
         return self._journal.conversation(review_pass.name).transcript
 
     def _submission(self, review_pass: ReviewPass) -> Submission | None:
-        transcript = self._of(review_pass)
-        if (arguments := ending_arguments(transcript, _ENDING)) is not None:
+        transcript = self._transcript_of(review_pass)
+        if (arguments := final_arguments(transcript, _FINAL_TOOL)) is not None:
             return Submission.model_validate(arguments)
         # As in the main conversation, a plain answer counts as a review without findings.
         stop = transcript.stop
@@ -117,10 +119,11 @@ class ReviewPasses:
         """A file is read once the passes over all of its pages have submitted."""
         done = [each for each in plan.passes if not each.concern and self._submission(each)]
         pages = Counter(path for each in done for path in each.files)
-        mark_read(self._ctx, [p for each in done for p in each.files if pages[p] == each.pages])
+        whole = [path for each in done for path in each.files if pages[path] == each.pages]
+        mark_read(self._ctx, whole)
 
     def _smaller_window(self, plan: ReviewPlan) -> int | None:
-        refused = filter(was_too_long, map(self._of, plan.passes))
+        refused = filter(was_too_long, map(self._transcript_of, plan.passes))
         window = min((each.window or 0 for each in refused), default=0)
         return window if window and (plan.window is None or window < plan.window) else None
 
@@ -129,7 +132,7 @@ class ReviewPasses:
         progress = self._ctx.progress
         submissions = [self._submission(each) for each in last.passes]
         for review_pass, submission in zip(last.passes, submissions, strict=True):
-            if submission is None and (stop := self._of(review_pass).stop):
+            if submission is None and (stop := self._transcript_of(review_pass).stop):
                 progress.note(f"The pass `{review_pass.name}` did not finish. {stop.reason}")
         if last.left_out:
             progress.note(f"The budget did not allow {last.left_out} further passes.")

@@ -7,7 +7,7 @@ from repocrew.context.own_posts import without_bookkeeping
 from repocrew.context.rendering import prose, show_comment, show_comments, show_review
 from repocrew.context.session import SessionContext
 from repocrew.review.pushes import show_earlier_reviews
-from repocrew.sessions.prompts.unattended_notes import show_occasion, task_for
+from repocrew.sessions.prompts.unattended_notes import unattended_notes
 from repocrew.store.models import Origin
 from repocrew.text.incoming import as_data
 from repocrew.text.outgoing import clip_middle
@@ -40,23 +40,34 @@ TASKS = {
 
 
 async def briefing(ctx: SessionContext) -> tuple[list[str], str]:
+    """Returns the sections of background, and the task."""
     sections = await asyncio.gather(
-        _discussion(ctx), show_earlier_reviews(ctx), _failures(ctx), show_occasion(ctx)
+        _discussion(ctx), show_earlier_reviews(ctx), _failures(ctx), unattended_notes(ctx)
     )
     background = [clip_middle("\n".join(section), BACKGROUND_BYTES) for section in sections]
-    origin = ctx.session.origin
-    event = origin.event
+    request = await show_request(ctx, ctx.session.origin)
+    return [*background, ctx.progress.handover], f"{_task(ctx)}\n{request}".strip()
+
+
+def _task(ctx: SessionContext) -> str:
+    trigger, event = ctx.session.origin.trigger, ctx.session.origin.event
+    if trigger == "pull_request" and event.kind == "closed":
+        how = "merged" if event.action == "merged" else "closed without being merged"
+        return f"This pull request was {how} by {event.actor}. Do your job on it."
+    if trigger == "workflow_failure" and not _fixes_own_pull(ctx):
+        place = "this pull request" if event.item else "the default branch"
+        return f"CI failed on {place}. Find the cause in the logs, and do your job."
     noun = event.item.noun if event.item else "repository"
-    task = TASKS[origin.trigger].format(actor=event.actor, noun=noun, subject=event.subject)
-    task = task_for(ctx) or task
-    return [
-        *background,
-        ctx.progress.handover,
-    ], f"{task}\n{await show_request(ctx, origin)}".strip()
+    return TASKS[trigger].format(actor=event.actor, noun=noun, subject=event.subject)
+
+
+def _fixes_own_pull(ctx: SessionContext) -> bool:
+    failures = ctx.agent.triggers.failures
+    return ctx.session.origin.own_pull and (failures is None or "own" in failures.on)
 
 
 async def show_request(ctx: SessionContext, origin: Origin) -> str:
-    """The words of the person who asked, with the review or thread in which they did."""
+    """The words of the person who asked, with the review or thread that they are part of."""
     event, words = origin.event, await prose(origin.task)
     request = [as_data("request", words, author=event.actor)] if origin.task else []
     return "\n".join([*request, *await _review_comments(ctx, event)])
@@ -74,7 +85,7 @@ async def _discussion(ctx: SessionContext) -> list[str]:
 
 
 async def _review_comments(ctx: SessionContext, event: Event) -> list[str]:
-    """The thread in which the session was asked, and each one that the asking review adds to."""
+    """The thread that holds the request, and every thread that its review has commented in."""
     post, number = event.post, event.number
     if post is None or number is None or not (post.review_id or post.thread_id):
         return []

@@ -22,9 +22,9 @@ async def coding_notes(ctx: SessionContext, tools: Collection[str]) -> list[str]
         notes.append(_sandbox(ctx))
         # If the code cannot be fetched, the first tool that needs it says why.
         with suppress(WorkspaceError):
-            notes.append(_set_up(await default_branch.read_bytes(SETUP_SCRIPT)))
-    describes_a_pull = "open_pull_request" in tools or "update_pull_request" in tools
-    if describes_a_pull and (template := await pull_template(default_branch)):
+            notes.append(_setup_script(await default_branch.read_bytes(SETUP_SCRIPT)))
+    can_describe_pull = "open_pull_request" in tools or "update_pull_request" in tools
+    if can_describe_pull and (template := await pull_template(default_branch)):
         notes.append(
             "Write a pull request's body by filling in this template. Keep its headings, leave "
             "out its comments, and tick only what is true.\n"
@@ -48,7 +48,7 @@ def _sandbox(ctx: SessionContext) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _set_up(script: bytes | None) -> str:
+def _setup_script(script: bytes | None) -> str:
     if script is None:
         return (
             f"The repository has no {SETUP_SCRIPT}, so its dependencies are not installed. If that "

@@ -12,6 +12,7 @@ from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.llm.context import BYTES_PER_TOKEN
 from repocrew.review.diff import mark_read, pull_diff
+from repocrew.sessions import budget
 from repocrew.sessions.prompts.briefing import briefing
 from repocrew.sessions.prompts.coding_notes import coding_notes
 from repocrew.sessions.transcripts.steps import Prompt
@@ -21,7 +22,7 @@ from repocrew.text.incoming import DATA_TAG, as_data, visible_code
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.items import labels_allowed
 
-# Where the window is not known: about 30,000 tokens, which nearly every model takes.
+# This applies if the window is not known. It is about 30,000 tokens, which most models take.
 DIFF_BYTES = 120_000
 MAX_DIFF_BYTES = 400_000
 MAX_NAMED_FILES = 100
@@ -129,9 +130,4 @@ async def _diff(ctx: SessionContext, tools: Collection[str], window: int | None)
 
 def room_for_diff(ctx: SessionContext, window: int | None) -> int:
     room = min(window * BYTES_PER_TOKEN // 2, MAX_DIFF_BYTES) if window else DIFF_BYTES
-    return int(tighter_limit(room, token_budget(ctx) * BYTES_PER_TOKEN // 2))
-
-
-def token_budget(ctx: SessionContext) -> float:
-    """0 if there is no limit."""
-    return tighter_limit(ctx.agent.max_tokens, ctx.policy.token_budget_per_session)
+    return int(tighter_limit(room, budget.max_tokens(ctx) * BYTES_PER_TOKEN // 2))

@@ -6,7 +6,8 @@ import sqlalchemy as sa
 
 from repocrew.context.rendering import prose
 from repocrew.context.session import SessionContext
-from repocrew.sessions.transcripts.steps import STEP, Decided, Stop
+from repocrew.sessions.transcripts import storage
+from repocrew.sessions.transcripts.steps import Decided, Stop
 from repocrew.store import transcripts
 from repocrew.store.models import Session
 from repocrew.text.incoming import as_data
@@ -25,7 +26,7 @@ _ASKED = {
 
 
 async def handover(ctx: SessionContext, earlier: Sequence[Session], facts: Sequence[str]) -> str:
-    """What the latest sessions were asked, did and left, followed by where that leaves this one."""
+    """Says what the latest sessions were asked and did. `facts` say where this one starts."""
     recent = earlier[-MAX_SESSIONS:]
     if not recent:
         return "\n".join(facts)
@@ -33,14 +34,14 @@ async def handover(ctx: SessionContext, earlier: Sequence[Session], facts: Seque
     if ctx.workspace.base and any(each.progress.commits for each in recent):
         log = await ctx.repo.git.commits(ctx.workspace.base)
         subjects = {each.sha: each.message.partition("\n")[0] for each in log}
-    accounts = [await _account(ctx, each, subjects) for each in recent]
+    summaries = [await _summary(ctx, each, subjects) for each in recent]
     lead = "You have worked on this before. Build on that, and redo nothing that is done."
-    return "\n".join([lead, *accounts, *facts])
+    return "\n".join([lead, *summaries, *facts])
 
 
-async def _account(ctx: SessionContext, session: Session, subjects: Mapping[str, str]) -> str:
+async def _summary(ctx: SessionContext, session: Session, subjects: Mapping[str, str]) -> str:
     origin, progress = session.origin, session.progress
-    answer, rejection = await ctx.services.db.read(_last_words, session.id)
+    answer, rejection = await ctx.services.db.read(_answer_and_rejection, session.id)
     later = [event.post.body for event in progress.steered_by.values() if event.post]
     commits = (f"{sha[:12]} {subjects.get(sha, '')}".strip() for sha in progress.commits)
     parts = {
@@ -61,12 +62,12 @@ async def _account(ctx: SessionContext, session: Session, subjects: Mapping[str,
     return as_data("earlier session", "\n".join(lines), **facts)
 
 
-def _last_words(db: sa.Connection, session_id: int) -> tuple[str, str]:
+def _answer_and_rejection(db: sa.Connection, session_id: int) -> tuple[str, str]:
     """The session's final answer, and the last decision on it if that was a rejection."""
     start = max(transcripts.length(db, session_id) - _LAST_STEPS, 0)
     answer = rejection = ""
-    for stored in transcripts.steps_of(db, session_id, start):
-        match STEP.validate_python(stored.content):
+    for step in storage.load_main_conversation(db, session_id, start):
+        match step:
             case Stop() as stop:
                 answer = stop.answer
             case Decided() as decided:

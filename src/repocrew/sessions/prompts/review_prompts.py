@@ -30,7 +30,7 @@ from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
 from repocrew.tools.tool import Tool
 
-# Taken as the size of a request where the window is not known.
+# A request is assumed to hold this much if the window is not known.
 ASSUMED_REQUEST_BYTES = 400_000
 # The first prompt leaves the rest of the window for what the model goes on to read.
 FIRST_PROMPT_SHARE = 0.8
@@ -72,8 +72,9 @@ class ReviewPrompts:
     frame: PromptFrame
     material: ReviewMaterial
     limits: ByteLimits
-    # The bytes of diff that one prompt holds, and those of all else in a request.
+    # How many bytes of diff one prompt holds.
     room: int
+    # How many bytes the rest of a request takes.
     overhead: int
     # The scoped rules and the lessons for all files together.
     guidance: str
@@ -97,13 +98,13 @@ class ReviewPrompts:
         frame = replace(frame, item=joined(frame.item, issues), task=joined(checked, frame.task))
         guidance = await _path_guidance(ctx, list(material.files), limits)
         declarations = [tool.declaration for tool in tools.values()]
-        others = estimate_tokens([frame.system, frame.item, frame.task, guidance, declarations])
-        others = others * BYTES_PER_TOKEN + 2 * limits.file_list
-        left = max(int(limits.request * FIRST_PROMPT_SHARE) - others, limits.request // 6)
+        fixed = [frame.system, frame.item, frame.task, guidance, declarations]
+        overhead = estimate_tokens(fixed) * BYTES_PER_TOKEN + 2 * limits.file_list
+        left = max(int(limits.request * FIRST_PROMPT_SHARE) - overhead, limits.request // 6)
         room = min(room_for_diff(ctx, window), left)
         # Models find less in a long prompt, so a large window gets no larger bundles.
         room = room if ctx.agent.review.effort == "quick" else min(room, DIFF_BYTES)
-        return cls(ctx, frame, material, limits, room, others, guidance)
+        return cls(ctx, frame, material, limits, room, overhead, guidance)
 
     async def for_whole_change(self, *, passes_follow: bool) -> Prompt:
         """As much of the diff as fits. It also notes which files that leaves unread."""

@@ -1,4 +1,4 @@
-"""What a session is told about a schedule, a release, a closing, or a failed build."""
+"""What the first prompt tells a session that a schedule, a release or a failed build started."""
 
 from repocrew.context.rendering import prose
 from repocrew.context.session import SessionContext
@@ -12,25 +12,7 @@ from repocrew.triggers.events import Release
 MAX_RELEASE_COMMITS = 250
 
 
-def task_for(ctx: SessionContext) -> str | None:
-    """The task, where the event says more about it than the trigger does."""
-    origin = ctx.session.origin
-    event = origin.event
-    if origin.trigger == "pull_request" and event.kind == "closed":
-        how = "merged" if event.action == "merged" else "closed without being merged"
-        return f"This pull request was {how} by {event.actor}. Do your job on it."
-    if origin.trigger != "workflow_failure" or is_own_failure(ctx):
-        return None
-    place = "this pull request" if event.item else "the default branch"
-    return f"CI failed on {place}. Find the cause in the logs, and do your job."
-
-
-def is_own_failure(ctx: SessionContext) -> bool:
-    failures = ctx.agent.triggers.failures
-    return ctx.session.origin.own_pull and (failures is None or "own" in failures.on)
-
-
-async def show_occasion(ctx: SessionContext) -> list[str]:
+async def unattended_notes(ctx: SessionContext) -> list[str]:
     event = ctx.session.origin.event
     if not event.is_unattended or ctx.session.answers_a_caller:
         return []

@@ -25,7 +25,7 @@ def request_text(session: Session, approval: Approval) -> str:
     return "\n\n".join(
         [
             f"{_OPENING}{code_span(approval.tool)} (id `{short}`).",
-            _shown(session, approval),
+            _preview(session, approval),
             f"Reply `/crew approve` or `/crew reject <why>`; if several wait, add `{short}`.",
         ]
     )
@@ -39,16 +39,17 @@ def decided_text(session: Session, approval: Approval) -> str:
     outcome = approval.state.capitalize()
     by = f" by {code_span(approval.decided_by)}" if approval.decided_by else ""
     summary = f"{outcome}{by}: {code_span(approval.tool)} (id `{approval.short_id}`)."
-    return f"{summary}\n\n<details>\n\n{_shown(session, approval)}\n\n</details>"
+    return f"{summary}\n\n<details>\n\n{_preview(session, approval)}\n\n</details>"
 
 
-def _shown(session: Session, approval: Approval) -> str:
+def _preview(session: Session, approval: Approval) -> str:
     elsewhere = f"the dashboard, or `repocrew session show {session.id}`"
     if approval.tool in POSTS and not session.repository.private:
         return f"This repository is public, so read its text in {elsewhere}."
     text = visible_code(approval.preview)
-    # A line of backticks would make the fence as long as itself.
+    # A long run of backticks needs two fences of the same length, which triples the size.
     limit = MAX_PREVIEW if "`" * 100 not in text else MAX_PREVIEW // 3
     block = fenced(text[:limit], "diff" if approval.tool in COMMITTING else "")
-    cut = f"\n\n**This is only the start.** Read all of it in {elsewhere}." * (len(text) > limit)
-    return block + cut
+    if len(text) <= limit:
+        return block
+    return f"{block}\n\n**This is only the start.** Read all of it in {elsewhere}."

@@ -42,14 +42,14 @@ class Notices:
         with courtesy():
             if not await self.update_status(text):
                 with refusal_logged():
-                    await self._outbox.comment(self._status, self._signed(text))
+                    await self._outbox.comment(self._status, self._with_heading(text))
 
     async def update_status(self, text: str) -> bool:
         if await self._services.db.read(writes.find, self._status.key):
             with refusal_logged():
                 # This finds the comment, also if GitHub's answer to its posting was lost.
-                posted = await self._outbox.comment(self._status, self._signed(text))
-                await self._edit(posted.id, self._signed(text), self._status.key)
+                posted = await self._outbox.comment(self._status, self._with_heading(text))
+                await self._edit(posted.id, self._with_heading(text), self._status.key)
                 return True
         return False
 
@@ -58,7 +58,7 @@ class Notices:
             write = self._notice("end", self._session.progress.instruction)
             await self._comment(write, text)
 
-    async def fold_into(self, reply: Reply, text: str) -> bool:
+    async def append_to(self, reply: Reply, text: str) -> bool:
         with refusal_logged():
             await self._edit(reply.posted.id, f"{reply.body}\n\n{text}", reply.key)
             return True
@@ -71,10 +71,10 @@ class Notices:
                 await self._services.db.write(approvals.set_comment, approval, posted)
 
     async def collapse(self, approval: Approval) -> None:
-        # The session may have been cancelled before it could note the comment with the approval.
+        # The session may have been cancelled before it stored the comment with the approval.
         request = await self._services.db.read(writes.find, self._notice(approval.id).key)
         if request and request.result and approval.state != "pending":
-            text = self._signed(decided_text(self._session, approval))
+            text = self._with_heading(decided_text(self._session, approval))
             with refusal_logged():
                 await self._edit(request.result.id, text, request.key)
                 await self._repo.issues.minimize_comment(request.result.node_id)
@@ -86,10 +86,10 @@ class Notices:
         if write.number is None:
             issue = ReportIssue(self._services.db, self._repo, self._outbox, self._session)
             write = write.model_copy(update={"number": (await issue.open()).number})
-        return await self._outbox.comment(write, self._signed(text))
+        return await self._outbox.comment(write, self._with_heading(text))
 
     async def _edit(self, comment_id: int, body: str, marker: str) -> None:
         await self._repo.issues.update_comment(comment_id, body, marker=marker)
 
-    def _signed(self, text: str) -> str:
+    def _with_heading(self, text: str) -> str:
         return self._services.redact(f"{heading(self._session.definition)}\n\n{text}")

@@ -5,7 +5,9 @@ from collections.abc import Collection
 from repocrew import github
 from repocrew.agents.toolset import COMMITTING
 from repocrew.store.models import Session
+from repocrew.text.lists import short_list
 from repocrew.text.outgoing import code_span, defuse
+from repocrew.text.plural import plural
 
 MAX_NAMED_FILES = 30
 
@@ -37,7 +39,7 @@ def headline(session: Session) -> str:
     found = session.progress.findings
     outcome = "Reviewed" if session.progress.reviewed else "Done"
     if found:
-        outcome += f": {found} finding{'' if found == 1 else 's'}"
+        outcome += f": {plural(found, 'finding')}"
     if is_incomplete(session):
         outcome += ", but incomplete"
     return f"{outcome}. Verdict: {session.verdict}" if session.verdict else outcome
@@ -63,8 +65,8 @@ def receipt(session: Session, uncommitted: Collection[str]) -> str:
         "Commit": commit,
         "Committed": ", ".join(progress.commits[-10:]),
         "Pull request": progress.opened_pull and f"#{progress.opened_pull}",
-        "Files not read": _some(progress.unread_files),
-        "Edits not committed": _some(uncommitted),
+        "Files not read": _file_list(progress.unread_files),
+        "Edits not committed": _file_list(uncommitted),
         "To go on": _how_to_go_on(session) if uncommitted or progress.merging else "",
         "Tokens": _tokens(session),
         "Cost": cost,
@@ -93,7 +95,5 @@ def _tokens(session: Session) -> str:
     return f"{total:,} ({cached / total:.0%} cached)" if total and cached else f"{total:,}"
 
 
-def _some(paths: Collection[str]) -> str:
-    named = ", ".join(code_span(path[-100:]) for path in list(paths)[:MAX_NAMED_FILES])
-    more = len(paths) - MAX_NAMED_FILES
-    return f"{named} and {more:,} more" if more > 0 else named
+def _file_list(paths: Collection[str]) -> str:
+    return short_list((code_span(path[-100:]) for path in paths), MAX_NAMED_FILES)

@@ -44,7 +44,7 @@ class Report:
         self._outbox = outbox
         self._history = history
         self._notices = Notices(services, session, repo, outbox)
-        self._speaks = session.number is not None and not session.answers_a_caller
+        self._may_comment = session.number is not None and not session.answers_a_caller
         self._is_automatic_review = session.origin.trigger == "pull_request"
 
     async def begin(self) -> None:
@@ -54,7 +54,7 @@ class Report:
     async def keep_status(self, transcript: Transcript) -> None:
         """Runs until cancelled. An automatic review has its check, and does not comment."""
         shown = None
-        while self._speaks:
+        while self._may_comment:
             await asyncio.sleep(STATUS_INTERVAL_SECONDS)
             stored = await self._services.db.read(sessions.get, self._session.id)
             waiting = as_text(stored.progress.waiting_for)
@@ -74,7 +74,7 @@ class Report:
             return CheckReport(title="Waiting for the model", summary=waiting)
         return CheckReport(title="Working", summary=f"Session {self._session.id} is running.")
 
-    async def ask(self) -> None:
+    async def request_approval(self) -> None:
         """Announces the approval that the session has just requested."""
         for approval in await self._services.db.read(approvals.pending, [self._session.id]):
             text = request_text(self._session, approval)
@@ -88,47 +88,50 @@ class Report:
         await self._notices.update_status("Waiting for approval.")
 
     async def end(self, ended: Session, uncommitted: Collection[str]) -> None:
-        """The receipt goes into what is there already; a comment of its own is the last resort."""
-        slip, reason = self._services.redact([receipt(ended, uncommitted), as_text(ended.reason)])
-        words = f"**{headline(ended)}.** {reason}\n\n{slip}"
+        """Adds the receipt to an existing check or comment, and posts it only if there is none."""
+        receipt_text = self._services.redact(receipt(ended, uncommitted))
+        reason = self._services.redact(as_text(ended.reason))
+        full_text = f"**{headline(ended)}.** {reason}\n\n{receipt_text}"
         if ended.origin.event.is_unattended:
-            await self._end_unattended(ended, words)
+            await self._end_unattended(ended, full_text)
             return
         succeeded = ended.conclusion == "success"
+        summary = ended.progress.summary if succeeded else reason
         check = CheckReport(
             title=headline(ended),
-            summary=f"{ended.progress.summary if succeeded else reason}\n\n{slip}".lstrip("\n"),
+            summary=f"{summary}\n\n{receipt_text}".lstrip("\n"),
             conclusion=check_conclusion(ended),
         )
         reply = ended.progress.last_reply
         in_answer = succeeded and reply is not None and reply.has_receipt
-        status = f"**{headline(ended)}.**" if in_answer else words
+        status = f"**{headline(ended)}.**" if in_answer else full_text
         in_check, in_status = await asyncio.gather(
             self._show_check(check), self._notices.update_status(status)
         )
         # Someone who asked for the session is watching the conversation, not the checks.
         is_seen = in_status or (in_check and (succeeded or self._is_automatic_review))
-        if is_seen or in_answer or not self._speaks:
+        if is_seen or in_answer or not self._may_comment:
             return
         # On a pull request the reply may be a review, or lie in a thread.
         if reply and ended.origin.event.pull is None:
-            is_seen = await self._notices.fold_into(reply, slip if succeeded else words)
+            is_seen = await self._notices.append_to(reply, receipt_text if succeeded else full_text)
         if not is_seen:
-            await self._notices.post_end(words)
+            await self._notices.post_end(full_text)
 
-    async def _end_unattended(self, ended: Session, words: str) -> None:
-        """A schedule will run again, so it tells of its failures only when it gives up."""
+    async def _end_unattended(self, ended: Session, full_text: str) -> None:
+        """A schedule will run again, so its failures are reported only when it stops."""
         if ended.parent_id or ended.conclusion in {"cancelled", "rejected"}:
             return
         failed = ended.conclusion != "success"
         if ended.origin.event.kind == "scheduled":
             run = ended.repository.id, ended.agent, ended.id
             if await self._services.db.write(schedules.count_run, *run, failed=failed):
-                await self._notices.post_end(f"{SCHEDULE_STOPPED}\n\nThe last run: {words}")
+                await self._notices.post_end(f"{SCHEDULE_STOPPED}\n\nThe last run: {full_text}")
         elif failed:
-            await self._notices.post_end(words)
+            await self._notices.post_end(full_text)
 
-    async def end_from_outside(self, uncommitted: Collection[str]) -> None:
+    async def end_as_stored(self, uncommitted: Collection[str]) -> None:
+        """Reports a session that ended before this round began."""
         await self._collapse_request()
         await self.end(self._session, uncommitted)
 
@@ -137,13 +140,14 @@ class Report:
             await self._notices.collapse(self._history[-1])
 
     async def _show_check(self, check: CheckReport, *, update: bool = True) -> bool:
-        """False if there is no pull request, or GitHub refuses."""
+        """Returns False if there is no pull request, or if GitHub refuses."""
         session = self._session
         if (pull := session.origin.event.pull) is None:
             return False
         if url := self._services.settings.public_url:
             check = check.model_copy(update={"details_url": f"{url}/sessions/{session.id}"})
         identity = check_identity(session, self._history)
+        # A check that an earlier try has created still shows that try's text.
         is_current = False
 
         async def create(intent: Intent) -> CheckRun:

@@ -3,15 +3,14 @@
 import json
 
 from repocrew.context.session import SessionContext
-from repocrew.sessions.transcripts.steps import STEP, Message, Prompt, Result, Step, Turn
-from repocrew.store import transcripts
+from repocrew.sessions.transcripts import storage
+from repocrew.sessions.transcripts.steps import Message, Prompt, Result, Step, Turn
 from repocrew.tools.tool import Json
 
 
 async def transcript_for_hooks(ctx: SessionContext) -> bytes:
-    stored = await ctx.services.db.read(transcripts.steps_of, ctx.session.id)
-    steps = (STEP.validate_python(each.content) for each in stored)
-    messages = (_message(step) for step in steps if not step.conversation)
+    steps = await ctx.services.db.read(storage.load_main_conversation, ctx.session.id)
+    messages = map(_message, steps)
     lines = (json.dumps({"type": each["role"], "message": each}) for each in messages if each)
     return "".join(f"{line}\n" for line in lines).encode()
 

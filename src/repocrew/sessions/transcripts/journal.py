@@ -1,4 +1,4 @@
-"""Stores each step together with all that it changed, for as long as this run holds the lease."""
+"""Stores each step together with all that it changed, while this round holds the lease."""
 
 import asyncio
 import itertools
@@ -11,12 +11,13 @@ import sqlalchemy as sa
 from repocrew.agents import toolset
 from repocrew.context.session import SessionContext
 from repocrew.llm.answer import Call
+from repocrew.sessions import lease
 from repocrew.sessions.lease import Superseded
+from repocrew.sessions.transcripts import storage
 from repocrew.sessions.transcripts.steps import STEP, OwnCall, Result, SideCall, Step, Turn
 from repocrew.sessions.transcripts.transcript import Transcript
-from repocrew.store import sessions, transcripts
+from repocrew.store import transcripts
 from repocrew.store.database import when_available
-from repocrew.store.transcripts import StoredEdit
 from repocrew.text.redaction import Redactor
 
 Also = Callable[[sa.Connection], Any]
@@ -34,11 +35,11 @@ class Journal:
         self._writing = asyncio.Lock()
 
     def conversation(self, name: str) -> "Journal":
-        """The journal of a further conversation, whose steps take their turn among this one's."""
+        """The journal of a further conversation, whose steps are stored among this one's."""
         return _ConversationJournal(self, name)
 
     async def record(self, step: Step, also: Also | None = None) -> None:
-        """`also` runs in the same transaction."""
+        """Stores the step and adds it to the transcript. `also` runs in the same transaction."""
         async with self._writing:
             await self._store(step, also)
 
@@ -49,24 +50,24 @@ class Journal:
         self.count_time()
         progress = ctx.services.redact(ctx.progress).model_dump(mode="json")
         edits, saved = dict(ctx.workspace.edits), self._saved_edits
-        changed = {p: StoredEdit(e.content, e.mode) for p, e in edits.items() if saved.get(p) != e}
+        changed = {path: edit for path, edit in edits.items() if saved.get(path) != edit}
         tries = itertools.count()
 
         def save(db: sa.Connection) -> None:
             is_retry = next(tries) > 0
-            if not sessions.update_if_held(db, session, progress=progress):
-                raise Superseded
+            lease.update_session(db, session, progress=progress)
+            # An earlier try may have been committed although its connection broke.
             if is_retry and transcripts.length(db, session.id) > self.transcript.length:
                 return
             transcripts.append(db, session.id, self.transcript.length, content)
-            transcripts.change_edits(db, session.id, changed, saved.keys() - edits.keys())
+            storage.save_edits(db, session.id, changed, saved.keys() - edits.keys())
             if also:
                 also(db)
 
         # The step has cost money, so wait for the database instead of dropping it.
         await when_available(lambda: ctx.services.db.write(save))
         self._saved_edits = edits
-        # The stored form is used, so that the run goes on just as it would after a restart.
+        # The stored form is used, so that the round goes on just as it would after a restart.
         self.transcript.add(STEP.validate_python(content))
         if self._winding_down.is_set() and isinstance(step, Turn | Result):
             raise Superseded
@@ -88,7 +89,7 @@ class _ConversationJournal(Journal):
 
 
 def _redacted(step: Step, redact: Redactor) -> Step:
-    """Calls are run as they are stored, so in them only our real secrets are replaced."""
+    """A call runs as it is stored, so text in it that only looks like a secret is kept."""
     match step:
         case Turn() | SideCall():
             calls = tuple(_refused_if_secret(call, redact) for call in step.answer.calls)
@@ -101,7 +102,7 @@ def _redacted(step: Step, redact: Redactor) -> Step:
 
 
 def _refused_if_secret(call: Call, redact: Redactor) -> Call:
-    """A post may say `[redacted]`. In a file, a commit or a command it would do damage."""
+    """`[redacted]` is harmless in a post, but would damage a file, a commit or a command."""
     traits = toolset.TRAITS.get(call.name)
     is_post = traits and traits.effect == "write" and traits.group != "committing"
     if is_post or not (name := redact.secret_in(call.arguments)):

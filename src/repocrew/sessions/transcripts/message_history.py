@@ -15,19 +15,19 @@ _FILL_WHEN_CLIPPING = 0.9
 
 class MessageHistory:
     def __init__(self) -> None:
-        # About the size of `messages()`, kept up so that no turn has to measure them all.
+        # This running estimate of the size of `messages()` saves measuring them on each turn.
         self.tokens = 0
         self._opening: list[ChatMessage] = []
         self._summary: list[ChatMessage] = []
         self._turns: list[ChatMessage] = []
         self._dropped: list[ChatMessage] = []
-        self._result_places: dict[str, int] = {}
+        self._result_indexes: dict[str, int] = {}
 
     def messages(self) -> list[ChatMessage]:
         return [*self._opening, *self._summary, *self._turns]
 
     def open(self, prompt: Prompt) -> None:
-        """A session that ended before its prompt was built may have been given an instruction."""
+        """Keeps an instruction that came first, as when a session that never began is continued."""
         user = "\n\n".join([prompt.user, *(each["content"] or "" for each in self._turns)])
         self._opening = [
             {"role": "system", "content": prompt.system},
@@ -41,17 +41,17 @@ class MessageHistory:
             self.tokens = estimate_tokens(self.messages())
         self._append(answer.to_message())
         for call in answer.calls:
-            self._result_places[call.id] = len(self._turns)
+            self._result_indexes[call.id] = len(self._turns)
             self._append({"role": "tool", "tool_call_id": call.id, "content": NOT_RUN})
 
     def add_result(self, call_id: str, text: str) -> None:
-        if (place := self._result_places.pop(call_id, None)) is not None:
+        if (index := self._result_indexes.pop(call_id, None)) is not None:
             message: ToolMessage = {"role": "tool", "tool_call_id": call_id, "content": text}
-            self.tokens += estimate_tokens(message) - estimate_tokens(self._turns[place])
-            self._turns[place] = message
+            self.tokens += estimate_tokens(message) - estimate_tokens(self._turns[index])
+            self._turns[index] = message
 
     def add_user_text(self, text: str) -> None:
-        """It joins a user message before it, since some chat templates make the roles alternate."""
+        """Joins the text to a preceding user message, as some models need roles to alternate."""
         messages = self._turns or self._opening
         if messages and messages[-1]["role"] == "user":
             messages[-1] = {"role": "user", "content": f"{messages[-1]['content']}\n\n{text}"}
@@ -85,7 +85,7 @@ class MessageHistory:
         self._opening = compaction.clipped(self._opening, step.clip_bytes)
         self._summary = compaction.clipped(_as_messages(step.summary), step.clip_bytes)
         self._turns = compaction.clipped(self._turns[step.dropped :], step.clip_bytes)
-        self._result_places.clear()
+        self._result_indexes.clear()
         self.tokens = estimate_tokens(self.messages())
 
     def _append(self, message: ChatMessage) -> None:

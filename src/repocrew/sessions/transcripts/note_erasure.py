@@ -1,4 +1,4 @@
-"""Cuts an erased note out of stored transcripts, so that a session that goes on does not resend it.
+"""Cuts an erased note out of stored transcripts, so that no session sends it to a model again.
 
 Only the places where the note stands as a note are changed: its lines in a prompt, and the
 arguments of the call that kept it. A short note may also occur in code, which must stay as it is.
@@ -19,7 +19,7 @@ ERASED = "(erased)"
 _DATA_BLOCK = re.compile(
     rf'(<{DATA_TAG} kind="[^"]*(?:notes|lessons)[^>]*>\n)(.*?)(\n</{DATA_TAG}>)', re.DOTALL
 )
-_LONGEST_WORDS = re.compile(r"[A-Za-z0-9]+(?: [A-Za-z0-9]+)*")
+_PLAIN_WORDS = re.compile(r"[A-Za-z0-9]+(?: [A-Za-z0-9]+)*")
 
 Content = dict[str, Any]
 
@@ -41,7 +41,7 @@ def _changed_steps(
     db: sa.Connection, repository_id: int, note: str
 ) -> list[tuple[int, int, Content]]:
     # JSON escapes none of these characters, so the database can narrow the search by them.
-    words = max(_LONGEST_WORDS.findall(note), key=len, default="")
+    words = max(_PLAIN_WORDS.findall(note), key=len, default="")
     query = (
         sa.select(*steps.c["session_id", "sequence", "content"])
         .join(sessions)

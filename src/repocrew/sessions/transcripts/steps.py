@@ -11,7 +11,7 @@ from repocrew.store.models import Conclusion
 
 
 class _Step(BaseModel, frozen=True):
-    # The review's pass or check of findings that it belongs to. Empty for the main conversation.
+    # This names a review's pass or check of findings, and is empty in the main conversation.
     conversation: str = Field(default="", exclude_if=lambda name: not name)
 
 
@@ -116,7 +116,7 @@ class ReviewPlan(_Step, frozen=True):
 
     kind: Literal["review_plan"] = "review_plan"
     passes: tuple[ReviewPass, ...]
-    # How many more it would take to read everything.
+    # How many more passes it would take to read everything.
     left_out: int = 0
     # The reason for each changed file that is not reviewed.
     skipped: dict[str, str] = {}
@@ -142,13 +142,6 @@ class Stop(_Step, frozen=True):
     answer: str = ""
 
 
-def without_opaque_parts(step: "Step") -> "Step":
-    """For showing a step to people. A model's reasoning is stored without being redacted."""
-    if isinstance(step, Turn | SideCall):
-        return step.model_copy(update={"answer": step.answer.model_copy(update={"opaque": {}})})
-    return step
-
-
 Step = (
     Prompt
     | Turn
@@ -166,3 +159,10 @@ Step = (
     | Stop
 )
 STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])
+
+
+def without_opaque_parts(step: Step) -> Step:
+    """A model's reasoning is stored without being redacted, so people must not be shown it."""
+    if isinstance(step, Turn | SideCall):
+        return step.model_copy(update={"answer": step.answer.model_copy(update={"opaque": {}})})
+    return step

@@ -45,7 +45,7 @@ class Transcript:
         self.decided: set[str] = set()
         # The model's answer, if nothing has been said to it since.
         self.last_answer: Answer | None = None
-        # Of every call so far, whether or not it has a result.
+        # The id of every call so far, whether or not it has a result.
         self.call_ids: set[str] = set()
         # How much of the next request the model should find in its cache.
         self.cached_tokens = 0
@@ -60,7 +60,9 @@ class Transcript:
         self.turns = 0
         # The model that gave the last answer, which may be a fallback.
         self.model: str | None = None
+        # How often the model has been sent a `Message`, by its reason.
         self.told: Counter[str] = Counter()
+        # The names of the tools whose calls a person has rejected.
         self.rejected: set[str] = set()
         self._posted: list[list[str]] = []
         self.stop: Stop | None = None
@@ -151,6 +153,15 @@ class Transcript:
     def has_posted(self, text: str) -> bool:
         """Whether the model has posted these very words since its last instruction."""
         return text.split() in self._posted
+
+    @property
+    def reply_was_rejected(self) -> bool:
+        return bool(self.rejected & {"post_comment", "submit_review"})
+
+    @property
+    def tools_run(self) -> set[str]:
+        """The names of the tools that have had a successful call."""
+        return {result.name for result in self.results.values() if result.outcome == "done"}
 
     @property
     def next_call(self) -> Call | None:
