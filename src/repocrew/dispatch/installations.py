@@ -40,11 +40,6 @@ class InstallationUpdater:
                 await self._read_schedules(added)
         return "The installation changed."
 
-    async def _read_schedules(self, repository: Repository) -> None:
-        """This also runs during a pause, so that schedules are current when the pause ends."""
-        if (await self.services.catalog.policy(repository)).admits(repository.owner):
-            await read_schedules(self.services, repository)
-
     async def handle_push(self, event: Event) -> str:
         if event.kind == "pushed":
             await self._read_schedules(event.repository)
