@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from repocrew.github import credentials
+from tests.support.core import open_core
 from tests.support.processes import forking
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -50,3 +51,9 @@ def fork_processes(request):
     may_fork = all(mark.kwargs.get("may_fork") for mark in request.node.iter_markers("slow"))
     with forking() if may_fork else nullcontext():
         yield
+
+
+@pytest.fixture
+async def core(tmp_path):
+    async with open_core(tmp_path) as core:
+        yield core

@@ -85,7 +85,7 @@ async def test_arguments_that_end_mid_string_are_not_run(site):
     assert "A whole one." in await only_comment(repo)
 
 
-async def test_a_write_sent_with_reads_is_put_off_and_there_is_one_review(site):
+async def test_a_write_sent_with_reads_is_refused_and_there_is_one_review(site):
     site.script(
         [call("get_diff"), review(body="Invented.")],
         [review(finding(43, "Real."), body="First."), review(body="Second.")],

@@ -9,7 +9,7 @@ from repocrew.agents.spelling import suggestion
 from repocrew.catalog import Crew, Member
 from repocrew.dispatch.event_context import EventContext
 from repocrew.github import CheckReport, NotFound, Refused
-from repocrew.sessions.reporting.receipt import as_text
+from repocrew.sessions.reporting.receipt import safe_line
 from repocrew.store import linked_items
 from repocrew.store.deliveries import Decision
 from repocrew.text.outgoing import code_span, fenced
@@ -61,7 +61,7 @@ def _refusal(member: Member, decision: Decision | None, *, ordered: bool) -> str
 
 
 def _did_not_start(decision: Decision) -> str:
-    return f"`{decision.agent}` did not start: {as_text(decision.reason)}."
+    return f"`{decision.agent}` did not start: {safe_line(decision.reason)}."
 
 
 async def _react(ctx: EventContext) -> None:

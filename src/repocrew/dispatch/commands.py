@@ -9,7 +9,7 @@ from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.provenance import Provenance
 from repocrew.dispatch.routing import read_post, without_people
 from repocrew.posting.report_issue import report_issue_of
-from repocrew.sessions.reporting.receipt import as_text
+from repocrew.sessions.reporting.receipt import safe_line
 from repocrew.store import bad_signatures, deliveries, repositories, schedules, sessions
 from repocrew.store.deliveries import Decision, Delivery
 from repocrew.text.outgoing import clip, code_span, table_cell
@@ -133,8 +133,8 @@ def _explain_delivery(delivery: Delivery, decided: Sequence[Decision], github_ur
     agents: dict[str, list[str]] = defaultdict(list)
     for each in decided:
         agents[each.reason].append(f"`{each.agent}`")
-    reasons = [f"- {', '.join(names)}: {as_text(reason)}" for reason, names in agents.items()]
-    return "\n".join([title, *(reasons or [f"- {as_text(delivery.outcome or '')}"])])
+    reasons = [f"- {', '.join(names)}: {safe_line(reason)}" for reason, names in agents.items()]
+    return "\n".join([title, *(reasons or [f"- {safe_line(delivery.outcome or '')}"])])
 
 
 def _help(members: Sequence[Member]) -> str:
@@ -147,7 +147,7 @@ def _help(members: Sequence[Member]) -> str:
         if member.errors:
             state = "**Has errors.** "
         triggers = ", ".join(map(code_span, agent.triggers.events))
-        about = state + as_text(agent.description[:200])
+        about = state + safe_line(agent.description[:200])
         cells = (code_span(agent.handle), agent.kind, triggers, about)
         rows.append(f"| {' | '.join(map(table_cell, cells))} |")
     return "\n".join([USAGE, "", *rows])

@@ -51,7 +51,7 @@ def check_conclusion(session: Session) -> github.Conclusion:
     return _CHECK_CONCLUSIONS[session.conclusion or "failure"]
 
 
-def as_text(reason: str) -> str:
+def safe_line(reason: str) -> str:
     """Reasons quote endpoints and GitHub, so they are as untrusted as a model's words."""
     return defuse(" ".join(reason.split())[:1_000], known=(), own_hosts=())
 
@@ -71,10 +71,10 @@ def receipt(session: Session, uncommitted: Collection[str]) -> str:
         "Tokens": _tokens(session),
         "Cost": cost,
         "Time": f"{progress.seconds:.1f} s",
-        "Stopped": as_text(session.reason),
+        "Stopped": safe_line(session.reason),
     }
     lines = [f"- {name}: {value}" for name, value in facts.items() if value]
-    lines += [f"- {as_text(note)}" for note in progress.notes[:10]]
+    lines += [f"- {safe_line(note)}" for note in progress.notes[:10]]
     body = "\n".join(lines)
     return f"<details><summary>{headline(session)}</summary>\n\n{body}\n\n</details>"
 

@@ -8,7 +8,7 @@ from repocrew.posting.outbox import Outbox
 from repocrew.services import Services
 from repocrew.sessions.reporting.approval_text import BUTTONS, request_text
 from repocrew.sessions.reporting.notices import Notices, refusal_logged
-from repocrew.sessions.reporting.receipt import as_text, check_conclusion, headline, receipt
+from repocrew.sessions.reporting.receipt import check_conclusion, headline, receipt, safe_line
 from repocrew.sessions.transcripts.transcript import Transcript
 from repocrew.store import approvals, schedules, sessions
 from repocrew.store.approvals import Approval
@@ -57,7 +57,7 @@ class Report:
         while self._may_comment:
             await asyncio.sleep(STATUS_INTERVAL_SECONDS)
             stored = await self._services.db.read(sessions.get, self._session.id)
-            waiting = as_text(stored.progress.waiting_for)
+            waiting = safe_line(stored.progress.waiting_for)
             if self._is_automatic_review:
                 text = waiting
                 if text != (shown or ""):
@@ -90,7 +90,7 @@ class Report:
     async def end(self, ended: Session, uncommitted: Collection[str]) -> None:
         """Adds the receipt to an existing check or comment, and posts it only if there is none."""
         receipt_text = self._services.redact(receipt(ended, uncommitted))
-        reason = self._services.redact(as_text(ended.reason))
+        reason = self._services.redact(safe_line(ended.reason))
         full_text = f"**{headline(ended)}.** {reason}\n\n{receipt_text}"
         if ended.origin.event.is_unattended:
             await self._end_unattended(ended, full_text)
