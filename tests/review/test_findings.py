@@ -1,6 +1,7 @@
 import pytest
 
-from repocrew.review.findings import Finding, sift
+from repocrew.review.findings import Finding
+from repocrew.review.repeats import find_repeats
 from repocrew.workspace.patches import ChangedFile
 from repocrew.workspace.pull_diff import PullDiff
 
@@ -35,18 +36,18 @@ def at(line, body=SAID, path="a.py", **more):
     ],
 )
 def test_a_repeat_is_told_from_a_new_finding(finding, diff, is_repeat):
-    earlier = list(sift([at(2)], [], diff_of()).new)
+    earlier = list(find_repeats([at(2)], [], diff_of()).new)
 
-    sifted = sift([finding], earlier, diff)
+    found = find_repeats([finding], earlier, diff)
 
-    assert (len(sifted.repeated), len(sifted.new)) == (is_repeat, not is_repeat)
+    assert (len(found.repeated), len(found.new)) == (is_repeat, not is_repeat)
 
 
 def test_within_a_review_only_copies_are_dropped():
-    sifted = sift([at(2), at(2, path="b/a.py"), at(4), at(2, "Another.")], [], diff_of())
+    found = find_repeats([at(2), at(2, path="b/a.py"), at(4), at(2, "Another.")], [], diff_of())
 
-    assert list(sifted.new.values()) == [at(2), at(4), at(2, "Another.")]
-    assert len({each.id for each in sifted.new}) == 3
+    assert list(found.new.values()) == [at(2), at(4), at(2, "Another.")]
+    assert len({each.id for each in found.new}) == 3
 
 
 @pytest.mark.parametrize(

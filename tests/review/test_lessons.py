@@ -1,8 +1,8 @@
 import pytest
 
-from repocrew.review.findings import Remembered, Spot
 from repocrew.review.lessons import INTRODUCTION, PROMPT_BYTES, prompt_section
 from repocrew.review.outcomes import touches
+from repocrew.review.repeats import LineText, StoredFinding
 from repocrew.store.lessons import Lesson
 
 
@@ -42,6 +42,6 @@ def test_the_newest_lessons_fill_a_fixed_size():
     ],
 )
 def test_whether_a_later_patch_changes_a_findings_lines(patch, place, touched):
-    finding = Remembered(path="a.py", spot=Spot("", "check()"), body="", **place)
+    finding = StoredFinding(path="a.py", spot=LineText("", "check()"), body="", **place)
 
     assert touches(patch, finding) is touched

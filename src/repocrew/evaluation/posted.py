@@ -28,6 +28,6 @@ async def posted_findings(db: Database, launched: Launched, handle: str) -> list
         for write in await db.read(writes.reviews_by, repository.id, number, handle)
         if write.result
         for finding in PastReview.model_validate(write.details).findings
-        if f"{handle}/{finding.id}" not in markers
+        if finding.marker(handle) not in markers
     ]
     return inline + in_body

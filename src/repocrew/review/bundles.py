@@ -14,7 +14,7 @@ _SOURCE, _TEST = 0, 1
 def split_into_bundles(sizes: Mapping[str, int], room: int) -> list[list[str]]:
     """Source comes first. A file that is larger than `room` gets a bundle to itself."""
     bundles: list[list[str]] = []
-    left: list[int] = []
+    left: list[int] = []  # The room that is left in each bundle.
     for group in _groups(sizes, room):
         size = sum(sizes[path] for path in group)
         index = next((index for index, space in enumerate(left) if size <= space), len(left))
@@ -28,32 +28,35 @@ def split_into_bundles(sizes: Mapping[str, int], room: int) -> list[list[str]]:
 
 def _groups(sizes: Mapping[str, int], room: int) -> Iterator[list[str]]:
     """The largest sets of related files that fit: a folder, a file with its tests, or a file."""
+
+    def fits(paths: list[str]) -> bool:
+        return sum(sizes[path] for path in paths) <= room
+
     folders: dict[tuple[int, str], list[list[str]]] = defaultdict(list)
-    for family in _families(sorted(sizes, key=lambda path: (reading_rank(path), path))):
-        folders[reading_rank(family[0]), dirname(family[0])].append(family)
-    for families in folders.values():
-        folder = [path for family in families for path in family]
-        for group in [folder] if sum(map(sizes.__getitem__, folder)) <= room else families:
-            fits = sum(map(sizes.__getitem__, group)) <= room
-            yield from [group] if fits else ([path] for path in group)
+    for module in _modules(sorted(sizes, key=lambda path: (reading_rank(path), path))):
+        folders[reading_rank(module[0]), dirname(module[0])].append(module)
+    for modules in folders.values():
+        folder = [path for module in modules for path in module]
+        for group in [folder] if fits(folder) else modules:
+            yield from [group] if fits(group) else ([path] for path in group)
 
 
-def _families(paths: Sequence[str]) -> list[list[str]]:
-    """Joins a file with its header, and with the tests that are named after it."""
-    families: list[list[str]] = []
+def _modules(paths: Sequence[str]) -> list[list[str]]:
+    """A module is a source file with its header, and with the tests that are named after it."""
+    modules: list[list[str]] = []
     by_stem: dict[str, list[list[str]]] = defaultdict(list)
     for path in paths:
         rank, stem = reading_rank(path), _stem(path)
         related = by_stem[stem] if rank in (_SOURCE, _TEST) else []
         if rank == _SOURCE:
-            related = [family for family in related if dirname(family[0]) == dirname(path)]
+            related = [module for module in related if dirname(module[0]) == dirname(path)]
         if related:
-            max(related, key=lambda family: len(commonprefix([family[0], path]))).append(path)
+            max(related, key=lambda module: len(commonprefix([module[0], path]))).append(path)
             continue
-        families.append([path])
+        modules.append([path])
         if rank == _SOURCE:
-            by_stem[stem].append(families[-1])
-    return families
+            by_stem[stem].append(modules[-1])
+    return modules
 
 
 def _stem(path: str) -> str:

@@ -27,9 +27,9 @@ MAX_LINE_LENGTH = 300
 
 class CheckedFinding(BaseModel):
     finding: Finding
-    # Its lines and a few around them, by number.
+    # The finding's lines and a few around them, with their numbers.
     excerpt: list[tuple[int, str]] = []
-    # Why people do not see it. Empty if they do.
+    # Why the finding was dropped. It is empty for one that is kept.
     reason: str = ""
     # For a duplicate, the position of the finding that it was merged into.
     merged_into: int | None = None
@@ -47,24 +47,22 @@ class FindingCode:
     def lines(self, finding: Finding) -> dict[int, str]:
         key = path, side = finding.path, finding.side
         if key not in self._lines:
-            file = self.diff.file(path)
-            patch = parse(file.patch or "") if file else ()
-            self._lines[key] = {n: line.text[1:] for line in patch if (n := line.number(side))}
             if side == "RIGHT" and path in self.sources:
                 self._lines[key] = dict(enumerate(lines_of(self.sources[path]), 1))
+            else:
+                patch = parse(self._patch(path))
+                self._lines[key] = {n: line.text[1:] for line in patch if (n := line.number(side))}
         return self._lines[key]
 
     def changed(self, finding: Finding) -> set[int]:
-        file = self.diff.file(finding.path)
-        changes = (line for line in parse(file.patch or "") if line.is_change) if file else ()
+        changes = (line for line in parse(self._patch(finding.path)) if line.is_change)
         return {number for line in changes if (number := line.number(finding.side))}
 
     def surroundings(self, finding: Finding, margin: int) -> str:
         """The finding's lines and those around them, as the diff shows them."""
         file = self.diff.file(finding.path)
-        patch = (file.patch or "") if file else ""
         source = self.sources.get(finding.path, "") if file is None or file.patch else ""
-        lines = whole_file(patch, source, "RIGHT")
+        lines = whole_file(self._patch(finding.path), source, "RIGHT")
         span = range(max(finding.lines.start - margin, 1), finding.lines.stop + margin)
         near = [at for at, line in enumerate(lines) if (line.number(finding.side) or 0) in span]
         return "".join(map(numbered_row, lines[near[0] : near[-1] + 1])).rstrip() if near else ""
@@ -73,6 +71,10 @@ class FindingCode:
         lines, span = self.lines(finding), finding.lines
         numbers = range(span.start - EXCERPT_MARGIN, span.stop + EXCERPT_MARGIN)[:MAX_EXCERPT_LINES]
         return [(n, lines[n].rstrip()[:MAX_LINE_LENGTH]) for n in numbers if n in lines]
+
+    def _patch(self, path: str) -> str:
+        file = self.diff.file(path)
+        return (file.patch or "") if file else ""
 
 
 async def read_code(head: PullHead, diff: PullDiff, findings: Sequence[Finding]) -> FindingCode:
@@ -93,7 +95,7 @@ async def check_findings(
     min_severity: Severity,
 ) -> list[CheckedFinding]:
     """One result for each finding, in the same order."""
-    checked = await asyncio.to_thread(_sort_out, findings, code, skipped, min_severity)
+    checked = await asyncio.to_thread(_check_without_parser, findings, code, skipped, min_severity)
     suggesting = [each for each in checked if not each.reason and each.finding.replacement]
     with suppress(TimeoutError):
         async with asyncio.timeout(PARSE_SECONDS):
@@ -103,13 +105,13 @@ async def check_findings(
     return checked
 
 
-def _sort_out(
+def _check_without_parser(
     findings: Sequence[Finding],
     code: FindingCode,
     skipped: Mapping[str, str],
     min_severity: Severity,
 ) -> list[CheckedFinding]:
-    checked = [_placed(finding, code, skipped) for finding in findings]
+    checked = [_with_place_checked(finding, code, skipped) for finding in findings]
     _merge_duplicates(checked)
     for each in checked:
         severity = each.finding.severity
@@ -118,7 +120,9 @@ def _sort_out(
     return checked
 
 
-def _placed(finding: Finding, code: FindingCode, skipped: Mapping[str, str]) -> CheckedFinding:
+def _with_place_checked(
+    finding: Finding, code: FindingCode, skipped: Mapping[str, str]
+) -> CheckedFinding:
     path = code.diff.path_of(finding.path)
     if path in code.missing:
         # Models sometimes leave out the first folders of a path.
@@ -138,7 +142,8 @@ def _placed(finding: Finding, code: FindingCode, skipped: Mapping[str, str]) -> 
 
 
 def _merge_duplicates(checked: Sequence[CheckedFinding]) -> None:
-    # Each position with all its wordings so far, since a later duplicate may resemble any of them.
+    # By path, each wording so far and the position of the finding that holds it. A later duplicate
+    # may resemble any of the wordings that were merged.
     seen: dict[str, dict[Finding, int]] = defaultdict(dict)
     for position, each in enumerate(checked):
         if each.reason:

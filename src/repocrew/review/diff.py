@@ -56,7 +56,7 @@ async def _files_and_merge_base(ctx: SessionContext) -> tuple[list[ChangedFile],
 
 
 def _changed_file(file: github.DiffEntry) -> ChangedFile:
-    # GitHub gives no patch for an empty file either, but that one is not left unread.
+    # A missing patch marks a file as unread, but an empty file has nothing to read.
     patch = file.patch or ("" if file.sha == EMPTY_BLOB else None)
     return ChangedFile(file.filename, file.previous_filename, file.status, patch, sha=file.sha)
 
@@ -73,9 +73,10 @@ async def _files_from_git(ctx: SessionContext) -> list[ChangedFile]:
 
 
 def mark_read(ctx: SessionContext, paths: Collection[str]) -> None:
-    """A pass may still fail, so its files count only once it has submitted."""
-    seen = set() if ctx.conversation else set(paths)
-    ctx.progress.unread_files = [path for path in ctx.progress.unread_files if path not in seen]
+    """Does nothing inside a pass, which may still fail. Its files are marked once it submits."""
+    if not ctx.conversation:
+        seen = set(paths)
+        ctx.progress.unread_files = [path for path in ctx.progress.unread_files if path not in seen]
 
 
 def fingerprints(diff: PullDiff) -> dict[str, str]:

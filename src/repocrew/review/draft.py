@@ -1,5 +1,6 @@
 """Lays a review out so that GitHub takes it and no finding is lost."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -7,14 +8,16 @@ from repocrew.agents.review_options import MAX_INLINE_FINDINGS
 from repocrew.github import InlineComment, with_marker
 from repocrew.posting.sanitizer import MAX_TEXT, Sanitizer
 from repocrew.review.findings import Finding
+from repocrew.text.lists import short_list
 from repocrew.text.outgoing import clip, code_span
+from repocrew.text.plural import plural
 from repocrew.text.redaction import REDACTED
 from repocrew.workspace.display import ESCAPE
 from repocrew.workspace.pull_diff import Anchor, PullDiff
 
 MAX_NAMED_FILES = 10
 NO_FINDINGS = "No findings."
-OTHERS = "**Findings not placed on a line**"
+UNPLACED_HEADING = "**Findings not placed on a line**"
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class ReviewText:
 
     summary: str
     unread: Sequence[str] = ()
-    # The reason for each.
+    # By path, the reason why each file was skipped.
     skipped: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -38,13 +41,14 @@ class ReviewText:
             return ""
         count = len(self.unread)
         files = "1 changed file was" if count == 1 else f"{count:,} changed files were"
-        return f"**This review is incomplete: {files} not read.** {_some(self.unread)}"
+        return f"**This review is incomplete: {files} not read.** {_path_list(self.unread)}"
 
     @property
     def last_line(self) -> str:
-        reasons = dict.fromkeys(self.skipped.values())
-        groups = ((why, [p for p in self.skipped if self.skipped[p] == why]) for why in reasons)
-        listed = "; ".join(f"{_some(paths)} ({why})" for why, paths in groups)
+        by_reason = defaultdict(list)
+        for path, reason in self.skipped.items():
+            by_reason[reason].append(path)
+        listed = "; ".join(f"{_path_list(paths)} ({why})" for why, paths in by_reason.items())
         return listed and f"<sub>Skipped: {listed}.</sub>"
 
 
@@ -67,16 +71,16 @@ def draft(
         else:
             unplaced.append(finding.text(exact=False))
     summary = text.summary if findings or text.summary.strip() else NO_FINDINGS
-    shown = [text.first_line, summary, *([OTHERS, *unplaced] if unplaced else [])]
-    top, fold, bottom = _fitted(sanitizer, [shown, folded, [text.last_line]], MAX_TEXT - 100)
+    shown = [text.first_line, summary, *([UNPLACED_HEADING, *unplaced] if unplaced else [])]
+    top, fold, bottom = _join_sections(sanitizer, [shown, folded, [text.last_line]], MAX_TEXT - 100)
     if fold:
-        more = f"{len(folded)} more finding{'' if len(folded) == 1 else 's'}"
+        more = plural(len(folded), "more finding")
         fold = f"<details><summary>{more}</summary>\n\n{fold}\n\n</details>"
     return ReviewDraft("\n\n".join(filter(None, [top, fold, bottom])), inline)
 
 
-def joined(sanitizer: Sanitizer, texts: Sequence[str], limit: int) -> str:
-    return _fitted(sanitizer, [texts], limit)[0]
+def join_within(sanitizer: Sanitizer, texts: Sequence[str], limit: int) -> str:
+    return _join_sections(sanitizer, [texts], limit)[0]
 
 
 def _inline_comment(
@@ -92,7 +96,9 @@ def _inline_comment(
     )
 
 
-def _fitted(sanitizer: Sanitizer, sections: Sequence[Sequence[str]], limit: int) -> list[str]:
+def _join_sections(
+    sanitizer: Sanitizer, sections: Sequence[Sequence[str]], limit: int
+) -> list[str]:
     """Joins each section's texts. If they do not all fit, the longest are clipped."""
     safe = [[sanitizer.sanitize(t, limit) for t in texts if t.strip()] for texts in sections]
     sizes = [len(text) for texts in safe for text in texts]
@@ -100,13 +106,12 @@ def _fitted(sanitizer: Sanitizer, sections: Sequence[Sequence[str]], limit: int)
     return ["\n\n".join(clip(text, share) for text in texts) for texts in safe]
 
 
-def _some(paths: Sequence[str]) -> str:
-    named = ", ".join(code_span(path[-100:]) for path in paths[:MAX_NAMED_FILES])
-    more = len(paths) - MAX_NAMED_FILES
-    return f"{named} and {more:,} more" if more > 0 else named
+def _path_list(paths: Sequence[str]) -> str:
+    return short_list((code_span(path[-100:]) for path in paths), MAX_NAMED_FILES)
 
 
 def _fair_share(sizes: Sequence[int], room: int) -> int:
+    """The length to which the longest texts must be clipped, so that all fit in `room`."""
     for served, size in enumerate(sorted(sizes)):
         if size > (share := room // (len(sizes) - served)):
             return share

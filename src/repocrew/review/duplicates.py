@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from repocrew.review.findings import REMEMBERED_CHARACTERS, Finding
+from repocrew.review.findings import Finding
 
 # A repetition has more than this share of the shorter finding's words.
 REPEATED_SHARE = 0.8
@@ -17,6 +17,7 @@ SHORTER_SHARE, LONGER_SHARE = 0.5, 0.25
 MIN_SHARED_WORDS = 3
 # Comparing only how words begin lets "divides" match "division".
 STEM_LENGTH = 4
+MAX_COMPARED_CHARACTERS = 2_000
 
 _FILLER_WORDS = (
     "the and but for not are was has have had this that these those with without when where which"
@@ -37,7 +38,7 @@ _NAME = re.compile(
 
 class _Stems(NamedTuple):
     prose: frozenset[str]
-    # Different findings on one line name the same code, so these say little.
+    # Different findings on one line name the same code, so shared names prove little.
     names: frozenset[str]
 
     @property
@@ -45,7 +46,7 @@ class _Stems(NamedTuple):
         return self.prose | self.names
 
     def is_covered_by(self, shared: frozenset[str]) -> bool:
-        """Whether the shared words hold what it says, and not only the code that it names."""
+        """Whether the shared words cover the finding's prose, and not only the code it names."""
         return len(self.prose & shared) >= SHORTER_SHARE * len(self.prose)
 
 
@@ -63,14 +64,14 @@ def is_duplicate(first: Finding, second: Finding) -> bool:
         return False  # The same remark is made about two things.
     if not any(each.is_covered_by(shared) for each in (shorter, longer)):
         return False
-    return len(shared) > REPEATED_SHARE * len(shorter.all) or (
-        len(shared) >= MIN_SHARED_WORDS
-        and len(shared) > max(SHORTER_SHARE * len(shorter.all), LONGER_SHARE * len(longer.all))
-    )
+    is_repetition = len(shared) > REPEATED_SHARE * len(shorter.all)
+    needed = max(SHORTER_SHARE * len(shorter.all), LONGER_SHARE * len(longer.all))
+    is_paraphrase = len(shared) >= MIN_SHARED_WORDS and len(shared) > needed
+    return is_repetition or is_paraphrase
 
 
 def merged(first: Finding, second: Finding) -> Finding:
-    """The first, unless only the second has a fix; with the worse of the two severities."""
+    """Keeps the first unless only the second suggests a fix, and takes the worse severity."""
     kept = second if second.suggestion and not first.suggests else first
     rated = [each for each in (first, second) if each.severity] or [kept]
     return kept.model_copy(update={"severity": min(rated, key=lambda each: each.rank).severity})
@@ -78,7 +79,7 @@ def merged(first: Finding, second: Finding) -> Finding:
 
 @lru_cache(maxsize=1024)
 def _stems(body: str) -> _Stems:
-    text = body[:REMEMBERED_CHARACTERS]
+    text = body[:MAX_COMPARED_CHARACTERS]
     names = frozenset(map(_stem, _words(" ".join(_NAME.findall(text)))))
     words = (word for word in _words(text) if not _is_filler(word))
     return _Stems(frozenset(map(_stem, words)) - names, names)

@@ -11,8 +11,8 @@ from cachetools import LRUCache
 
 from repocrew.github import Repo, ReviewComment, User
 from repocrew.github.memo import Memo
-from repocrew.review.findings import Remembered
 from repocrew.review.history import PastReview
+from repocrew.review.repeats import StoredFinding
 from repocrew.review.replies import meaning_of
 from repocrew.store import sessions, writes
 from repocrew.store.models import Session
@@ -23,17 +23,17 @@ from repocrew.triggers.access import is_writer
 @dataclass(frozen=True)
 class PostedFinding:
     agent: str
-    finding: Remembered
+    finding: StoredFinding
     # The commit that was reviewed.
     head: str
-    # An outsider or a bot wrote what the agent read, so they may have steered these words.
-    steerable: bool
+    # An outsider or a bot wrote what the agent read, and so may have dictated the finding's words.
+    untrusted: bool
     # A later review said that it is fixed.
     called_fixed: bool
 
     @property
     def marker(self) -> str:
-        return f"{self.agent}/{self.finding.id}"
+        return self.finding.marker(self.agent)
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,19 @@ class Rejection:
 
 
 def posted_findings(db: sa.Connection, repository_id: int, number: int) -> list[PostedFinding]:
-    here = {session.id: session for session in sessions.on_item(db, repository_id, number)}
+    by_id = {session.id: session for session in sessions.on_item(db, repository_id, number)}
     posted = []
-    for agent in dict.fromkeys(session.agent for session in here.values()):
+    for agent in dict.fromkeys(session.agent for session in by_id.values()):
         reviews = [
-            (here[write.session_id], PastReview.model_validate(write.details), write.result)
+            (by_id[write.session_id], PastReview.model_validate(write.details), write.result)
             for write in writes.reviews_by(db, repository_id, number, agent)
-            if write.session_id in here
+            if write.session_id in by_id
         ]
         fixed = {name for _, review, _ in reviews for name in review.resolved}
         posted += [
-            PostedFinding(agent, finding, review.head, _is_steerable(session), finding.id in fixed)
+            PostedFinding(
+                agent, finding, review.head, _read_untrusted_text(session), finding.id in fixed
+            )
             for session, review, arrived in reviews
             if arrived
             for finding in review.findings
@@ -69,14 +71,14 @@ def posted_findings(db: sa.Connection, repository_id: int, number: int) -> list[
     return posted
 
 
-def _is_steerable(session: Session) -> bool:
+def _read_untrusted_text(session: Session) -> bool:
     standing, item = session.origin.standing, session.origin.event.item
     by_bot = item is not None and item.author.endswith("[bot]")
     return standing.restricted or standing.outsider_item or by_bot
 
 
 class FeedbackReader:
-    """Only feedback from people with write access counts."""
+    """Reads replies and reactions to findings. Only those of people with write access count."""
 
     def __init__(self, repo: Repo, number: int, bot_login: str, banned: Collection[str]) -> None:
         self._repo = repo
@@ -117,7 +119,7 @@ class FeedbackReader:
         return None
 
     async def rejections(self, threads: Sequence[FindingThread]) -> dict[str, Rejection]:
-        """By the findings' markers."""
+        """Keyed by the findings' markers."""
         found = await asyncio.gather(*map(self.rejection, threads))
         return {t.posted.marker: each for t, each in zip(threads, found, strict=True) if each}
 

@@ -46,7 +46,7 @@ async def learn(
 async def _announce(
     services: Services, repo: Repo, number: int, thread: FindingThread, lesson: Lesson
 ) -> None:
-    # The lesson owns this write, since a delivery and a session may both come to make it.
+    # The write is keyed by the lesson, since both a delivery and a session may try to make it.
     outbox = Outbox(services.db, repo, lesson.id)
     write = outbox.intent("notice", number)
     # Retention removes the record of a notice, so the thread is looked at too.

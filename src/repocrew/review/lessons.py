@@ -36,11 +36,11 @@ def lesson_id(repository_id: int, thread: FindingThread) -> str:
 def lesson_from(
     repository_id: int, thread: FindingThread, rejection: Rejection, redact: Redactor
 ) -> Lesson | None:
-    """A finding that an outsider may have steered is left out, or a 👎 would keep their words."""
+    """An untrusted finding is not quoted, since that would put an outsider's words in prompts."""
     posted, writer = thread.posted, rejection.writer
     words = own_words(redact(rejection.reply.body)) if rejection.reply else ""
     reply = f'"{_shortened(words, MAX_REPLY_CHARACTERS)}"'
-    if posted.steerable:
+    if posted.untrusted:
         if not words:
             return None
         text = f"{writer} answered a finding: {reply}"
@@ -54,12 +54,12 @@ def lesson_from(
         agent=posted.agent,
         subject=writer,
         text=" ".join(text.split()),
-        paths=() if _EVERYWHERE.search(words) else (neighbourhood(thread.first.path),),
+        paths=() if _EVERYWHERE.search(words) else (folder_pattern(thread.first.path),),
         url=thread.first.html_url,
     )
 
 
-def neighbourhood(path: str) -> str:
+def folder_pattern(path: str) -> str:
     """Names the files of the same type in the same folder, as in `src/cart/*.py`."""
     folder, name = posixpath.split(path)
     return posixpath.join(folder or ".", "*" + posixpath.splitext(name)[1])
@@ -74,8 +74,8 @@ async def lessons_for(ctx: SessionContext, paths: Iterable[str]) -> str:
 
 
 def prompt_section(newest_first: Sequence[Lesson], paths: Collection[str]) -> str:
-    """An outsider may have named a lesson's folder, but it shows only if the diff shows it too."""
-    changed = set(map(neighbourhood, paths))
+    """A folder's name may be an outsider's text, so it is shown only if the diff also has it."""
+    changed = set(map(folder_pattern, paths))
     lines, room = [], PROMPT_BYTES
     for lesson in newest_first:
         if not lesson.paths or changed.intersection(lesson.paths):

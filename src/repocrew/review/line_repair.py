@@ -22,7 +22,7 @@ _DIFF_PREFIX = re.compile(r"^\s*(?:\[?\d+\]?[ \t][ +-]?|[+-])")
 
 
 class _Match(NamedTuple):
-    """The smallest is the best."""
+    """A line that resembles the quotation. Matches sort by these fields, the best first."""
 
     is_far: bool
     difference: float
@@ -60,13 +60,16 @@ def repaired(finding: Finding, lines: Mapping[int, str], changed: Collection[int
 def _best_shift(
     quotation: str, expected: int, span: range, lines: Mapping[int, str], changed: Collection[int]
 ) -> int | None:
+    """How far the quoted line is from the `expected` number. None if no line resembles it."""
     spellings = {quotation, _DIFF_PREFIX.sub("", quotation)}
-    distinctive = {_squeezed(s) for s in spellings if len(s.strip()) >= MIN_DISTINCTIVE_LENGTH}
+    distinctive = {
+        _without_spaces(s) for s in spellings if len(s.strip()) >= MIN_DISTINCTIVE_LENGTH
+    }
     matches = []
     for number, text in lines.items():
         shift = number - expected
         is_far = abs(shift) > NEARBY_LINES
-        if span[0] + shift < 1 or (is_far and _squeezed(text) not in distinctive):
+        if span[0] + shift < 1 or (is_far and _without_spaces(text) not in distinctive):
             continue
         difference = min(_difference(each, text) for each in spellings)
         if shift == 0 and difference <= 1:
@@ -81,7 +84,7 @@ def _best_shift(
 def _fit(
     finding: Finding, span: range, lines: Mapping[int, str], changed: Collection[int]
 ) -> float:
-    """A suggestion resembles the lines that it replaces. Other findings are on changed lines."""
+    """Scores a range by its likeness to the suggestion, or else by how many lines in it changed."""
     if replacement := finding.replacement:
         return fuzz.ratio(replacement[:MAX_COMPARED_RANGE], _text(span, lines))
     return sum(number in changed for number in span[:MAX_RANGE_LINES])
@@ -92,9 +95,8 @@ def _moved(span: range, shift: int) -> range:
 
 
 def _text(span: range, lines: Mapping[int, str]) -> str:
-    return "\n".join(lines.get(number, "") for number in span[:MAX_RANGE_LINES])[
-        :MAX_COMPARED_RANGE
-    ]
+    text = "\n".join(lines.get(number, "") for number in span[:MAX_RANGE_LINES])
+    return text[:MAX_COMPARED_RANGE]
 
 
 def _is_balanced(code: str) -> bool:
@@ -107,12 +109,12 @@ def _difference(quotation: str, line: str) -> float:
     """0 for the same text, 1 if only white space differs, and up to 100."""
     if quotation.rstrip() == line.rstrip():
         return 0
-    quotation, line = _squeezed(quotation), _squeezed(line)
+    quotation, line = _without_spaces(quotation), _without_spaces(line)
     if quotation == line:
         return 1
     is_part = len(quotation) >= MIN_DISTINCTIVE_LENGTH and quotation in line
     return 2 if is_part else 102 - fuzz.ratio(quotation, line)
 
 
-def _squeezed(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.split())[:MAX_COMPARED_LENGTH]

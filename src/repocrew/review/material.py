@@ -21,7 +21,7 @@ MAX_WIDENED_FILES = 300
 MAX_PATCHES_FROM_GIT = 200
 PARSE_SECONDS = 20
 SEARCH_SECONDS = 3
-# Such a file is widened in about the time that a change of thread takes.
+# A smaller file is widened on the event loop, since handing it to a thread would take as long.
 SMALL_FILE_BYTES = 10_000
 
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|ico|pdf|woff2?|ttf|mp[34]|zip|gz|jar)$", re.IGNORECASE)
@@ -42,7 +42,7 @@ class ReviewMaterial:
         return [path for path, file in self.files.items() if file.patch or file.status != "renamed"]
 
     def sizes(self, paths: Collection[str], room: int) -> dict[str, int]:
-        """What each file that has a patch takes of a bundle: widened, if that fits in one."""
+        """The bytes that each file with a patch needs: widened, if that still fits in `room`."""
         sizes = {p: shown_size(self.files[p]) for p in paths if self.files[p].patch is not None}
         wide = {path: shown_size(self.widened[path]) for path in sizes.keys() & self.widened.keys()}
         return sizes | {path: size for path, size in wide.items() if size <= room}
@@ -72,11 +72,10 @@ async def gather_material(ctx: SessionContext) -> ReviewMaterial:
 
 
 async def _add_missing_patches(ctx: SessionContext, material: ReviewMaterial) -> None:
-    """GitHub gives none for a very large file, or for the files of a very large change."""
-    missing = [
-        file for file in map(material.files.__getitem__, material.to_read) if file.patch is None
-    ]
-    if not (missing := [file for file in missing if not _MEDIA.search(file.path)]):
+    """GitHub gives no patch for a very large file, or for the files of a very large change."""
+    files = (material.files[path] for path in material.to_read)
+    missing = [file for file in files if file.patch is None and not _MEDIA.search(file.path)]
+    if not missing:
         return
     commits = await fork_point(ctx), ctx.pull.head_sha
     for file in missing[:MAX_PATCHES_FROM_GIT]:

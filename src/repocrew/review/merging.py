@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from repocrew.github import ReviewEvent
 from repocrew.review.checks import CheckedFinding
 from repocrew.review.findings import RANKS, Finding
+from repocrew.text.plural import plural
 
 
 class Submission(BaseModel, frozen=True):
@@ -20,7 +21,7 @@ class Submission(BaseModel, frozen=True):
 
 
 class CheckedReview(BaseModel, frozen=True):
-    """What people get to see, and what they do not."""
+    """The review to post, and the findings that its checks dropped."""
 
     body: str
     event: ReviewEvent
@@ -38,16 +39,16 @@ class CheckedReview(BaseModel, frozen=True):
 
 def merge(submissions: Sequence[Submission], checked: Sequence[CheckedFinding]) -> CheckedReview:
     """`checked` has the findings of all the submissions, in order."""
-    outcomes = list(_outcomes(submissions, checked))
+    results = list(_with_survivors(submissions, checked))
     kept = sorted((each for each in checked if not each.reason), key=lambda each: each.finding.rank)
     requests = [
-        _request_stands(own, survivors)
-        for own, survivors in outcomes
-        if own.event == "REQUEST_CHANGES"
+        _request_stands(submission, survivors)
+        for submission, survivors in results
+        if submission.event == "REQUEST_CHANGES"
     ]
     approved = all(each.event == "APPROVE" for each in submissions)
     return CheckedReview(
-        body=_summary(outcomes, len(kept)),
+        body=_summary(results, len(kept)),
         event="REQUEST_CHANGES" if any(requests) else "APPROVE" if approved else "COMMENT",
         kept=tuple(kept),
         dropped=tuple(each for each in checked if each.reason),
@@ -56,35 +57,46 @@ def merge(submissions: Sequence[Submission], checked: Sequence[CheckedFinding]) 
     )
 
 
-def _outcomes(
+def _with_survivors(
     submissions: Sequence[Submission], checked: Sequence[CheckedFinding]
 ) -> Iterator[tuple[Submission, list[Finding]]]:
-    """Each submission with those of its findings that people see, as themselves or merged."""
-    fates = (each if each.merged_into is None else checked[each.merged_into] for each in checked)
-    for own in submissions:
-        yield own, [each.finding for each in islice(fates, len(own.comments)) if not each.reason]
+    """Each submission with its findings that are posted, alone or merged into another."""
+    final = (each if each.merged_into is None else checked[each.merged_into] for each in checked)
+    for submission in submissions:
+        yield (
+            submission,
+            [each.finding for each in islice(final, len(submission.comments)) if not each.reason],
+        )
 
 
-def _request_stands(own: Submission, survivors: Sequence[Finding]) -> bool:
-    """It needs a serious finding, or one as serious as any that it was made with."""
-    if not own.comments:
+def _request_stands(submission: Submission, survivors: Sequence[Finding]) -> bool:
+    """A request for changes stands if a serious finding survives, or its most serious one does."""
+    if not submission.comments:
         return True
     # A finding without a severity may have been the reason.
-    mildest_that_blocks = max(RANKS[None], min(each.rank for each in own.comments))
+    mildest_that_blocks = max(RANKS[None], min(each.rank for each in submission.comments))
     return any(each.rank <= mildest_that_blocks for each in survivors)
 
 
-def _summary(outcomes: Sequence[tuple[Submission, list[Finding]]], count: int) -> str:
-    """A summary may speak of any of its findings, so it goes as soon as one of them does."""
-    intact = [own for own, survivors in outcomes if len(survivors) == len(own.comments)]
-    if len(outcomes) == 1 and intact:
+def _summary(results: Sequence[tuple[Submission, list[Finding]]], count: int) -> str:
+    """A pass's summary may mention any of its findings, so it is dropped if one of them is."""
+    intact = [
+        submission
+        for submission, survivors in results
+        if len(survivors) == len(submission.comments)
+    ]
+    if len(results) == 1 and intact:
         return intact[0].body
-    objecting = [own for own in intact if own.comments or own.event == "REQUEST_CHANGES"]
+    objecting = [
+        submission
+        for submission in intact
+        if submission.comments or submission.event == "REQUEST_CHANGES"
+    ]
     main = _distinct(objecting)
     rest = [body for body in _distinct(intact) if body not in main]
-    if not main and not count and len(rest) == 1 and len(intact) == len(outcomes):
+    if not main and not count and len(rest) == 1 and len(intact) == len(results):
         return rest[0]
-    counted = f"{count} finding{'' if count == 1 else 's'}." if count else "No findings."
+    counted = f"{plural(count, 'finding')}." if count else "No findings."
     notes = "\n\n".join(
         ["<details><summary>Notes from other passes</summary>", *rest, "</details>"]
     )
@@ -92,4 +104,6 @@ def _summary(outcomes: Sequence[tuple[Submission, list[Finding]]], count: int) -
 
 
 def _distinct(submissions: Sequence[Submission]) -> list[str]:
-    return list(dict.fromkeys(filter(None, (own.body.strip() for own in submissions))))
+    return list(
+        dict.fromkeys(filter(None, (submission.body.strip() for submission in submissions)))
+    )

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 
 from repocrew.review.feedback import PostedFinding
-from repocrew.review.findings import Remembered
+from repocrew.review.repeats import StoredFinding
 from repocrew.store.outcomes import FindingOutcome
 from repocrew.workspace.comparing import changed_files, with_patch
 from repocrew.workspace.errors import WorkspaceError
@@ -44,7 +44,7 @@ async def outcomes_of(
     return outcomes
 
 
-def touches(patch: str | None, finding: Remembered) -> bool:
+def touches(patch: str | None, finding: StoredFinding) -> bool:
     """Whether a later patch of the finding's file changes the finding's lines."""
     lines = list(parse(patch or ""))
     if finding.side == "LEFT":

@@ -26,7 +26,7 @@ CONCERNS = {
 
 
 class ReviewPass(BaseModel, frozen=True):
-    # Also the name of its conversation.
+    # This is also the name of its conversation.
     name: str
     files: tuple[str, ...]
     # The bytes of its diff.
@@ -48,7 +48,7 @@ def plan_passes(
 
 
 def affordable(passes: Sequence[ReviewPass], overhead: int, budget: float) -> list[ReviewPass]:
-    """The first passes whose prompts the budget covers, and at least one. All are in bytes."""
+    """The first passes whose prompts the budget covers, and at least one. Sizes are bytes."""
     totals = accumulate(each.size + overhead for each in passes[:MAX_PASSES])
     return list(passes[: max(sum(total <= budget for total in totals), 1)])
 

@@ -10,14 +10,16 @@ from repocrew.store import sessions
 from repocrew.store.database import now
 from repocrew.text.incoming import as_data, visible_code
 
-QUIET = timedelta(seconds=4)
+DEBOUNCE = timedelta(seconds=4)
 
 
 async def wait_for_quiet(ctx: SessionContext) -> None:
     """Pushes come in bursts. The next one cancels this session before it has cost anything."""
     origin = ctx.session.origin
     if origin.supersedes and _is_for_a_push(ctx):
-        await asyncio.sleep(min(ctx.session.created_at + QUIET - now(), QUIET).total_seconds())
+        await asyncio.sleep(
+            min(ctx.session.created_at + DEBOUNCE - now(), DEBOUNCE).total_seconds()
+        )
 
 
 async def carry_over(ctx: SessionContext) -> str | None:

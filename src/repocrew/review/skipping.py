@@ -25,7 +25,7 @@ IGNORED = "ignored"
 def skipped_files(
     files: Iterable[ChangedFile], rules: RepositoryRules, ignore: Sequence[str]
 ) -> dict[str, str]:
-    """The reason for each. A file that moves into a skipped place is still reviewed."""
+    """The reason by path. A file that moves into a skipped place is still reviewed."""
     return {
         file.path: reason
         for file in files
@@ -45,4 +45,4 @@ def _reason(path: str, rules: RepositoryRules, ignore: Sequence[str]) -> str | N
             verdicts[mark.attribute] = mark.is_set
             if mark.attribute == "generated" and not mark.is_set:
                 verdicts["lock file"] = False
-    return next(filter(verdicts.__getitem__, verdicts), None)
+    return next((reason for reason, applies in verdicts.items() if applies), None)

@@ -1,4 +1,4 @@
-"""Posts a submitted review once, and takes back the earlier ones that it outdates."""
+"""Posts a submitted review once, and withdraws the earlier ones that it outdates."""
 
 import asyncio
 from collections.abc import Mapping
@@ -9,19 +9,19 @@ from repocrew.context.session import SessionContext
 from repocrew.github import Intent, NotFound, Refused, Review, ReviewEvent
 from repocrew.posting.sanitizer import Sanitizer
 from repocrew.review.diff import fingerprints, pull_diff, skipped_in
-from repocrew.review.draft import ReviewDraft, ReviewText, draft, joined
-from repocrew.review.findings import Finding, Sifted, sift
+from repocrew.review.draft import ReviewDraft, ReviewText, draft, join_within
+from repocrew.review.findings import Finding
 from repocrew.review.history import (
-    History,
     PastReview,
+    ReviewHistory,
     dismiss_requests,
     history_of,
-    marker,
     resolve,
     resolved_ids,
     review_intent,
 )
 from repocrew.review.merging import CheckedReview, Submission
+from repocrew.review.repeats import NewAndRepeated, find_repeats
 from repocrew.store import writes
 from repocrew.store.models import Reply
 from repocrew.store.writes import Write
@@ -56,7 +56,7 @@ async def submit(ctx: SessionContext, checked: CheckedReview) -> str:
         sanitizer_for(ctx, body, *(each.body for each in findings)),
     )
     found, files = await asyncio.to_thread(
-        lambda: (sift(findings, history.findings, diff), fingerprints(diff))
+        lambda: (find_repeats(findings, history.findings, diff), fingerprints(diff))
     )
     permitted = _permitted(ctx, checked.event)
     demand = digest(body.split()) if checked.event == "REQUEST_CHANGES" else None
@@ -69,23 +69,23 @@ async def submit(ctx: SessionContext, checked: CheckedReview) -> str:
         silent=_says_nothing_new(ctx, permitted, demand, found, history.last),
         files=None if only_answers(ctx) else files,
     )
-    named = await mention_details(body, *(each.body for each in found.new.values()))
+    mentions = await mention_details(body, *(each.body for each in found.new.values()))
     write = review_intent(ctx).model_copy(
-        update={"details": review.model_dump(mode="json") | named}
+        update={"details": review.model_dump(mode="json") | mentions}
     )
-    text = await _text(ctx, body)
+    text = await _review_text(ctx, body)
     if review.silent:
         await ctx.services.db.write(writes.intend, write)
         outcome = "Nothing is new since your last review, so only the check run says this."
     else:
-        marked = {marker(ctx, key): each for key, each in found.new.items()}
+        marked = {stored.marker(ctx.agent.handle): each for stored, each in found.new.items()}
         try:
             outcome = await _post(ctx, write, permitted, sanitizer, text, marked)
         except (Refused, NotFound) as error:
             ctx.progress.review_refusal = str(error)
             raise
-    await _take_back(ctx, history, checked)
-    ctx.progress.summary = await asyncio.to_thread(_for_check, sanitizer, text, found)
+    await _withdraw_outdated(ctx, history, checked)
+    ctx.progress.summary = await asyncio.to_thread(_check_run_summary, sanitizer, text, found)
     ctx.progress.findings, ctx.progress.reviewed = len(found.new) + len(found.repeated), True
     dropped = (f"Dropped {each.finding.place}: {each.reason}" for each in checked.dropped)
     return "\n".join([outcome, *dropped])
@@ -96,7 +96,7 @@ def only_answers(ctx: SessionContext) -> bool:
     return ctx.session.origin.trigger == "mention" and ctx.is_reply
 
 
-async def _text(ctx: SessionContext, summary: str) -> ReviewText:
+async def _review_text(ctx: SessionContext, summary: str) -> ReviewText:
     if only_answers(ctx) or not ctx.is_reviewing:
         return ReviewText(summary)
     return ReviewText(summary, ctx.progress.unread_files, await skipped_in(ctx))
@@ -114,7 +114,7 @@ def _says_nothing_new(
     ctx: SessionContext,
     event: ReviewEvent,
     demand: str | None,
-    found: Sifted,
+    found: NewAndRepeated,
     last: PastReview | None,
 ) -> bool:
     is_automatic = ctx.session.origin.trigger == "pull_request" and not ctx.progress.instruction
@@ -133,15 +133,15 @@ async def _post(
     text: ReviewText,
     findings: Mapping[str, Finding],
 ) -> str:
-    diff, most = await pull_diff(ctx), ctx.agent.review.max_findings
-    laid_out = await asyncio.to_thread(draft, sanitizer, text, findings, diff, most)
+    diff, max_findings = await pull_diff(ctx), ctx.agent.review.max_findings
+    laid_out = await asyncio.to_thread(draft, sanitizer, text, findings, diff, max_findings)
     try:
         await _send(ctx, write, event, laid_out)
     except Refused as error:
         if error.status != 422 or not laid_out.inline:
             raise
         # GitHub does not say which anchor it refuses, so all findings move to the body.
-        laid_out = await asyncio.to_thread(draft, sanitizer, text, findings, None, most)
+        laid_out = await asyncio.to_thread(draft, sanitizer, text, findings, None, max_findings)
         await _send(ctx, write, event, laid_out)
     inline = len(laid_out.inline)
     return f"Submitted as {event}: {inline} findings inline, {len(findings) - inline} in the body."
@@ -166,7 +166,9 @@ async def _send(
     ctx.progress.last_reply = Reply(key=write.key, posted=posted, body=body)
 
 
-async def _take_back(ctx: SessionContext, history: History, review: CheckedReview) -> None:
+async def _withdraw_outdated(
+    ctx: SessionContext, history: ReviewHistory, review: CheckedReview
+) -> None:
     """The review is posted, so a refusal here goes on the receipt and not back to the model."""
     try:
         if not (ctx.restricted or only_answers(ctx) or await _still_objects(ctx, history, review)):
@@ -177,7 +179,9 @@ async def _take_back(ctx: SessionContext, history: History, review: CheckedRevie
         ctx.progress.note(f"Earlier reviews were left as they are: {error}")
 
 
-async def _still_objects(ctx: SessionContext, history: History, review: CheckedReview) -> bool:
+async def _still_objects(
+    ctx: SessionContext, history: ReviewHistory, review: CheckedReview
+) -> bool:
     """A request whose new findings were dropped may also have rested on earlier, open ones."""
     if not review.request_withdrawn:
         return review.event == "REQUEST_CHANGES"
@@ -186,8 +190,8 @@ async def _still_objects(ctx: SessionContext, history: History, review: CheckedR
     return any(each.id not in settled for past in requests for each in past.findings)
 
 
-def _for_check(sanitizer: Sanitizer, text: ReviewText, found: Sifted) -> str:
+def _check_run_summary(sanitizer: Sanitizer, text: ReviewText, found: NewAndRepeated) -> str:
     """Repeats are named, since one may be a new finding that only looks like an old one."""
     repeats = [each.text(exact=False) for each in found.repeated.values()]
     parts = [text.first_line, text.summary, *([REPEATED, *repeats] if repeats else [])]
-    return joined(sanitizer, [*parts, text.last_line], MAX_CHECK_CHARACTERS)
+    return join_within(sanitizer, [*parts, text.last_line], MAX_CHECK_CHARACTERS)

@@ -25,7 +25,8 @@ async def changed_symbols(path: str, lines: Sequence[Line], outline: Outline | N
     edited = (_symbol_at(outline, line) for line in changed_lines(lines)) if outline else ()
     names = [name for name in edited if name in old_words]
     # A definition can only be gone if its name is, so most files need no second parse.
-    gone = _words(line for line in lines if not line.new) - _words(n for n in lines if not n.old)
+    added_words = _words(line for line in lines if not line.old)
+    gone = _words(line for line in lines if not line.new) - added_words
     before = "\n".join(line.text[1:] for line in lines if line.old)
     if gone and (old := await outline_of(path, before)):
         names += [
@@ -33,7 +34,7 @@ async def changed_symbols(path: str, lines: Sequence[Line], outline: Outline | N
             for each in old.definitions
             if each.name in gone and _symbol_at(old, each.name_line) == each.name
         ]
-    return [name for name in dict.fromkeys(names) if _is_telling(name)]
+    return [name for name in dict.fromkeys(names) if _is_distinctive(name)]
 
 
 def usage_lines(
@@ -55,7 +56,9 @@ def usage_lines(
                 places[name].append(each)
     lines: dict[str, list[str]] = {}
     for path, name in symbols:
-        others = [e for e in places[name] if e.path != path and _family(e.path) == _family(path)]
+        others = [
+            e for e in places[name] if e.path != path and _language(e.path) == _language(path)
+        ]
         if others:
             lines.setdefault(path, []).append(_describe(path, name, others))
     return lines
@@ -93,10 +96,10 @@ def _words(lines: Iterable[Line]) -> set[str]:
     return set(_WORD.findall("\n".join(line.text for line in lines)))
 
 
-def _is_telling(name: str) -> bool:
+def _is_distinctive(name: str) -> bool:
     return len(name) >= MIN_NAME_LENGTH and name != "main" and not name.startswith("__")
 
 
-def _family(path: str) -> str | None:
+def _language(path: str) -> str | None:
     grammar = grammar_of(path)
     return grammar and grammar.family

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from repocrew.context.session import SessionContext
 from repocrew.review.checks import CheckedFinding, FindingCode, check_findings, read_code
 from repocrew.review.diff import pull_diff, pull_head, skipped_in
-from repocrew.review.findings import sift
 from repocrew.review.history import history_of
 from repocrew.review.merging import CheckedReview, Submission, merge
+from repocrew.review.repeats import find_repeats
 
 # Gives a reason to each finding that it refutes.
 Refute = Callable[[Sequence[CheckedFinding], FindingCode], Awaitable[None]]
@@ -26,8 +26,10 @@ async def vet(
         # What an earlier review said is not posted again, so checking it would be wasted.
         standing = [each for each in checked if not each.reason]
         earlier = (await history_of(ctx, leaving_out_own=True)).findings
-        sifted = await asyncio.to_thread(sift, [each.finding for each in standing], earlier, diff)
-        new = set(sifted.new.values())
+        found = await asyncio.to_thread(
+            find_repeats, [each.finding for each in standing], earlier, diff
+        )
+        new = set(found.new.values())
         if to_check := [each for each in standing if each.finding in new]:
             await refute(to_check, code)
     return merge(submissions, checked)

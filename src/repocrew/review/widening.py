@@ -12,7 +12,7 @@ MORE_LINES = 10
 
 
 def widen(lines: Sequence[Line], outline: Outline | None) -> str:
-    """The patch with more unchanged lines. `lines` are all of the file's, and the deleted ones."""
+    """The patch with more context. `lines` are all of the new file's, plus the deleted ones."""
     wanted = {line.new for line in lines if line.hunk}
     for start, end in {span for line in changed_lines(lines) for span in _context(outline, line)}:
         wanted.update(range(start, end + 1))
@@ -31,6 +31,7 @@ def changed_lines(lines: Sequence[Line]) -> Iterator[int]:
 
 
 def _context(outline: Outline | None, line: int) -> list[tuple[int, int]]:
+    """The ranges of lines to show for a changed line."""
     nearby = (line - MORE_LINES, line + MORE_LINES)
     if outline is None:
         return [nearby]
