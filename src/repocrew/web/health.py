@@ -1,4 +1,4 @@
-"""What monitors ask. Neither route needs a token, so neither names anything."""
+"""The health check and the metrics. They need no token, so they name no repository or person."""
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4

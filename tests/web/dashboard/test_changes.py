@@ -5,7 +5,7 @@ import pytest
 from repocrew.settings import Policy
 from repocrew.web.dashboard import settings_form
 from repocrew.web.dashboard.changes import EditConflict, FormChanges
-from repocrew.web.dashboard.forms import COMMAS, Field, Filled, Group, fields_of
+from repocrew.web.dashboard.forms import COMMAS, Field, FilledForm, Group, fields_of
 from repocrew.web.operations.errors import Invalid
 
 GROUPS = [
@@ -26,7 +26,7 @@ STORED = {"name": "two\nlines", "text": "a\r\nb", "tags": ["a, b"], "rule": {"on
 
 
 def sent(**typed):
-    shown = Filled.showing(GROUPS, STORED).texts
+    shown = FilledForm.showing(GROUPS, STORED).texts
     return (
         shown | {name: [text] for name, text in typed.items()} | {"original": [json.dumps(shown)]}
     )

@@ -4,6 +4,7 @@ from repocrew.agents.definition import AgentDefinition
 from repocrew.web.dashboard import agent_form
 from repocrew.web.dashboard.changes import FormChanges
 from repocrew.web.dashboard.forms import fields_of, texts_of
+from repocrew.web.operations.records import RecordView
 
 TRIGGERS = {
     "workflow_failure": {"on": ["default_branch"], "workflows": ["CI"]},
@@ -14,9 +15,10 @@ AGENT = AgentDefinition.from_spec({"handle": "night", "triggers": TRIGGERS})
 
 
 def saved(typed):
-    shown = agent_form.shown(AGENT.to_spec())
+    editor, record = agent_form.AgentEditor(), RecordView.model_construct(spec=AGENT.to_spec())
+    shown = editor.form_values(record)
     sent = texts_of(fields_of(agent_form.GROUPS), shown) | typed
-    spec = agent_form.stored(FormChanges(agent_form.GROUPS, sent, shown).applied())
+    spec = editor.to_spec(FormChanges(agent_form.GROUPS, sent, shown).applied(), record)
     return AgentDefinition.from_spec(spec).triggers
 
 

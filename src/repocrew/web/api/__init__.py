@@ -20,7 +20,7 @@ def add_to(app: web.Application) -> None:
     api = web.Application(middlewares=[answer_errors_in_json, require_token])
     for each in ENDPOINTS:
         api.router.add_route(each.method, each.path, each.handle)
-    # It holds nothing of this server's own, and tools fetch it before they have a token.
+    # The document needs no token: it is the same on every server, and tools fetch it first.
     app.router.add_get(f"{PREFIX}/openapi.json", openapi)
     app.add_subapp(PREFIX, api)
     app.router.add_get("/avatars/{token}", avatars.show)

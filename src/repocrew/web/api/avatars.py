@@ -1,4 +1,4 @@
-"""Avatars: uploaded with the token, and shown to anyone who has the address, as GitHub must be."""
+"""Uploading an avatar needs the token. Reading one does not, since GitHub must fetch it."""
 
 import asyncio
 from typing import Any
@@ -18,7 +18,7 @@ _HEADERS = {
 }
 
 
-class Upload(Endpoint):
+class UploadEndpoint(Endpoint):
     """Its body is the image, or a form that holds it."""
 
     async def arguments(self, request: web.Request) -> list[Any]:
@@ -27,7 +27,7 @@ class Upload(Endpoint):
         except web.HTTPRequestEntityTooLarge:
             raise Invalid.at("avatar", AVATAR_TOO_LARGE) from None
 
-    def amend(self, description: dict[str, Any]) -> None:
+    def extend_openapi(self, description: dict[str, Any]) -> None:
         description["requestBody"] = {"required": True, "content": {"image/*": {}}}
 
 

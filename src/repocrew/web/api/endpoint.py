@@ -20,21 +20,21 @@ class Endpoint:
     method: str
     path: str
     summary: str
-    # Called with the viewer, what the path names if it names anything, and what it `takes`.
+    # It is called with the viewer, then the path's id or name, then the validated request.
     operation: Callable[..., Awaitable[BaseModel | None]]
-    # The query of a GET, or else the body.
-    takes: type[BaseModel] | None = None
-    gives: type[BaseModel] | None = None
-    # What the operation holds the body's `spec` to.
+    # This validates the query of a GET, or the body of any other method.
+    request_model: type[BaseModel] | None = None
+    response_model: type[BaseModel] | None = None
+    # The operation validates the body's `spec` with this, so it is only documented here.
     spec: type[BaseModel] | None = None
     creates: bool = False
 
     @property
     def status(self) -> int:
-        return 201 if self.creates else 200 if self.gives else 204
+        return 201 if self.creates else 200 if self.response_model else 204
 
     @property
-    def names_a_session(self) -> bool:
+    def has_session_id(self) -> bool:
         return self.path.startswith("/sessions/")
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
@@ -46,17 +46,17 @@ class Endpoint:
     async def arguments(self, request: web.Request) -> list[Any]:
         arguments: list[Any] = []
         if named := "/".join(request.match_info.values()):
-            arguments.append(_session_id(named) if self.names_a_session else named)
-        if self.takes:
+            arguments.append(_session_id(named) if self.has_session_id else named)
+        if self.request_model:
             fields = {name: value for name, value in request.query.items() if value}
             if self.method != "GET":
                 fields |= await _body(request)
             with validating():
-                arguments.append(self.takes.model_validate(fields))
+                arguments.append(self.request_model.model_validate(fields))
         return arguments
 
-    def amend(self, description: dict[str, Any]) -> None:
-        """Adds to its OpenAPI description what the models cannot say."""
+    def extend_openapi(self, description: dict[str, Any]) -> None:
+        """Adds what the models cannot express to the endpoint's OpenAPI description."""
 
 
 def _session_id(text: str) -> int:

@@ -34,9 +34,9 @@ def describe(endpoints: Sequence[Endpoint]) -> Json:
     uses: list[tuple[type[BaseModel], JsonSchemaMode]] = [(Error, "serialization")]
     for each in endpoints:
         if each.method != "GET":
-            uses += [(model, "validation") for model in (each.takes, each.spec) if model]
-        if each.gives:
-            uses.append((each.gives, "serialization"))
+            uses += [(model, "validation") for model in (each.request_model, each.spec) if model]
+        if each.response_model:
+            uses.append((each.response_model, "serialization"))
     refs, schemas = models_json_schema(
         uses, ref_template="#/components/schemas/{model}", schema_generator=_WithReleasedNames
     )
@@ -59,8 +59,8 @@ def describe(endpoints: Sequence[Endpoint]) -> Json:
 
 def _operation(endpoint: Endpoint, refs: Mapping[Any, Json]) -> Json:
     success: Json = {"description": HTTPStatus(endpoint.status).phrase}
-    if endpoint.gives:
-        success |= _json(refs[endpoint.gives, "serialization"])
+    if endpoint.response_model:
+        success |= _json(refs[endpoint.response_model, "serialization"])
     refusal = {"description": "Nothing was changed.", **_json(refs[Error, "serialization"])}
     description: Json = {
         "summary": endpoint.summary,
@@ -68,24 +68,26 @@ def _operation(endpoint: Endpoint, refs: Mapping[Any, Json]) -> Json:
         "parameters": _parameters(endpoint),
         "responses": {str(endpoint.status): success, "default": refusal},
     }
-    if endpoint.takes and endpoint.method != "GET":
-        schema = refs[endpoint.takes, "validation"]
+    if endpoint.request_model and endpoint.method != "GET":
+        schema = refs[endpoint.request_model, "validation"]
         if endpoint.spec:
             schema = schema | {"properties": {"spec": refs[endpoint.spec, "validation"]}}
-        required = any(field.is_required() for field in endpoint.takes.model_fields.values())
+        required = any(
+            field.is_required() for field in endpoint.request_model.model_fields.values()
+        )
         description["requestBody"] = {"required": required, **_json(schema)}
-    endpoint.amend(description)
+    endpoint.extend_openapi(description)
     return description
 
 
 def _parameters(endpoint: Endpoint) -> list[Json]:
-    kind = "integer" if endpoint.names_a_session else "string"
+    kind = "integer" if endpoint.has_session_id else "string"
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": kind}}
         for name in re.findall(r"{(\w+)}", endpoint.path)
     ]
-    if endpoint.takes and endpoint.method == "GET":
-        fields = endpoint.takes.model_json_schema()["properties"]
+    if endpoint.request_model and endpoint.method == "GET":
+        fields = endpoint.request_model.model_json_schema()["properties"]
         parameters += [{"name": name, "in": "query", "schema": s} for name, s in fields.items()]
     return parameters
 

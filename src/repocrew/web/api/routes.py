@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from repocrew.agents.definition import AgentDefinition
 from repocrew.llm.connector import Connector
 from repocrew.settings import Policy
-from repocrew.web.api.avatars import Upload
+from repocrew.web.api.avatars import UploadEndpoint
 from repocrew.web.api.endpoint import Endpoint
-from repocrew.web.api.stream import Streamable
+from repocrew.web.api.stream import EventStreamEndpoint
 from repocrew.web.operations import control, deliveries, memories, sessions, settings, starting
 from repocrew.web.operations.agents import AgentView, StoredAgents
 from repocrew.web.operations.connectors import ConnectorView, StoredConnectors
@@ -37,39 +37,53 @@ class SecretPage(Page, frozen=True):
     secrets: list[RecordView]
 
 
-def _stored(
-    shelf: type[Records[Any]], spec: type[BaseModel], view: type[RecordView], page_model: type[Page]
+def _record_endpoints(
+    records: type[Records[Any]],
+    spec: type[BaseModel],
+    view: type[RecordView],
+    page_model: type[Page],
 ) -> list[Endpoint]:
-    kind, plural = shelf.kind, f"{shelf.kind}s"
+    kind, plural = records.kind, f"{records.kind}s"
 
     async def page(viewer: Viewer, query: ListQuery) -> Page:
-        views, cursor = await shelf(viewer).page(query)
+        views, cursor = await records(viewer).page(query)
         return page_model.model_validate({plural: views, "next": cursor})
 
-    every, one = f"/{plural}", f"/{plural}/{{id}}"
+    collection, member = f"/{plural}", f"/{plural}/{{id}}"
     return [
-        Endpoint("GET", every, f"List stored {plural}", page, ListQuery, page_model),
+        Endpoint("GET", collection, f"List stored {plural}", page, ListQuery, page_model),
         Endpoint(
             "POST",
-            every,
+            collection,
             f"Store a new {kind}",
-            lambda viewer, new: shelf(viewer).create(new),
+            lambda viewer, new: records(viewer).create(new),
             NewRecord,
             view,
             spec,
             creates=True,
         ),
-        Endpoint("GET", one, f"Read a stored {kind}", lambda v, id: shelf(v).get(id), gives=view),
+        Endpoint(
+            "GET",
+            member,
+            f"Read a stored {kind}",
+            lambda viewer, id: records(viewer).get(id),
+            response_model=view,
+        ),
         Endpoint(
             "PUT",
-            one,
+            member,
             f"Replace a stored {kind}",
-            lambda viewer, id, update: shelf(viewer).update(id, update),
+            lambda viewer, id, update: records(viewer).update(id, update),
             RecordUpdate,
             view,
             spec,
         ),
-        Endpoint("DELETE", one, f"Delete a stored {kind}", lambda v, id: shelf(v).delete(id)),
+        Endpoint(
+            "DELETE",
+            member,
+            f"Delete a stored {kind}",
+            lambda viewer, id: records(viewer).delete(id),
+        ),
     ]
 
 
@@ -85,18 +99,28 @@ async def _sessions_of(viewer: Viewer, name: str, wanted: sessions.SessionFilter
 
 _REPOSITORY = "/repos/{owner}/{repo}"
 _SESSION = "/sessions/{id}"
-_session_action = partial(Endpoint, "POST", gives=SessionView)
+_session_action = partial(Endpoint, "POST", response_model=SessionView)
 _change_settings = partial(
-    Endpoint, path="/settings", takes=SettingsChange, gives=SettingsView, spec=Policy
+    Endpoint,
+    path="/settings",
+    request_model=SettingsChange,
+    response_model=SettingsView,
+    spec=Policy,
 )
 
 ENDPOINTS = (
-    *_stored(StoredAgents, AgentDefinition, AgentView, AgentPage),
-    Upload("PUT", "/agents/{id}/avatar", "Upload an avatar", _set_avatar, gives=AgentView),
-    Endpoint("DELETE", "/agents/{id}/avatar", "Remove an avatar", _set_avatar, gives=AgentView),
-    *_stored(StoredConnectors, Connector, ConnectorView, ConnectorPage),
-    *_stored(StoredSecrets, Secret, RecordView, SecretPage),
-    Endpoint("GET", f"{_REPOSITORY}/agents", "List the agents here", crew_of, gives=CrewView),
+    *_record_endpoints(StoredAgents, AgentDefinition, AgentView, AgentPage),
+    UploadEndpoint(
+        "PUT", "/agents/{id}/avatar", "Upload an avatar", _set_avatar, response_model=AgentView
+    ),
+    Endpoint(
+        "DELETE", "/agents/{id}/avatar", "Remove an avatar", _set_avatar, response_model=AgentView
+    ),
+    *_record_endpoints(StoredConnectors, Connector, ConnectorView, ConnectorPage),
+    *_record_endpoints(StoredSecrets, Secret, RecordView, SecretPage),
+    Endpoint(
+        "GET", f"{_REPOSITORY}/agents", "List the agents here", crew_of, response_model=CrewView
+    ),
     Endpoint(
         "GET",
         f"{_REPOSITORY}/sessions",
@@ -106,13 +130,13 @@ ENDPOINTS = (
         SessionPage,
     ),
     _session_action(
-        f"{_REPOSITORY}/sessions", "Start one", starting.start, starting.Start, creates=True
+        f"{_REPOSITORY}/sessions", "Start a session", starting.start, starting.Start, creates=True
     ),
     Endpoint(
         "GET", "/sessions", "List sessions", sessions.page, sessions.SessionQuery, SessionPage
     ),
-    Endpoint("GET", _SESSION, "Read a session", sessions.show, gives=SessionView),
-    Streamable(
+    Endpoint("GET", _SESSION, "Read a session", sessions.show, response_model=SessionView),
+    EventStreamEndpoint(
         "GET",
         f"{_SESSION}/events",
         "Read or follow the transcript",

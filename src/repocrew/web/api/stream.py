@@ -17,8 +17,8 @@ EVENT_STREAM = "text/event-stream"
 _HEADERS = {"Content-Type": EVENT_STREAM, "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
-class Streamable(Endpoint):
-    """A stream, unless JSON alone is asked for."""
+class EventStreamEndpoint(Endpoint):
+    """Answers with a stream, unless the client accepts only JSON."""
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         accepted = request.headers.get("Accept", "")
@@ -35,17 +35,17 @@ class Streamable(Endpoint):
         # It is too late for a status. A stream without `end` tells the client to ask again.
         with suppress(ConnectionError, DatabaseUnavailable, Missing):
             async with aclosing(sessions.follow(viewer, session_id, query)) as changes:
-                async for news in changes:
-                    for event in news.events:
+                async for update in changes:
+                    for event in update.events:
                         await response.write(_message("step", event, f"id: {event.sequence}\n"))
-                    name = "end" if news.session.state == "completed" else "state"
-                    await response.write(_message(name, news.session))
+                    name = "end" if update.session.state == "completed" else "state"
+                    await response.write(_message(name, update.session))
         return response
 
-    def amend(self, description: dict[str, Any]) -> None:
+    def extend_openapi(self, description: dict[str, Any]) -> None:
         description["responses"]["200"]["content"][EVENT_STREAM] = {"schema": {"type": "string"}}
 
 
 def _message(name: str, view: BaseModel, id_line: str = "") -> bytes:
-    # In ASCII, since some clients also break lines at Unicode's separators.
+    # The JSON is ASCII, since some clients also break lines at Unicode's separators.
     return f"{id_line}event: {name}\ndata: {json.dumps(view.model_dump(mode='json'))}\n\n".encode()

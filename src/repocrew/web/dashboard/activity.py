@@ -6,7 +6,8 @@ from aiohttp import web
 
 from repocrew.text.money import dollars, total_cost
 from repocrew.web.dashboard import charts, formats
-from repocrew.web.dashboard.visits import PAGE_SIZE, Visit, signed_in
+from repocrew.web.dashboard.context import PAGE_SIZE, PageContext
+from repocrew.web.dashboard.guards import signed_in
 from repocrew.web.operations import deliveries, usage
 
 routes = web.RouteTableDef()
@@ -14,17 +15,17 @@ routes = web.RouteTableDef()
 
 @routes.get("/deliveries")
 @signed_in
-async def show_deliveries(visit: Visit) -> web.Response:
-    query = visit.query(deliveries.DeliveryQuery, limit=PAGE_SIZE)
-    page = await deliveries.page(visit.viewer, query)
-    return await visit.render("deliveries.html", page=page, scopes=await visit.scopes())
+async def show_deliveries(ctx: PageContext) -> web.Response:
+    query = ctx.query(deliveries.DeliveryQuery, limit=PAGE_SIZE)
+    page = await deliveries.page(ctx.viewer, query)
+    return await ctx.render("deliveries.html", page=page, scopes=await ctx.scopes())
 
 
 @routes.get("/usage")
 @signed_in
-async def show_usage(visit: Visit) -> web.Response:
-    query = visit.query(usage.UsageQuery)
-    report = await usage.report(visit.viewer, query)
+async def show_usage(ctx: PageContext) -> web.Response:
+    query = ctx.query(usage.UsageQuery)
+    report = await usage.report(ctx.viewer, query)
     days = {date.fromisoformat(each.name): each for each in report.by_day}
     cost = charts.by_day(
         {day: each.cost_cents for day, each in days.items()},
@@ -34,14 +35,14 @@ async def show_usage(visit: Visit) -> web.Response:
             for day, each in days.items()
         },
     )
-    return await visit.render(
+    return await ctx.render(
         "usage.html",
         report=report,
         days=query.days,
         tokens=charts.by_day({day: each.tokens for day, each in days.items()}, formats.compact),
         cost=cost,
         addressed=_addressed_charts(report.outcomes, sorted(days)),
-        scopes=await visit.scopes(),
+        scopes=await ctx.scopes(),
     )
 
 

@@ -1,11 +1,13 @@
 """The form for a stored agent."""
 
+from collections.abc import Sequence
 from typing import get_args
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.review_options import Severity
 from repocrew.agents.toolset import Kind
 from repocrew.agents.trigger_options import SWITCHES, FailurePlace, PullAction, Role
+from repocrew.web.dashboard.editor import Editor
 from repocrew.web.dashboard.formats import words
 from repocrew.web.dashboard.forms import (
     COMMAS,
@@ -18,8 +20,11 @@ from repocrew.web.dashboard.forms import (
     Spec,
     fields_of,
 )
-from repocrew.web.operations.agents import is_web_address
+from repocrew.web.operations.agents import StoredAgents, is_web_address
 from repocrew.web.operations.errors import Invalid
+from repocrew.web.operations.readiness import stored_agent_problems
+from repocrew.web.operations.records import RecordView
+from repocrew.web.operations.viewer import Viewer
 
 OTHERS = "others"
 _NAMES = "Logins and `org/team` names, with commas between."
@@ -52,7 +57,7 @@ APPROVALS = {
     "all_writes": "Every write (all_writes)",
 }
 _FLAG_OR_NAMES = Notation(lambda value: COMMAS.write(value) if value else "", str.strip)
-# An earlier release stored any text as the avatar. Such a one is kept, but never put in a page.
+# An earlier release stored any text as the avatar. Such a value is kept, but never put in a page.
 _WEB_ADDRESS = Notation(lambda value: value if is_web_address(value) else "", str.strip)
 
 GROUPS = (
@@ -173,28 +178,31 @@ GROUPS = (
 _WITH_A_FIELD = {each.name.partition(".")[0] for each in fields_of(GROUPS)}
 
 
-def blank() -> Spec:
-    return AgentDefinition(handle="").to_spec()
+class AgentEditor(Editor):
+    records = StoredAgents
+    about = "A stored agent is defined once, and applies to every repository in its scope."
+    common_groups = GROUPS
 
+    def form_values(self, record: RecordView | None) -> Spec:
+        defaults = AgentDefinition(handle="").to_spec()
+        # An agent that an earlier release stored lacks the newer keys, and has their defaults.
+        spec = defaults | (record.spec if record else {})
+        if isinstance(failures := spec["triggers"].get("workflow_failure"), dict):
+            options = {"failures_on": failures["on"], "workflows": failures["workflows"]}
+            spec["triggers"] = spec["triggers"] | options
+        # The keys that have no field of their own share one.
+        others = {k: v for k, v in spec.items() if k not in _WITH_A_FIELD and v != defaults.get(k)}
+        return {k: v for k, v in spec.items() if k in _WITH_A_FIELD} | {OTHERS: others}
 
-def shown(spec: Spec) -> Spec:
-    """The keys that have no field of their own share one."""
-    defaults = blank()
-    # An agent that an earlier release stored lacks the newer keys, and has their defaults.
-    spec = defaults | spec
-    if isinstance(failures := spec["triggers"].get("workflow_failure"), dict):
-        options = {"failures_on": failures["on"], "workflows": failures["workflows"]}
-        spec["triggers"] = spec["triggers"] | options
-    others = {k: v for k, v in spec.items() if k not in _WITH_A_FIELD and v != defaults.get(k)}
-    return {k: v for k, v in spec.items() if k in _WITH_A_FIELD} | {OTHERS: others}
+    def to_spec(self, typed: Spec, record: RecordView | None) -> Spec:
+        others: Spec = typed.get(OTHERS, {})
+        if twice := sorted(others.keys() & _WITH_A_FIELD):
+            raise Invalid.at(OTHERS, f"`{twice[0]}` has a field of its own above.")
+        spec = others | {name: value for name, value in typed.items() if name != OTHERS}
+        return spec | {"triggers": _nested(spec["triggers"])} if spec.get("triggers") else spec
 
-
-def stored(typed: Spec) -> Spec:
-    others: Spec = typed.get(OTHERS, {})
-    if twice := sorted(others.keys() & _WITH_A_FIELD):
-        raise Invalid.at(OTHERS, f"`{twice[0]}` has a field of its own above.")
-    spec = others | {name: value for name, value in typed.items() if name != OTHERS}
-    return spec | {"triggers": _nested(spec["triggers"])} if spec.get("triggers") else spec
+    async def problems(self, viewer: Viewer, records: Sequence[RecordView]) -> dict[str, list[str]]:
+        return {each.id: await stored_agent_problems(viewer.services, each.id) for each in records}
 
 
 def _nested(shown_triggers: Spec) -> Spec:

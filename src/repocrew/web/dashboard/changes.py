@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from repocrew.web.dashboard.forms import (
     Field,
-    Filled,
+    FilledForm,
     Group,
     Spec,
     Texts,
@@ -55,16 +55,16 @@ class FormChanges:
             _assign(spec, name, value)
         return spec
 
-    def refused(self, refusal: Refusal) -> Filled:
+    def refused(self, refusal: Refusal) -> FilledForm:
         """The form to show again: what is stored now, with this person's changes on top."""
         changed = {each.name for each in self._changed}
-        # Once a conflict has been shown, saving again settles it.
+        # A conflict's field takes the stored text as its original, so that saving again succeeds.
         shown = (
             {f.field for f in refusal.field_errors} if isinstance(refusal, EditConflict) else set()
         )
         texts = self._current | {name: self._typed[name] for name in changed}
         original = self._current | {name: self._original[name] for name in changed - shown}
-        return Filled(self._groups, texts, original, refusal)
+        return FilledForm(self._groups, texts, original, refusal)
 
     def _conflict(self, field: Field) -> FieldError | None:
         name, current = field.name, self._current[field.name]
@@ -79,7 +79,7 @@ class FormChanges:
 
 
 def _original_in(sent: Texts) -> Texts:
-    """A script that posts a form may leave this out, and then compares with what is stored."""
+    """A script may leave out the original texts. Its form is then compared with what is stored."""
     try:
         return _TEXTS.validate_json(next(iter(sent.get(ORIGINAL, ())), "{}"))
     except ValidationError:

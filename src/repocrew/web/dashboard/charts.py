@@ -30,29 +30,29 @@ class Chart(NamedTuple):
 
 def by_day(
     values: Mapping[date, float],
-    written: Callable[[float], str],
+    label: Callable[[float], str],
     captions: Mapping[date, str] | None = None,
     top: float | None = None,
 ) -> Chart:
-    """`captions` replace the written values. The axis ends at `top`, or else fits the bars."""
+    """`captions` replace the bars' labels. The axis ends at `top`, or else fits the bars."""
     step = top / 4 if top else _round_step(max(values.values()) / 4)
     steps = 4 if top else max(1, math.ceil(max(values.values()) / step))
     width, every = 100 / len(values), math.ceil(len(values) / _LABELLED_DAYS)
     bars = [
         Bar(
             day=f"{day.day} {day:%b}",
-            value=captions[day] if captions else written(value),
+            value=captions[day] if captions else label(value),
             left=index * width,
             height=100 * value / (step * steps),
             is_labelled=(len(values) - 1 - index) % every == 0,
         )
         for index, (day, value) in enumerate(values.items())
     ]
-    ticks = [Tick(written(step * index), 100 * index / steps) for index in range(steps + 1)]
+    ticks = [Tick(label(step * index), 100 * index / steps) for index in range(steps + 1)]
     return Chart(bars, ticks, width)
 
 
-def _round_step(least: float) -> int:
+def _round_step(minimum: float) -> int:
     """The first of 1, 2, 5, 10, 20, 50 and so on that is large enough."""
-    power: int = 10 ** math.floor(math.log10(max(least, 1)))
-    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+    power: int = 10 ** math.floor(math.log10(max(minimum, 1)))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= minimum)

@@ -1,9 +1,14 @@
 """The form for a connector."""
 
+from collections.abc import Sequence
+
 from repocrew.llm.connector import Connector
+from repocrew.web.dashboard.editor import Editor
 from repocrew.web.dashboard.forms import COMMAS, Field, Group, Notation, Spec, pairs_of
-from repocrew.web.operations.connectors import ConnectorView, is_same_host
+from repocrew.web.operations.connectors import ConnectorView, StoredConnectors, is_same_host
 from repocrew.web.operations.errors import FieldError, Invalid
+from repocrew.web.operations.records import RecordView
+from repocrew.web.operations.viewer import Viewer
 
 REMOVE = "remove"
 _CLEARED: Spec = {"api_key": None, "headers": {}}
@@ -105,23 +110,46 @@ GROUPS = (
 )
 
 
-def blank() -> Spec:
-    return Connector.model_construct(name="", base_url="").model_dump(exclude=set(_CLEARED))
+class ConnectorEditor(Editor):
+    records = StoredConnectors
+    about = "A connector is an endpoint that serves models. The nearest default wins."
+    common_groups = GROUPS
 
+    def groups(self, record: RecordView | None) -> Sequence[Group]:
+        if not (held := _held_credentials(record)):
+            return GROUPS
+        choice = Field(REMOVE, "Remove on saving", "choices", options=held, wide=True)
+        removal = Group("Stored credentials", "What this connector holds now.", [choice])
+        endpoint, credentials, *rest = GROUPS
+        return [endpoint, credentials, removal, *rest]
 
-def removal(has_api_key: bool, header_names: list[str]) -> list[Group]:
-    options = {"api_key": "The API key"} if has_api_key else {}
-    if header_names:
-        options["headers"] = f"The headers: {', '.join(header_names)}"
-    choice = Field(REMOVE, "Remove on saving", "choices", options=options, wide=True)
-    return [Group("Stored credentials", "What this connector holds now.", [choice])] * bool(options)
+    def form_values(self, record: RecordView | None) -> Spec:
+        if record:
+            return record.spec
+        return Connector.model_construct(name="", base_url="").model_dump(exclude=set(_CLEARED))
 
-
-def stored(typed: Spec, record: ConnectorView | None) -> Spec:
-    cleared = {name: value for name, value in _CLEARED.items() if name in typed.get(REMOVE, ())}
-    spec = cleared | {name: value for name, value in typed.items() if name != REMOVE}
-    if record and not is_same_host(record.spec["base_url"], spec.get("base_url", "")):
-        held = {"api_key": record.has_api_key, "headers": record.header_names}
-        if lost := [name for name in held if held[name] and name not in spec]:
+    def to_spec(self, typed: Spec, record: RecordView | None) -> Spec:
+        cleared = {name: value for name, value in _CLEARED.items() if name in typed.get(REMOVE, ())}
+        spec = cleared | {name: value for name, value in typed.items() if name != REMOVE}
+        is_moved = record and not is_same_host(record.spec["base_url"], spec.get("base_url", ""))
+        if is_moved and (lost := [name for name in _held_credentials(record) if name not in spec]):
             raise Invalid(*(FieldError(field=name, message=_NOT_MOVED) for name in lost))
-    return spec
+        return spec
+
+    async def removal_warning(self, viewer: Viewer, record: RecordView) -> str:
+        return await StoredConnectors(viewer).removal_warning(record.id)
+
+    def deletion_warning(self, record: RecordView) -> str:
+        if not record.spec.get("is_default"):
+            return ""
+        return "Once it is deleted, agents that name no connector send code to the next default."
+
+
+def _held_credentials(record: RecordView | None) -> dict[str, str]:
+    """Returns a label for each credential that is stored, by the name of its field."""
+    if not isinstance(record, ConnectorView):
+        return {}
+    held = {"api_key": "The API key"} if record.has_api_key else {}
+    if record.header_names:
+        held["headers"] = f"The headers: {', '.join(record.header_names)}"
+    return held

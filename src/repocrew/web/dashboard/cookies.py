@@ -13,7 +13,7 @@ from repocrew.web.keys import SERVICES
 
 
 def is_https(request: web.Request) -> bool:
-    """We speak plain HTTP, so only the public URL or a proxy's header can tell."""
+    """The server speaks plain HTTP, so only the public URL or a proxy's header can tell."""
     public_url = request.app[SERVICES].settings.public_url or ""
     forwarded = request.headers.get("X-Forwarded-Proto", "")
     return forwarded.startswith("https") or public_url.startswith("https:")
@@ -23,7 +23,7 @@ class Cookie(BaseModel, frozen=True):
     name: ClassVar[str]
     lifetime_seconds: ClassVar[int]
 
-    # A form or a redirect that repeats this comes from one of our own pages.
+    # This is the CSRF token, and in a sign-in through GitHub also the OAuth `state`.
     proof: str = Field(default_factory=secrets.token_urlsafe)
 
     @classmethod
@@ -40,7 +40,7 @@ class Cookie(BaseModel, frozen=True):
                 return cls.model_validate(fields) if time.time() < expires else None
         return None
 
-    def give(self, request: web.Request, response: web.StreamResponse) -> None:
+    def set_on(self, request: web.Request, response: web.StreamResponse) -> None:
         expires = time.time() + self.lifetime_seconds
         sealed = request.app[SERVICES].vault.seal(
             [self._binding(request), expires, self.model_dump()]
@@ -55,7 +55,7 @@ class Cookie(BaseModel, frozen=True):
             secure=is_https(request),
         )
 
-    def is_proved_by(self, given: str) -> bool:
+    def has_token(self, given: str) -> bool:
         return secrets.compare_digest(given.encode(errors="replace"), self.proof.encode())
 
     @classmethod
@@ -66,7 +66,7 @@ class Cookie(BaseModel, frozen=True):
         return hashlib.sha256(f"{cls.name}:{secret}".encode()).hexdigest()
 
 
-class SigningIn(Cookie, frozen=True):
+class SignInAttempt(Cookie, frozen=True):
     name = "repocrew_signing_in"
     lifetime_seconds = 3600
 
@@ -75,7 +75,7 @@ class SigningIn(Cookie, frozen=True):
 
 class SignedIn(Cookie, frozen=True):
     name = "repocrew_signed_in"
-    # As long as the token that GitHub gives a person lasts.
+    # The token that GitHub gives a person lasts this long too.
     lifetime_seconds = 8 * 3600
 
     # None for the holder of the admin token.

@@ -67,7 +67,7 @@ def colour(handle: str, wanted: str | None = None) -> str:
 
 
 def with_code(message: str) -> Markup:
-    """Our messages put names in backticks. All else in them stays text."""
+    """Shows the names that our messages put in backticks as code, and escapes the rest."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(visible_code(message)))))
 
 

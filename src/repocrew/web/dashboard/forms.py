@@ -22,7 +22,7 @@ _DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.000")
 
 @dataclass(frozen=True)
 class Notation:
-    """How a value is written in a box. `read` raises `ValueError` with a message for the person."""
+    """How a value is written as text. `read` raises `ValueError` with a message for the person."""
 
     write: Callable[[Any], str]
     read: Callable[[str], Any]
@@ -146,7 +146,7 @@ def values_of(fields: Iterable[Field], texts: Texts) -> Spec:
 
 
 @dataclass(frozen=True)
-class Filled:
+class FilledForm:
     """A form as a page shows it."""
 
     groups: Sequence[Group]
@@ -168,15 +168,16 @@ class Filled:
     def problems(self) -> list[tuple[Field | None, str]]:
         """Each problem with the field that it is about, or None if the form has no such field."""
         if isinstance(self.refusal, Invalid):
-            return [self._placed(fault) for fault in self.refusal.field_errors]
+            return [self._with_field(fault) for fault in self.refusal.field_errors]
         return [(None, str(self.refusal))] if self.refusal else []
 
     def errors_at(self, wanted: Field) -> list[str]:
         errors = [message for place, message in self.problems if place is wanted]
-        was_dropped = wanted.secret and self.texts[wanted.name]
-        return [*errors, "It is not shown again, so enter it once more."] if was_dropped else errors
+        if wanted.secret and self.texts[wanted.name]:
+            errors.append("It is not shown again, so enter it once more.")
+        return errors
 
-    def _placed(self, fault: FieldError) -> tuple[Field | None, str]:
+    def _with_field(self, fault: FieldError) -> tuple[Field | None, str]:
         for each in fields_of(self.groups):
             if f"{fault.field}.".startswith(f"{each.name}."):
                 return each, fault.message

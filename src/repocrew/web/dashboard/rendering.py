@@ -1,4 +1,4 @@
-"""Pages, redirects and static files, each with the headers that confine it."""
+"""Pages, redirects and static files, each with the security headers."""
 
 import asyncio
 import re

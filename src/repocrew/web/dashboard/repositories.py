@@ -3,7 +3,8 @@
 from aiohttp import web
 
 from repocrew.agents.trigger_options import Triggers
-from repocrew.web.dashboard.visits import Visit, signed_in
+from repocrew.web.dashboard.context import PageContext
+from repocrew.web.dashboard.guards import signed_in
 from repocrew.web.operations.crew import crew_of
 
 routes = web.RouteTableDef()
@@ -11,16 +12,16 @@ routes = web.RouteTableDef()
 
 @routes.get("/repos")
 @signed_in
-async def listing(visit: Visit) -> web.Response:
-    await visit.viewer.discover()
-    return await visit.render("repositories.html", repositories=await visit.viewer.repositories())
+async def listing(ctx: PageContext) -> web.Response:
+    await ctx.viewer.discover()
+    return await ctx.render("repositories.html", repositories=await ctx.viewer.repositories())
 
 
 @routes.get("/repos/{owner}/{name}")
 @signed_in
-async def show(visit: Visit) -> web.Response:
-    crew = await crew_of(visit.viewer, "{owner}/{name}".format_map(visit.request.match_info))
+async def show(ctx: PageContext) -> web.Response:
+    crew = await crew_of(ctx.viewer, "{owner}/{name}".format_map(ctx.request.match_info))
     triggers = {
         each.id: Triggers.model_validate(dict(each)["triggers"]).events for each in crew.agents
     }
-    return await visit.render("repository.html", crew=crew, triggers=triggers)
+    return await ctx.render("repository.html", crew=crew, triggers=triggers)

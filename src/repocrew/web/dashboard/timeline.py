@@ -24,7 +24,7 @@ from repocrew.sessions.transcripts.steps import (
     Stop,
     Turn,
 )
-from repocrew.web.dashboard.diffs import Diff, FileDiff, read_diff, replacement
+from repocrew.web.dashboard.diffs import DiffFile, DiffPreview, read_diff, replacement
 from repocrew.web.dashboard.markdown import render_markdown
 
 # The arguments that say most about a call, best first.
@@ -45,7 +45,7 @@ class StepEntry:
 class CallEntry:
     at: datetime
     call: Call
-    # The model's answer, if it held only calls and this is the first of them.
+    # If the model's answer held only calls, the first of them shows its tokens.
     answer: Answer | None = None
     asked: Asked | None = None
     decided: Decided | None = None
@@ -53,13 +53,13 @@ class CallEntry:
 
     @property
     def arguments(self) -> dict[str, str]:
-        """All but those that are shown as findings or as a table."""
+        """The arguments as text, apart from those that are shown as findings or as a table."""
         structured = {*self.tables, *(["comments"] if self.findings else [])}
         given = self.call.arguments
-        return {name: _written(given[name]) for name in given if name not in structured}
+        return {name: _as_text(given[name]) for name in given if name not in structured}
 
     @property
-    def gist(self) -> str:
+    def headline(self) -> str:
         arguments = self.arguments
         name = next((each for each in (*_HEADLINE_ARGUMENTS, *arguments) if each in arguments), "")
         text = arguments.get(name, "")
@@ -85,21 +85,21 @@ class CallEntry:
     def tables(self) -> dict[str, list[dict[str, str]]]:
         """The arguments that are lists of objects, such as the verdicts on findings."""
         return {
-            name: [{key: _written(cell) for key, cell in row.items()} for row in value]
+            name: [{key: _as_text(cell) for key, cell in row.items()} for row in value]
             for name, value in self.call.arguments.items()
             if isinstance(value, list) and value and all(isinstance(row, dict) for row in value)
             if not (name == "comments" and self.findings)
         }
 
     @property
-    def edit(self) -> FileDiff | None:
+    def edit(self) -> DiffFile | None:
         match self.call.name, self.call.arguments:
             case "edit_file", {"path": str(path), "old": str(old), "new": str(new)}:
                 return replacement(path, old, new)
         return None
 
     @property
-    def preview(self) -> Diff | None:
+    def preview(self) -> DiffPreview | None:
         """The diff that a person was asked about."""
         is_diff = self.call.name in COMMITTING
         return read_diff(self.asked.preview) if self.asked and is_diff else None
@@ -147,9 +147,9 @@ def _entries(steps: Iterable[TimedStep]) -> list[StepEntry | CallEntry]:
     for at, step in steps:
         match step:
             case Turn() | OwnCall():
-                begun = _entries_of(at, step)
-                entries += begun
-                calls |= {each.call.id: each for each in begun if isinstance(each, CallEntry)}
+                added = _entries_of(at, step)
+                entries += added
+                calls |= {each.call.id: each for each in added if isinstance(each, CallEntry)}
             case Asked():
                 calls[step.call_id].asked = step
                 approvals[step.approval_id] = calls[step.call_id]
@@ -174,10 +174,10 @@ def _entries_of(at: datetime, step: Turn | OwnCall) -> list[StepEntry | CallEntr
     return [*calls]
 
 
-def preview_of(tool: str, text: str) -> Diff:
+def preview_of(tool: str, text: str) -> DiffPreview:
     """Only a tool that commits shows a diff, so that a command or a post cannot pose as one."""
-    return read_diff(text) if tool in COMMITTING else Diff(text, [])
+    return read_diff(text) if tool in COMMITTING else DiffPreview(text, [])
 
 
-def _written(value: object) -> str:
+def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)

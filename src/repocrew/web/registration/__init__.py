@@ -14,20 +14,25 @@ from repocrew.github import GitHubError, Urls, convert_manifest
 from repocrew.settings import Settings
 from repocrew.web.registration.saving import check_writable, save_credentials
 
-# The top-level domain `.invalid` is reserved (RFC 6761), so nobody can register it and receive.
+# The top-level domain `.invalid` is reserved (RFC 6761), so nobody can receive these webhooks.
 UNREACHABLE_WEBHOOK = "https://repocrew.invalid/webhook"
 
 # GitHub does not say whether the new App is public, so a public one returns to its own path.
 _PUBLIC = "/done/public"
 _LOGIN = re.compile(r"[a-z0-9][\w-]{0,99}", re.ASCII | re.IGNORECASE)
 _FILES = files(__name__)
-# The link is the only credential there is, so it must not be sent as a referrer.
+# The page's address is the only credential, so it must not be sent as a referrer.
 _HEADERS = {"Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
 
 
-def manifest(public_url: str, redirect_url: str) -> dict[str, Any]:
+def declared_app() -> dict[str, Any]:
+    """Returns `app.yml`, which lists the permissions and events that repocrew needs."""
     declared: dict[str, Any] = yaml.safe_load((_FILES / "app.yml").read_text("utf-8"))
-    return declared | {
+    return declared
+
+
+def manifest(public_url: str, redirect_url: str) -> dict[str, Any]:
+    return declared_app() | {
         "url": public_url,
         "hook_attributes": {"url": f"{public_url}/webhook"},
         "redirect_url": redirect_url,
@@ -48,26 +53,26 @@ class Registrar:
 
     def application(self) -> web.Application:
         app = web.Application()
-        app.router.add_get(self.path, self._offer)
-        app.router.add_post(self.path, self._forward)
+        app.router.add_get(self.path, self._show_form)
+        app.router.add_post(self.path, self._forward_to_github)
         app.router.add_get(f"{self.path}/done", self._complete)
         app.router.add_get(f"{self.path}{_PUBLIC}", self._complete)
-        app.router.add_get("/healthz", _alive)
-        app.router.add_route("*", "/{anything:.*}", _not_yet)
+        app.router.add_get("/healthz", _healthz)
+        app.router.add_route("*", "/{anything:.*}", _not_registered)
         return app
 
-    async def _offer(self, request: web.Request) -> web.Response:
+    async def _show_form(self, request: web.Request) -> web.Response:
         return self._render(request, request.query.get("org", ""))
 
-    async def _forward(self, request: web.Request) -> web.Response:
+    async def _forward_to_github(self, request: web.Request) -> web.Response:
         """GitHub takes the organisation in the URL. A 307 makes the browser post the form there."""
         form = await request.post()
         typed = str(form.get("org", ""))
-        if action := self._github_form(typed):
+        if action := self._github_form_url(typed):
             raise web.HTTPTemporaryRedirect(action, headers=_HEADERS)
         return self._render(request, typed, is_public=_PUBLIC in str(form.get("manifest", "")))
 
-    def _github_form(self, typed: str) -> str | None:
+    def _github_form_url(self, typed: str) -> str | None:
         """Returns None unless `typed` is empty, or an organisation's name or address."""
         github = Urls.from_api_url(self._settings.github_api_url).web
         org = typed.strip().removeprefix(f"{github}/").removeprefix("orgs/").strip("@./")
@@ -77,7 +82,7 @@ class Registrar:
         return f"{github}{owner}/settings/apps/new?state={self._state}"
 
     def _render(self, request: web.Request, org: str, *, is_public: bool = False) -> web.Response:
-        settings, action = self._settings, self._github_form(org)
+        settings, action = self._settings, self._github_form_url(org)
         here = settings.public_url or str(request.url.origin())
         private = manifest(here, f"{here}{self.path}/done")
         if settings.poll:
@@ -112,11 +117,11 @@ class Registrar:
         raise web.HTTPSeeOther(f"{app.html_url}/installations/new", headers=_HEADERS)
 
 
-async def _alive(_: web.Request) -> web.Response:
+async def _healthz(_: web.Request) -> web.Response:
     return web.json_response({"status": "unregistered"})
 
 
-async def _not_yet(_: web.Request) -> web.Response:
+async def _not_registered(_: web.Request) -> web.Response:
     raise web.HTTPServiceUnavailable(
         text="No App is registered yet. The server's log has the link."
     )

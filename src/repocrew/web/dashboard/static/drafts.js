@@ -60,7 +60,7 @@ export function keepDrafts() {
   }
   sessionStorage.removeItem(KEY);
   if (kept?.path === location.pathname) {
-    // Had the server answered, its page would have taken the draft: this is Back after a failure.
+    // After Back, even a sent draft is restored: had the server answered, the draft would be gone.
     const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
     const restored = kept.drafts.filter((draft) => cameBack || !draft.wasSent).filter(restore);
     document.getElementById("restored").hidden = !restored.length;
