@@ -138,3 +138,13 @@ async def test_a_pull_request_from_no_branch_is_refused_in_the_end(repo, main, i
     with pytest.raises(Refused, match="head invalid"):
         await repo.pulls.create("Title", "", intent(), head="missing", base="main")
     assert 5 < sum(waits) < 30
+
+
+async def test_releases_are_compared_by_tag_although_branches_have_their_names(repo, home, main):
+    await home.publish_release("v1")
+    released = await home.push("main", {"a": "1"})
+    await home.publish_release("v2")
+    await home.push("v1", {"b": "1"})
+    await home.push("v2", {"c": "1"})
+
+    assert [each.sha for each in await repo.releases.commits_between("v1", "v2")] == [released]
