@@ -26,7 +26,7 @@ async def under_way(coalescer, send, keys):
     return asking
 
 
-async def test_equal_questions_share_a_request_unless_it_has_left():
+async def test_equal_reads_share_a_request_that_is_not_yet_sent():
     coalescer, send = RequestCoalescer(), Sender()
     early = await under_way(coalescer, send, "aaba")
     late = await under_way(coalescer, send, "a")
@@ -44,7 +44,7 @@ async def test_a_failure_is_not_shared():
     assert (type(first), others) == (ConnectionError, [2, 3])
 
 
-async def test_one_that_gives_up_takes_no_other_with_it():
+async def test_a_cancelled_caller_does_not_cancel_the_others():
     for quitter, answers in ((0, [2, 3]), (1, [1, 1])):
         send = Sender()
         asking = await under_way(RequestCoalescer(), send, "aaa")

@@ -69,7 +69,7 @@ async def test_nothing_is_sent_again_while_the_listing_is_down(repo, stub):
     assert len(stub.asked("POST", COMMENTS)) == 1
 
 
-async def test_each_new_attempt_follows_a_look_and_they_end(repo, stub):
+async def test_the_post_is_looked_for_before_each_of_a_limited_number_of_attempts(repo, stub):
     stub.on("POST", COMMENTS, reply({}, 502))
     stub.on("GET", COMMENTS, reply([]))
     with pytest.raises(Unavailable):

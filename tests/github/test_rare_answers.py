@@ -33,7 +33,7 @@ async def test_search_results_from_elsewhere_are_dropped(repo, stub):
 
 async def test_a_thread_by_a_deleted_account_is_ghosts(repo, stub):
     first = {"fullDatabaseId": str(2**40), "body": "Hm", "author": None}
-    thread = {"id": "T", "isResolved": False, "isOutdated": True, "path": "a", "line": None}
+    thread = {"id": "T", "isResolved": False, "path": "a", "line": None}
     threads = {
         "nodes": [thread | {"comments": {"nodes": [first]}}],
         "pageInfo": {"hasNextPage": False, "endCursor": None},

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from repocrew.github import Refused, courtesy, write_limiter
+from repocrew.github import Refused, optional_writes, write_limiter
 from repocrew.github.write_limiter import WriteLimiter, WriteLimits
 
 BUSY, QUIET = 1, 2
@@ -79,16 +79,16 @@ async def test_an_operators_limit_is_reached_and_never_passed(installation, per_
 async def test_a_limit_of_0_holds_back_nothing(installation):
     site = installation(0, nodes=3)
     await site.queue(BUSY, 1000)
-    with courtesy():
+    with optional_writes():
         await site.queue(BUSY, 1000)
     assert site.most_within(1) == 2000
 
 
-async def test_courtesies_do_not_queue_behind_results(installation):
+async def test_optional_writes_do_not_queue_behind_results(installation):
     site = installation()
     await site.queue(BUSY, 65)
     site.now += 60
-    with courtesy(), pytest.raises(Refused, match="Skipped"):
+    with optional_writes(), pytest.raises(Refused, match="Skipped"):
         await site.write(BUSY)
 
 
@@ -113,14 +113,14 @@ async def test_busy_repositories_come_to_equal_shares(installation):
     assert min(site.counts().values()) > 50
 
 
-async def test_courtesies_leave_most_of_a_window_to_results(installation):
+async def test_optional_writes_leave_most_of_a_window_to_results(installation):
     site = installation()
-    with courtesy(), pytest.raises(Refused, match="Skipped"):
+    with optional_writes(), pytest.raises(Refused, match="Skipped"):
         for _ in range(200):
             await site.write(BUSY)
     assert len(site.sent) == 80 // 3 + 1
     await site.queue(BUSY, 200)
-    with courtesy():
+    with optional_writes():
         await site.write(QUIET)
     assert site.counts() == {BUSY: 64, QUIET: 1}
 

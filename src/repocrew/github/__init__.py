@@ -4,7 +4,6 @@ from repocrew.github.actions import ActionsRun, Job
 from repocrew.github.app import DeliveryAttempt, GitHub, Installation, InstalledRepository
 from repocrew.github.checks import Annotation, Button, CheckReport, CheckRun, Conclusion
 from repocrew.github.errors import (
-    AnswerLost,
     BranchExists,
     GitHubError,
     HeadMoved,
@@ -21,7 +20,6 @@ from repocrew.github.git import (
     Comparison,
     DiffEntry,
     GitTree,
-    GitTreeEntry,
     TreeEdit,
 )
 from repocrew.github.issues import Comment, Issue, IssueOrPull
@@ -30,17 +28,16 @@ from repocrew.github.markers import Intent, marker_of, with_marker, without_mark
 from repocrew.github.models import AuthoredText, Identity, RepositoryInfo, User
 from repocrew.github.pacing import RetryPolicy
 from repocrew.github.pulls import Changes, PullRequest
-from repocrew.github.repo import ROLES, GitRemote, Label, Repo, Role
+from repocrew.github.repo import ROLES, Label, Repo, Role
 from repocrew.github.reviews import InlineComment, Review, ReviewComment, ReviewEvent, Thread
 from repocrew.github.urls import Urls
 from repocrew.github.webhooks import BadPayload, read_event, verify_signature
-from repocrew.github.write_limiter import courtesy
+from repocrew.github.write_limiter import optional_writes
 
 __all__ = [
     "ROLES",
     "ActionsRun",
     "Annotation",
-    "AnswerLost",
     "AuthoredText",
     "BadPayload",
     "Branch",
@@ -58,9 +55,7 @@ __all__ = [
     "DiffEntry",
     "GitHub",
     "GitHubError",
-    "GitRemote",
     "GitTree",
-    "GitTreeEntry",
     "HeadMoved",
     "Identity",
     "InlineComment",
@@ -90,8 +85,8 @@ __all__ = [
     "Urls",
     "User",
     "convert_manifest",
-    "courtesy",
     "marker_of",
+    "optional_writes",
     "read_event",
     "verify_signature",
     "with_marker",

@@ -11,6 +11,8 @@ LOG_BYTES = 16 * 2**20
 
 
 class _Outcome(ApiModel):
+    """A run, a job or a step."""
+
     name: Text = ""
     status: Text = ""
     conclusion: str | None = None
@@ -22,18 +24,13 @@ class _Outcome(ApiModel):
 
 class ActionsRun(_Outcome):
     id: int
-    head_branch: Text = ""
     head_sha: str
     html_url: str
 
 
-class Step(_Outcome):
-    pass
-
-
 class Job(_Outcome):
     id: int
-    steps: tuple[Step, ...] = ()
+    steps: tuple[_Outcome, ...] = ()
     check_run_url: Text = ""
 
     @property
@@ -48,16 +45,13 @@ class Job(_Outcome):
 
 
 class Actions(Resource):
-    async def run(self, run_id: int) -> ActionsRun:
-        return await self._api.get(f"/actions/runs/{run_id}", ActionsRun)
-
     async def runs(self, sha: str) -> list[ActionsRun]:
         query = {"head_sha": sha}
-        return await self._api.all("/actions/runs", ActionsRun, query, key="workflow_runs")
+        return await self._api.get_all("/actions/runs", ActionsRun, query, key="workflow_runs")
 
     async def jobs(self, run_id: int) -> list[Job]:
-        """Only the run's latest attempt counts."""
-        return await self._api.all(f"/actions/runs/{run_id}/jobs", Job, key="jobs")
+        """Returns the jobs of the run's latest attempt."""
+        return await self._api.get_all(f"/actions/runs/{run_id}/jobs", Job, key="jobs")
 
     async def log(self, job_id: int) -> tuple[str, bool]:
         """The log's last `LOG_BYTES`, and whether there was more before them."""

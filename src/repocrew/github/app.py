@@ -132,7 +132,7 @@ class GitHub:
             return None
         try:
             path = f"/repos/{repository_path(full_name)}"
-            api = self._client(TokenScope(installation.id, reads="metadata"))
+            api = self._client(TokenScope(installation.id, read_permission="metadata"))
             repository = await api.get(path, RepositoryInfo)
         except (NotFound, NoAccess):
             return None
@@ -146,11 +146,11 @@ class GitHub:
             return None
 
     async def installations(self) -> list[Installation]:
-        return await self._app.all("/app/installations", Installation)
+        return await self._app.get_all("/app/installations", Installation)
 
     async def repositories(self, installation_id: int) -> list[InstalledRepository]:
-        api = self._client(TokenScope(installation_id, reads="metadata"))
-        listing = api.each("/installation/repositories", RepositoryInfo, key="repositories")
+        api = self._client(TokenScope(installation_id, read_permission="metadata"))
+        listing = api.paginate("/installation/repositories", RepositoryInfo, key="repositories")
         return [
             InstalledRepository(installation_id=installation_id, **dict(repository))
             async for repository in listing
@@ -159,7 +159,7 @@ class GitHub:
     async def is_team_member(self, installation_id: int, team: str, login: str) -> bool:
         """`team` is `org/team`. Raises `NoAccess` if the installation may not read members."""
         org, _, slug = team.partition("/")
-        api = self._client(TokenScope(installation_id, reads="members"))
+        api = self._client(TokenScope(installation_id, read_permission="members"))
         try:
             path = f"/orgs/{segment(org)}/teams/{segment(slug)}/memberships/{segment(login)}"
             return (await api.get(path, _Membership)).state == "active"
@@ -168,7 +168,7 @@ class GitHub:
 
     async def deliveries(self, since: datetime) -> AsyncIterator[DeliveryAttempt]:
         """Yields the delivery log, newest first, back to `since`."""
-        async for delivery in self._app.each("/app/hook/deliveries", DeliveryAttempt):
+        async for delivery in self._app.paginate("/app/hook/deliveries", DeliveryAttempt):
             # The log's times may be cut to whole seconds.
             if delivery.delivered_at < since.replace(microsecond=0):
                 return

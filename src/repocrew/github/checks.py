@@ -1,10 +1,11 @@
 """Check runs."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import AliasPath, Field
 
-from repocrew.github.client import given
+from repocrew.github.client import PAGE_SIZE, without_none
 from repocrew.github.markers import Intent
 from repocrew.github.models import ApiModel, Text
 from repocrew.github.resource import Resource
@@ -40,7 +41,7 @@ class Annotation(ApiModel):
 
 
 class Button(ApiModel):
-    """GitHub shows it once the run has completed."""
+    """GitHub shows a button only once the run has completed."""
 
     identifier: str = Field(max_length=20)
     label: str = Field(max_length=20)
@@ -60,7 +61,7 @@ class CheckReport(ApiModel):
     details_url: str | None = None
 
     def fields(self) -> dict[str, Any]:
-        return given(
+        return without_none(
             status="completed" if self.conclusion else self.status,
             conclusion=self.conclusion,
             output=self.output(),
@@ -68,13 +69,11 @@ class CheckReport(ApiModel):
             details_url=self.details_url,
         )
 
-    def output(self, annotations_from: int | None = None) -> dict[str, Any]:
-        batch = None
-        if annotations_from is not None:
-            rest = self.annotations[annotations_from:]
-            batch = [annotation.fields() for annotation in rest[:ANNOTATIONS_PER_REQUEST]] or None
+    def output(self, annotations: Sequence[Annotation] = ()) -> dict[str, Any]:
+        """Includes as many of `annotations` as one request may carry."""
+        batch = [annotation.fields() for annotation in annotations[:ANNOTATIONS_PER_REQUEST]]
         title, summary = _clip(self.title, TITLE_BYTES), _clip(self.summary, TEXT_BYTES)
-        return given(title=title, summary=summary, annotations=batch)
+        return without_none(title=title, summary=summary, annotations=batch or None)
 
 
 class CheckRun(ApiModel):
@@ -112,16 +111,17 @@ class Checks(Resource):
     async def annotations(self, run_id: int) -> list[ReportedAnnotation]:
         """Returns the first 100."""
         path = f"/check-runs/{run_id}/annotations"
-        return await self._api.get(path, list[ReportedAnnotation], {"per_page": 100})
+        return await self._api.get(path, list[ReportedAnnotation], {"per_page": PAGE_SIZE})
 
     async def statuses(self, sha: str) -> list[StatusReport]:
         """Returns the latest status of each context."""
-        return await self._api.all(f"/commits/{segment(sha)}/status", StatusReport, key="statuses")
+        path = f"/commits/{segment(sha)}/status"
+        return await self._api.get_all(path, StatusReport, key="statuses")
 
     async def for_commit(self, sha: str) -> list[CheckRun]:
         """Returns the latest run of each name, from every App."""
         path = f"/commits/{segment(sha)}/check-runs"
-        return await self._api.all(path, CheckRun, key="check_runs")
+        return await self._api.get_all(path, CheckRun, key="check_runs")
 
     async def own(self, sha: str) -> list[CheckRun]:
         """Returns the App's latest run of each name."""
@@ -135,14 +135,14 @@ class Checks(Resource):
             wanted = ((await self._context.identity()).id, intent.marker)
             path = f"/commits/{segment(sha)}/check-runs"
             query = {"check_name": name, "filter": "all"}
-            runs = await self._api.all(path, CheckRun, query, key="check_runs")
+            runs = await self._api.get_all(path, CheckRun, query, key="check_runs")
             return next((run for run in runs if (run.app_id, run.external_id) == wanted), None)
 
         fields = report.fields() | {
             "name": name,
             "head_sha": sha,
             "external_id": intent.marker,
-            "output": report.output(annotations_from=0),
+            "output": report.output(report.annotations),
         }
         run = await self._api.write_once(
             "POST", "/check-runs", fields, CheckRun, find=find, intent=intent
@@ -151,8 +151,8 @@ class Checks(Resource):
 
     async def update(self, run_id: int, report: CheckReport) -> CheckRun:
         """Safe to repeat: annotations that the run already has are not sent again."""
-        answer = await self._api.write("PATCH", f"/check-runs/{run_id}", report.fields())
-        return await self._annotate(answer.parse(CheckRun), report)
+        response = await self._api.write("PATCH", f"/check-runs/{run_id}", report.fields())
+        return await self._annotate(response.parse(CheckRun), report)
 
     async def _annotate(self, run: CheckRun, report: CheckReport) -> CheckRun:
         for start in range(run.annotation_count, len(report.annotations), ANNOTATIONS_PER_REQUEST):
@@ -166,5 +166,5 @@ class Checks(Resource):
             run = await self._api.get(path, CheckRun)
             return run if run.annotation_count > start else None
 
-        fields = {"output": report.output(annotations_from=start)}
+        fields = {"output": report.output(report.annotations[start:])}
         return await self._api.write_once("PATCH", path, fields, CheckRun, find=find)

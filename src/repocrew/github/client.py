@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, create_model
 from tenacity import RetryCallState, retry_if_exception_type, wait_none
 from yarl import URL
 
-from repocrew.github.errors import AnswerLost, GitHubError
+from repocrew.github.errors import GitHubError, ResponseLost
 from repocrew.github.http import ApiRequest, Caller, HttpClient
 from repocrew.github.markers import Intent
 from repocrew.github.pacing import backoff
@@ -21,12 +21,12 @@ Query = Mapping[str, str | int | None]
 
 PAGE_SIZE = 100
 REQUEST_SECONDS = 10
-"""GitHub ends a request that takes longer."""
+"""GitHub aborts any request after this long."""
 SETTLE_SECONDS = 1
-"""Time for a write whose answer was lost to show in GitHub's listings."""
+"""How long a write whose response was lost is given to appear in GitHub's listings."""
 
 
-def given(**fields: Any) -> dict[str, Any]:
+def without_none(**fields: Any) -> dict[str, Any]:
     """Drops the fields that are None, since GitHub clears a field that is sent as null."""
     return {name: value for name, value in fields.items() if value is not None}
 
@@ -40,7 +40,7 @@ class ApiClient:
     def url(self, path: str, query: Query | None = None) -> URL:
         """`path` is already quoted."""
         address = f"{self.http.urls.rest}{self.prefix}{path}"
-        if query and (fields := given(**query)):
+        if query and (fields := without_none(**query)):
             address += "?" + urlencode(fields, errors="replace", quote_via=quote)
         return URL(address, encoded=True)
 
@@ -48,14 +48,17 @@ class ApiClient:
         return await self.http.send(self.caller, request)
 
     async def get(
-        self, path: str, shape: type[T], query: Query | None = None, *, conditional: bool = True
+        self,
+        path: str,
+        result_type: type[T],
+        query: Query | None = None,
+        *,
+        conditional: bool = True,
     ) -> T:
-        response = await self.send(
-            ApiRequest("GET", self.url(path, query), conditional=conditional)
-        )
-        return response.parse(shape)
+        request = ApiRequest("GET", self.url(path, query), conditional=conditional)
+        return (await self.send(request)).parse(result_type)
 
-    async def each(
+    async def paginate(
         self, path: str, item: type[T], query: Query | None = None, *, key: str | None = None
     ) -> AsyncIterator[T]:
         """Yields a listing's items page by page. `key` names the list within a page."""
@@ -73,10 +76,10 @@ class ApiClient:
                 return
             url = URL(f"{self.url(path)}?{response.next_query}", encoded=True)
 
-    async def all(
+    async def get_all(
         self, path: str, item: type[T], query: Query | None = None, *, key: str | None = None
     ) -> list[T]:
-        return [entry async for entry in self.each(path, item, query, key=key)]
+        return [entry async for entry in self.paginate(path, item, query, key=key)]
 
     async def write(self, method: str, path: str, body: Any = None) -> ApiResponse:
         """Sends a write that does no harm if it is carried out twice."""
@@ -87,7 +90,7 @@ class ApiClient:
         method: str,
         path: str,
         body: Any,
-        shape: type[T],
+        result_type: type[T],
         *,
         find: Callable[[], Awaitable[T | None]],
         intent: Intent | None = None,
@@ -100,15 +103,15 @@ class ApiClient:
 
         async def send_or_find(state: RetryCallState) -> T:
             try:
-                return (await self.send(request)).parse(shape)
-            except AnswerLost:
+                return (await self.send(request)).parse(result_type)
+            except ResponseLost:
                 await policy.sleep(max(backoff(state), SETTLE_SECONDS))
                 if found := await _find_write(find):
                     return found
                 raise
 
-        # The wait comes before the search, which must also follow the last attempt.
-        retrying = policy.retrying(retry=retry_if_exception_type(AnswerLost), wait=wait_none())
+        # `send_or_find` does the waiting, since tenacity would not wait after the last attempt.
+        retrying = policy.retrying(retry=retry_if_exception_type(ResponseLost), wait=wait_none())
         async for attempt in retrying:
             with attempt:
                 result = await send_or_find(attempt.retry_state)
@@ -117,7 +120,7 @@ class ApiClient:
     async def _find_earlier(self, find: Callable[[], Awaitable[T | None]]) -> T | None:
         """Looks twice, since the request of a process that just died may still be under way.
 
-        An old intent does not rule that out, because a write can wait minutes for its turn.
+        That holds for an old intent too, because a write can wait minutes for its turn.
         """
         if found := await _find_write(find):
             return found

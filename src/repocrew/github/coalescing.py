@@ -19,13 +19,13 @@ class RequestCoalescer:
             # If the first caller fails or is cancelled, each of the others sends its own.
             return await asyncio.shield(self._unsent[key]) or await request()
         shared = self._unsent[key] = asyncio.get_running_loop().create_future()
-        answer = None
+        response = None
         try:
             await self._let_others_join(key)
-            answer = await request()
+            response = await request()
         finally:
-            shared.set_result(answer)
-        return answer
+            shared.set_result(response)
+        return response
 
     async def _let_others_join(self, key: Hashable) -> None:
         try:

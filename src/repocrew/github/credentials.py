@@ -1,4 +1,4 @@
-"""The tokens that requests are signed with."""
+"""The tokens that authenticate requests."""
 
 import time
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from repocrew.github.models import ApiModel
 JWT_REUSE_SECONDS = 300
 TOKEN_MARGIN_SECONDS = 300
 """A token is replaced this long before it expires, so that one handed to git outlasts a fetch."""
-MOST_TOKENS = 10_000
+MAX_TOKENS = 10_000
 
 
 class AppCredential:
@@ -66,15 +66,15 @@ class UserCredential:
 
 
 class TokenScope(NamedTuple):
-    """What a token is narrowed to: one repository, or one permission to read."""
+    """What a token is limited to: one repository, or read access under one permission."""
 
     installation_id: int
     repository_id: int | None = None
-    reads: str | None = None
+    read_permission: str | None = None
 
-    def narrowing(self) -> dict[str, object]:
-        if self.reads:
-            return {"permissions": {self.reads: "read"}}
+    def request_body(self) -> dict[str, object]:
+        if self.read_permission:
+            return {"permissions": {self.read_permission: "read"}}
         return {"repository_ids": [self.repository_id]}
 
 
@@ -89,7 +89,7 @@ class InstallationTokens:
         self._on_token = on_token
         self._tokens: Memo[TokenScope, _Token] = Memo(
             TLRUCache(
-                MOST_TOKENS,
+                MAX_TOKENS,
                 ttu=lambda _scope, token, _now: token.expires_at.timestamp() - TOKEN_MARGIN_SECONDS,
                 timer=time.time,
             )
@@ -100,21 +100,20 @@ class InstallationTokens:
 
     def discard(self, scope: TokenScope, token: str) -> None:
         # When many requests fail together, the late ones must not discard the new token.
-        held = self._tokens.cache.get(scope)
-        if held and held.token == token:
+        cached = self._tokens.cache.get(scope)
+        if cached and cached.token == token:
             self._tokens.cache.pop(scope, None)
 
     async def _mint(self, scope: TokenScope) -> _Token:
         url = self._app.url(f"/app/installations/{scope.installation_id}/access_tokens")
         try:
-            minted = (await self._app.send(ApiRequest("POST", url, scope.narrowing()))).parse(
-                _Token
-            )
+            response = await self._app.send(ApiRequest("POST", url, scope.request_body()))
         except (NotFound, Refused) as error:
             if error.status == 401:
                 raise
             # A 404 or 422 would be mistaken for the response to the request that needs the token.
             raise NoAccess(403, error.message) from error
+        minted = response.parse(_Token)
         if self._on_token:
             self._on_token(minted.token)
         return minted

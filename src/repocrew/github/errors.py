@@ -2,7 +2,7 @@
 
 
 class GitHubError(Exception):
-    """`status` is that of GitHub's last answer, or 0 if there was none."""
+    """`status` is that of GitHub's last response, or 0 if there was none."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(status, message)
@@ -28,7 +28,7 @@ class NoAccess(Refused):
 
 
 class WriteSkipped(Refused):
-    """An optional write was not sent, because the write limit is needed for results."""
+    """An optional write was not sent, to leave room under the write limit for required ones."""
 
 
 class BranchExists(Refused):
@@ -44,8 +44,8 @@ class HeadMoved(GitHubError):
 
 
 class Unavailable(GitHubError):
-    """GitHub did not answer, or kept failing. Later it may work."""
+    """GitHub did not respond, or kept failing. A later attempt may work."""
 
 
-class AnswerLost(Unavailable):
-    """A write that is unsafe to repeat failed in a way that leaves open whether it took effect."""
+class ResponseLost(Unavailable):
+    """A write that is unsafe to repeat failed, and may or may not have taken effect."""

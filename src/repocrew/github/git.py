@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import AliasPath, BeforeValidator, Field
 
-from repocrew.github.client import PAGE_SIZE, Query, given
+from repocrew.github.client import PAGE_SIZE, Query, without_none
 from repocrew.github.errors import BranchExists, NotFastForward, NotFound, Refused
 from repocrew.github.http import ApiRequest
 from repocrew.github.models import ApiModel, Text
@@ -18,7 +18,7 @@ from repocrew.github.urls import segment, segments
 
 SHA_MEDIA_TYPE = "application/vnd.github.sha"
 EMPTY_REPOSITORY = 409
-MOST_HISTORY_PAGES = 30
+MAX_HISTORY_PAGES = 30
 
 Sha = Annotated[str, BeforeValidator(lambda link: link["sha"] if isinstance(link, dict) else link)]
 """GitHub links to an object as `{"sha": …, "url": …}`."""
@@ -106,7 +106,7 @@ class _Ancestor(ApiModel):
     parents: tuple[Sha, ...]
 
 
-class _Created(ApiModel):
+class _ObjectId(ApiModel):
     sha: str
 
 
@@ -114,16 +114,17 @@ class GitData(Resource):
     async def head(self, branch: str) -> str | None:
         """Returns the branch's commit, or None. An unchanged branch costs no quota."""
         try:
-            # Without `heads/`, a tag of the same name would win.
+            # Without `heads/`, GitHub might pick a tag of the same name.
             url = self._api.url(f"/commits/heads/{segments(branch)}")
             request = ApiRequest("GET", url, accept=SHA_MEDIA_TYPE, conditional=True)
-            answer = await self._api.send(request)
+            response = await self._api.send(request)
         except (NotFound, Refused) as error:
             if error.status in (404, EMPTY_REPOSITORY, 422):
                 return None
             raise
-        # A server that ignores the media type answers with the whole commit.
-        return answer.parse(_Created).sha if answer.text.startswith("{") else answer.text.strip()
+        # A server that ignores the media type sends the whole commit as JSON.
+        text = response.text.strip()
+        return response.parse(_ObjectId).sha if text.startswith("{") else text
 
     async def branch(self, name: str) -> Branch:
         return await self._api.get(f"/branches/{segments(name)}", Branch)
@@ -179,7 +180,7 @@ class GitData(Resource):
         """GitHub refuses to compare a very large change, but still lists its commits."""
         ours: list[_Ancestor] = []
         theirs: set[str] = set()
-        for page in range(1, MOST_HISTORY_PAGES + 1):
+        for page in range(1, MAX_HISTORY_PAGES + 1):
             pages = await asyncio.gather(self._history(one, page), self._history(other, page))
             ours += pages[0]
             theirs.update(each.sha for each in pages[1])
@@ -189,7 +190,7 @@ class GitData(Resource):
                 return next(each.sha for each in common if each.sha not in older)
             if not any(pages):
                 raise NotFound(404, f"{one[:7]} and {other[:7]} have no history in common")
-        problem = f"their last {MOST_HISTORY_PAGES * PAGE_SIZE:,} commits have none in common"
+        problem = f"their last {MAX_HISTORY_PAGES * PAGE_SIZE:,} commits have none in common"
         raise Refused(422, f"GitHub cannot compare {one[:7]} with {other[:7]}, and {problem}")
 
     async def _history(self, sha: str, page: int) -> list[_Ancestor]:
@@ -197,21 +198,21 @@ class GitData(Resource):
         return await self._api.get("/commits", list[_Ancestor], query)
 
     async def is_ancestor(self, ancestor: str, descendant: str) -> bool:
-        """Takes full SHAs. A commit is its own ancestor, and one that GitHub lacks is nobody's."""
+        """Takes full SHAs. A commit is its own ancestor. An unknown commit gives False."""
         if ancestor == descendant:
             return True
         try:
             return await self.merge_base(ancestor, descendant) == ancestor
-        except NotFound:  # Also the answer for unrelated histories.
+        except NotFound:  # A commit is unknown, or the histories are unrelated.
             return False
 
     async def create_blob(self, content: bytes) -> str:
         fields = {"content": base64.b64encode(content).decode(), "encoding": "base64"}
-        return (await self._api.write("POST", "/git/blobs", fields)).parse(_Created).sha
+        return (await self._api.write("POST", "/git/blobs", fields)).parse(_ObjectId).sha
 
     async def create_tree(self, base_tree: str | None, edits: Sequence[TreeEdit]) -> str:
-        fields = given(base_tree=base_tree, tree=[edit.fields() for edit in edits])
-        return (await self._api.write("POST", "/git/trees", fields)).parse(_Created).sha
+        fields = without_none(base_tree=base_tree, tree=[edit.fields() for edit in edits])
+        return (await self._api.write("POST", "/git/trees", fields)).parse(_ObjectId).sha
 
     async def create_commit(self, message: str, tree: str, parents: Sequence[str]) -> Commit:
         """No author is sent, because GitHub signs only commits without one."""
@@ -219,7 +220,7 @@ class GitData(Resource):
         return (await self._api.write("POST", "/git/commits", fields)).parse(Commit)
 
     async def create_branch(self, branch: str, sha: str) -> None:
-        """Safe to repeat: a branch that is already at `sha` is success."""
+        """Safe to repeat: it succeeds if the branch is already at `sha`."""
         try:
             await self._api.write("POST", "/git/refs", {"ref": f"refs/heads/{branch}", "sha": sha})
         except Refused as error:
@@ -229,7 +230,7 @@ class GitData(Resource):
                 raise BranchExists(error.status, f"{branch} already exists, at {head}") from error
 
     async def delete_branch(self, branch: str) -> None:
-        """Safe to repeat: a branch that is gone is success."""
+        """Safe to repeat: it succeeds if the branch is already gone."""
         try:
             await self._api.write("DELETE", f"/git/refs/heads/{segments(branch)}")
         except (NotFound, Refused):
@@ -237,7 +238,7 @@ class GitData(Resource):
                 raise
 
     async def fast_forward(self, branch: str, sha: str) -> None:
-        """Safe to repeat: a branch that holds `sha` is success, even with commits on top."""
+        """Safe to repeat: it succeeds if the branch already contains `sha`."""
         path = f"/git/refs/heads/{segments(branch)}"
         try:
             await self._api.write("PATCH", path, {"sha": sha, "force": False})

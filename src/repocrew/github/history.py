@@ -29,7 +29,7 @@ query($owner: String!, $name: String!, $commit: GitObjectID!, $path: String!) {
 class CommitDetails(CommitSummary):
     parents: tuple[Sha, ...]
     files: tuple[DiffEntry, ...] = ()
-    """Against the first parent; the first 300."""
+    """The first 300 files that differ from the first parent."""
 
 
 class BlameRange(ApiModel):
@@ -52,7 +52,7 @@ class CommitLog(Resource):
         return await self._api.get(f"/commits/{segment(sha)}", CommitDetails, conditional=False)
 
     async def blame(self, commit: str, path: str) -> list[BlameRange]:
-        """Only GraphQL offers this."""
+        """Uses GraphQL, since the REST API has no blame."""
         owner, _, name = self._context.full_name.partition("/")
         response = await self._api.graphql(_BLAME, owner=owner, name=name, commit=commit, path=path)
         return response.parse(_Blame).ranges

@@ -16,7 +16,7 @@ from tenacity import RetryCallState, retry_if_exception_type
 from yarl import URL
 
 from repocrew.github.coalescing import RequestCoalescer
-from repocrew.github.errors import AnswerLost, Refused, Unavailable
+from repocrew.github.errors import Refused, ResponseLost, Unavailable
 from repocrew.github.pacing import RetryPolicy, Throttle, backoff
 from repocrew.github.responses import ApiResponse
 from repocrew.github.urls import Urls
@@ -28,7 +28,7 @@ JSON = "application/vnd.github+json"
 ETAG_CACHE_BYTES = 32 * 2**20
 CACHED_HEADERS_BYTES = 4096
 REDIRECTS = (301, 302, 307, 308)
-MOST_REDIRECTS = 5
+MAX_REDIRECTS = 5
 
 Guard = Callable[[], Awaitable[None]]
 
@@ -45,9 +45,11 @@ class Caller:
     credential: Credential | None = None
     throttle: Throttle = field(default_factory=Throttle)
     cache_key: Hashable = None
-    """Callers with the same key may see the same things. With None, nothing is cached."""
+    """Callers with the same key share cached responses. With None, nothing is cached."""
     guard: Guard | None = None
+    """It is awaited right before each write, and stops the write by raising."""
     mints_tokens: bool = False
+    """True if the credential gets a new token from GitHub after one is discarded."""
     repository_id: int | None = None
 
     def write_slot(self) -> AbstractAsyncContextManager[None]:
@@ -63,9 +65,11 @@ class ApiRequest:
     accept: str = JSON
     quota: Literal["core", "search", "graphql"] = "core"
     writes: bool = False
-    """A write is paced and guarded."""
+    """A write waits for the write limiter, and is checked by the caller's guard."""
     repeatable: bool = True
+    """False if carrying the request out twice would do harm."""
     conditional: bool = False
+    """Whether the response is cached, and revalidated with its ETag."""
     download: Callable[[aiohttp.StreamReader], Awaitable[bytes]] | None = None
     """Reads a file's body. A download may be redirected out of the API, without the token."""
 
@@ -110,9 +114,8 @@ class HttpClient:
         try:
             async for attempt in retrying:
                 with attempt:
-                    response = await self._attempt(
-                        caller, request, attempt.retry_state.attempt_number
-                    )
+                    number = attempt.retry_state.attempt_number
+                    response = await self._attempt(caller, request, number)
         except _Retryable as error:
             message = f"{error} (tried {self.retry_policy.tries} times)"
             raise Unavailable(error.status, message) from None
@@ -124,8 +127,9 @@ class HttpClient:
             _raise_for_failure(caller, request, response, number)
         except _Retryable as error:
             log.warning("%s (try %d)", error, number)
-            if not (request.repeatable or error.rate_limited or error.status == 401):
-                raise AnswerLost(error.status, str(error)) from None
+            had_no_effect = error.rate_limited or error.status == 401
+            if not (request.repeatable or had_no_effect):
+                raise ResponseLost(error.status, str(error)) from None
             raise
         return response
 
@@ -156,7 +160,7 @@ class HttpClient:
         if cached and response.status == 304:
             return cached
         if response.status == 200 and "etag" in response.headers:
-            with suppress(ValueError):  # Larger than the whole cache.
+            with suppress(ValueError):  # The response is larger than the whole cache.
                 self._etag_cache[key] = replace(response, from_cache=True)
         return response
 
@@ -165,7 +169,7 @@ class HttpClient:
     ) -> ApiResponse:
         """Follows redirects by hand, since aiohttp would turn a POST into a GET."""
         url = request.url
-        for _ in range(MOST_REDIRECTS):
+        for _ in range(MAX_REDIRECTS):
             headers = {"Accept": request.accept}
             if token and self.urls.is_api(url):
                 headers["Authorization"] = f"Bearer {token}"
@@ -200,7 +204,7 @@ class HttpClient:
                     body = await raw.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             self.requests[request.method, 0] += 1
-            problem = f"GitHub did not answer {request}: {_without_address(error)}"
+            problem = f"GitHub did not answer {request}: {_describe_without_url(error)}"
             raise _Retryable(0, problem) from error
         self.requests[request.method, raw.status] += 1
         return ApiResponse(str(request), raw.status, raw.headers, body)
@@ -214,7 +218,7 @@ def _cache_key(caller: Caller, request: ApiRequest) -> Hashable:
 
 
 def _proxy_for(api: URL) -> str | None:
-    """aiohttp's `trust_env` would also send the logins in `~/.netrc`."""
+    """Reads the proxy here, since aiohttp's `trust_env` would also send `~/.netrc`'s logins."""
     if api.scheme != "https" or proxy_bypass(api.host or ""):
         return None
     return getproxies().get("https")
@@ -241,6 +245,6 @@ def _wait(state: RetryCallState) -> float:
     return 0 if isinstance(error, _Retryable) and error.rate_limited else backoff(state)
 
 
-def _without_address(error: Exception) -> str:
+def _describe_without_url(error: Exception) -> str:
     """Most of aiohttp's messages quote the URL, and a download's URL is a credential."""
     return str(error) if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__

@@ -17,9 +17,9 @@ class Intent:
     """The stored decision to make one write that must not happen twice."""
 
     marker: str
-    """Unique to this write; no white space, `<` or `>`."""
+    """It is unique to this write, and holds no white space, `<` or `>`."""
     maybe_sent: bool
-    """An earlier attempt left no result, so the post is looked for first."""
+    """True if an earlier attempt left no result. The post is then looked for first."""
     since: datetime
     """A time before the first attempt."""
 

@@ -31,6 +31,6 @@ class Memo(Generic[K, V]):
             value = await load()
         finally:
             del self._loading[key]
-        with suppress(ValueError):  # Larger than the whole cache.
+        with suppress(ValueError):  # The value is larger than the whole cache.
             self.cache[key] = value
         return value

@@ -29,7 +29,7 @@ def _label_name(label: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(lambda text: text or "")]
 Account = Annotated[User, BeforeValidator(lambda user: user or GHOST)]
-"""A deleted account comes as null."""
+"""GitHub sends null for a deleted account."""
 LabelName = Annotated[str, BeforeValidator(_label_name)]
 
 
@@ -56,9 +56,11 @@ class RepositoryInfo(ApiModel):
     html_url: str
 
 
-Owner = Annotated[
-    str, BeforeValidator(lambda owner: (owner or {}).get("login") or (owner or {}).get("slug", ""))
-]
+def _owner_name(owner: dict[str, Any] | None) -> Any:
+    return (owner.get("login") or owner.get("slug", "")) if owner else ""
+
+
+Owner = Annotated[str, BeforeValidator(_owner_name)]
 """The name of the account or enterprise that owns an App."""
 
 

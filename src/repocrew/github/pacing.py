@@ -1,23 +1,19 @@
 """How fast requests are sent, and how long a failing one is retried."""
 
 import asyncio
-import random
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tenacity import AsyncRetrying, RetryCallState, stop_after_attempt
+from tenacity import AsyncRetrying, stop_after_attempt, wait_exponential, wait_random_exponential
 
 from repocrew.github.write_limiter import WriteLimiter
 
 CONCURRENT_REQUESTS = 90  # GitHub allows 100.
-FIRST_BACKOFF_SECONDS = 0.2
 
-
-def backoff(state: RetryCallState) -> float:
-    """Doubles with each failure. The jitter grows with it, so that a crowd spreads out."""
-    return FIRST_BACKOFF_SECONDS * 2.0 ** (state.attempt_number - 1) * random.uniform(1, 1.25)
+# The wait doubles with each failure. The jitter doubles too, so that many callers spread out.
+backoff = wait_exponential(multiplier=0.2) + wait_random_exponential(multiplier=0.05)
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ class Throttle:
         self._paused_until: dict[str, float] = {}
 
     def pause(self, quota: str, seconds: float) -> None:
-        """Stops every request that draws on this quota: GitHub bans clients that keep asking."""
+        """Holds back all requests on this quota, since GitHub bans clients that keep trying."""
         until = time.monotonic() + seconds
         self._paused_until[quota] = max(until, self._paused_until.get(quota, 0))
 

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from pydantic import AliasPath, Field
 from tenacity import retry_if_exception, stop_after_attempt, wait_exponential
 
-from repocrew.github.client import PAGE_SIZE, given
+from repocrew.github.client import PAGE_SIZE, without_none
 from repocrew.github.errors import HeadMoved, NotFound, Refused
 from repocrew.github.git import CommitSummary, DiffEntry, GitData
 from repocrew.github.issues import IssueOrPull, State
@@ -22,8 +22,8 @@ from repocrew.github.memo import Memo
 from repocrew.github.models import ApiModel
 from repocrew.github.resource import RepoContext, Resource
 
-MOST_COMPARED_FILES = 300
-MOST_LISTED_FILES = 3000
+MAX_COMPARED_FILES = 300
+MAX_LISTED_FILES = 3000
 CHANGES_CACHE_BYTES = 64 * 2**20
 FILE_OVERHEAD_BYTES = 1024
 _BRANCH_NOT_VISIBLE = re.compile(
@@ -32,7 +32,7 @@ _BRANCH_NOT_VISIBLE = re.compile(
 
 
 class Tip(ApiModel):
-    """One end of a pull request."""
+    """The head or the base of a pull request."""
 
     ref: str
     sha: str
@@ -57,9 +57,9 @@ class PullRequest(IssueOrPull):
 class Changes:
     files: tuple[DiffEntry, ...]
     incomplete: bool
-    """There are more files than GitHub lists."""
+    """True if there are more files than GitHub lists."""
     merge_base: str | None
-    """Known when one comparison gave all the files."""
+    """None unless one comparison gave all the files."""
 
     def size(self) -> int:
         patches = sum(len(file.patch or "") for file in self.files)
@@ -89,18 +89,16 @@ class Pulls(Resource):
         return await self._api.get(f"/pulls/{number}", PullRequest)
 
     async def open_numbers(self) -> set[int]:
-        return {
-            pull.number async for pull in self._api.each("/pulls", PullRequest, {"state": "open"})
-        }
+        pulls = self._api.paginate("/pulls", PullRequest, {"state": "open"})
+        return {pull.number async for pull in pulls}
 
     async def for_branch(
         self, branch: str, state: State | Literal["all"] = "open"
     ) -> list[PullRequest]:
         """Returns the pull requests from this branch of this repository, newest first."""
         owner = (await self._current_name()).partition("/")[0]
-        pulls = await self._api.all(
-            "/pulls", PullRequest, {"head": f"{owner}:{branch}", "state": state}
-        )
+        query = {"head": f"{owner}:{branch}", "state": state}
+        pulls = await self._api.get_all("/pulls", PullRequest, query)
         wanted = (branch, self._context.repository_id)
         return [pull for pull in pulls if (pull.head.ref, pull.head.repository_id) == wanted]
 
@@ -112,12 +110,8 @@ class Pulls(Resource):
         async def find() -> PullRequest | None:
             bot = (await self._context.identity()).bot_login
             for pull in await self.for_branch(head, "all"):
-                is_equivalent = (pull.author.login, pull.state, pull.base.ref) == (
-                    bot,
-                    "open",
-                    base,
-                )
-                if is_equivalent or pull.marker(bot) == intent.marker:
+                is_own_and_open = pull.author.login == bot and pull.state == "open"
+                if (is_own_and_open and pull.base.ref == base) or pull.marker(bot) == intent.marker:
                     return pull
             return None
 
@@ -148,14 +142,14 @@ class Pulls(Resource):
         title: str | None = None,
         body: str | None = None,
         state: State | None = None,
-    ) -> PullRequest:
+    ) -> None:
         """Changes only what is given. To keep a marker, pass the body through `with_marker`."""
-        fields = given(title=title, body=body, state=state)
-        return (await self._api.write("PATCH", f"/pulls/{number}", fields)).parse(PullRequest)
+        fields = without_none(title=title, body=body, state=state)
+        await self._api.write("PATCH", f"/pulls/{number}", fields)
 
     async def commits(self, number: int) -> list[CommitSummary]:
         """Oldest first; GitHub lists 250 at most."""
-        return await self._api.all(f"/pulls/{number}/commits", CommitSummary)
+        return await self._api.get_all(f"/pulls/{number}/commits", CommitSummary)
 
     async def request_reviewers(self, number: int, reviewers: Sequence[str]) -> None:
         """Each reviewer is a login or `org/team`."""
@@ -178,14 +172,15 @@ class Pulls(Resource):
         )
 
     async def _fetch_changes(self, number: int, base: str, head: str, count: int) -> Changes:
-        if count <= MOST_COMPARED_FILES:
+        if count <= MAX_COMPARED_FILES:
             comparison = await GitData(self._context).compare_if_possible(base, head)
+            # A full list may have been cut off, unless the pull request has just that many files.
             if comparison and (
-                len(comparison.files) < MOST_COMPARED_FILES or count == MOST_COMPARED_FILES
+                len(comparison.files) < MAX_COMPARED_FILES or count == MAX_COMPARED_FILES
             ):
                 return Changes(comparison.files, incomplete=False, merge_base=comparison.merge_base)
             count = await self._file_count_at(number, head)
-        last_page = math.ceil(min(count, MOST_LISTED_FILES) / PAGE_SIZE)
+        last_page = math.ceil(min(count, MAX_LISTED_FILES) / PAGE_SIZE)
         pages = await asyncio.gather(*(self._files(number, p + 1) for p in range(last_page)))
         files = tuple(chain.from_iterable(pages))
         incomplete = len(files) < await self._file_count_at(number, head)

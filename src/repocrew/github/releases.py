@@ -34,4 +34,4 @@ class Releases(Resource):
         """Oldest first."""
         # Without `tags/`, GitHub would compare a branch of the same name.
         path = f"/compare/tags/{segments(old_tag)}...tags/{segments(new_tag)}"
-        return await self._api.all(path, CommitSummary, key="commits")
+        return await self._api.get_all(path, CommitSummary, key="commits")

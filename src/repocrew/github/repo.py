@@ -73,15 +73,15 @@ class Repo:
         return await self._api.get("/languages", dict[str, int])
 
     async def labels(self) -> list[Label]:
-        return await self._api.all("/labels", Label)
+        return await self._api.get_all("/labels", Label)
 
     async def role(self, login: str) -> Role:
         """A custom role counts as the permission it is based on."""
         try:
-            held = await self._api.get(f"/collaborators/{segment(login)}/permission", _Permission)
+            access = await self._api.get(f"/collaborators/{segment(login)}/permission", _Permission)
         except NotFound:
             return "none"
-        return next((role for role in ROLES if role == held.role_name), held.permission)
+        return next((role for role in ROLES if role == access.role_name), access.permission)
 
     async def git_remote(self, *, renew: bool = False) -> GitRemote:
         """Pass `renew` after a failure, since git does not say whether the token expired."""

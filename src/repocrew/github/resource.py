@@ -33,7 +33,7 @@ class Resource:
         self,
         path: str,
         fields: dict[str, Any],
-        shape: type[P],
+        result_type: type[P],
         intent: Intent,
         listing: Callable[[], AsyncIterator[P]],
     ) -> P:
@@ -47,4 +47,6 @@ class Resource:
             return None
 
         marked = {**fields, "body": with_marker(fields["body"], intent.marker)}
-        return await self._api.write_once("POST", path, marked, shape, find=find, intent=intent)
+        return await self._api.write_once(
+            "POST", path, marked, result_type, find=find, intent=intent
+        )

@@ -54,8 +54,8 @@ class _ErrorBody(BaseModel):
 
 
 @cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
+def _adapter(result_type: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(result_type)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,14 +77,14 @@ class ApiResponse:
         _, _, link = sansio.decipher_response(200, {"link": self.headers.get("link", "")}, b"")
         return URL(link, encoded=True).raw_query_string if link else None
 
-    def parse(self, shape: type[T]) -> T:
+    def parse(self, result_type: type[T]) -> T:
         try:
-            parsed: T = _adapter(shape).validate_json(self.text)  # type: ignore[arg-type]
+            parsed: T = _adapter(result_type).validate_json(self.text)  # type: ignore[arg-type]
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
             message = f"The answer to {self.request} is not what GitHub sends: {problem}"
-            # The cause would print the body, which may hold a token.
+            # Chaining the error would log the body, which may hold a token.
             raise GitHubError(self.status, message) from None
         return parsed
 
@@ -117,13 +117,14 @@ class ApiResponse:
         return None
 
     def explain(self) -> str:
-        said = str(self._error())
+        reason = str(self._error())
         if self.status == 403 and (needed := self.headers.get("x-accepted-github-permissions")):
-            said += f" (it needs {needed})"
-        return f"GitHub answered {self.status} to {self.request}" + (f": {said}" if said else "")
+            reason += f" (it needs {needed})"
+        summary = f"GitHub answered {self.status} to {self.request}"
+        return f"{summary}: {reason}" if reason else summary
 
     def to_error(self) -> GitHubError:
-        # 410 is for a deleted issue or an expired log.
+        # GitHub sends 410 for a deleted issue or an expired log.
         missing = self.status in (404, 410) or self._error().has("NOT_FOUND")
         return (NotFound if missing else Refused)(self.status, self.explain())
 
@@ -140,5 +141,5 @@ class ApiResponse:
     def _error(self) -> _ErrorBody:
         try:
             return _ErrorBody.model_validate_json(self.text)
-        except ValidationError:  # It is a proxy's page, or empty.
+        except ValidationError:  # The body is empty, or a proxy's error page.
             return _ErrorBody()

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AliasPath, BeforeValidator, Field
@@ -24,7 +23,7 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
       reviewThreads(first: 100, after: $after) {
         pageInfo { hasNextPage endCursor }
         nodes {
-          id isResolved isOutdated path line
+          id isResolved path line
           comments(first: 1) { nodes { fullDatabaseId body author { __typename login } } }
         }
       }
@@ -38,7 +37,6 @@ class Review(AuthoredText):
     state: Annotated[str, AfterValidator(str.upper)]
     """APPROVED, CHANGES_REQUESTED, COMMENTED, DISMISSED or PENDING."""
     commit_id: str | None
-    submitted_at: datetime | None = None
 
 
 class ReviewComment(Comment):
@@ -51,13 +49,12 @@ class ReviewComment(Comment):
     diff_hunk: Text = ""
     in_reply_to_id: int | None = None
     review_id: int | None = Field(None, validation_alias="pull_request_review_id")
+    thumbs_down: int = Field(0, validation_alias=AliasPath("reactions", "-1"))
 
     @property
     def thread_id(self) -> int:
         """The id of the thread's first comment, which replies must name."""
         return self.in_reply_to_id or self.id
-
-    thumbs_down: int = Field(0, validation_alias=AliasPath("reactions", "-1"))
 
 
 class _Reaction(ApiModel):
@@ -78,8 +75,8 @@ class InlineComment(ApiModel):
         return self.model_dump(exclude_none=True) | span
 
 
-def _as_in_rest(actor: Any) -> Any:
-    """Restores the `[bot]` that GraphQL drops, so that a bot cannot be taken for a person."""
+def _restore_bot_suffix(actor: Any) -> Any:
+    """GraphQL drops `[bot]` from a login, which would let a bot be taken for a person."""
     if isinstance(actor, dict) and actor.get("__typename") == "Bot":
         return User(login=actor["login"].removesuffix("[bot]") + "[bot]", type="Bot")
     return actor or GHOST
@@ -94,12 +91,11 @@ class Thread(ApiModel):
 
     id: str
     is_resolved: bool = Field(validation_alias="isResolved")
-    is_outdated: bool = Field(validation_alias="isOutdated")
     path: str
     line: int | None
     comment_id: int | None = Field(None, validation_alias=_of_first_comment("fullDatabaseId"))
     body: Text = Field("", validation_alias=_of_first_comment("body"))
-    author: Annotated[User, BeforeValidator(_as_in_rest)] = Field(
+    author: Annotated[User, BeforeValidator(_restore_bot_suffix)] = Field(
         GHOST, validation_alias=_of_first_comment("author")
     )
 
@@ -110,7 +106,7 @@ def _of_threads(*path: str) -> AliasPath:
 
 class _ThreadPage(ApiModel):
     threads: list[Thread] = Field(validation_alias=_of_threads("nodes"))
-    more: bool = Field(validation_alias=_of_threads("pageInfo", "hasNextPage"))
+    has_next: bool = Field(validation_alias=_of_threads("pageInfo", "hasNextPage"))
     cursor: str | None = Field(validation_alias=_of_threads("pageInfo", "endCursor"))
 
 
@@ -121,7 +117,7 @@ def _is_blocked_by_pending(error: BaseException) -> bool:
 class Reviews(Resource):
     async def all(self, number: int) -> list[Review]:
         """Oldest first."""
-        return await self._api.all(f"/pulls/{number}/reviews", Review)
+        return await self._api.get_all(f"/pulls/{number}/reviews", Review)
 
     async def get(self, number: int, review_id: int) -> Review:
         return await self._api.get(f"/pulls/{number}/reviews/{review_id}", Review)
@@ -141,7 +137,8 @@ class Reviews(Resource):
         fields = {"commit_id": commit_id, "event": event, "body": body, "comments": inline}
 
         def submitted() -> AsyncIterator[Review]:
-            return (each async for each in self._api.each(path, Review) if each.state != "PENDING")
+            reviews = self._api.paginate(path, Review)
+            return (review async for review in reviews if review.state != "PENDING")
 
         retrying = self._api.http.retry_policy.retrying(
             retry=retry_if_exception(_is_blocked_by_pending),
@@ -164,14 +161,13 @@ class Reviews(Resource):
                 with suppress(NotFound, Refused):  # It was submitted or deleted meanwhile.
                     await self._api.write("DELETE", f"/pulls/{number}/reviews/{review.id}")
 
-    async def update(self, number: int, review_id: int, body: str, *, marker: str) -> Review:
+    async def update(self, number: int, review_id: int, body: str, *, marker: str) -> None:
         """`marker` is the one the review was made with, so that it can still be found."""
         path = f"/pulls/{number}/reviews/{review_id}"
-        answer = await self._api.write("PUT", path, {"body": with_marker(body, marker)})
-        return answer.parse(Review)
+        await self._api.write("PUT", path, {"body": with_marker(body, marker)})
 
     async def dismiss(self, number: int, review_id: int, message: str) -> None:
-        """Safe to repeat: a review that is already dismissed is success."""
+        """Safe to repeat: it succeeds if the review is already dismissed."""
         path = f"/pulls/{number}/reviews/{review_id}/dismissals"
         try:
             await self._api.write("PUT", path, {"message": message})
@@ -182,13 +178,14 @@ class Reviews(Resource):
     async def comments(self, number: int, review_id: int | None = None) -> list[ReviewComment]:
         """The pull request's inline comments, or those of one review; oldest first."""
         # A review's own listing gives only positions in the diff, not lines.
-        comments = await self._api.all(f"/pulls/{number}/comments", ReviewComment)
+        comments = await self._api.get_all(f"/pulls/{number}/comments", ReviewComment)
         return [comment for comment in comments if review_id in (None, comment.review_id)]
 
     async def thumbs_down(self, comment_id: int) -> list[User]:
         """Lists the people who gave an inline comment a 👎."""
         path = f"/pulls/comments/{comment_id}/reactions"
-        return [each.user for each in await self._api.all(path, _Reaction, {"content": "-1"})]
+        reactions = await self._api.get_all(path, _Reaction, {"content": "-1"})
+        return [reaction.user for reaction in reactions]
 
     async def reply(self, number: int, comment_id: int, body: str, intent: Intent) -> ReviewComment:
         """`comment_id` must name the thread's first comment."""
@@ -198,7 +195,7 @@ class Reviews(Resource):
             {"body": body},
             ReviewComment,
             intent,
-            lambda: self._api.each(path, ReviewComment, {"since": intent.earliest}),
+            lambda: self._api.paginate(path, ReviewComment, {"since": intent.earliest}),
         )
 
     async def threads(self, number: int) -> list[Thread]:
@@ -206,12 +203,12 @@ class Reviews(Resource):
         threads: list[Thread] = []
         cursor = None
         while True:
-            answer = await self._api.graphql(
+            response = await self._api.graphql(
                 _THREADS, owner=owner, name=name, number=number, after=cursor
             )
-            page = answer.parse(_ThreadPage)
+            page = response.parse(_ThreadPage)
             threads += page.threads
-            if not page.more:
+            if not page.has_next:
                 return threads
             cursor = page.cursor
 

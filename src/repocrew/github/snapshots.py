@@ -18,10 +18,9 @@ def pull_of(fetched: PullRequest) -> Pull:
 
 
 def item_of(fetched: Issue | PullRequest) -> Item:
-    is_pull = isinstance(fetched, PullRequest)
     return Item(
         number=fetched.number,
-        is_pull=is_pull or getattr(fetched, "is_pull", False),
+        is_pull=isinstance(fetched, PullRequest) or fetched.is_pull,
         title=fetched.title,
         body=fetched.body,
         author=fetched.author.login,

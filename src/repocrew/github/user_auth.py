@@ -3,7 +3,7 @@
 from pydantic import Field
 from yarl import URL
 
-from repocrew.github.client import ApiClient, given
+from repocrew.github.client import ApiClient, without_none
 from repocrew.github.credentials import UserCredential
 from repocrew.github.errors import Refused
 from repocrew.github.http import ApiRequest, Caller, HttpClient
@@ -38,7 +38,7 @@ class UserAuth:
 
     def authorize_url(self, client_id: str, state: str, redirect_uri: str | None = None) -> str:
         """Where to send a browser to sign in."""
-        query = given(client_id=client_id, state=state, redirect_uri=redirect_uri)
+        query = without_none(client_id=client_id, state=state, redirect_uri=redirect_uri)
         return str(URL(f"{self._http.urls.web}/login/oauth/authorize").with_query(query))
 
     async def exchange_code(self, client_id: str, client_secret: str, code: str) -> str:
@@ -58,13 +58,12 @@ class UserAuth:
     async def repositories(self, token: str) -> list[UserRepository]:
         """Returns the repositories that both the person and the App have access to."""
         api = self._client(token)
-        return [
-            repository
-            async for each in api.each("/user/installations", _Installation, key="installations")
-            async for repository in api.each(
-                f"/user/installations/{each.id}/repositories", UserRepository, key="repositories"
-            )
-        ]
+        repositories = []
+        installations = await api.get_all("/user/installations", _Installation, key="installations")
+        for installation in installations:
+            path = f"/user/installations/{installation.id}/repositories"
+            repositories += await api.get_all(path, UserRepository, key="repositories")
+        return repositories
 
     def _client(self, token: str) -> ApiClient:
         return ApiClient(self._http, Caller(UserCredential(token)))

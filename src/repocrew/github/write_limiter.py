@@ -17,17 +17,17 @@ GITHUB_PER_HOUR = 500
 SLOTS_PER_FREE_SLOT = 4
 RECHECK_SECONDS = 0.1
 
-_is_courtesy = ContextVar("is_courtesy", default=False)
+_is_optional = ContextVar("is_optional", default=False)
 
 
 @contextmanager
-def courtesy() -> Iterator[None]:
+def optional_writes() -> Iterator[None]:
     """Marks writes that only show progress. When slots are scarce they raise `WriteSkipped`."""
-    token = _is_courtesy.set(True)
+    token = _is_optional.set(True)
     try:
         yield
     finally:
-        _is_courtesy.reset(token)
+        _is_optional.reset(token)
 
 
 class WriteLimits:
@@ -47,23 +47,23 @@ class WriteLimits:
 class _Window:
     """A sliding window. A write holds a slot from its start until `seconds` after its end.
 
-    GitHub counts a write at some moment between the two, so it never sees more than the limit.
+    GitHub counts the write at some moment while it runs, so it never sees more than the limit.
     """
 
-    def __init__(self, seconds: float, courtesy_share: float) -> None:
+    def __init__(self, seconds: float, optional_share: float) -> None:
         self._seconds = seconds
-        self._courtesy_share = courtesy_share
+        self._optional_share = optional_share
         self._held: Counter[int | None] = Counter()
         self._total = 0
         self._finished: deque[tuple[float, int | None]] = deque()
 
     def has_room(self, repository: int | None, limit: float, now: float, *, optional: bool) -> bool:
-        # With more nodes than writes a minute, each node's one slot lasts longer.
+        # A node whose share is below one write gets one slot, which is held for longer.
         slots, seconds = max(int(limit), 1), self._seconds / min(limit, 1)
         while self._finished and self._finished[0][0] + seconds <= now:
             self._held[self._finished.popleft()[1]] -= 1
             self._total -= 1
-        share = self._courtesy_share if optional else SLOTS_PER_FREE_SLOT
+        share = self._optional_share if optional else SLOTS_PER_FREE_SLOT
         return self._held[repository] + 1 <= share * (slots - self._total)
 
     def start(self, repository: int | None) -> None:
@@ -86,8 +86,8 @@ class WriteLimiter:
         self._limits = limits
         self._installation_id = installation_id
         self._clock = clock
-        self._minute = _Window(60, courtesy_share=0.5)
-        self._hour = _Window(3600, courtesy_share=1)
+        self._minute = _Window(60, optional_share=0.5)
+        self._hour = _Window(3600, optional_share=1)
         self._queues: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
@@ -97,11 +97,11 @@ class WriteLimiter:
             yield
             return
         queue = self._queues.setdefault(repository, asyncio.Lock())
-        # A courtesy never queues: by its turn, the room that it saw would be gone.
-        if _is_courtesy.get() and (queue.locked() or not self._has_room(repository, optional=True)):
+        # An optional write never queues, since the writes ahead of it would use up the room.
+        if _is_optional.get() and (queue.locked() or not self._has_room(repository, optional=True)):
             raise WriteSkipped(429, "Skipped, to keep the write limit for results")
         async with queue:
-            # Room appears with time and with a change of the setting, and neither is an event.
+            # This polls, since nothing signals that a slot has expired or the limit has changed.
             while not self._has_room(repository):  # noqa: ASYNC110
                 await asyncio.sleep(RECHECK_SECONDS)
             for window in (self._minute, self._hour):
@@ -115,7 +115,7 @@ class WriteLimiter:
     def _has_room(self, repository: int | None, *, optional: bool = False) -> bool:
         if not (per_minute := self._limits.of(self._installation_id)):
             return True
-        # Whoever raises the limit has a GitHub that allows more in an hour too.
+        # A higher limit for a minute implies a server that also allows more in an hour.
         per_hour = GITHUB_PER_HOUR * max(per_minute / GITHUB_PER_MINUTE, 1)
         return all(
             window.has_room(

@@ -114,7 +114,7 @@ async def test_a_merge_base_is_found_without_a_comparison(repo, home, main, stat
     assert await repo.git.is_ancestor(main, side)
     for stranger in (tip, unrelated, "1" * 40):
         assert not await repo.git.is_ancestor(stranger, side)
-    monkeypatch.setattr(git, "MOST_HISTORY_PAGES", 1)
+    monkeypatch.setattr(git, "MAX_HISTORY_PAGES", 1)
     with pytest.raises(Refused, match="last 2 commits"):
         await repo.git.is_ancestor(main, tip)
 

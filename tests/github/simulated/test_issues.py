@@ -6,16 +6,16 @@ from repocrew.github import without_marker
 
 
 async def test_an_issue_is_made_and_changed(repo, intent):
-    made = await repo.issues.create("Bug", "Broken", intent(), labels=["bug"])
+    made = await repo.issues.create("Bug", "Broken", intent())
     assert (made.author.is_bot, made.is_pull, without_marker(made.body)) == (True, False, "Broken")
-    await repo.issues.add_labels(1, ["area/a b", "why?"])
+    await repo.issues.add_labels(1, ["bug", "area/a b", "why?"])
     for label in ("area/a b", "area/a b", "bug"):
         await repo.issues.remove_label(1, label)
     assert (await repo.issues.add_assignees(1, ["maintainer"])).assignees[0].login == "maintainer"
-    await repo.issues.update(1, title="Fixed", state="closed", assignees=[])
+    await repo.issues.update(1, title="Fixed", state="closed")
     issue = await repo.issues.get(1)
     assert (issue.title, issue.state, issue.body) == ("Fixed", "closed", made.body)
-    assert (issue.labels, issue.assignees) == (("why?",), ())
+    assert issue.labels == ("why?",)
 
 
 async def test_a_pull_request_is_an_issue_that_says_so(repo, pull):

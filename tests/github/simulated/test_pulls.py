@@ -22,7 +22,8 @@ async def test_a_pull_request_is_opened_once_and_changed(repo, home, main, inten
     again = await repo.pulls.create("Add", "Why", intent(), head="a&b", base="main")
     assert again.number == made.number
     assert [commit.sha for commit in await repo.pulls.commits(1)] == [sha]
-    assert (await repo.pulls.update(1, title="No", state="closed")).title == "No"
+    await repo.pulls.update(1, title="No", state="closed")
+    assert (await repo.pulls.get(1)).title == "No"
     assert await repo.pulls.for_branch("a&b") == []
     assert len(await repo.pulls.for_branch("a&b", "all")) == 1
 

@@ -73,7 +73,6 @@ async def test_a_failed_workflow_leads_to_its_log(repo, home, main):
     failed = await home.finish_workflow("main", log="one\ntwo\nthree\n")
     runs = {run.id: run.failed for run in await repo.actions.runs(main)}
     assert runs == {passed["id"]: False, failed["id"]: True}
-    assert (await repo.actions.run(failed["id"])).head_branch == "main"
     assert [job.failed for job in await repo.actions.jobs(passed["id"])] == [False]
     [job] = await repo.actions.jobs(failed["id"])
     log, _ = await repo.actions.log(job.id)

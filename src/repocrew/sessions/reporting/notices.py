@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from repocrew.github import NotFound, Refused, Repo, courtesy
+from repocrew.github import NotFound, Refused, Repo, optional_writes
 from repocrew.posting.outbox import Outbox
 from repocrew.posting.report_issue import ReportIssue
 from repocrew.posting.sanitizer import heading
@@ -39,7 +39,7 @@ class Notices:
 
     async def show_status(self, text: str) -> None:
         """Edits the status comment, or posts it. One that a person deleted is not posted again."""
-        with courtesy():
+        with optional_writes():
             if not await self.update_status(text):
                 with refusal_logged():
                     await self._outbox.comment(self._status, self._with_heading(text))
