@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
-from repocrew.engine.redelivery import CHECKED
+from repocrew.engine.delivery_log import CHECKED
 from repocrew.simulator.model import say
 from repocrew.store import checkpoints, tables, transcripts
 from repocrew.store.database import now

@@ -2,7 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from repocrew.engine.redelivery import REDELIVERY_WINDOW, is_due, is_recoverable
+from repocrew.engine.delivery_log import REDELIVERY_WINDOW
+from repocrew.engine.redelivery import is_due, is_recoverable
 from repocrew.github.app import DeliveryAttempt
 
 FIRST_START = datetime(2026, 1, 1, tzinfo=UTC)

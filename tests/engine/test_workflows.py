@@ -5,7 +5,7 @@ import pytest
 
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.workers import until_done
-from repocrew.engine.workflows import Workflows, persist
+from repocrew.engine.workflows import Workflows, retry_through_outages
 from repocrew.github import Unavailable
 from repocrew.sessions.lease import Superseded
 from repocrew.store.database import DatabaseUnavailable
@@ -23,7 +23,7 @@ def failing(*errors):
 
 async def test_outages_are_ridden_out():
     work, left = failing(Unavailable(502, "Bad gateway"), DatabaseUnavailable("down"))
-    assert await persist(work) is None
+    assert await retry_through_outages(work) is None
     assert left == []
 
 
@@ -39,7 +39,7 @@ async def test_outages_are_ridden_out():
 )
 async def test_what_ends_work_that_is_out_of_retries(error, reason):
     work, _ = failing(error)
-    assert await persist(work, hours=0) == reason
+    assert await retry_through_outages(work, hours=0) == reason
 
 
 @pytest.mark.parametrize("error", [KeyError("a bug"), asyncio.CancelledError()])

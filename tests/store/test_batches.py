@@ -6,7 +6,7 @@ import threading
 import pytest
 import sqlalchemy as sa
 
-from repocrew.store.batches import once_a_batch
+from repocrew.store.batches import cached_per_batch
 from repocrew.store.database import Database, DatabaseUnavailable, after_commit
 
 
@@ -92,15 +92,18 @@ async def test_a_failure_of_the_driver_itself_is_an_outage_too(db):
         await db.write(overflow)
 
 
-async def test_the_neighbour_gives_up_its_turn_and_closing_leaves_one_file(db, tmp_path):
-    def fail_as_neighbour():
-        with db.writer.neighbour.begin() as outer, db.writer.neighbour.connect() as inner:
+async def test_the_unsynced_engine_frees_the_write_lock_and_closing_leaves_one_file(db, tmp_path):
+    def fail_unsynced():
+        with (
+            db.writer.unsynced_engine.begin() as outer,
+            db.writer.unsynced_engine.connect() as inner,
+        ):
             insert(outer, 1)
             assert stored(inner) == []
             insert(outer, 1)
 
     with pytest.raises(sa.exc.IntegrityError):
-        await asyncio.to_thread(fail_as_neighbour)
+        await asyncio.to_thread(fail_unsynced)
     await db.write(insert, 2)
 
     assert await db.read(stored) == [2]
@@ -111,7 +114,7 @@ async def test_the_neighbour_gives_up_its_turn_and_closing_leaves_one_file(db, t
 async def test_reads_share_an_answer_only_within_their_batch(db):
     asked = []
 
-    @once_a_batch
+    @cached_per_batch
     def above(connection, least):
         asked.append(least)
         return [value for value in stored(connection) if value > least]

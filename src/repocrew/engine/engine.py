@@ -12,6 +12,7 @@ from repocrew.dispatch.dispatcher import OWN_ACT, Dispatcher
 from repocrew.engine.chores import Chore, Housekeeping, every, repeating
 from repocrew.engine.clock import Clock
 from repocrew.engine.cluster import Membership, joined
+from repocrew.engine.delivery_log import DeliveryLog
 from repocrew.engine.metrics import Metrics
 from repocrew.engine.polling import POLL_SECONDS, Poller
 from repocrew.engine.queues import Queues
@@ -39,6 +40,7 @@ class Engine:
     lifecycle: Lifecycle
     queues: Queues
     dispatcher: Dispatcher
+    delivery_log: DeliveryLog
     redelivery: Redelivery
     metrics: Metrics
 
@@ -58,7 +60,7 @@ class Engine:
         except DatabaseUnavailable:
             return False
         # A full database can still be read.
-        return not self.redelivery.cannot_store
+        return not self.delivery_log.cannot_store
 
     def _store(self, db: sa.Connection, delivery: Delivery) -> bool:
         if not deliveries.add(db, delivery):
@@ -77,9 +79,10 @@ class Engine:
 async def running_engine(services: Services) -> AsyncIterator[Engine]:
     db, queues = services.db, Queues(services.db)
     lifecycle = Lifecycle(queues)
-    redelivery, metrics = Redelivery(db, services.github), Metrics(db, services.github)
+    delivery_log, metrics = DeliveryLog(db, services.github), Metrics(db, services.github)
+    redelivery = Redelivery(delivery_log, services.github)
     dispatcher, clock = Dispatcher(services, lifecycle, queues), Clock(services, queues)
-    engine = Engine(services, lifecycle, queues, dispatcher, redelivery, metrics)
+    engine = Engine(services, lifecycle, queues, dispatcher, delivery_log, redelivery, metrics)
     async with AsyncExitStack() as stack:
         membership = await stack.enter_async_context(joined(services.settings))
         runner = Runner(services, lifecycle, membership.node_id)
@@ -88,19 +91,19 @@ async def running_engine(services: Services) -> AsyncIterator[Engine]:
         )
         workers = Workers(membership, workflows)
         if not db.is_sqlite:
-            # It goes on while the workers stop, so that nobody takes over what is still running.
+            # The heartbeat outlasts the workers, so that no node takes over work that still runs.
             heartbeat = every(membership.interval, "The heartbeat", membership.beat)
             await stack.enter_async_context(repeating(heartbeat))
-        await redelivery.prepare()
+        await delivery_log.record_first_start()
         stack.push_async_callback(workers.stop)
         await workers.start()
         await workers.take_over()
-        watches = _watches(services, membership, workers, runner)
-        await stack.enter_async_context(repeating(*watches, *_chores(engine, clock)))
+        failover = _failover_chores(services, membership, workers, runner)
+        await stack.enter_async_context(repeating(*failover, *_routine_chores(engine, clock)))
         yield engine
 
 
-def _watches(
+def _failover_chores(
     services: Services, membership: Membership, workers: Workers, runner: Runner
 ) -> list[Chore]:
     """These chores keep each unfinished workflow running on one live node."""
@@ -115,43 +118,37 @@ def _watches(
             known = members
 
     timeout = services.settings.node_timeout_seconds
-    watches = [
+    chores = [
         every(timeout, "Looking for dropped workflows", workers.resume_dropped),
         every(timeout, "Taking over", workers.take_over),
         every(timeout, "Removing ended sessions' folders", partial(remove_ended_folders, services)),
     ]
     if not services.db.is_sqlite:
-        watches += [
+        chores += [
             every(membership.interval, "Following the nodes", follow_members),
             every(membership.interval, "Looking for cancellations", runner.drop_superseded),
         ]
-    return watches
+    return chores
 
 
 def _reading_delivery_log(engine: Engine) -> Chore:
-    services, redelivery = engine.services, engine.redelivery
-    if not services.settings.poll:
-        name = "Recovering missed deliveries"
-        return Chore(name, redelivery.recover, redelivery.wait, waits_first=True)
-    poller = Poller(services.db, services.github, engine.receive)
-
-    async def poll() -> None:
-        await poller.poll()
-        # A poll ends with a write, so the database is healthy again.
-        redelivery.cannot_store = False
-
-    return every(POLL_SECONDS, "Polling for deliveries", poll)
+    if engine.services.settings.poll:
+        poller = Poller(engine.delivery_log, engine.services.github, engine.receive)
+        return every(POLL_SECONDS, "Polling for deliveries", poller.poll)
+    redelivery = engine.redelivery
+    name = "Recovering missed deliveries"
+    return Chore(name, redelivery.recover, redelivery.wait, waits_first=True)
 
 
-def _chores(engine: Engine, clock: Clock) -> list[Chore]:
+def _routine_chores(engine: Engine, clock: Clock) -> list[Chore]:
     services, queues = engine.services, engine.queues
-    house = Housekeeping(services, engine.lifecycle, queues)
+    housekeeping = Housekeeping(services, engine.lifecycle, queues)
     return [
         _reading_delivery_log(engine),
         every(MINUTE / 2, "Reading shared agents", services.catalog.shared.refresh),
         every(MINUTE, "Reading schedules", clock.catch_up),
-        every(10 * MINUTE, "Expiring approvals", house.expire_approvals),
-        every(10 * MINUTE, "Sweeping the disk", house.sweep_disk),
-        every(HOUR, "Forgetting workflows", house.forget_workflows),
+        every(10 * MINUTE, "Expiring approvals", housekeeping.expire_approvals),
+        every(10 * MINUTE, "Sweeping the disk", housekeeping.sweep_disk),
+        every(HOUR, "Forgetting workflows", housekeeping.forget_workflows),
         every(6 * HOUR, "Applying retention", partial(apply_retention, services)),
     ]

@@ -4,11 +4,10 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from repocrew.engine.delivery_log import DeliveryLog
 from repocrew.engine.intake import delivery_from
-from repocrew.engine.redelivery import CHECKED, OVERLAP, missing_deliveries, open_log
 from repocrew.github import DeliveryAttempt, GitHub, NotFound
-from repocrew.store import checkpoints
-from repocrew.store.database import Database, now
+from repocrew.store.database import now
 from repocrew.store.deliveries import Delivery
 from repocrew.triggers.payloads import MalformedPayload
 
@@ -19,18 +18,18 @@ POLL_SECONDS = 3
 
 @dataclass(frozen=True)
 class Poller:
-    db: Database
+    delivery_log: DeliveryLog
     github: GitHub
     receive: Callable[[Delivery], Awaitable[None]]
 
     async def poll(self) -> None:
-        first_start, since = await self.db.write(open_log)
-        began = now()
-        for attempts in await missing_deliveries(self.db, self.github, since):
+        scan = await self.delivery_log.scan()
+        for attempts in scan.missing:
             # A delivery that was answered before our first start belongs to another database.
-            if not any(each.succeeded and each.delivered_at <= first_start for each in attempts):
+            answered = [each.delivered_at for each in attempts if each.succeeded]
+            if not any(at <= scan.first_start for at in answered):
                 await self._take(attempts[-1])
-        await self.db.write(checkpoints.put, CHECKED, max(since, began - OVERLAP))
+        await self.delivery_log.mark_checked(scan)
 
     async def _take(self, attempt: DeliveryAttempt) -> None:
         """No signature is checked: the payload comes from GitHub's API, at our own request."""

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from repocrew.catalog.policies import policy_at
-from repocrew.engine.redelivery import REDELIVERY_WINDOW
+from repocrew.engine.delivery_log import REDELIVERY_WINDOW
 from repocrew.github import GitHubError, NoAccess, NotFound
 from repocrew.services import Services
 from repocrew.settings import Policy

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 from dbos import DBOSClient
 
 from repocrew.engine.queues import Queues
+from repocrew.store.database import lock_across_nodes
 
 OLD_QUEUE, OLD_WORKFLOW = "jobs", "run_jobs"
 # The migration renames `jobs` to this if it has rows.
@@ -14,9 +15,7 @@ _JOBS = sa.table(
 
 def adopt_jobs(db: sa.Connection, queues: Queues) -> None:
     """The table is dropped in the same transaction, so each job is enqueued once."""
-    if db.dialect.name == "postgresql":
-        # Nodes that start together take turns.
-        db.execute(sa.text("SELECT pg_advisory_xact_lock(hashtext('repocrew jobs'))"))
+    lock_across_nodes(db, "repocrew jobs")
     if not sa.inspect(db).has_table(_JOBS.name):
         return
     for job in db.execute(_JOBS.select().order_by(_JOBS.c.id)).all():

@@ -32,7 +32,7 @@ class Workers:
         self._db, self._queues = workflows.db, workflows.queues
         self._loop = asyncio.get_running_loop()
         self._running: dict[str, asyncio.Task[None]] = {}
-        self._unattended: set[str] = set()
+        self._seen_idle: set[str] = set()
         self._stopping = False
 
     async def start(self) -> None:
@@ -59,7 +59,7 @@ class Workers:
         waiting = await self._queues.workflows(status="ENQUEUED", name=queues.ROUND)
         names = [each.name for each in await self._db.read(lambda _: client.list_queues())]
         alive = await self._membership.alive()
-        if (own := queues.node_queue(self._node_id)) not in names:  # It was taken for dead.
+        if (own := queues.node_queue(self._node_id)) not in names:  # Others took it for dead.
             await self._db.read(lambda _: client.register_queue(own))
         # Only one node does this, since a second move could restart a round that has begun.
         if self._node_id != min(alive):
@@ -77,12 +77,12 @@ class Workers:
         It would stay on record as this node's, and block its partition for good.
         """
         ours = await self._queues.workflows(status="PENDING", executor_id=self._node_id)
-        unattended = {each.workflow_id for each in ours} - self._running.keys()
-        # A workflow that is seen only once may just be starting or ending.
-        if dropped := unattended & self._unattended:
+        idle = {each.workflow_id for each in ours} - self._running.keys()
+        # A workflow that is idle in only one check may just be starting or ending.
+        if dropped := idle & self._seen_idle:
             await asyncio.to_thread(DBOS.resume_workflows, sorted(dropped))
             log.warning("Put %d dropped workflows back on the queue", len(dropped))
-        self._unattended = unattended - dropped
+        self._seen_idle = idle - dropped
 
     async def stop(self) -> None:
         """Unfinished workflows stay on record as this node's, for another node to take over."""
@@ -118,7 +118,7 @@ class Workers:
         }
         if isinstance(writer := self._db.writer, BatchWriter):
             # If a power cut undoes DBOS's last records, work is repeated, which is always safe.
-            config["system_database_engine"] = writer.neighbour
+            config["system_database_engine"] = writer.unsynced_engine
         DBOS(config=config)
 
         # The workflows have no DBOS steps, so an upgrade never changes their shape.

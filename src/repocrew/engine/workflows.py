@@ -49,26 +49,29 @@ class Workflows:
     async def dispatch_delivery(self, delivery_id: str, queued_at: float) -> None:
         self._observe_latency(DELIVERIES, queued_at)
         logs.subject.set({"delivery": delivery_id})
-        if failure := await persist(partial(self.dispatcher.dispatch, delivery_id)):
+        if failure := await retry_through_outages(partial(self.dispatcher.dispatch, delivery_id)):
             await when_available(partial(self.db.write, deliveries.settle, delivery_id, failure))
 
     async def run_round(self, session_id: int, round_: int, queued_at: float) -> None:
         self._observe_latency(SESSIONS, queued_at)
         logs.subject.set({"session": session_id})
-        if failure := await persist(partial(self._run_until_over, session_id, round_)):
+        if failure := await retry_through_outages(
+            partial(self._run_until_over, session_id, round_)
+        ):
             give_up = partial(self.db.write, self.lifecycle.give_up, session_id, round_, failure)
             await when_available(give_up)
 
     async def tick(self, scheduled_at: datetime) -> None:
-        await persist(partial(self.clock.tick, scheduled_at))
+        await retry_through_outages(partial(self.clock.tick, scheduled_at))
 
     async def read_schedules(self, scope: str) -> None:
-        await persist(partial(self.clock.read, scope))
+        await retry_through_outages(partial(self.clock.read, scope))
 
     async def _run_until_over(self, session_id: int, round_: int) -> None:
-        """A node that wakes from a freeze can take the lease. The workflow's owner takes it back.
+        """Runs the round again if it lost its lease while this node still owns the workflow.
 
-        Otherwise the workflow would end, and nothing would recover the round if that node died.
+        A node that wakes from a freeze can take the lease. If the workflow ended then, nothing
+        would recover the round when that node died.
         """
         name = round_workflow(session_id, round_)
         while not await self.runner.run(session_id, round_):
@@ -80,8 +83,10 @@ class Workflows:
         self.metrics.queue_latency.labels(queue).observe(max(0, time.time() - queued_at))
 
 
-async def persist(work: Callable[[], Awaitable[None]], hours: float = RETRY_HOURS) -> str | None:
-    """Repeats the work through outages. Returns the reason if it could not be done."""
+async def retry_through_outages(
+    work: Callable[[], Awaitable[None]], hours: float = RETRY_HOURS
+) -> str | None:
+    """Returns the reason if the work could not be done."""
     retrying = AsyncRetrying(
         retry=retry_if_exception_type((Unavailable, TooEarly)),
         wait=BACK_OFF,

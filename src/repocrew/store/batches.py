@@ -17,7 +17,7 @@ Outcome = tuple[Any, Exception | None]
 MAX_BATCH = 100
 
 
-class Batches:
+class BatchQueue:
     def __init__(self, run: Callable[[Sequence[Work]], list[Outcome]], name: str) -> None:
         self._run = run
         self._thread = ThreadPoolExecutor(1, name)
@@ -53,7 +53,7 @@ class Batches:
                     future.set_exception(failure)
 
 
-class BatchReader(Batches):
+class BatchReader(BatchQueue):
     def __init__(self, engine: sa.Engine) -> None:
         super().__init__(partial(_read_batch, engine), "database-read")
 
@@ -62,14 +62,14 @@ def _read_batch(engine: sa.Engine, batch: Sequence[Work]) -> list[Outcome]:
     with engine.connect() as db:
         # `info` stays with the pooled connection, so clear the cache before a writer gets it.
         info = db.info
-        info["answers"] = {}
+        info["results"] = {}
         try:
-            return [tried(db, work) for work in batch]
+            return [outcome_of(db, work) for work in batch]
         finally:
-            info.pop("answers", None)
+            info.pop("results", None)
 
 
-def tried(db: sa.Connection, work: Work) -> Outcome:
+def outcome_of(db: sa.Connection, work: Work) -> Outcome:
     """Run the work, and return its result or its exception."""
     try:
         return work(db), None
@@ -81,7 +81,7 @@ def tried(db: sa.Connection, work: Work) -> Outcome:
         return None, error
 
 
-def once_a_batch(
+def cached_per_batch(
     query: Callable[Concatenate[sa.Connection, P], T],
 ) -> Callable[Concatenate[sa.Connection, P], T]:
     """Run a query once for all the reads of a batch. They share its result, so none may change it.
@@ -91,9 +91,9 @@ def once_a_batch(
 
     @wraps(query)
     def shared(db: sa.Connection, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        answers: dict[object, T] = db.info.get("answers", {})
-        if (key := (query, repr(args), repr(kwargs))) not in answers:
-            answers[key] = query(db, *args, **kwargs)
-        return answers[key]
+        results: dict[object, T] = db.info.get("results", {})
+        if (key := (query, repr(args), repr(kwargs))) not in results:
+            results[key] = query(db, *args, **kwargs)
+        return results[key]
 
     return shared

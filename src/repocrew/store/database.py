@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from tenacity import AsyncRetrying, before_sleep_log, retry_if_exception_type, wait_exponential
 
-from repocrew.store.batches import BatchReader, Work, tried
+from repocrew.store.batches import BatchReader, Work, outcome_of
 from repocrew.store.sqlite import BatchWriter, sqlite_engine
 
 log = logging.getLogger(__name__)
@@ -36,12 +36,12 @@ class DatabaseUnavailable(Exception):
     """The database is down, full or locked for too long. A later retry may succeed."""
 
 
-class Threads:
+class ThreadPoolWriter:
     """Runs each piece of work in a transaction of its own."""
 
-    def __init__(self, engine: sa.Engine, count: int, name: str) -> None:
+    def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
-        self._pool = ThreadPoolExecutor(count, name)
+        self._pool = ThreadPoolExecutor(WRITE_THREADS, "database-write")
 
     def submit(self, work: Work) -> Awaitable[Any]:
         return asyncio.wrap_future(self._pool.submit(self._transact, work))
@@ -51,7 +51,7 @@ class Threads:
 
     def _transact(self, work: Work) -> object:
         with self._engine.begin() as db:
-            result, failure = tried(db, work)
+            result, failure = outcome_of(db, work)
             if failure is not None:
                 raise failure
             return result
@@ -61,21 +61,23 @@ class Database:
     def __init__(self, url: str) -> None:
         parsed = sa.make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
-        self.writer: BatchWriter | Threads
+        self.writer: BatchWriter | ThreadPoolWriter
         if self.is_sqlite:
             self.engine = sqlite_engine(parsed, **_OPTIONS)
             self.writer = BatchWriter(self.engine)
             self._reader = BatchReader(self.engine)
         else:
             self.engine = _postgres_engine(parsed)
-            self.writer = Threads(self.engine, WRITE_THREADS, "database-write")
+            self.writer = ThreadPoolWriter(self.engine)
             # With autocommit, a failed read does not abort the later reads of its batch.
             self._reader = BatchReader(self.engine.execution_options(isolation_level="AUTOCOMMIT"))
 
     async def read(
         self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        result: T = await _outcome(self._reader.submit(lambda db: query(db, *args, **kwargs)))
+        result: T = await _translate_outage(
+            self._reader.submit(lambda db: query(db, *args, **kwargs))
+        )
         return result
 
     async def write(
@@ -87,7 +89,7 @@ class Database:
             db.info["follow_ups"] = follow_ups
             return change(db, *args, **kwargs)
 
-        result: T = await _outcome(self.writer.submit(work))
+        result: T = await _translate_outage(self.writer.submit(work))
         for follow_up in follow_ups:
             follow_up()
         return result
@@ -98,7 +100,7 @@ class Database:
         self.engine.dispose()
 
 
-async def _outcome(transaction: Awaitable[T]) -> T:
+async def _translate_outage(transaction: Awaitable[T]) -> T:
     try:
         return await transaction
     except sqlite3.OperationalError as error:
@@ -147,6 +149,12 @@ async def when_available(work: Callable[[], Awaitable[T]]) -> T:
 def after_commit(db: sa.Connection, follow_up: Callable[[], None]) -> None:
     """Run `follow_up` on the event loop after the commit, unless the caller stopped waiting."""
     db.info["follow_ups"].append(follow_up)
+
+
+def lock_across_nodes(db: sa.Connection, name: str) -> None:
+    """Nodes take turns until the transaction ends. SQLite has only one writer anyway."""
+    if db.dialect.name == "postgresql":
+        db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(name))))
 
 
 def upsert(db: sa.Connection, table: sa.Table) -> Upsert:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from repocrew.store.batches import once_a_batch
+from repocrew.store.batches import cached_per_batch
 from repocrew.store.paging import Paging, Row, page
 from repocrew.store.prepared import param
 from repocrew.store.tables import avatars, records
@@ -63,7 +63,7 @@ def list_page(
     return _records(rows), cursor
 
 
-@once_a_batch
+@cached_per_batch
 def records_at(db: sa.Connection, scopes: Sequence[str], *kinds: RecordKind) -> list[Record]:
     """Return the records, narrowest scope first. `scopes` must be given widest first."""
     found = _records(db.execute(_RECORDS, {"scopes": scopes, "kinds": kinds}))

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from repocrew.store.batches import once_a_batch
+from repocrew.store.batches import cached_per_batch
 from repocrew.store.database import upsert
 from repocrew.store.prepared import param
 from repocrew.store.tables import repositories, scope_settings
@@ -63,6 +63,6 @@ def set_settings(db: sa.Connection, scope: str, settings: dict[str, Any]) -> Non
     db.execute(change.values(wishes=settings))
 
 
-@once_a_batch
+@cached_per_batch
 def settings_at(db: sa.Connection, scopes: Sequence[str]) -> dict[str, dict[str, Any]]:
     return {row.scope: row.wishes for row in db.execute(_SETTINGS, {"scopes": scopes})}

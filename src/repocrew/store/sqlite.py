@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from repocrew.store.batches import Batches, Outcome, Work, tried
+from repocrew.store.batches import BatchQueue, Outcome, Work, outcome_of
 
 
 def sqlite_engine(url: sa.URL, synchronous: str = "FULL", **options: Any) -> sa.Engine:
@@ -22,7 +22,7 @@ def sqlite_engine(url: sa.URL, synchronous: str = "FULL", **options: Any) -> sa.
     return engine
 
 
-class BatchWriter(Batches):
+class BatchWriter(BatchQueue):
     """Commits the transactions that are waiting together, so that they share one sync to disk.
 
     Each still succeeds or fails alone, and none is answered before the sync.
@@ -33,17 +33,17 @@ class BatchWriter(Batches):
         self._engine = engine
         # SQLite's own lock makes writers sleep and retry, so a busy one would starve the others.
         self._write_lock = threading.RLock()
-        self.neighbour = self._neighbour()
+        self.unsynced_engine = self._open_unsynced()
 
     def close(self) -> None:
         super().close()
         # SQLite moves its log into the database file only when the last connection closes.
-        self.neighbour.dispose()
+        self.unsynced_engine.dispose()
 
-    def _neighbour(self) -> sa.Engine:
+    def _open_unsynced(self) -> sa.Engine:
         """An engine that takes turns with this writer, for writes that are safe to lose.
 
-        They are not synced by themselves, but with the next batch.
+        Its writes reach the disk with the next batch.
         """
         engine = sqlite_engine(self._engine.url, "NORMAL", max_overflow=-1)
         sa.event.listen(engine, "checkout", lambda *_: self._write_lock.acquire())
@@ -60,7 +60,7 @@ def _in_savepoint(db: sa.Connection, work: Work) -> Outcome:
     # Use the driver directly, since SQLAlchemy's savepoints cost more than most writes do.
     driver: Any = db.connection.driver_connection
     driver.execute("SAVEPOINT alone")
-    result, failure = tried(db, work)
+    result, failure = outcome_of(db, work)
     if failure is not None:
         if not driver.in_transaction:  # A full disk can roll back the whole batch.
             raise failure

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from repocrew.store.batches import once_a_batch
+from repocrew.store.batches import cached_per_batch
 from repocrew.store.database import Upsert, now
 from repocrew.store.prepared import Prepared, param
 from repocrew.store.scopes import repositories_in, repositories_in_any
@@ -48,7 +48,7 @@ def _on_a_day(scope: str) -> Prepared:
     return Prepared(sa.select(*sums).where(usage.c.day == param("day"), in_scope))
 
 
-@once_a_batch
+@cached_per_batch
 def today(db: sa.Connection, scope: str) -> Spent:
     return _spent(_on_a_day(scope).one(db, day=now().date()))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from repocrew.settings import SettingsError
+from repocrew.store.database import lock_across_nodes
 
 # This is the newest revision in `versions/`. It lets most start-ups skip loading Alembic.
 LATEST = "0006"
@@ -12,9 +13,7 @@ VERSIONS = "alembic_version"
 
 
 def migrate(db: sa.Connection) -> None:
-    if db.dialect.name == "postgresql":
-        # The lock makes nodes that start together migrate one at a time.
-        db.execute(sa.text("SELECT pg_advisory_xact_lock(hashtext('repocrew migrations'))"))
+    lock_across_nodes(db, "repocrew migrations")
     current = revision(db)
     if current == LATEST:
         return
