@@ -16,7 +16,7 @@ MAX_RULE_BYTES = 20_000
 
 
 @dataclass
-class PathRules(Extension):
+class PathRulesExtension(Extension):
     ctx: SessionContext
 
     async def after_call(self, call: Call, result: str) -> str:

@@ -22,7 +22,7 @@ SESSION_FILES = "/session"
 PROJECT_VARIABLES = {"CLAUDE_PROJECT_DIR": WORK, "OPENHANDS_PROJECT_DIR": WORK}
 
 
-class Programs:
+class ProgramFiles:
     """Prepares those files when a program first needs them."""
 
     def __init__(self, ctx: SessionContext) -> None:

@@ -27,7 +27,7 @@ async def load_skill(ctx: SessionContext, name: str) -> str:
     return _shown(ctx, name, skill)
 
 
-class Skills(Extension):
+class SkillsExtension(Extension):
     def __init__(self, ctx: SessionContext, *, on_demand: bool) -> None:
         self._ctx = ctx
         self._on_demand = on_demand

@@ -7,14 +7,14 @@ from functools import partial
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, SideCaller
 from repocrew.extensions.fetching import fetch_url
-from repocrew.extensions.hooks.events import Hooks
+from repocrew.extensions.hooks.events import HooksExtension
 from repocrew.extensions.hooks.running import HookRunner
-from repocrew.extensions.mcp.servers import Servers
+from repocrew.extensions.mcp.servers import McpExtension
 from repocrew.extensions.memory import MemoryExtension, remember
-from repocrew.extensions.path_rules import PathRules
-from repocrew.extensions.programs import Programs
+from repocrew.extensions.path_rules import PathRulesExtension
+from repocrew.extensions.programs import ProgramFiles
 from repocrew.extensions.secrets import egress_of
-from repocrew.extensions.skills import Skills, load_skill
+from repocrew.extensions.skills import SkillsExtension, load_skill
 from repocrew.sessions.delegation import MAX_DEPTH, Delegation
 from repocrew.sessions.lifecycle import Lifecycle
 from repocrew.sessions.transcripts.hook_transcript import transcript_for_hooks
@@ -43,10 +43,10 @@ def _in_process_extensions(
 ) -> list[Extension]:
     extensions: list[Extension] = []
     if ctx.agent.skills or "load_skill" in names:
-        extensions.append(Skills(ctx, on_demand="load_skill" in names))
+        extensions.append(SkillsExtension(ctx, on_demand="load_skill" in names))
     # A reviewer has the rules for the changed files in its prompt.
     if not (ctx.is_reviewing or ctx.agent.entry_point):
-        extensions.append(PathRules(ctx))
+        extensions.append(PathRulesExtension(ctx))
     if ctx.agent.memory:
         extensions.append(MemoryExtension(ctx))
     if "delegate" in names and len(ctx.session.origin.callers) < MAX_DEPTH:
@@ -60,11 +60,11 @@ def _hooks_and_servers(
     agent = ctx.agent
     if not (agent.hooks or agent.granted_servers):
         return []
-    programs = Programs(ctx)
+    programs = ProgramFiles(ctx)
     stack.push_async_callback(programs.remove)
-    servers = Servers(ctx, programs, stack)
+    servers = McpExtension(ctx, programs, stack)
     runner = HookRunner(ctx, model, programs, partial(transcript_for_hooks, ctx))
-    hooks = Hooks(ctx, runner, servers.declared_names)
+    hooks = HooksExtension(ctx, runner, servers.declared_names)
     if agent.granted_servers and ctx.restricted:
         ctx.progress.note("The MCP servers were left out: an outsider started this session.")
     return [servers, hooks] if agent.granted_servers and not ctx.restricted else [hooks]

@@ -23,7 +23,7 @@ from repocrew.tools.tool import Json
 MAX_CONTINUATIONS = 8
 
 
-class Hooks(Extension):
+class HooksExtension(Extension):
     def __init__(
         self, ctx: SessionContext, runner: HookRunner, declared_names: Mapping[str, str]
     ) -> None:

@@ -10,7 +10,7 @@ from repocrew.context.session import SessionContext
 from repocrew.extensions.base import SideCaller, Stopped
 from repocrew.extensions.hooks import protocol
 from repocrew.extensions.hooks.protocol import HookResponse
-from repocrew.extensions.programs import PROJECT_VARIABLES, SESSION_FILES, Programs
+from repocrew.extensions.programs import PROJECT_VARIABLES, SESSION_FILES, ProgramFiles
 from repocrew.llm.errors import ModelError
 from repocrew.llm.messages import ChatMessage
 from repocrew.sandbox import SandboxUnavailable
@@ -44,7 +44,7 @@ _ANSWER_SCHEMA = {
 class HookRunner:
     ctx: SessionContext
     model: SideCaller
-    programs: Programs
+    programs: ProgramFiles
     transcript: Callable[[], Awaitable[bytes]]
 
     async def run(self, hook: Hook, event: Json, occasion: object) -> HookResponse:

@@ -10,11 +10,13 @@ from repocrew.context.session import MAX_RUN_SECONDS, SessionContext
 from repocrew.extensions.mcp import transports
 from repocrew.extensions.mcp.connection import Connection, ServerFailed
 from repocrew.extensions.mcp.transports import ConnectionMonitor
-from repocrew.extensions.programs import PROJECT_VARIABLES, Programs
+from repocrew.extensions.programs import PROJECT_VARIABLES, ProgramFiles
 from repocrew.sandbox import WORK, SandboxUnavailable
 
 
-def connect(ctx: SessionContext, name: str, server: McpServer, programs: Programs) -> Connection:
+def connect(
+    ctx: SessionContext, name: str, server: McpServer, programs: ProgramFiles
+) -> Connection:
     placeholders = ctx.egress.placeholders if ctx.egress else {}
     variables = {**PROJECT_VARIABLES, "workspaceFolder": WORK, **placeholders}
     expand = partial(expand_variables, values=variables)

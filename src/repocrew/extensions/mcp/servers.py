@@ -14,7 +14,7 @@ from repocrew.context.errors import ToolError
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
 from repocrew.extensions.mcp.schemas import plain_object
-from repocrew.extensions.programs import Programs
+from repocrew.extensions.programs import ProgramFiles
 from repocrew.text.digest import digest
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.tools.tool import Action, Tool
@@ -34,8 +34,8 @@ MAX_SCHEMA_BYTES = 30_000
 _TRAITS = toolset.ToolTraits(effect="run", pauses_from="commits")
 
 
-class Servers(Extension):
-    def __init__(self, ctx: SessionContext, programs: Programs, stack: AsyncExitStack) -> None:
+class McpExtension(Extension):
+    def __init__(self, ctx: SessionContext, programs: ProgramFiles, stack: AsyncExitStack) -> None:
         self._ctx = ctx
         self._programs = programs
         self._stack = stack
