@@ -14,7 +14,7 @@ from repocrew.agents.files.layout import FACTORY
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
 from repocrew.extensions.python.packages import installed_packages
-from repocrew.extensions.python.protocol import PLACE, SAID, Said
+from repocrew.extensions.python.protocol import LOCATED, PROCESS_MESSAGE, ProcessMessage
 from repocrew.sandbox import WORK, Folder, Process
 
 # Importing the runner also leaves its bytecode, which the sandbox cannot write.
@@ -42,12 +42,12 @@ class AgentProcess:
         # The line of factory.py that the process last reported.
         self.line: int | None = None
 
-    def tell(self, message: object) -> None:
+    def send(self, message: object) -> None:
         # If the process has ended, the next read reports why.
         if not self._process.stdin.is_closing():
             self._process.stdin.write(f"{json.dumps(message)}\n".encode())
 
-    async def hear(self) -> Said:
+    async def receive(self) -> ProcessMessage:
         """Raises `Stopped` if the process ends, sends a malformed message, or takes too long."""
         minutes, self._is_computing = self._timeout_minutes, True
         try:
@@ -55,22 +55,22 @@ class AgentProcess:
                 # Without draining, a process that never reads would pile up our replies in memory.
                 with suppress(ConnectionError):
                     await self._process.stdin.drain()
-                said = await self._read()
+                message = await self._read()
         except TimeoutError:
             await self.locate()
             reason = f"The code ran for {minutes:g} minutes without a call to the forge."
             raise Stopped("timed_out", reason) from None
         self._is_computing = False
-        return said
+        return message
 
     async def locate(self) -> None:
         """Brings `line` up to date. Code that is stuck inside one C call cannot answer."""
         if self._is_computing:
-            self.tell("where")
+            self.send("where")
             with suppress(TimeoutError, Stopped):
                 await asyncio.wait_for(self._read(), _LOCATING_SECONDS)
 
-    async def _read(self) -> Said:
+    async def _read(self) -> ProcessMessage:
         try:
             data = await self._process.stdout.readline()
         except ValueError:
@@ -78,15 +78,15 @@ class AgentProcess:
         if not data.endswith(b"\n"):
             raise Stopped("failure", await self._exit_reason())
         try:
-            said = SAID.validate_json(data)
+            message = PROCESS_MESSAGE.validate_json(data)
         except ValidationError as error:
             with suppress(ValidationError):
-                self.line = PLACE.validate_json(data).line
+                self.line = LOCATED.validate_json(data).line
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"][1:])) or "The message"
             raise Stopped("failure", f"The call is malformed. {where}: {fault['msg']}.") from None
-        self.line = said.line
-        return said
+        self.line = message.line
+        return message
 
     async def _exit_reason(self) -> str:
         outcome = await self._process.wait()

@@ -1,4 +1,4 @@
-"""What a Python agent's process may say. Its code can write anything, so all of it is checked."""
+"""What a Python agent's process may send. Its code can write anything, so all of it is checked."""
 
 from typing import Annotated, Literal
 
@@ -9,12 +9,12 @@ from repocrew.tools.tool import Json
 _ToolName = Annotated[str, Field(pattern=r"^[\w.-]{1,200}$")]
 
 
-class _Said(BaseModel, frozen=True):
+class _Located(BaseModel, frozen=True):
     # Where the code is in factory.py.
     line: Annotated[int, Field(gt=0, lt=2**31)] | None
 
 
-class ToolRequest(_Said, frozen=True):
+class ToolRequest(_Located, frozen=True):
     kind: Literal["tool"]
     name: _ToolName
     arguments: Json
@@ -38,7 +38,7 @@ class _Function(BaseModel, frozen=True):
     parameters: Json
 
 
-class ModelRequest(_Said, frozen=True):
+class ChatRequest(_Located, frozen=True):
     kind: Literal["model"]
     messages: Annotated[list[_Message], Field(min_length=1)]
     # The forge's tools, and the agent's own.
@@ -47,23 +47,25 @@ class ModelRequest(_Said, frozen=True):
     output_schema: Json | None
 
 
-class Returned(_Said, frozen=True):
+class Returned(_Located, frozen=True):
     kind: Literal["returned"]
     answer: str
 
 
-class Raised(_Said, frozen=True):
+class Raised(_Located, frozen=True):
     kind: Literal["raised"]
     error: Annotated[str, Field(max_length=5_000)]
 
 
-class Here(_Said, frozen=True):
+class LineReport(_Located, frozen=True):
     """The answer to "where"."""
 
     kind: Literal["here"]
 
 
-Request = ToolRequest | ModelRequest
-Said = Request | Returned | Raised | Here
-SAID: TypeAdapter[Said] = TypeAdapter(Annotated[Said, Field(discriminator="kind")])
-PLACE = TypeAdapter(_Said)
+ForgeRequest = ToolRequest | ChatRequest
+ProcessMessage = ForgeRequest | Returned | Raised | LineReport
+PROCESS_MESSAGE: TypeAdapter[ProcessMessage] = TypeAdapter(
+    Annotated[ProcessMessage, Field(discriminator="kind")]
+)
+LOCATED = TypeAdapter(_Located)

@@ -9,7 +9,13 @@ from repocrew.agents.files.results import Problem
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension, Stopped
 from repocrew.extensions.python.process import AgentProcess, agent_process
-from repocrew.extensions.python.protocol import ModelRequest, Raised, Returned, Said, ToolRequest
+from repocrew.extensions.python.protocol import (
+    ChatRequest,
+    ProcessMessage,
+    Raised,
+    Returned,
+    ToolRequest,
+)
 from repocrew.llm.errors import ModelError
 from repocrew.sandbox import SandboxUnavailable
 from repocrew.sessions.drivers.python_calls import PythonCalls
@@ -41,20 +47,20 @@ class PythonAgent:
         self._process: AgentProcess | None = None
         self._is_opened = False
         # Kept until it is dealt with, since `advance` is tried again after an outage.
-        self._said: Said | None = None
+        self._message: ProcessMessage | None = None
 
     async def advance(self) -> None:
         process = self._process = self._process or await self._start()
         if not self._is_opened:
             await self._open(process)
         try:
-            self._said = self._said or await process.hear()
-            await self._handle(self._said, process)
+            self._message = self._message or await process.receive()
+            await self._handle(self._message, process)
         except Stopped as stopped:
             raise Stopped(stopped.conclusion, self._with_location(stopped.reason)) from stopped
         except ModelError as error:
             raise Stopped("failure", self._with_location(str(error))) from error
-        self._said = None
+        self._message = None
 
     async def interrupted(self, reason: str) -> str:
         """Adds the line that the code had reached."""
@@ -77,17 +83,17 @@ class PythonAgent:
         transcript = self._journal.transcript
         if transcript.prompt is None:
             await self._journal.record(await python_prompt(self._ctx, self._extensions))
-        process.tell(opening_message(self._ctx, transcript, self._gate.tools))
+        process.send(opening_message(self._ctx, transcript, self._gate.tools))
         self._is_opened = True
 
-    async def _handle(self, said: Said, process: AgentProcess) -> None:
-        match said:
-            case ToolRequest() | ModelRequest():
-                process.tell(await self._calls.serve(said))
+    async def _handle(self, message: ProcessMessage, process: AgentProcess) -> None:
+        match message:
+            case ToolRequest() | ChatRequest():
+                process.send(await self._calls.serve(message))
             case Raised():
-                raise Stopped("failure", said.error)
+                raise Stopped("failure", message.error)
             case Returned():
-                await self._conclude(said.answer.strip())
+                await self._conclude(message.answer.strip())
         # Neither a replay nor a read from a full buffer would let other sessions run.
         await asyncio.sleep(0)
 

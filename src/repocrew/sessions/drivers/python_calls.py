@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Stopped
-from repocrew.extensions.python.protocol import ModelRequest, Request, ToolRequest
+from repocrew.extensions.python.protocol import ChatRequest, ForgeRequest, ToolRequest
 from repocrew.llm.answer import Call
 from repocrew.llm.messages import ChatMessage, FunctionDeclaration
 from repocrew.sessions import budget
@@ -42,7 +42,7 @@ class PythonCalls:
         self._position = 1
         self._turns = 0
 
-    async def serve(self, request: Request) -> Json:
+    async def serve(self, request: ForgeRequest) -> Json:
         """Returns the reply for the agent's code. After an error, it is safe to call again."""
         if self._position > MAX_CALLS:
             raise Stopped("budget_exceeded", f"The budget of {MAX_CALLS:,} calls is spent.")
@@ -77,7 +77,7 @@ class PythonCalls:
             return _reply("done", result.text)
         return _reply(result.outcome, f"{call.name}: {result.text.removeprefix('Error: ')}")
 
-    async def _ask_model(self, key: str, request: ModelRequest) -> Json:
+    async def _ask_model(self, key: str, request: ChatRequest) -> Json:
         offered, progress = self._gate.tools, self._ctx.progress
         tools = [offered[name].declaration for name in request.tools if name in offered]
         for each in request.functions:
@@ -94,7 +94,7 @@ class PythonCalls:
         reply = answer.model_dump(include={"text", "calls"}) | {"message": answer.to_message()}
         return _reply("done", reply | {"problem": answer.problem})
 
-    def _messages(self, request: ModelRequest) -> list[ChatMessage]:
+    def _messages(self, request: ChatRequest) -> list[ChatMessage]:
         """Some chat templates take only one system message, and only at the start."""
         assert self._transcript.prompt
         system = [self._transcript.prompt.system]
