@@ -10,7 +10,7 @@ from repocrew.agents.definition import AgentDefinition
 from repocrew.agents.files import AgentFile, AgentFiles
 from repocrew.agents.files.rules import RepositoryRules
 from repocrew.catalog.connectors import Connectors, connectors_among
-from repocrew.catalog.crew import Crew, Member, settle
+from repocrew.catalog.crew import Crew, Member, resolve_handles
 from repocrew.catalog.files import MIB, AgentFileCache
 from repocrew.catalog.policies import policy_of
 from repocrew.catalog.shared import SharedAgents, repo_of
@@ -70,12 +70,12 @@ class Catalog:
             candidates += [self._file_member(file, "file", connectors) for file in files.agents]
         if not policy.allow_repo_agents:
             candidates = [each for each in candidates if each.source not in {"repo", "file"}]
-        scheduled = settle(
+        scheduled = resolve_handles(
             each
             for each in candidates
             if each.definition.triggers.schedule and each.definition.enabled
         )
-        return Crew(commit, settle(candidates), policy, files, scheduled)
+        return Crew(commit, resolve_handles(candidates), policy, files, scheduled)
 
     async def files_at(
         self, repository: Repository, commit: str | None, *, shared: bool = False

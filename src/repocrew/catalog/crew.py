@@ -63,7 +63,7 @@ class Crew:
         return next((m for m in self.members if name.lower() in names_of(m.definition)), None)
 
 
-def settle(candidates: Iterable[Member]) -> tuple[Member, ...]:
+def resolve_handles(candidates: Iterable[Member]) -> tuple[Member, ...]:
     """Keep one agent for each handle. The narrowest source wins, unless a wider one is locked."""
     by_handle: dict[str, list[Member]] = defaultdict(list)
     for member in sorted(candidates, key=lambda each: SOURCES.index(each.source)):

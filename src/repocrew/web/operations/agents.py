@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from repocrew.agents.definition import AgentDefinition
 from repocrew.catalog.connectors import visible_connectors
-from repocrew.catalog.crew import settle
+from repocrew.catalog.crew import resolve_handles
 from repocrew.github import GitHubError
 from repocrew.store import memories, records, repositories
 from repocrew.store.records import Avatar, Record
@@ -66,7 +66,7 @@ class StoredAgents(Records[AgentView]):
         with suppress(GitHubError):
             members = (await catalog.current(repository)).members
             namesakes = [each for each in members if each.handle == old.name]
-            [winner] = settle([catalog.stored_member(old, ()), *namesakes])
+            [winner] = resolve_handles([catalog.stored_member(old, ()), *namesakes])
             return winner.id == old.id and any(each.id == old.id for each in members)
         return True
 
