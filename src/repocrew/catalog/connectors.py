@@ -20,7 +20,7 @@ NO_MODEL = "No model is configured: set OPENAI_BASE_URL or ANTHROPIC_API_KEY, an
 
 
 @dataclass(frozen=True)
-class Choice:
+class ConnectorChoice:
     """A connector, and how its endpoint may be reached."""
 
     connector: Connector
@@ -86,17 +86,19 @@ class Connectors:
 
     def choose(
         self, agent: AgentDefinition, visible: Sequence[Record], policy: Policy
-    ) -> Choice | None:
+    ) -> ConnectorChoice | None:
         record, fell_back = self._record_for(agent, visible)
         if record:
             return self.choice_of(record, policy, fell_back)
         if self.from_environment is None:
             return None
-        return Choice(self.from_environment, True, fell_back, uses_proxy(None, self._settings))
+        return ConnectorChoice(
+            self.from_environment, True, fell_back, uses_proxy(None, self._settings)
+        )
 
-    def choice_of(self, record: Record, policy: Policy, fell_back: bool = False) -> Choice:
+    def choice_of(self, record: Record, policy: Policy, fell_back: bool = False) -> ConnectorChoice:
         allow_private = may_reach_private(record, policy)
-        return Choice(
+        return ConnectorChoice(
             self.open(record), allow_private, fell_back, uses_proxy(record, self._settings)
         )
 

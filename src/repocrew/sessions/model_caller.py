@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from repocrew.catalog.connectors import NO_MODEL, Choice, visible_connectors
+from repocrew.catalog.connectors import NO_MODEL, ConnectorChoice, visible_connectors
 from repocrew.context.session import SessionContext
 from repocrew.llm.answer import Answer
 from repocrew.llm.compaction import OPENING
@@ -33,7 +33,7 @@ class ModelCaller:
     def __init__(self, ctx: SessionContext, journal: Journal) -> None:
         self._ctx = ctx
         self._journal = journal
-        self._choice: Choice | None = None
+        self._choice: ConnectorChoice | None = None
         self._chain: list[str] = []
         # A model that has answered is asked first, as it has the cache and knows its reasoning.
         self._last_model = journal.transcript.model
@@ -159,7 +159,7 @@ class ModelCaller:
             raise PromptCut(cut_prompt_message(choice.connector, read), read)
         return answer, meter
 
-    async def _models_to_try(self, choice: Choice) -> list[str]:
+    async def _models_to_try(self, choice: ConnectorChoice) -> list[str]:
         agent = self._ctx.agent
         self._chain = self._chain or await self._ctx.services.models.resolve_chain(
             choice.connector,
@@ -170,7 +170,7 @@ class ModelCaller:
         )
         return sorted(self._chain, key=lambda model: model != self._last_model)
 
-    async def _connector_choice(self) -> Choice:
+    async def _connector_choice(self) -> ConnectorChoice:
         if self._choice is None:
             ctx, scopes = self._ctx, scopes_of(self._ctx.session.repository)
             visible = await ctx.services.db.read(visible_connectors, scopes, ctx.policy)

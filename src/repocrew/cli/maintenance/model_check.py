@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from repocrew.catalog.connectors import (
-    Choice,
+    ConnectorChoice,
     Connectors,
     environment_connector,
     environment_variables,
@@ -24,7 +24,7 @@ from repocrew.text.redaction import Redactor
 
 
 class Subject(NamedTuple):
-    choice: Choice
+    choice: ConnectorChoice
     # What the operator calls one of the connector's fields.
     name_of: Callable[[str], str]
 
@@ -32,7 +32,9 @@ class Subject(NamedTuple):
 async def check_models(settings: Settings) -> AsyncIterator[Diagnostic]:
     subjects = []
     if connector := environment_connector(settings):
-        choice = Choice(connector, allow_private=True, use_proxy=uses_proxy(None, settings))
+        choice = ConnectorChoice(
+            connector, allow_private=True, use_proxy=uses_proxy(None, settings)
+        )
         subjects.append(Subject(choice, environment_variables(settings).__getitem__))
     # The check of the database says why its connectors cannot be read.
     with suppress(SettingsError), opened(settings) as db:
@@ -54,7 +56,7 @@ def _stored(db: sa.Connection, settings: Settings) -> list[Subject]:
     return subjects
 
 
-async def _diagnose(choice: Choice, name_of: Callable[[str], str]) -> Diagnostic:
+async def _diagnose(choice: ConnectorChoice, name_of: Callable[[str], str]) -> Diagnostic:
     result = await probe(
         choice.connector, allow_private=choice.allow_private, use_proxy=choice.use_proxy
     )
