@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from repocrew.catalog import Catalog
 from repocrew.catalog.connectors import Connectors
-from repocrew.catalog.shared import repo_of
+from repocrew.catalog.lookup import repo_of
 from repocrew.github import GitHub, Repo
 from repocrew.llm.models import Models
 from repocrew.sandbox import Sandbox

@@ -12,8 +12,9 @@ from repocrew.agents.files.rules import RepositoryRules
 from repocrew.catalog.connectors import Connectors, connectors_among
 from repocrew.catalog.crew import Crew, Member, resolve_handles
 from repocrew.catalog.files import MIB, AgentFileCache
+from repocrew.catalog.lookup import repo_of
 from repocrew.catalog.policies import policy_of
-from repocrew.catalog.shared import SharedAgents, repo_of
+from repocrew.catalog.shared import SharedAgents
 from repocrew.github import GitHub
 from repocrew.github.memo import Memo
 from repocrew.settings import Policy

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from repocrew.catalog.shared import find_repository
+from repocrew.catalog.lookup import find_repository
 from repocrew.dispatch.schedules import read_schedules
 from repocrew.services import Services
 from repocrew.sessions.lifecycle import Lifecycle

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from repocrew.catalog import Crew, Member
-from repocrew.catalog.shared import find_repository
+from repocrew.catalog.lookup import find_repository
 from repocrew.dispatch.event_context import EventContext
 from repocrew.dispatch.schedules import read_schedules
 from repocrew.posting.report_issue import paused_report_issue

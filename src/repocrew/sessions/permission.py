@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from repocrew.agents.definition import AgentDefinition
-from repocrew.catalog.shared import repo_of
+from repocrew.catalog.lookup import repo_of
 from repocrew.github import GitHub, NoAccess
 from repocrew.store.models import Session, Standing
 from repocrew.triggers.access import access_objection, is_writer, label_counts

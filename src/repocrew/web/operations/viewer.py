@@ -11,8 +11,8 @@ from typing import Literal, Self
 from cachetools import TTLCache
 
 from repocrew.catalog import Crew
+from repocrew.catalog.lookup import find_repository
 from repocrew.catalog.policies import policy_at
-from repocrew.catalog.shared import find_repository
 from repocrew.engine.engine import Engine
 from repocrew.github import GitHubError, Refused, Role, Unavailable
 from repocrew.github.memo import Memo
