@@ -147,16 +147,14 @@ class Dispatcher:
     async def _prefetch(self, ctx: EventContext) -> None:
         """If the last pull request here was reviewed, asks ahead for what a review needs."""
         event = ctx.event
-        if (
-            event.pull
-            and event.kind in NEW_CODE
-            and self._last_pull_was_reviewed.get(event.repository.id)
-        ):
+        was_reviewed = self._last_pull_was_reviewed.get(event.repository.id)
+        if event.pull and event.kind in NEW_CODE and was_reviewed:
             lookups = ctx.role(ctx.item.author), ctx.item_now(), ctx.changes()
             # A failure is left to whoever needs the answer.
             await asyncio.gather(*lookups, return_exceptions=True)
 
     async def _close(self, ctx: EventContext) -> str:
+        """Cancels the item's automatic reviews and approval waits, then dispatches the closing."""
         event, number = ctx.event, ctx.item.number
         closer = (await self._db.read(trace, event, ctx.bot_login)).actor
         here = await self._db.read(sessions.on_item, event.repository.id, number)

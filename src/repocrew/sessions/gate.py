@@ -92,6 +92,7 @@ class Gate:
         if call.id in self._journal.transcript.started:
             return await self._record(call, INTERRUPTED, "error")
         self._ctx.call_id = call.id
+        # After the agent has stopped, a reply can only be the closing post of its answer.
         self._ctx.is_reply = bool(self._journal.transcript.stop) and tool.name in toolset.REPLYING
         remarks: list[str] = []
         try:
