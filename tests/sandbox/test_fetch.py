@@ -4,6 +4,7 @@ import pytest
 from aiohttp import web
 
 from repocrew.sandbox import BoundSecret, Egress, EgressError, EgressRefused, fetch_page
+from repocrew.sandbox.upstream import EgressClient
 
 
 def redirect_to(url):
@@ -13,6 +14,11 @@ def redirect_to(url):
     return redirect
 
 
+async def get(egress, url, key):
+    async with EgressClient(egress) as client, client.request("GET", url, {"X-Key": key}) as reply:
+        return reply.status, b"".join([chunk async for chunk in reply.body])
+
+
 async def test_a_secret_is_swapped_and_its_echo_scrubbed(serve):
     async def echo(request):
         return web.Response(text=request.headers["X-Key"])
@@ -20,8 +26,7 @@ async def test_a_secret_is_swapped_and_its_echo_scrubbed(serve):
     server = await serve(echo)
     secret = BoundSecret("TOKEN", "real-value", [server.host])
     egress = Egress([server.host], allow_private=True, secrets=[secret])
-    page = await fetch_page(egress, server.url, {"X-Key": secret.placeholder})
-    assert (page.status, page.body, page.truncated) == (200, secret.placeholder.encode(), False)
+    assert await get(egress, server.url, secret.placeholder) == (200, secret.placeholder.encode())
     assert server.requests[0].headers["X-Key"] == "real-value"
 
 
@@ -33,9 +38,8 @@ async def test_redirects_are_followed_within_the_list_only(serve):
     assert last.connections == 0
 
     egress = Egress([first.host, last.host], allow_private=True)
-    page = await fetch_page(egress, first.url, {"Authorization": "for the first"})
-    assert (page.url, page.body) == (last.url + "/end", b"hello")
-    assert "Authorization" not in last.requests[0].headers
+    page = await fetch_page(egress, first.url)
+    assert (page.url, page.body, page.truncated) == (last.url + "/end", b"hello", False)
     assert last.connections == 1
 
 
@@ -79,5 +83,5 @@ async def test_a_secret_that_fits_no_header_is_not_quoted(serve):
     secret = BoundSecret("KEY", "first line\nsecond line", [server.host])
     egress = Egress([server.host], allow_private=True, secrets=[secret])
     with pytest.raises(EgressRefused, match=r"has an invalid address or header$"):
-        await fetch_page(egress, server.url, {"X-Key": secret.placeholder})
+        await get(egress, server.url, secret.placeholder)
     assert not server.requests

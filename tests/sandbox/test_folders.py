@@ -6,9 +6,9 @@ import pytest
 
 async def test_work_and_home_last_and_tmp_does_not(sandbox, sh):
     folder = sandbox.folder("one")
-    assert not folder.exists()
+    assert not folder.path.is_dir()
     await sh("echo 1 >a; echo 2 >~/b; echo 3 >/tmp/c", folder=folder)
-    assert folder.exists()
+    assert folder.path.is_dir()
     assert (await sh("pwd; cat a ~/b; ls /tmp", folder=folder)).output == "/work\n1\n2\n"
 
 
@@ -46,7 +46,7 @@ async def test_nothing_is_mounted_where_a_link_could_lie(sandbox, sh):
         await sh("true", mounts={"/work/deps": sandbox.folder("cache")})
 
 
-async def test_removal_bears_links_closed_folders_and_depth(sandbox, sh, tmp_path):
+async def test_removal_handles_links_closed_folders_and_depth(sandbox, sh, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
     (outside / "file").touch(0o400)
@@ -66,7 +66,7 @@ async def test_a_command_cannot_lock_the_next_one_out(sandbox, sh):
     assert (await sh("ls", folder=folder)).output == "a\n"
 
 
-async def test_a_mark_is_out_of_sight_and_goes_with_the_folder(sandbox, sh):
+async def test_a_stamp_is_out_of_sight_and_goes_with_the_folder(sandbox, sh):
     folder = sandbox.folder("one")
     await sh("true", folder=folder)
     folder.write_stamp("set up")
@@ -91,4 +91,4 @@ async def test_a_sweep_spares_recent_and_busy_folders(sandbox, sh):
         for folder in (old, busy):
             os.utime(folder.path, (time.time() - 7200,) * 2)
         await sandbox.sweep(3600)
-    assert [folder.exists() for folder in (old, recent, busy)] == [False, True, True]
+    assert [folder.path.is_dir() for folder in (old, recent, busy)] == [False, True, True]

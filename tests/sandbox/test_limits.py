@@ -9,7 +9,7 @@ def shell(script):
     return ["sh", "-c", script]
 
 
-async def test_time(sandbox):
+async def test_the_time_limit_stops_a_command(sandbox):
     outcome = await sandbox.run(shell("trap '' TERM; while :; do sleep 1; done"), timeout=0.3)
     assert outcome.stopped == "the time limit of 0.3 seconds was exceeded"
     assert (outcome.exit_code, outcome.ok) == (137, False)
@@ -33,7 +33,7 @@ HOLD = "python -c 'import time; held = b\"x\" * 25_000_000; time.sleep(60)'"
     ],
     ids=["in total", "one process", "files in memory"],
 )
-async def test_memory(new_sandbox, script):
+async def test_the_memory_limit_stops_a_command(new_sandbox, script):
     sandbox = await new_sandbox(memory_bytes=64 * MIB)
     assert (await sandbox.run(shell(script))).stopped == "the memory limit of 64 MiB was exceeded"
 
@@ -57,7 +57,7 @@ for _ in range(30): threading.Thread(target=time.sleep, args=[60]).start()"""
 
 
 @pytest.mark.parametrize("script", [FORKS, THREADS], ids=["forks", "threads"])
-async def test_processes(new_sandbox, script):
+async def test_the_process_limit_stops_a_command(new_sandbox, script):
     sandbox = await new_sandbox(processes=20)
     outcome = await sandbox.run(["python", "-c", script])
     assert outcome.stopped == "the process limit of 20 processes and threads was exceeded"
@@ -83,7 +83,7 @@ MANY_FILES = "for i in $(seq 12); do head -c 1M /dev/zero >$i; done"
     ],
     ids=["one file", "many files", "home", "unreadable folder"],
 )
-async def test_disk(new_sandbox, script):
+async def test_the_disk_limit_stops_a_command(new_sandbox, script):
     sandbox = await new_sandbox(disk_bytes=8 * MIB, tmp_bytes=MIB)
     folder = sandbox.folder("one")
     outcome = await sandbox.run(shell(script), folder=folder)
@@ -98,13 +98,13 @@ async def test_a_folder_is_not_blamed_for_its_neighbours(new_sandbox):
     assert all(outcome.ok for outcome in await asyncio.gather(*runs))
 
 
-async def test_tmp(new_sandbox):
+async def test_a_full_tmp_stops_a_command(new_sandbox):
     sandbox = await new_sandbox(tmp_bytes=4 * MIB)
     outcome = await sandbox.run(shell("cat /dev/zero >/tmp/big"))
     assert outcome.stopped == "the disk limit of 4 MiB in /tmp was exceeded"
 
 
-async def test_output(new_sandbox):
+async def test_the_output_limit_stops_a_command(new_sandbox):
     sandbox = await new_sandbox(output_bytes=MIB)
     outcome = await sandbox.run(["yes"], max_output=100)
     assert outcome.stopped == "the output limit of 1 MiB was exceeded"
@@ -112,7 +112,7 @@ async def test_output(new_sandbox):
 
 
 @pytest.mark.parametrize("argv", [["yes"], ["printf", "y\\ny\\ny"]])
-async def test_exact_output(sandbox, argv):
+async def test_too_much_separate_stdout_stops_a_command(sandbox, argv):
     outcome = await sandbox.run(argv, max_stdout=4)
     assert outcome.stopped == "the output limit of 4 bytes was exceeded"
     assert outcome.stdout == b"y\ny\n"

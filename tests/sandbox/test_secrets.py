@@ -39,14 +39,16 @@ def test_a_host_is_allowed_by_its_whole_name_and_port(host, port, allowed):
 def test_a_secret_is_swapped_only_for_its_hosts():
     headers = [("X-Key", SECRET.placeholder), ("Authorization", basic(f"u:{SECRET.placeholder}"))]
     swapped = [("X-Key", SECRET.value), ("Authorization", basic(f"u:{SECRET.value}"))]
-    assert EGRESS.swap(headers, "api.example") == swapped
-    assert EGRESS.swap(headers, "api.example", 8443) == headers
-    assert EGRESS.swap(headers, "other.example", 8443) == headers
+    assert EGRESS.insert_secrets(headers, "api.example") == swapped
+    assert EGRESS.insert_secrets(headers, "api.example", 8443) == headers
+    assert EGRESS.insert_secrets(headers, "other.example", 8443) == headers
 
 
 def test_a_stored_basic_token_is_swapped_whole():
     headers = {"Authorization": f"Basic {SECRET.placeholder}"}
-    assert EGRESS.swap(headers, "api.example") == [("Authorization", f"Basic {SECRET.value}")]
+    assert EGRESS.insert_secrets(headers, "api.example") == [
+        ("Authorization", f"Basic {SECRET.value}")
+    ]
 
 
 def test_a_value_is_trimmed_and_never_shown():
@@ -57,12 +59,15 @@ def test_a_value_is_trimmed_and_never_shown():
 
 @pytest.mark.parametrize("encode", [str, quote, lambda text: json.dumps(text)[1:-1]])
 def test_echoes_are_scrubbed(encode):
-    assert EGRESS.scrub(f"<{encode(SECRET.value)}>".encode()) == f"<{SECRET.placeholder}>".encode()
+    assert (
+        EGRESS.scrubber.scrub(f"<{encode(SECRET.value)}>".encode())
+        == f"<{SECRET.placeholder}>".encode()
+    )
 
 
 @pytest.mark.parametrize("user", ["", "a", "ab", "abc"])
 def test_basic_credentials_are_scrubbed_whatever_the_user(user):
-    before, after = EGRESS.scrub(basic(f"{user}:{SECRET.value}").encode()).split(
+    before, after = EGRESS.scrubber.scrub(basic(f"{user}:{SECRET.value}").encode()).split(
         SECRET.placeholder.encode()
     )
     assert len(before) <= len("Basic ") + ((len(user) + 1) * 8 + 5) // 6

@@ -16,7 +16,7 @@ _ISOLATION = (
     *("--cap-drop", "ALL", "--uid", UID, "--gid", UID, "--hostname", "sandbox"),
     *("--proc", "/proc", "--dev", "/dev"),
 )
-_SEAL = ("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK)
+_READ_ONLY_ROOT = ("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK)
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class BwrapCommand:
 class Bubblewrap:
     program: str
     setpriv: str | None = None
-    """Given when the server is root."""
+    """The path of `setpriv`, if the server runs as root."""
     staged: bool = False
-    """Whether an outer bwrap, still root, first brings the host's paths within the user's reach."""
+    """Whether an outer bwrap, still root, first mounts the host's paths where the user can read."""
 
     def command(
         self, arguments: Sequence[Argument], argv: Sequence[str | bytes], cleanup: ExitStack
@@ -49,11 +49,11 @@ class Bubblewrap:
             return str(argument.path) if isinstance(argument, HostPath) else argument
 
         # A command line can be read from inside; arguments sent through a descriptor cannot.
-        words = [os.fsencode(to_word(word)) for word in (*_ISOLATION, *arguments, *_SEAL)]
+        words = [os.fsencode(to_word(word)) for word in (*_ISOLATION, *arguments, *_READ_ONLY_ROOT)]
         inner = [self.program, "--args", to_word(b"\0".join(words) + b"\0"), *map(to_word, argv)]
-        return BwrapCommand([*self._leave_root(staging), *inner], descriptors)
+        return BwrapCommand([*self._drop_root(staging), *inner], descriptors)
 
-    def _leave_root(self, staging: Sequence[str]) -> list[str]:
+    def _drop_root(self, staging: Sequence[str]) -> list[str]:
         if not self.setpriv:
             return []
         user = str(UNPRIVILEGED)

@@ -22,7 +22,7 @@ class EgressRefused(EgressError):
 
 
 def endpoint(authority: str) -> tuple[str, int] | None:
-    """`host` or `host:port` in the one spelling that is compared; None if it is neither."""
+    """Normalises `host` or `host:port` for comparison. Returns None if it is neither."""
     if any(character in authority for character in "/@?#\\ "):
         return None
     try:
@@ -58,7 +58,7 @@ class Egress:
         self._hosts = _endpoints(hosts)
         self._any_host = any_host
         self._secrets = [(secret, _endpoints(secret.hosts)) for secret in secrets]
-        self._trust: ssl.SSLContext | None = None
+        self._ssl_context: ssl.SSLContext | None = None
 
     def allows(self, host: str, port: int = 443) -> bool:
         target = _endpoint_of(host, port)
@@ -74,17 +74,14 @@ class Egress:
         if self.read_only and method not in ("GET", "HEAD"):
             raise EgressRefused(f"{url.host_port_subcomponent} is read-only: {method} is refused")
 
-    def swap(self, headers: Headers, host: str, port: int = 443) -> list[tuple[str, str]]:
+    def insert_secrets(self, headers: Headers, host: str, port: int = 443) -> list[tuple[str, str]]:
         """The headers, with the real value of each secret that is bound to this host."""
         target = _endpoint_of(host, port)
         bound = [secret for secret, hosts in self._secrets if target in hosts]
         pairs = headers.items() if isinstance(headers, Mapping) else headers
         return [(name, swap_in(value, bound) if bound else value) for name, value in pairs]
 
-    def scrub(self, data: bytes) -> bytes:
-        return self.scrubber.scrub(data)
-
-    async def trust(self) -> ssl.SSLContext:
-        """The certificate authorities that the host trusts, which include SSL_CERT_FILE."""
-        self._trust = self._trust or await asyncio.to_thread(ssl.create_default_context)
-        return self._trust
+    async def ssl_context(self) -> ssl.SSLContext:
+        """Trusts the host's certificate authorities, including those in SSL_CERT_FILE."""
+        self._ssl_context = self._ssl_context or await asyncio.to_thread(ssl.create_default_context)
+        return self._ssl_context

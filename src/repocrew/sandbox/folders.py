@@ -1,6 +1,6 @@
 """Work folders on the host. Their content is hostile: nothing here opens a file in one.
 
-Measuring, copying and removing are left to coreutils, which follow no links and bear any depth.
+Measuring, copying and removing are left to coreutils, which follow no links and handle any depth.
 """
 
 import asyncio
@@ -39,11 +39,8 @@ class Folder:
     def home(self) -> Path:
         return self.path / "home"
 
-    def exists(self) -> bool:
-        return self.path.is_dir()
-
     def write_stamp(self, text: str) -> None:
-        """Keeps a short note, such as how far set-up got, where no command can change it."""
+        """Stores a short text, such as how far set-up got, where no command can change it."""
         with suppress(FileNotFoundError):
             (self.path / "mark").write_text(text, "utf-8")
 
@@ -55,14 +52,15 @@ class Folder:
 
     def prepare(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        if os.geteuid() == 0:
-            # Open to the sandbox's user and to no other.
+        is_root = os.geteuid() == 0
+        if is_root:
+            # The group lets the sandbox's user in, and nobody else.
             os.chown(self.path, 0, UNPRIVILEGED)
-        self.path.chmod(0o710 if os.geteuid() == 0 else 0o700)
+        self.path.chmod(0o710 if is_root else 0o700)
         for part in (self.work, self.home):
             part.mkdir(exist_ok=True)
             part.chmod(0o755)
-            if os.geteuid() == 0:
+            if is_root:
                 os.chown(part, UNPRIVILEGED, UNPRIVILEGED)
         self.touch()
 
@@ -71,14 +69,15 @@ class Folder:
             os.utime(self.path)
 
     async def publish(self, draft: "Folder") -> None:
-        """Puts a marked draft in this folder's place, unless another draft got there first."""
-        if not self.read_stamp():  # A folder that is swept while in use comes back empty.
+        """Puts a stamped draft in this folder's place, unless another draft got there first."""
+        # If a sweep removed this folder while it was in use, it exists again, empty and unstamped.
+        if not self.read_stamp():
             await self.remove()
         with suppress(OSError):
             draft.path.rename(self.path)
 
     async def remove(self) -> None:
-        # Renamed first, so that a half-removed folder is never taken for a whole one.
+        # It is renamed first, so that a half-removed folder is never mistaken for a whole one.
         trash = self.path.with_name(_REMOVED + uuid.uuid4().hex)
         try:
             self.path.rename(trash)
@@ -94,7 +93,7 @@ class Folder:
         status, _ = await _host_tool("cp", "-aT", "--reflink=auto", self.path, target.path)
         return status == 0
 
-    async def bytes_used(self, prefix: Sequence[str]) -> int:
+    async def bytes_used(self, prefix: Sequence[str] = ()) -> int:
         _, report = await _host_tool(*prefix, "du", "-sk", self.path)
         return int(report.split()[0]) * 1024 if report else 0
 

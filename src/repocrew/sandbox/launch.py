@@ -12,8 +12,8 @@ import resource
 import sys
 
 
-def report(channel: int, watched: list[str], proxy_port: int | None) -> None:
-    """Hands the server what it watches, and the one socket through which traffic can leave."""
+def send_descriptors(channel: int, watched: list[str], proxy_port: int | None) -> None:
+    """Gives the server the folders that it measures, and the proxy's listening socket."""
     handles = [os.open(path, os.O_RDONLY | os.O_DIRECTORY) for path in watched]
     if proxy_port:
         listener = _socket.socket()
@@ -27,6 +27,7 @@ def report(channel: int, watched: list[str], proxy_port: int | None) -> None:
 
 
 def limit_resources(limits: dict[int, int]) -> None:
+    """Sets the limits, and makes the kernel favour the server for processor and memory."""
     for kind, value in limits.items():
         _, ceiling = resource.getrlimit(kind)
         allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
@@ -41,7 +42,7 @@ def main() -> None:
         config = marshal.load(file)
     os.setsid()
     limit_resources(config["limits"])
-    report(config["channel"], config["watched"], config["proxy_port"])
+    send_descriptors(config["channel"], config["watched"], config["proxy_port"])
     for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(ignored_by_python, _signal.SIG_DFL)
     program = config["argv"][0]

@@ -47,7 +47,7 @@ Argument = str | bytes | HostPath
 
 @dataclass(frozen=True)
 class FilesystemLayout:
-    """The part that all sandboxes share."""
+    """The mounts and variables that all sandboxes share."""
 
     python: str
     arguments: Sequence[Argument]
@@ -76,23 +76,24 @@ def host_layout(toolchains: Sequence[Path], hidden: Sequence[Path]) -> Filesyste
         arguments += ["--ro-bind", str(path), str(path)]
     for path in [*interpreter, *toolchains]:
         arguments += ["--ro-bind", HostPath(path), str(path)]
-    arguments += _covers([*hidden, *_SETTINGS_IN_USR], trees, python)
+    arguments += _masks([*hidden, *_SETTINGS_IN_USR], trees, python)
     for name in ("python", "python3"):
         arguments += ["--symlink", str(python), f"{_BIN}/{name}"]
     arguments += ["--symlink", "/tmp", "/var/tmp"]
-    for name, content in _files().items():
+    for name, content in _generated_files().items():
         arguments += ["--file", content, name]
 
     programs = [tree / "bin" for tree in toolchains if (tree / "bin").is_dir()]
     search = [f"{HOME}/.local/bin", _BIN, *programs, python.parent, "/usr/local/bin", "/usr/bin"]
     environment = _environment([*map(str, search), "/bin"])
     visible = [*links, *trees, *(tree.resolve() for tree in trees)]
-    found = [name for name in _WELL_KNOWN_PROGRAMS if _runs(name, environment["PATH"], visible)]
+    path_variable = environment["PATH"]
+    found = [name for name in _WELL_KNOWN_PROGRAMS if _is_runnable(name, path_variable, visible)]
     own = "python {}.{}".format(*sys.version_info)
     return FilesystemLayout(str(python), arguments, environment, [own, *found])
 
 
-def _runs(name: str, search_path: str, visible: Sequence[Path]) -> bool:
+def _is_runnable(name: str, search_path: str, visible: Sequence[Path]) -> bool:
     """A program on the PATH may be a link to a folder that is not mounted."""
     program = shutil.which(name, path=search_path)
     return program is not None and _within(Path(program).resolve(), visible)
@@ -102,20 +103,20 @@ def _within(path: Path, trees: Iterable[Path]) -> bool:
     return any(path.is_relative_to(tree) for tree in trees)
 
 
-def _covers(hidden: Sequence[Path], trees: Sequence[Path], python: Path) -> list[Argument]:
-    """Blanks out the server's own files where they lie in a mounted tree, as /usr/src/app does."""
+def _masks(hidden: Sequence[Path], trees: Sequence[Path], python: Path) -> list[Argument]:
+    """Masks the server's own files where they lie in a mounted tree, as /usr/src/app does."""
     needed = [*trees, python, Path(os.__file__), Path("/usr/bin")]
-    covered: list[Path] = []
+    masked: list[Path] = []
     arguments: list[Argument] = []
     for path in sorted(path.resolve() for path in hidden if os.path.lexists(path)):
         for tree in trees:
             if not path.is_relative_to(tree.resolve()):
                 continue
             inside = tree / path.relative_to(tree.resolve())
-            if _within(inside, covered) or any(need.is_relative_to(inside) for need in needed):
+            if _within(inside, masked) or any(need.is_relative_to(inside) for need in needed):
                 continue
             inside = _first_closed_folder(inside, tree)
-            covered.append(inside)
+            masked.append(inside)
             if inside.is_dir():
                 arguments += ["--tmpfs", str(inside), "--remount-ro", str(inside)]
             else:
@@ -124,12 +125,12 @@ def _covers(hidden: Sequence[Path], trees: Sequence[Path], python: Path) -> list
 
 
 def _first_closed_folder(path: Path, tree: Path) -> Path:
-    """bwrap cannot mount below a folder that its user may not enter, so that one is covered."""
+    """bwrap cannot mount below a folder that its user may not enter, so that one is masked."""
     between = (parent for parent in reversed(path.parents) if tree in parent.parents)
     return next((folder for folder in between if not folder.stat().st_mode & stat.S_IXOTH), path)
 
 
-def _files() -> dict[str, bytes]:
+def _generated_files() -> dict[str, bytes]:
     return {
         "/etc/passwd": f"sandbox:x:{UID}:{UID}::{HOME}:/bin/sh\n".encode(),
         "/etc/group": f"sandbox:x:{UID}:\n".encode(),

@@ -1,4 +1,4 @@
-"""How folders appear inside: writable, with changes discarded, or read-only."""
+"""How folders are mounted in a sandbox: writable, with changes discarded, or read-only."""
 
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -21,7 +21,7 @@ def _parts(folder: Folder) -> list[tuple[HostPath, str]]:
     return [(HostPath(folder.work), WORK), (HostPath(folder.home), HOME)]
 
 
-def kept(folder: Folder) -> list[Argument]:
+def persistent(folder: Folder) -> list[Argument]:
     return [word for source, place in _parts(folder) for word in ("--bind", source, place)]
 
 
@@ -36,15 +36,15 @@ def empty(size: int) -> list[Argument]:
     return [word for place in (WORK, HOME) for word in ("--size", str(size), "--tmpfs", place)]
 
 
-def to_be_copied(folder: Folder, size: int) -> list[Argument]:
-    """For hosts without overlays. The command must be run behind `COPY_FIRST`."""
+def copied(folder: Folder, size: int) -> list[Argument]:
+    """Discards changes on hosts without overlays. The command needs `COPY_FIRST` as its prefix."""
     arguments = empty(size)
     for source, place in _parts(folder):
         arguments += ["--ro-bind", source, _ORIGINAL + place]
     return arguments
 
 
-def beside(mounts: Mounts, *, writable: bool = False) -> list[Argument]:
+def extra(mounts: Mounts, *, writable: bool = False) -> list[Argument]:
     arguments: list[Argument] = []
     for place, source in mounts.items():
         if {WORK, HOME} & set(map(str, PurePosixPath(place).parents)):

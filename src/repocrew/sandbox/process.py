@@ -23,7 +23,7 @@ class SandboxUnavailable(Exception):
 class ProcessResult:
     exit_code: int
     output: str
-    """The start and end of what was printed; only stderr, when stdout was asked for apart."""
+    """The start and end of what was printed. It is only stderr if stdout is read separately."""
     stopped: str | None = None
     """The limit that ended it, as a clause: "the time limit of 60 seconds was exceeded"."""
     stdout: bytes = b""
@@ -41,8 +41,8 @@ class SandboxHandles:
 
     bwrap: asyncio.subprocess.Process
     init: int
-    """The sandbox's first process, whose death takes all the others along."""
-    inside: UsageMeter
+    """A descriptor of the sandbox's first process. Killing it kills all the others."""
+    usage: UsageMeter
     disk: DiskMeter | None
     limits: Limits
 
@@ -50,20 +50,20 @@ class SandboxHandles:
 class Process:
     def __init__(
         self,
-        watched: SandboxHandles,
+        handles: SandboxHandles,
         stdin: asyncio.StreamWriter,
         stdout: asyncio.StreamReader,
-        printed: asyncio.StreamReader,
+        output: asyncio.StreamReader,
         keep: int,
         refusals: Sequence[str],
     ) -> None:
         self.stdin = stdin
         self.stdout = stdout
-        self._watched = watched
+        self._handles = handles
         self._output = HeadAndTail(keep)
         self._refusals = refusals
         self._stopped: str | None = None
-        self._supervision = asyncio.create_task(self._supervise(printed))
+        self._supervision = asyncio.create_task(self._supervise(output))
 
     @property
     def ended(self) -> bool:
@@ -76,45 +76,45 @@ class Process:
     def kill(self, reason: str | None = None) -> None:
         self._stopped = self._stopped or reason
         with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._watched.init, signal.SIGKILL)
+            signal.pidfd_send_signal(self._handles.init, signal.SIGKILL)
 
-    async def _supervise(self, printed: asyncio.StreamReader) -> ProcessResult:
-        watched, limits = self._watched, self._watched.limits
-        late = exceeded("time", f"{limits.seconds:g} seconds")
-        timer = asyncio.get_running_loop().call_later(limits.seconds, self.kill, late)
+    async def _supervise(self, output: asyncio.StreamReader) -> ProcessResult:
+        handles, limits = self._handles, self._handles.limits
+        too_long = exceeded("time", f"{limits.seconds:g} seconds")
+        timer = asyncio.get_running_loop().call_later(limits.seconds, self.kill, too_long)
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._collect(printed))
-                ended = tasks.create_task(self._end(timer))
-                tasks.create_task(self._watch_inside(ended))
-                if watched.disk:
-                    tasks.create_task(self._watch_disk(watched.disk, ended))
+                tasks.create_task(self._collect(output))
+                ended = tasks.create_task(self._wait_for_exit(timer))
+                tasks.create_task(self._watch_usage(ended))
+                if handles.disk:
+                    tasks.create_task(self._watch_disk(handles.disk, ended))
         finally:
             timer.cancel()
             self.kill()
-        output = self._output.text()
-        return ProcessResult(ended.result(), output, self._stopped, refusals=tuple(self._refusals))
+        text = self._output.text()
+        return ProcessResult(ended.result(), text, self._stopped, refusals=tuple(self._refusals))
 
-    async def _end(self, timer: asyncio.TimerHandle) -> int:
-        code = await self._watched.bwrap.wait()
+    async def _wait_for_exit(self, timer: asyncio.TimerHandle) -> int:
+        code = await self._handles.bwrap.wait()
         timer.cancel()
         self.kill()
-        while set(self._watched.inside.pids()) - {"1"}:  # noqa: ASYNC110 (the kernel has no event)
+        while set(self._handles.usage.pids()) - {"1"}:  # noqa: ASYNC110 (the kernel has no event)
             await asyncio.sleep(0.002)
         return code if code >= 0 else 128 - code
 
-    async def _collect(self, printed: asyncio.StreamReader) -> None:
-        limit = self._watched.limits.output_bytes
-        while chunk := await printed.read(CHUNK):
+    async def _collect(self, output: asyncio.StreamReader) -> None:
+        limit = self._handles.limits.output_bytes
+        while chunk := await output.read(CHUNK):
             self._output.add(chunk)
             if self._output.total > limit:
                 self.kill(exceeded("output", size(limit)))
 
-    async def _watch_inside(self, ended: asyncio.Task[int]) -> None:
+    async def _watch_usage(self, ended: asyncio.Task[int]) -> None:
         while not ended.done():
             await asyncio.wait([ended], timeout=_POLL_SECONDS)
             if reason := await asyncio.to_thread(
-                self._watched.inside.exceeded_limit, self._watched.limits
+                self._handles.usage.exceeded_limit, self._handles.limits
             ):
                 return self.kill(reason)
         return None
@@ -131,7 +131,7 @@ class Process:
 
 
 async def kill_process_group(bwrap: asyncio.subprocess.Process) -> None:
-    """Ends a sandbox at any stage: until the launcher reports, it is one process group."""
+    """Ends a sandbox that may still be starting, when all of it is one process group."""
     if bwrap.returncode is None:
         with suppress(ProcessLookupError):
             os.killpg(bwrap.pid, signal.SIGKILL)

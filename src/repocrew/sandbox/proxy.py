@@ -40,8 +40,9 @@ class Proxy:
     def environment(self) -> dict[str, str]:
         address = f"http://127.0.0.1:{self.port}"
         routes = {"https_proxy": address}
-        # A project's tests must reach the servers that they start inside. NO_PROXY knows no
-        # schemes, so where the host's loopback may be meant, plain HTTP bypasses the proxy instead.
+        # A project's tests must reach the servers that they start inside, so loopback bypasses the
+        # proxy. With private networks allowed, https://localhost is the host's. NO_PROXY cannot
+        # tell schemes apart, so there all plain HTTP bypasses the proxy instead.
         if not self._egress.allow_private:
             routes |= {"http_proxy": address, "no_proxy": "localhost,127.0.0.1,::1"}
         return {
@@ -116,7 +117,7 @@ async def _forward(
         (name.decode(), value.decode(errors="replace"))
         for name, value in request.headers.raw_items()
     ]
-    # Hosts that share a front end are told apart by this header alone.
+    # Hosts behind one CDN differ only in this header, so it could reach an unlisted host.
     named = (value for name, value in headers if name.lower() == "host")
     if any(endpoint(host) != endpoint(origin.raw_authority) for host in named):
         raise EgressRefused(f"the Host header must name {origin.host_port_subcomponent}")

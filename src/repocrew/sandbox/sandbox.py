@@ -25,6 +25,7 @@ from repocrew.sandbox.snapshots import MAX_BYTES, Snapshots
 from repocrew.sandbox.spawn import SpawnPlan, Streams, spawn
 from repocrew.sandbox.usage import DiskMeter
 
+# The proxy and its libraries are slow to import, so they load with the first use of the network.
 if TYPE_CHECKING:
     from repocrew.sandbox.authority import CertificateAuthority
     from repocrew.sandbox.proxy import Proxy
@@ -38,7 +39,7 @@ class SandboxOptions(TypedDict, total=False):
     discard: bool
     """The program may change the folder, but nobody else sees that."""
     mounts: mounts.Mounts
-    """Read-only, by their path inside: another folder's work tree, or a path of the host."""
+    """Read-only mounts by their path inside. Each is a folder's work tree or a path of the host."""
     writable: Mapping[str, Folder]
     """Like `mounts`, for our own programs only: what they write there is not measured."""
     env: Mapping[str, str]
@@ -124,7 +125,7 @@ class Sandbox:
     ) -> ProcessResult:
         """Runs a program to its end. Cancelling kills everything inside.
 
-        With `max_stdout`, stdout comes apart and exact, and a longer one stops the program.
+        With `max_stdout`, stdout is returned separately as bytes, and more stops the program.
         """
         streams = Streams(max_output, None if max_stdout is None else CHUNK)
         async with self._start(argv, streams, options) as process:
@@ -144,7 +145,7 @@ class Sandbox:
     def start(
         self, argv: Sequence[str], *, max_line: int = 16 * MIB, **options: Unpack[SandboxOptions]
     ) -> AbstractAsyncContextManager[Process]:
-        """Starts a program to talk to. Leaving the block kills everything inside.
+        """Starts a long-lived program. Leaving the block kills everything inside.
 
         `process.stdout.readline()` raises ValueError for a line longer than `max_line`.
         """
@@ -164,8 +165,8 @@ class Sandbox:
     async def _start_on(
         self, host: _Host, argv: Sequence[str], streams: Streams, options: SandboxOptions
     ) -> AsyncIterator[Process]:
-        beside = {**options.get("mounts", {}), **options.get("writable", {})}
-        used = [options.get("folder"), *beside.values()]
+        extra = {**options.get("mounts", {}), **options.get("writable", {})}
+        used = [options.get("folder"), *extra.values()]
         folders = [folder for folder in used if isinstance(folder, Folder)]
         self._in_use += folders
         try:
@@ -195,17 +196,16 @@ class Sandbox:
         if not folder:
             arguments, in_memory = mounts.empty(limits.memory_bytes), [WORK, HOME]
         elif not options.get("discard"):
-            arguments, in_memory, disk = mounts.kept(folder), [], self._meter(host, folder)
+            arguments, in_memory, disk = mounts.persistent(folder), [], self._meter(host, folder)
         elif host.overlays:
             # Both overlays write to one file system.
             arguments, in_memory = mounts.overlaid(folder), [HOME]
         else:
-            arguments, in_memory = mounts.to_be_copied(folder, limits.memory_bytes), [WORK, HOME]
+            arguments, in_memory = mounts.copied(folder, limits.memory_bytes), [WORK, HOME]
             argv = [*mounts.COPY_FIRST, *argv]
         extra = options.get("mounts", {})
-        arguments += mounts.beside(extra) + mounts.beside(
-            options.get("writable", {}), writable=True
-        )
+        arguments += mounts.extra(extra)
+        arguments += mounts.extra(options.get("writable", {}), writable=True)
         in_memory = [place for place in in_memory if place not in extra]
         proxy = await self._proxy(egress) if (egress := options.get("egress")) else None
         env = options.get("env", {})
@@ -225,6 +225,7 @@ class Sandbox:
         return Proxy(egress, self._authority)
 
     async def _working_host(self) -> _Host:
+        """Tries each way to start bubblewrap, with overlays and then without."""
         candidates = _bubblewrap_candidates()
         layout = await asyncio.to_thread(host_layout, self._toolchains, self._hidden)
         folder = self.folder(f"probe-{uuid.uuid4().hex}")
@@ -239,7 +240,7 @@ class Sandbox:
                     break
         finally:
             await folder.remove()
-        raise SandboxUnavailable(_explain(str(error_text)))
+        raise SandboxUnavailable(_explanation(str(error_text)))
 
     async def _trial_error(self, host: _Host, folder: Folder) -> str | None:
         options = SandboxOptions(folder=folder, discard=True, timeout=60)
@@ -273,7 +274,7 @@ def _about_namespaces(error_text: str) -> bool:
     return any(sign in error_text for sign in ("namespace", "uid map", "RTM_NEWADDR"))
 
 
-def _explain(error_text: str) -> str:
+def _explanation(error_text: str) -> str:
     if "Unknown option" in error_text:
         return f"bubblewrap 0.8 or newer is needed ({error_text})"
     if _about_namespaces(error_text):

@@ -78,15 +78,16 @@ class Scrubber:
             yield self.scrub(held)
 
     def _safe_length(self, data: bytes) -> int:
-        cut = self._unfinished(data, 0)
+        """How much can be sent now, without cutting through a secret."""
+        cut = self._partial_match(data, 0)
         if cut < len(data):
             for found in self._pattern.finditer(data):
                 if found.start() < cut < found.end():
-                    cut = self._unfinished(data, found.end())
+                    cut = self._partial_match(data, found.end())
         return cut
 
-    def _unfinished(self, data: bytes, start: int) -> int:
-        """Where the data ends in the beginning of a secret."""
+    def _partial_match(self, data: bytes, start: int) -> int:
+        """The position from which the rest of the data could be the start of a secret."""
         earliest = len(data)
         for form in self._forms:
             at = data.find(form[0], max(start, len(data) - len(form) + 1), earliest)
@@ -104,7 +105,7 @@ def _forms(value: str) -> Iterator[bytes]:
 
 
 def _base64(value: str) -> Iterator[str]:
-    """The characters that the value alone decides, at each place it can have in a longer text."""
+    """The base64 characters that depend only on the value, for each of its three alignments."""
     raw = value.encode()
     for offset in range(3):
         encoded = base64.b64encode(bytes(offset) + raw).decode()

@@ -20,14 +20,14 @@ _PREFIX = "snapshot-"
 
 @dataclass(frozen=True)
 class Snapshots:
-    """An entry's mark holds its size and when it was saved; its mtime is its last use."""
+    """An entry's stamp holds its size and when it was saved; its mtime is its last use."""
 
     root: Path
     max_bytes: int = MAX_BYTES
 
     async def save(self, key: str, folders: Sequence[Folder]) -> None:
-        """Keeps a copy of the folders, in which nothing may be running. Failing to is no error."""
-        size = sum([await folder.bytes_used(()) for folder in folders])
+        """Keeps a copy of the folders, in which nothing may be running. A failure is ignored."""
+        size = sum([await folder.bytes_used() for folder in folders])
         if size > self.max_bytes:
             return
         await self._make_room(size)
@@ -45,12 +45,14 @@ class Snapshots:
     async def restore(self, key: str, folders: Sequence[Folder]) -> bool:
         """Creates the folders as they were saved. False if there is no usable entry."""
         entry = self._entry(key)
-        if (mark := entry.read_stamp()) is None:
+        if (stamp := entry.read_stamp()) is None:
             return False
-        if time.time() - float(mark.split()[1]) < MAX_AGE.total_seconds() and self.max_bytes:
+        _, saved_at = stamp.split()
+        is_fresh = time.time() - float(saved_at) < MAX_AGE.total_seconds()
+        if is_fresh and self.max_bytes:
             entry.touch()
             # An entry that is evicted during the copy can give an incomplete one without an error.
-            if await _copy(_parts(entry, len(folders)), folders) and entry.read_stamp() == mark:
+            if await _copy(_parts(entry, len(folders)), folders) and entry.read_stamp() == stamp:
                 for folder in folders:
                     folder.touch()
                 return True

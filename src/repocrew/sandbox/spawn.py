@@ -33,7 +33,7 @@ class Streams:
     keep: int
     """How many bytes of the printed output are kept."""
     stdout_buffer: int | None = None
-    """Given when stdout is a stream of its own, and not part of the printed output."""
+    """Set if stdout is a stream of its own, and not part of the printed output."""
     exclusive: bool = False
     """The program is the first process, so that no other holds its stdin and stdout."""
 
@@ -56,6 +56,7 @@ async def spawn(
     bubblewrap: Bubblewrap, layout: FilesystemLayout, plan: SpawnPlan
 ) -> AsyncIterator[Process]:
     async with AsyncExitStack() as stack:
+        # Our ends of the pipes stay open. The sandbox's are closed here once it has inherited them.
         ours = stack.enter_context(ExitStack())
         with ExitStack() as theirs:
             stdin, their_stdin = await pipe_in(ours, theirs)
@@ -84,15 +85,15 @@ async def spawn(
                 raise SandboxUnavailable(f"bubblewrap could not be run: {error}") from error
             stack.push_async_callback(kill_process_group, bwrap)
 
-        handles = await _handles(channel, printed, ours)
+        descriptors = await _receive_descriptors(channel, printed, ours)
         if plan.proxy:
-            await stack.enter_async_context(plan.proxy.serving(handles.pop()))
-        init, proc, tmp, *in_memory = handles
-        watched = SandboxHandles(
+            await stack.enter_async_context(plan.proxy.serving(descriptors.pop()))
+        init, proc, tmp, *in_memory = descriptors
+        sandbox = SandboxHandles(
             bwrap, init, UsageMeter(proc, tmp, in_memory), plan.disk, plan.limits
         )
         refusals = plan.proxy.refusals if plan.proxy else ()
-        process = Process(watched, stdin, stdout, printed, plan.streams.keep, refusals)
+        process = Process(sandbox, stdin, stdout, printed, plan.streams.keep, refusals)
         try:
             yield process
         finally:
@@ -133,8 +134,8 @@ def _launcher_config(plan: SpawnPlan, layout: FilesystemLayout, channel: int) ->
         "channel": channel,
         "watched": ["/proc/1", "/proc", "/tmp", "/dev/shm", *plan.in_memory],
         "proxy_port": proxy.port if proxy else None,
-        # Backstops between two measurements. They lie above our limits, so that ours, which can
-        # name their reason, are met first.
+        # The kernel's limits stop a program between two of our measurements. They are higher than
+        # ours, so that ours, which can give a reason, are usually met first.
         "limits": {
             resource.RLIMIT_NPROC: limits.processes + max(32, limits.processes // 4),
             resource.RLIMIT_DATA: 2 * limits.memory_bytes + 1024 * MIB,
@@ -145,7 +146,7 @@ def _launcher_config(plan: SpawnPlan, layout: FilesystemLayout, channel: int) ->
     return marshal.dumps(config)
 
 
-async def _handles(
+async def _receive_descriptors(
     channel: socket.socket, printed: asyncio.StreamReader, cleanup: ExitStack
 ) -> list[int]:
     """The descriptors that the launcher sends just before it becomes the command."""
@@ -155,16 +156,16 @@ async def _handles(
     try:
         async with asyncio.timeout(_START_SECONDS):
             await readable.wait()
-            _, handles, _, _ = socket.recv_fds(channel, 16, 16)
+            _, descriptors, _, _ = socket.recv_fds(channel, 16, 16)
             loop.remove_reader(channel)
-            if not handles:
+            if not descriptors:
                 error_text = (await printed.read()).decode(errors="replace").strip()
                 raise SandboxUnavailable(error_text or "bubblewrap ended without a message")
     except TimeoutError:
         raise SandboxUnavailable(f"bubblewrap did not start in {_START_SECONDS} seconds") from None
     finally:
         loop.remove_reader(channel)
-    for handle in handles:
-        os.set_inheritable(handle, False)
-        cleanup.callback(os.close, handle)
-    return handles
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+        cleanup.callback(os.close, descriptor)
+    return descriptors

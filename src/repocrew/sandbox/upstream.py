@@ -1,7 +1,6 @@
 """The HTTP client for sandboxes and tools: it checks hosts, and inserts and scrubs secrets."""
 
-import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Self
@@ -12,19 +11,16 @@ from yarl import URL
 
 from repocrew import network
 from repocrew.sandbox.egress import Egress, EgressError, EgressRefused, Headers
-from repocrew.sandbox.limits import MIB
 
 _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer"),
     *("transfer-encoding", "upgrade", "expect", "host"),
 }
 _METHOD_OVERRIDES = {"x-http-method-override", "x-http-method", "x-method-override"}
-# A secret that comes back compressed, or in pieces, would pass the scrubber.
-_DISGUISES = {"accept-encoding", "range", "if-range", "request-range"}
+# A secret that comes back compressed, or in pieces, would get past the scrubber.
+_ENCODING_AND_RANGE = {"accept-encoding", "range", "if-range", "request-range"}
 _CHANGED_BY_SCRUBBING = {"content-length", "content-encoding", "accept-ranges"}
 _READABLE_CODINGS = {"identity", "gzip", "deflate"}
-_REDIRECTS = {301, 302, 303, 307, 308}
-_MAX_REDIRECTS = 10
 
 
 @dataclass(frozen=True)
@@ -32,15 +28,6 @@ class UpstreamResponse:
     status: int
     headers: CIMultiDict[str]
     body: AsyncIterator[bytes]
-
-
-@dataclass(frozen=True)
-class FetchedPage:
-    url: str
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-    truncated: bool
 
 
 class EgressClient:
@@ -74,7 +61,7 @@ class EgressClient:
         body: bytes | AsyncIterable[bytes] | None = None,
     ) -> AsyncIterator[UpstreamResponse]:
         """Sends one request, and follows no redirect. It and the body raise `EgressError`."""
-        target = _parse(url)
+        target = parse_url(url)
         self._egress.check(target, method, plain_loopback=self._plain_loopback)
         try:
             response = await self._session.request(
@@ -83,7 +70,7 @@ class EgressClient:
                 headers=self._outgoing(headers, target),
                 data=body,
                 allow_redirects=False,
-                ssl=await self._egress.trust(),
+                ssl=await self._egress.ssl_context(),
             )
         except (aiohttp.ClientError, ValueError) as error:
             raise _failure(target, error) from None
@@ -91,27 +78,11 @@ class EgressClient:
             chunks = self._egress.scrubber.stream(_body(response))
             yield UpstreamResponse(response.status, self._incoming(response), chunks)
 
-    async def page(self, url: str, headers: Mapping[str, str], max_bytes: int) -> FetchedPage:
-        target = _parse(url)
-        for _ in range(_MAX_REDIRECTS + 1):
-            async with self.request("GET", target, {"Accept": "*/*", **headers}) as reply:
-                if reply.status not in _REDIRECTS or "Location" not in reply.headers:
-                    body = await _at_most(max_bytes + 1, reply.body)
-                    truncated = len(body) > max_bytes
-                    return FetchedPage(
-                        str(target), reply.status, reply.headers, body[:max_bytes], truncated
-                    )
-            following = target.join(_parse(reply.headers["Location"]))
-            if following.host_port_subcomponent != target.host_port_subcomponent:
-                headers = {}
-            target = following
-        raise EgressError(f"{url} redirects more than {_MAX_REDIRECTS} times")
-
     def _outgoing(self, headers: Headers, target: URL) -> list[tuple[str, str]]:
         egress = self._egress
         dropped = _HOP_BY_HOP | (_METHOD_OVERRIDES if egress.read_only else set())
-        dropped |= _DISGUISES if egress.scrubber else set()
-        swapped = egress.swap(headers, target.raw_host or "", target.port or 443)
+        dropped |= _ENCODING_AND_RANGE if egress.scrubber else set()
+        swapped = egress.insert_secrets(headers, target.raw_host or "", target.port or 443)
         kept = [(name, value) for name, value in swapped if name.lower() not in dropped]
         if all(name.lower() != "accept-encoding" for name, _ in kept):
             kept.append(("Accept-Encoding", "identity"))
@@ -133,23 +104,7 @@ class EgressClient:
         return CIMultiDict((name, value) for name, value in pairs if name.lower() not in dropped)
 
 
-async def fetch_page(
-    egress: Egress,
-    url: str,
-    headers: Mapping[str, str] | None = None,
-    *,
-    max_bytes: int = 2 * MIB,
-    timeout: float = 30,
-) -> FetchedPage:
-    """GETs a page, following redirects only to allowed hosts. Raises `EgressError`."""
-    try:
-        async with asyncio.timeout(timeout), EgressClient(egress) as client:
-            return await client.page(url, headers or {}, max_bytes)
-    except TimeoutError:
-        raise EgressError(f"the page did not arrive within {timeout:g} seconds") from None
-
-
-def _parse(url: str | URL) -> URL:
+def parse_url(url: str | URL) -> URL:
     try:
         return URL(url)
     except ValueError:
@@ -164,21 +119,13 @@ async def _body(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         raise _failure(response.url, error) from None
 
 
-async def _at_most(count: int, chunks: AsyncIterator[bytes]) -> bytes:
-    data = bytearray()
-    async for chunk in chunks:
-        data += chunk
-        if len(data) >= count:
-            break
-    return bytes(data)
-
-
 def _failure(url: URL, error: Exception) -> EgressError:
     """Only failures to connect are quoted: later ones may repeat a header, or half of one."""
     host = url.host_port_subcomponent
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return EgressError(f"the certificate of {host} is not trusted: {error.certificate_error}")
     if isinstance(error, aiohttp.ClientConnectorError):
+        # With several addresses aiohttp joins the errors into one, so only their text remains.
         private = "allow_private_networks" in str(error.os_error)
         kind = EgressRefused if private else EgressError
         return kind(f"{host} cannot be reached: {error.os_error}")

@@ -10,7 +10,7 @@ from repocrew.sandbox.folders import Folder
 from repocrew.sandbox.limits import MIB, Limits, exceeded, size
 
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", re.MULTILINE)
-_SHARE = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)", re.MULTILINE)
+_PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)", re.MULTILINE)
 _THREADS = re.compile(rb"^Threads:\s+(\d+)", re.MULTILINE)
 _INODE_BYTES = 1024
 _HOST_RESERVE = 256 * MIB
@@ -19,7 +19,7 @@ _HOST_RESERVE_INODES = 10_000
 
 @dataclass(frozen=True)
 class UsageMeter:
-    """Open folders of one sandbox: its /proc, its /tmp, and whatever else it keeps in memory."""
+    """Measures through descriptors of the sandbox's /proc, /tmp and other in-memory folders."""
 
     proc: int
     tmp: int
@@ -37,20 +37,20 @@ class UsageMeter:
         statuses = {pid: self._read(f"{pid}/status") for pid in self.pids()}
         if sum(_total(_THREADS, status) for status in statuses.values()) > limits.processes:
             return exceeded("process", f"{limits.processes} processes and threads")
-        if _stored(self.tmp) >= limits.tmp_bytes:
+        if _used_bytes(self.tmp) >= limits.tmp_bytes:
             return exceeded("disk", f"{size(limits.tmp_bytes)} in /tmp")
-        allowed_kib = (limits.memory_bytes - sum(map(_stored, self.in_memory))) // 1024
+        allowed_kib = (limits.memory_bytes - sum(map(_used_bytes, self.in_memory))) // 1024
         resident = {pid: _total(_RESIDENT, status) for pid, status in statuses.items()}
         if sum(resident.values()) <= allowed_kib:
             return None
         # Forked processes share pages. Counting those once is slow, so it only confirms an excess.
-        shares = (self._share(pid) for pid in resident)
+        shares = (self._proportional_kib(pid) for pid in resident)
         if sum(shares) > allowed_kib:
             return exceeded("memory", size(limits.memory_bytes))
         return None
 
-    def _share(self, pid: str) -> int:
-        share = _total(_SHARE, self._read(f"{pid}/smaps_rollup"))
+    def _proportional_kib(self, pid: str) -> int:
+        share = _total(_PROPORTIONAL, self._read(f"{pid}/smaps_rollup"))
         return share or _total(_RESIDENT, self._read(f"{pid}/status"))
 
     def _read(self, name: str) -> bytes:
@@ -65,7 +65,7 @@ def _total(pattern: re.Pattern[bytes], text: bytes) -> int:
     return sum(map(int, pattern.findall(text)))
 
 
-def _stored(descriptor: int) -> int:
+def _used_bytes(descriptor: int) -> int:
     space = os.fstatvfs(descriptor)
     files = space.f_files - space.f_ffree
     return (space.f_blocks - space.f_bfree) * space.f_frsize + files * _INODE_BYTES
