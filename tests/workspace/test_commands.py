@@ -223,8 +223,9 @@ async def test_what_cannot_be_an_edit_is_named(folder_of):
 
 async def test_too_many_changed_files_are_not_kept(folder_of):
     folder = folder_of({f"f{n}": "" for n in range(2001)})
-    assert "Change less at once" in (await folder.run("rm f*", 60)).text
+    assert "Change less at once" in (await folder.run("rm f*; touch new", 60)).text
     assert folder.workspace.edits == {}
+    assert (await folder.run("rm f1; touch new", 60)).changed == ("f1", "new")
 
 
 async def test_a_stopped_command_says_why_and_keeps_its_changes(folder_of):
@@ -349,7 +350,7 @@ async def test_an_empty_repository_can_run_commands(sandbox, objects):
     assert folder.workspace.edits == {"a": Edit(b"1")}
 
 
-async def test_a_commit_is_laid_out_once(sandbox, objects, origin, stores):
+async def test_a_commit_is_checked_out_once(sandbox, objects, origin, stores):
     files = {".gitattributes": "* text eol=crlf", "run": Executable(b"echo hi\n"), "l": Link("run")}
     sha = origin.commit(files)
     [folder] = set(await asyncio.gather(*(check_out_commit(sandbox, objects, sha) for _ in "12")))

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from repocrew.workspace import browsing
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.workspace import Workspace
 from tests.support.origin import Link, Submodule
@@ -155,9 +156,10 @@ async def test_a_bad_search_says_why(workspace_of, pattern, path, message):
         await workspace_of({"f": "a" * 200 + "b"}).search(pattern, path)
 
 
-async def test_a_slow_search_is_stopped(workspace_of):
+async def test_a_slow_search_is_stopped(workspace_of, monkeypatch):
+    monkeypatch.setattr(browsing, "SEARCH_SECONDS", 0.1)
     workspace = workspace_of({"f": ("a" * 20 + "b\n") * 20_000})
-    assert "Stopped after 0.1 s" in await workspace.search("^(a+)+$", seconds=0.1)
+    assert "Stopped after 0.1 s" in await workspace.search("^(a+)+$")
 
 
 async def test_an_empty_repository_works(objects, origin):

@@ -10,25 +10,25 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from repocrew.workspace.display import lfs_size
-from repocrew.workspace.edits import EXECUTABLE, FILE, Edit
+from repocrew.workspace.edits import FILE, REGULAR, Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.paths import parents
 from repocrew.workspace.tree import Tree, decode_path, encode_path
 
 FILE_NAME = ".gitattributes"
-# With `text=auto`, git takes a file with one of these for binary.
+# With `text=auto`, git treats a file that contains one of these as binary.
 _BINARY = re.compile(rb"\0|\r(?!\n)")
 
 Attributes = Mapping[str, str]
 
 
 async def attributes_of(tree: Tree, paths: Collection[str]) -> dict[str, Attributes]:
-    """Each path's attributes, as `git check-attr` words them. Paths with none are left out."""
+    """Each path's attributes, as `git check-attr` prints them. Paths with none are left out."""
+    if not paths:
+        return {}
     folders = {f"{parent}/" for path in paths for parent in parents(path)} | {""}
-    entries = await tree.entries(*(folder + FILE_NAME for folder in folders)) if paths else []
-    listing = "".join(
-        f"{FILE} {e.sha}\t{e.path}\0" for e in entries if e.mode in (FILE, EXECUTABLE)
-    )
+    entries = await tree.entries(*(folder + FILE_NAME for folder in folders))
+    listing = "".join(f"{FILE} {e.sha}\t{e.path}\0" for e in entries if e.mode in REGULAR)
     if not listing:
         return {}
     # Before version 2.40, git reads the attributes of a bare repository only from an index.
@@ -54,7 +54,7 @@ async def attributes_of(tree: Tree, paths: Collection[str]) -> dict[str, Attribu
 def filter_refusal(path: str, edit: Edit, attributes: Attributes) -> str | None:
     """Why the file cannot be stored, if it needs a filter that only a person's git can run."""
     name = attributes.get("filter", "")
-    if not edit.content or edit.mode not in (FILE, EXECUTABLE):
+    if not edit.content or edit.mode not in REGULAR:
         return None
     if name == "lfs" and lfs_size(edit.content) is None:
         return (
@@ -76,25 +76,25 @@ async def check_stays_in_lfs(tree: Tree, path: str, new_path: str) -> None:
         )
 
 
-async def as_stored(base: Tree, tree: Tree, edits: Mapping[str, Edit]) -> dict[str, Edit]:
-    """The edits whose line endings git would convert, converted. `tree` is `base` with them all.
+async def convert_line_endings(
+    base: Tree, tree: Tree, edits: Mapping[str, Edit]
+) -> dict[str, Edit]:
+    """Converts line endings as git would, and returns only the edits that this changes.
 
-    Raises for an edit that needs a filter.
+    `tree` is `base` with all pending edits. Raises for an edit that needs a filter.
     """
-    files = {
-        p: edit for p, edit in edits.items() if edit.content and edit.mode in (FILE, EXECUTABLE)
-    }
+    files = {p: edit for p, edit in edits.items() if edit.content and edit.mode in REGULAR}
     converted = {}
     for path, attributes in (await attributes_of(tree, files)).items():
         edit = files[path]
         if refusal := filter_refusal(path, edit, attributes):
             raise WorkspaceError(refusal)
-        if edit.content and await _loses_crlf(base, path, edit.content, attributes):
+        if edit.content and await _converts_crlf(base, path, edit.content, attributes):
             converted[path] = replace(edit, content=edit.content.replace(b"\r\n", b"\n"))
     return converted
 
 
-async def _loses_crlf(base: Tree, path: str, content: bytes, attributes: Attributes) -> bool:
+async def _converts_crlf(base: Tree, path: str, content: bytes, attributes: Attributes) -> bool:
     text = attributes.get("text") or attributes.get("crlf")
     if b"\r\n" not in content or text == "unset":
         return False
@@ -102,5 +102,5 @@ async def _loses_crlf(base: Tree, path: str, content: bytes, attributes: Attribu
         return text in ("set", "input") or attributes.get("eol") in ("lf", "crlf")
     # `text=auto` leaves alone a file that was committed with CRLF.
     entry = await base.entry(path)
-    before = await base.content(entry) if entry and entry.mode in (FILE, EXECUTABLE) else b""
+    before = await base.content(entry) if entry and entry.mode in REGULAR else b""
     return not (_BINARY.search(content) or b"\r\n" in before)

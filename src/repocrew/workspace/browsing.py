@@ -14,9 +14,12 @@ from repocrew.workspace.git import GitError, records
 from repocrew.workspace.paths import fixed_folder, is_glob
 from repocrew.workspace.tree import Tree, decode_path
 
+SEARCH_SECONDS = 20
 MAX_ENTRIES = 2000
 MAX_MATCHES = 200
 MATCH_BYTES = 240
+# Ranking paths by similarity is slow, so only so many are considered for a suggestion.
+MAX_CANDIDATES = 500
 
 _SUFFIXES = {FOLDER: "/", LINK: " (link)", SUBMODULE: " (submodule)"}
 
@@ -41,13 +44,13 @@ async def list_files(tree: Tree, path: str) -> str:
     return escaped("\n".join(lines)) or nothing
 
 
-async def search(tree: Tree, pattern: str, path: str, seconds: float) -> str:
+async def search(tree: Tree, pattern: str, path: str) -> str:
     if not pattern or not pattern.replace("\t", " ").isprintable() or len(pattern) > 2000:
         raise WorkspaceError("Give a pattern of one line, with 1 to 2,000 printable characters.")
     start, glob = await _scope(tree, path)
     matches: list[str] = []
     try:
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(SEARCH_SECONDS):
             try:
                 await _grep(tree, "--perl-regexp", _for_any_file(pattern), start, glob, matches)
             except GitError as error:
@@ -56,7 +59,9 @@ async def search(tree: Tree, pattern: str, path: str, seconds: float) -> str:
                     raise
                 await _grep(tree, "--extended-regexp", pattern, start, glob, matches)
     except TimeoutError:
-        matches.append(f"[Stopped after {seconds:g} s. Narrow the path, or simplify the pattern.]")
+        matches.append(
+            f"[Stopped after {SEARCH_SECONDS:g} s. Narrow the path, or simplify the pattern.]"
+        )
     except GitError as error:
         if "-e option" not in error.stderr and "pcre2" not in error.stderr:
             raise
@@ -68,18 +73,18 @@ async def search(tree: Tree, pattern: str, path: str, seconds: float) -> str:
 async def not_found(tree: Tree, path: str) -> WorkspaceError:
     """The error for a missing path, with the files that were likely meant."""
     wanted = PurePosixPath(path.casefold())
-    folder, opening = path.casefold().rpartition("/")[0], wanted.stem[:3]
-    namesakes: list[str] = []
-    others: list[str] = []
+    folder, prefix = path.casefold().rpartition("/")[0], wanted.stem[:3]
+    same_name: list[str] = []
+    similar: list[str] = []
     async with tree.walk("", recursive=True) as entries:
         async for entry in entries:
             parent, _, name = entry.path.casefold().rpartition("/")
-            if name == wanted.name and len(namesakes) < 500:
-                namesakes.append(entry.path)
-            elif (parent == folder or name.startswith(opening)) and len(others) < 500:
-                others.append(entry.path)
+            if name == wanted.name and len(same_name) < MAX_CANDIDATES:
+                same_name.append(entry.path)
+            elif (parent == folder or name.startswith(prefix)) and len(similar) < MAX_CANDIDATES:
+                similar.append(entry.path)
     near = await asyncio.to_thread(
-        get_close_matches, path, namesakes or others, 3, 0 if namesakes else 0.6
+        get_close_matches, path, same_name or similar, n=3, cutoff=0 if same_name else 0.6
     )
     advice = f"Did you mean {' or '.join(near)}?" if near else "List its folder to see what does."
     return WorkspaceError(escaped(f"{path} does not exist. {advice}"))
@@ -123,10 +128,10 @@ async def _grep(
                 matches.append(f"[Only the first {MAX_MATCHES} are shown. Narrow the search.]")
                 return
             _, line, column, text = fields
-            matches.append(f"{escaped(path)}:{int(line)}:{_around(text, int(column))}")
+            matches.append(f"{escaped(path)}:{int(line)}:{_excerpt(text, int(column))}")
 
 
-def _around(line: bytes, column: int) -> str:
+def _excerpt(line: bytes, column: int) -> str:
     line = line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r")
     if len(line) <= MATCH_BYTES:
         return escaped(line)

@@ -1,5 +1,6 @@
-"""A sandbox folder that holds a copy of a tree. Files go in as a pack and come out as an archive,
-so the host never opens one there.
+"""A sandbox folder that holds a copy of a tree.
+
+Files go in as a git pack and come out as a tar archive, so the host never opens one there.
 """
 
 import asyncio
@@ -36,12 +37,15 @@ class ScriptFailed(WorkspaceError):
 @dataclass(frozen=True)
 class FolderChange:
     kind: str
+    """One of deleted, changed, new, submodule and repository."""
     mode: int
     size: int
     path: str
 
 
 class Checkout:
+    """`folder` has the files. `history` is a git repository that only our scripts can write."""
+
     def __init__(self, sandbox: Sandbox, name: str) -> None:
         self.sandbox = sandbox
         self.folder = sandbox.folder(name)
@@ -52,7 +56,7 @@ class Checkout:
         await self.history.remove()
 
     async def unpack(self, tree: Tree) -> None:
-        """Writes the files alone, into a new folder."""
+        """Writes the files into a new folder, without a `.git`."""
         sha = await tree.tree_sha()
         async with tree.git.stream(*_PACK_OBJECTS, stdin=f"{sha}\n".encode()) as pack:
             await self._run(scripts.UNPACK, sha, stdin=pack)
@@ -70,11 +74,11 @@ class Checkout:
             current = await unedited.with_edits(workspace.edits)
             trees = [await unedited.tree_sha(), await current.tree_sha()]
             await self._send(git, history.commits | {head}, history.tags.values(), trees)
-        facts = [
+        refs = [
             *(f"shallow {sha}" for sha in history.boundary),
             *(f"update {ref} {sha}" for ref, sha in history.tags.items()),
         ]
-        stdin = "\n".join(facts).encode()
+        stdin = "\n".join(refs).encode()
         await self._run(scripts.SYNC, base or head, head, *trees, stdin=stdin)
 
     async def bash(
@@ -94,7 +98,7 @@ class Checkout:
         return decode_path(await self._run(scripts.LIST_UNTRACKED)).split("\0")[:-1]
 
     async def exclude(self, paths: Iterable[str]) -> None:
-        """Makes these paths stay in the folder without ever counting as a difference."""
+        """Keeps these paths in the folder, and never again reports them as changes."""
         escaped = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths)
         patterns = "".join("/" + re.sub(r"[\r\n]", "?", path) + "\n" for path in escaped)
         if patterns:
@@ -113,13 +117,16 @@ class Checkout:
     async def _send(
         self, git: Git, commits: Set[str], tags: Iterable[str], trees: Sequence[str]
     ) -> None:
-        """Sends the objects that the folder lacks, going by the list stored with it."""
+        """Sends the objects that the folder lacks.
+
+        The history's stamp lists the trees sent last on its first line, then all that was sent.
+        """
         first_line, _, others = (self.history.read_stamp() or "").partition("\n")
         sent_trees = first_line.split()
         sent = {*sent_trees, *others.split()}
         if not (missing := {*commits, *tags, *trees} - sent):
             return
-        # The store may have been evicted since, and git must have a tree to leave its objects out.
+        # git can only exclude a tree that it has, and the store may have been evicted meanwhile.
         answers = await git.run("cat-file", "--batch-check", stdin="\n".join(sent_trees).encode())
         known = [line.split()[0] for line in answers.decode().splitlines() if " tree " in line]
         revisions = [
@@ -158,11 +165,9 @@ def describe(outcome: ProcessResult) -> str:
     return "\n".join(filter(None, [end, output, *refusals]))
 
 
-async def check_out_commit(
-    sandbox: Sandbox, objects: ObjectStore, sha: str | None, name: str = "tree"
-) -> Folder:
+async def check_out_commit(sandbox: Sandbox, objects: ObjectStore, sha: str | None) -> Folder:
     """A folder with just that commit's files, made once. It is shared: mount it read-only."""
-    folder = sandbox.folder(f"{name}-{objects.folder.stem}-{sha}")
+    folder = sandbox.folder(f"tree-{objects.folder.stem}-{sha}")
     if folder.read_stamp():
         folder.touch()
         return folder

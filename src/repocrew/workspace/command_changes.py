@@ -20,8 +20,10 @@ from repocrew.workspace.protection import ProtectedPaths
 from repocrew.workspace.workspace import Workspace
 
 MAX_REASONS = 10
+# A new folder with more files than this is the first suspect for build output.
+CROWDED_FOLDER_FILES = 100
 
-_OUT_OF_REACH = {
+_OTHER_REPOSITORIES = {
     "submodule": "changes to the submodule {}, whose files belong to another repository.",
     "repository": (
         "the files in {}, which has a .git of its own. To keep them, remove that .git folder."
@@ -39,30 +41,19 @@ class KeptChanges:
 async def collect_changes(checkout: Checkout, workspace: Workspace) -> KeptChanges:
     result = KeptChanges()
     found = await checkout.differences()
-    for kind, reason in _OUT_OF_REACH.items():
+    for kind, reason in _OTHER_REPOSITORIES.items():
         if folders := [each.path for each in found if each.kind == kind]:
             result.reasons.append(reason.format(short_list(folders)))
-    in_files = [each for each in found if each.kind not in _OUT_OF_REACH]
-    differences = await _without_bulk(checkout, workspace, in_files, result)
+    in_files = [each for each in found if each.kind not in _OTHER_REPOSITORIES]
+    differences, output = await _split_off_build_output(checkout, workspace, in_files)
+    if output:
+        await checkout.exclude(output)
+        result.reasons.append(
+            f"Too many or too large, and left in the sandbox only: {short_list(output)}."
+        )
     if not differences:
         return result
-    refused = await _refusals(workspace, differences)
-    above_refused = {parent for path in refused for parent in parents(path)}
-    wanted = [
-        each
-        for each in differences
-        # A file cannot take the place of a folder that keeps a file, nor the reverse.
-        if each.path not in above_refused and not refused.keys() & {each.path, *parents(each.path)}
-    ]
-    files = await checkout.read([each.path for each in wanted if each.kind != "deleted"])
-    changes = {}
-    for each in wanted:
-        if edit := DELETED if each.kind == "deleted" else files.get(each.path):
-            changes[each.path] = edit
-        else:
-            refused[each.path] = f"{each.path} cannot be read."
-    refused |= await _filter_refusals(workspace, changes)
-    changes = {path: edit for path, edit in changes.items() if path not in refused}
+    changes, refused = await _read_changes(checkout, workspace, differences)
     await workspace.stage(changes)
     result.kept = sorted(changes)
     result.reasons += list(refused.values())[:MAX_REASONS]
@@ -71,38 +62,61 @@ async def collect_changes(checkout: Checkout, workspace: Workspace) -> KeptChang
     return result
 
 
-async def _without_bulk(
-    checkout: Checkout, workspace: Workspace, differences: list[FolderChange], result: KeptChanges
-) -> list[FolderChange]:
-    """Past the caps, new files are most likely build output: they stay in the folder only."""
-    bulk = [each.path for each in differences if each.kind == "new" and each.size > MAX_FILE_BYTES]
-    left_out = set(bulk)
-    rest = [each for each in differences if each.path not in left_out]
-    if not _fits(workspace, rest):
-        new = [each for each in rest if each.kind == "new"]
-        untracked = await checkout.untracked()
-        folders = {path.removesuffix("/"): path for path in untracked if path.endswith("/")}
-        group = {
-            each.path: next((folders[p] for p in parents(each.path) if p in folders), each.path)
-            for each in new
-        }
-        # Folders with many files are dropped first, so that a file written on purpose is kept.
-        crowded = {name for name, count in Counter(group.values()).items() if count > 100}
-        spared = [each for each in rest if group.get(each.path) not in crowded]
-        dropped = crowded if _fits(workspace, spared) else set(group.values())
-        rest = [each for each in rest if group.get(each.path) not in dropped]
-        bulk += sorted(dropped)
-    if bulk:
-        await checkout.exclude(bulk)
-        result.reasons.append(
-            f"Too many or too large, and left in the sandbox only: {short_list(bulk)}."
-        )
-    if not _fits(workspace, rest):
-        raise WorkspaceError(
-            f"Pending edits may hold {MAX_PENDING_FILES:,} files and {MAX_PENDING_BYTES:,} bytes "
-            f"at most, and the command changed {len(rest):,} files. Change less at once."
-        )
-    return rest
+async def _read_changes(
+    checkout: Checkout, workspace: Workspace, differences: list[FolderChange]
+) -> tuple[dict[str, Edit], dict[str, str]]:
+    """Returns the edits, and the reason for each path that is refused."""
+    refused = await _refusals(workspace, differences)
+    above_refused = {parent for path in refused for parent in parents(path)}
+    wanted = [
+        each
+        for each in differences
+        # A refused path stays as it was, so no file can replace its folder or go below it.
+        if each.path not in above_refused and not refused.keys() & {each.path, *parents(each.path)}
+    ]
+    files = await checkout.read([each.path for each in wanted if each.kind != "deleted"])
+    changes = {}
+    for each in wanted:
+        if each.kind == "deleted":
+            changes[each.path] = DELETED
+        elif each.path in files:
+            changes[each.path] = files[each.path]
+        else:
+            refused[each.path] = f"{each.path} cannot be read."
+    refused |= await _filter_refusals(workspace, changes)
+    return {path: edit for path, edit in changes.items() if path not in refused}, refused
+
+
+async def _split_off_build_output(
+    checkout: Checkout, workspace: Workspace, differences: list[FolderChange]
+) -> tuple[list[FolderChange], list[str]]:
+    """Returns the changes that fit the limits, and the new files and folders that do not."""
+    large = {each.path for each in differences if each.kind == "new" and each.size > MAX_FILE_BYTES}
+    rest = [each for each in differences if each.path not in large]
+    if _fits(workspace, rest):
+        return rest, sorted(large)
+    group_of = _groups(rest, await checkout.untracked())
+    sizes = Counter(group_of.values())
+    # Folders with many files are dropped first, so that a file written on purpose is kept.
+    crowded = {group for group, count in sizes.items() if count > CROWDED_FOLDER_FILES}
+    for dropped in (crowded, set(sizes)):
+        kept = [each for each in rest if group_of.get(each.path) not in dropped]
+        if _fits(workspace, kept):
+            return kept, sorted(large | dropped)
+    raise WorkspaceError(
+        f"Pending edits may hold {MAX_PENDING_FILES:,} files and {MAX_PENDING_BYTES:,} bytes "
+        f"at most, and the command changed {len(kept):,} files. Change less at once."
+    )
+
+
+def _groups(differences: list[FolderChange], untracked: list[str]) -> dict[str, str]:
+    """Maps each new file to the new folder that holds it, or else to itself."""
+    folders = {path.removesuffix("/"): path for path in untracked if path.endswith("/")}
+    return {
+        each.path: next((folders[p] for p in parents(each.path) if p in folders), each.path)
+        for each in differences
+        if each.kind == "new"
+    }
 
 
 def _fits(workspace: Workspace, differences: list[FolderChange]) -> bool:

@@ -7,7 +7,7 @@ from repocrew.github import Unavailable
 from repocrew.sandbox import Egress, ProcessResult, Sandbox
 from repocrew.text.lists import short_list
 from repocrew.workspace.checkout import Checkout, ScriptFailed, describe
-from repocrew.workspace.command_changes import collect_changes
+from repocrew.workspace.command_changes import KeptChanges, collect_changes
 from repocrew.workspace.display import escaped
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.paths import is_text
@@ -42,7 +42,7 @@ class CommandResult:
 
 @dataclass
 class CommandFolder:
-    """Its state is in the folder, so an object may be made anew for each command."""
+    """All state is in the folder itself, so each command may use a new object."""
 
     sandbox: Sandbox
     name: str
@@ -73,20 +73,20 @@ class CommandFolder:
         outcome = await self._checkout.bash(arguments, timeout, egress, KEPT_OUTPUT)
         if outcome.exit_code == 128 + signal.SIGPIPE:
             notes.append(_BROKEN_PIPE)
-        changed, reasons = await self._keep_changes() if keep_changes else ([], [])
-        notes += [f"Not kept: {reason}" for reason in reasons]
-        return CommandResult(outcome, tuple(changed), tuple(notes), setup)
+        changes = await self._keep_changes() if keep_changes else KeptChanges()
+        notes += [f"Not kept: {reason}" for reason in changes.reasons]
+        return CommandResult(outcome, tuple(changes.kept), tuple(notes), setup)
 
     async def remove(self) -> None:
         await self._checkout.remove()
 
-    def _is_whole(self) -> bool:
+    def _is_intact(self) -> bool:
         return bool(self._checkout.folder.read_stamp() and self._checkout.history.read_stamp())
 
     async def _prepare(self, timeout: float) -> tuple[SetupResult, list[str]]:
         """Updates the folder. Returns the set-up's result and notes for the model."""
         base = self.base_commit or self.default_commit
-        if self._is_whole():
+        if self._is_intact():
             try:
                 await self._checkout.sync(self.workspace, base)
             except ScriptFailed:  # An earlier command left the folder beyond repair.
@@ -101,12 +101,14 @@ class CommandFolder:
         self._checkout.folder.write_stamp("set up")
         return setup, [_LOST] if self.used_before else []
 
-    async def _keep_changes(self) -> tuple[list[str], list[str]]:
-        # A folder that outgrew its limit is removed, which must not pass for deleted files.
-        if not self._is_whole():
-            return [], ["any change, since the sandbox folder had to be discarded."]
+    async def _keep_changes(self) -> KeptChanges:
+        # A folder that outgrew its limit was removed, which must not count as deleting files.
+        if not self._is_intact():
+            return KeptChanges(
+                reasons=["any change, since the sandbox folder had to be discarded."]
+            )
         try:
-            result = await collect_changes(self._checkout, self.workspace)
-        except (WorkspaceError, Unavailable) as error:  # The command has run, and must not again.
-            return [], [f"any of the command's changes. {error}"]
-        return result.kept, result.reasons
+            return await collect_changes(self._checkout, self.workspace)
+        except (WorkspaceError, Unavailable) as error:
+            # Raising could repeat the step, but the command has already run.
+            return KeptChanges(reasons=[f"any of the command's changes. {error}"])

@@ -1,4 +1,4 @@
-"""What changed between two commits, from git, for where GitHub's own diff runs out."""
+"""What changed between two commits, computed by git where GitHub's diff is incomplete."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,7 +24,7 @@ async def changed_files(objects: ObjectStore, old: str, new: str) -> list[Change
 
 
 async def with_patch(objects: ObjectStore, old: str, new: str, file: ChangedFile) -> ChangedFile:
-    """The file with git's patch in the place of GitHub's."""
+    """The file with git's patch in place of GitHub's."""
     async with objects.holding(old, new) as git:
         return await _with_patch(git, old, new, file)
 
@@ -36,7 +36,8 @@ async def changes_since(workspace: Workspace, old: str, path: str = "") -> list[
     """
     async with workspace.objects.holding(old) as git, workspace.tree() as tree:
         files = await _changed_files(git, old, tree.sha)
-        wanted = {*[file.path for file in files if within(file.path, path)][:MAX_PATCHES]}
+        inside = [file.path for file in files if within(file.path, path)]
+        wanted = set(inside[:MAX_PATCHES])
         return [
             await _with_patch(git, old, tree.sha, file) if file.path in wanted else file
             for file in files

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from repocrew.text.incoming import visible_code
 from repocrew.workspace.errors import WorkspaceError
 
-LINES_A_CALL = 1000
-BYTES_A_CALL = 28_000
+PAGE_LINES = 1000
+PAGE_BYTES = 28_000
 
 ESCAPE = re.compile(r"\\u\{[0-9A-F]{4,6}\}|\\x[89a-f][0-9a-f]")
 """Matches each escape that `escaped` can add."""
@@ -21,7 +21,7 @@ _LFS_POINTER = re.compile(
 @dataclass(frozen=True)
 class FilePage:
     text: str
-    # The lines that it shows whole, and how many the file has.
+    # The first and last line that the page shows whole, and the number of lines in the file.
     first: int = 1
     last: int = 0
     total: int = 0
@@ -58,19 +58,23 @@ def numbered(path: str, content: bytes, start_line: int, end_line: int | None = 
         )
     if not content:
         return FilePage(f"{path} is empty.")
+    return _text_page(path, content, start_line, end_line)
+
+
+def _text_page(path: str, content: bytes, start_line: int, end_line: int | None) -> FilePage:
     body = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").removesuffix(b"\n")
     total = body.count(b"\n") + 1
     first = max(start_line, 1)
     if first > total:
         raise WorkspaceError(f"start_line is {start_line}, but {path} ends at line {total}.")
-    count = LINES_A_CALL if end_line is None else min(end_line - first + 1, LINES_A_CALL)
+    count = PAGE_LINES if end_line is None else min(end_line - first + 1, PAGE_LINES)
     if count < 1:
         raise WorkspaceError(f"end_line is {end_line}, which is before start_line.")
     window = body.split(b"\n", first - 1 + count)[first - 1 :][:count]
     lines: list[str] = []
-    room = BYTES_A_CALL
+    room = PAGE_BYTES
     for number, raw in enumerate(window, first):
-        line = f"{number}\t" + escaped_lines(raw[:BYTES_A_CALL])
+        line = f"{number}\t" + escaped_lines(raw[:PAGE_BYTES])
         room -= len(line.encode()) + 1
         if room < 0:
             break
@@ -84,5 +88,5 @@ def numbered(path: str, content: bytes, start_line: int, end_line: int | None = 
 
 
 def _cut(line: str, size: int) -> str:
-    start = line.encode()[:BYTES_A_CALL].decode(errors="ignore")
+    start = line.encode()[:PAGE_BYTES].decode(errors="ignore")
     return f"{start} [cut: this line has {size:,} bytes]"

@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+# git's modes.
 FILE = "100644"
 EXECUTABLE = "100755"
 LINK = "120000"
 SUBMODULE = "160000"
 FOLDER = "040000"
+REGULAR = (FILE, EXECUTABLE)
 
 MAX_FILE_BYTES = 10_000_000
 MAX_PENDING_BYTES = 50_000_000

@@ -12,6 +12,7 @@ from repocrew.workspace.errors import WorkspaceError
 
 CHUNK_BYTES = 1 << 16
 STDERR_BYTES = 2000
+MAX_RECORD_BYTES = 1 << 20
 
 _ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -47,15 +48,15 @@ class Git:
         stdin: bytes = b"",
         ok: Collection[int] = (0,),
         env: Mapping[str, str] | None = None,
-        keep_open: Sequence[int] = (),
+        pass_fds: Sequence[int] = (),
     ) -> bytes:
-        async with self.stream(*args, stdin=stdin, ok=ok, env=env, keep_open=keep_open) as chunks:
+        async with self.stream(*args, stdin=stdin, ok=ok, env=env, pass_fds=pass_fds) as chunks:
             return b"".join([chunk async for chunk in chunks])
 
-    async def run_limited(self, *args: str, limit: int) -> tuple[bytes, bool]:
+    async def run_limited(self, *args: str, limit: int, stdin: bytes = b"") -> tuple[bytes, bool]:
         """The first `limit` bytes of the output, and whether there was more."""
         output = bytearray()
-        async with self.stream(*args) as chunks:
+        async with self.stream(*args, stdin=stdin) as chunks:
             async for chunk in chunks:
                 output += chunk
                 if len(output) > limit:
@@ -69,7 +70,7 @@ class Git:
         stdin: bytes = b"",
         ok: Collection[int] = (0,),
         env: Mapping[str, str] | None = None,
-        keep_open: Sequence[int] = (),
+        pass_fds: Sequence[int] = (),
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """Yields the output in chunks. Leaving early stops git; reading to the end checks it."""
         process = await asyncio.create_subprocess_exec(
@@ -82,21 +83,21 @@ class Git:
             stderr=asyncio.subprocess.PIPE,
             env={**_installation(), **_ENVIRONMENT, **(env or {})},
             cwd="/",
-            pass_fds=keep_open,
+            pass_fds=pass_fds,
             start_new_session=True,
         )
         assert process.stdin and process.stdout and process.stderr
         stdout = process.stdout
-        complaints = asyncio.create_task(_tail(process.stderr))
+        stderr = asyncio.create_task(_tail(process.stderr))
         process.stdin.write(stdin)
         process.stdin.close()
 
         async def chunks() -> AsyncIterator[bytes]:
             while chunk := await stdout.read(CHUNK_BYTES):
                 yield chunk
-                await asyncio.sleep(0)  # A full pipe never suspends the reader by itself.
+                await asyncio.sleep(0)  # While data is ready, `read` never yields to the loop.
             if await process.wait() not in ok:
-                raise GitError(args[0], await asyncio.shield(complaints))
+                raise GitError(args[0], await asyncio.shield(stderr))
 
         try:
             yield chunks()
@@ -105,7 +106,7 @@ class Git:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
             await _tail(stdout)
-            await complaints
+            await stderr
             await process.wait()
 
 
@@ -115,13 +116,11 @@ def _installation() -> dict[str, str]:
     return {"PATH": os.defpath} | {name: os.environ[name] for name in names if name in os.environ}
 
 
-async def records(
-    chunks: AsyncIterator[bytes], end: bytes = b"\0", longest: int = 1 << 20
-) -> AsyncIterator[bytes]:
-    """Splits a stream at `end`. A record loses what lies far past `longest`."""
-    begun = b""
+async def records(chunks: AsyncIterator[bytes], end: bytes = b"\0") -> AsyncIterator[bytes]:
+    """Splits a stream at `end`. A very long record loses its middle, to bound the memory used."""
+    partial = b""
     async for chunk in chunks:
-        *whole, begun = (begun[:longest] + chunk).split(end)
+        *whole, partial = (partial[:MAX_RECORD_BYTES] + chunk).split(end)
         for record in whole:
             yield record
 

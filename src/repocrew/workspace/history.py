@@ -37,10 +37,10 @@ async def recent_history(objects: ObjectStore, tips: Sequence[str]) -> CommitHis
 
 
 async def _history_of(objects: ObjectStore, tip: str) -> CommitHistory:
-    """The result is written down, since a later shallow fetch can hide a commit's parents again."""
-    memo = objects.folder / "snapshots" / f"{tip}-history"
-    if memo.exists():
-        return CommitHistory.model_validate_json(memo.read_bytes())
+    """The result is cached, since a later shallow fetch can hide a commit's parents again."""
+    cache = objects.folder / "snapshots" / f"{tip}-history"
+    if cache.exists():
+        return CommitHistory.model_validate_json(cache.read_bytes())
     history = CommitHistory(commits=frozenset([tip]), boundary=frozenset([tip]))
     async with objects.fetching() as lock:
         try:
@@ -54,9 +54,9 @@ async def _history_of(objects: ObjectStore, tip: str) -> CommitHistory:
             # Commands still run, and the next one tries again.
             log.warning("The history of %s could not be fetched: %s", tip, error)
             return history
-        draft = memo.with_suffix(".new")
+        draft = cache.with_suffix(".new")
         draft.write_text(history.model_dump_json())
-        draft.replace(memo)
+        draft.replace(cache)
     return history
 
 

@@ -8,6 +8,9 @@ from repocrew.workspace.edits import LINK, SUBMODULE, Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.protection import ProtectedPaths
 from repocrew.workspace.three_way import (
+    ANCESTOR,
+    OURS,
+    THEIRS,
     ConflictMarkers,
     MergeResult,
     PendingMerge,
@@ -17,7 +20,7 @@ from repocrew.workspace.three_way import (
 from repocrew.workspace.tree import Tree
 from repocrew.workspace.workspace import Workspace
 
-# The labels tell our markers from any that a repository holds on purpose, in a fixture, say.
+# The labels distinguish our markers from those that a repository has on purpose, as in fixtures.
 AFTER_A_PUSH = ConflictMarkers(b"<<<<<<< your edits", b">>>>>>> the branch")
 WITH_THE_BASE = ConflictMarkers(b"<<<<<<< this branch", b">>>>>>> the base branch")
 
@@ -75,8 +78,10 @@ async def unresolved_paths(workspace: Workspace) -> list[str]:
     paths = [path for path, edit in workspace.edits.items() if _has_markers(edit)]
     if paths or not workspace.merging:
         return paths
-    # The middle marker has no label, and is also how some markup underlines a heading.
-    parents = [Workspace(workspace.objects, sha) for sha in (workspace.base, workspace.merging[1])]
+    # The middle marker has no label, and some markup underlines headings with it. So it counts only
+    # if the file has more of them than its two parents together.
+    commits = workspace.base, workspace.merging.theirs
+    parents = [Workspace(workspace.objects, sha) for sha in commits]
     for path, edit in workspace.edits.items():
         if count := len(_SEPARATOR.findall(edit.content or b"")):
             versions = [await parent.read_bytes(path) for parent in parents]
@@ -108,10 +113,11 @@ def _conflicts(merged: MergeResult, edits: dict[str, Edit]) -> list[str]:
 def _advice(versions: frozenset[int], edit: Edit | None) -> str:
     if edit and _has_markers(edit):
         return "both changed the same lines: resolve the conflict markers"
-    if versions == {1, 3}:
+    if versions == {ANCESTOR, THEIRS}:
         return "you deleted it and they changed it: theirs is kept, unless you delete it again"
-    if versions == {1, 2}:
+    if versions == {ANCESTOR, OURS}:
         return "they deleted it and you changed it: yours is kept, unless you delete it"
-    if versions >= {2, 3} and (not edit or edit.mode == LINK or is_binary(edit.content or b"")):
+    is_text = edit and edit.mode != LINK and not is_binary(edit.content or b"")
+    if versions >= {OURS, THEIRS} and not is_text:
         return "both changed it, and it is not text: yours would replace theirs"
     return "its name or mode clashes with their change: check the pending edits"

@@ -25,7 +25,7 @@ Remote = Callable[[bool], Awaitable[tuple[str, Mapping[str, str]]]]
 
 FETCH_SECONDS = 600
 FETCH_ATTEMPTS = 3
-# Each fetch adds a pack, and git slows down with many. Starting afresh is cheaper than repacking.
+# Each fetch adds a pack, and git slows down with many. Fetching again is cheaper than repacking.
 MAX_PACKS = 200
 
 _SHA = re.compile(r"[0-9a-f]{40}")
@@ -36,7 +36,7 @@ _OUTAGE = re.compile(
     r"|Recv failure|timed out|too slow|transfer closed|unexpected disconnect|CONNECT tunnel failed"
     r"|gnutls_handshake|GnuTLS recv error|SSL_ERROR_SYSCALL|SSL_read"
 )
-_ROUTE_TO_GITHUB = (
+_NETWORK_VARIABLES = (
     *("https_proxy", "HTTPS_PROXY", "http_proxy", "no_proxy", "NO_PROXY"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"),
 )
@@ -58,11 +58,11 @@ class ObjectStores:
         return ObjectStore(self.root.absolute() / f"{repository_id}.git", remote)
 
     async def sweep(self) -> None:
-        """Removes idle stores, and the least recently used past the limit, unless in use."""
+        """Removes idle stores, and the least recently used past the limit. Those in use stay."""
         await asyncio.to_thread(self._sweep)
 
     def remove_leftovers(self) -> None:
-        """Frees the space that interrupted fetches and evictions hold. It needs none itself."""
+        """Frees the space that interrupted fetches and evictions hold, even on a full disk."""
         for leftover in self.root.glob("*.trash"):
             shutil.rmtree(leftover, ignore_errors=True)
         for folder in self.root.glob("*.git"):
@@ -76,8 +76,9 @@ class ObjectStores:
         total = sum(size for _, size, _ in stores)
         oldest_kept = time.time() - self.max_idle.total_seconds()
         for last_use, size, folder in sorted(stores):
-            crowded = len(list(folder.glob("objects/pack/*.pack"))) > MAX_PACKS
-            if (total > self.max_bytes or last_use < oldest_kept or crowded) and _evict(folder):
+            packs = len(list(folder.glob("objects/pack/*.pack")))
+            should_go = total > self.max_bytes or last_use < oldest_kept or packs > MAX_PACKS
+            if should_go and _evict(folder):
                 total -= size
 
 
@@ -95,7 +96,7 @@ class ObjectStore:
         try:
             async with locked(self.folder.with_suffix(".use"), fcntl.LOCK_SH) as use:
                 os.utime(use)
-                await self._provide([commit for commit in commits if commit])
+                await self._fetch_missing([commit for commit in commits if commit])
                 yield Git(self.folder)
         except GitError as error:
             if not _DAMAGE.search(error.stderr):
@@ -103,7 +104,7 @@ class ObjectStore:
             await asyncio.to_thread(_evict, self.folder)
             raise WorkspaceError("The copy of the repository was damaged. Try again.") from error
 
-    async def _provide(self, commits: list[str]) -> None:
+    async def _fetch_missing(self, commits: list[str]) -> None:
         if invalid := [commit for commit in commits if not _SHA.fullmatch(commit)]:
             raise WorkspaceError(f"{invalid[0]!r} is not a full commit SHA.")
         if (self.folder / "HEAD").exists() and not self._missing(commits):
@@ -119,7 +120,7 @@ class ObjectStore:
         return not self._missing([commit])
 
     def _missing(self, commits: list[str]) -> list[str]:
-        # git writes the ref last, so it stands for a fetch that finished.
+        # git writes the ref last, so the ref proves that the fetch finished.
         return sorted({sha for sha in commits if not (self.folder / "refs/commits" / sha).exists()})
 
     def fetching(self) -> AbstractAsyncContextManager[int]:
@@ -161,7 +162,7 @@ class ObjectStore:
                 *("fetch", "--quiet", *options, "--no-write-fetch-head"),
                 *("--no-auto-maintenance", "--no-recurse-submodules", "--", url, *refspecs),
                 env=env,
-                keep_open=[lock],  # A fetch that outlives a killed server still excludes others.
+                pass_fds=[lock],  # A fetch that outlives a killed server still excludes others.
             )
         finally:
             _remove_partial_packs(self.folder)
@@ -169,9 +170,9 @@ class ObjectStore:
     async def _connection(self, *, renew: bool) -> tuple[str, Mapping[str, str]]:
         """The repository's URL, and the environment in which git can reach it."""
         url, credentials = await self.remote(renew)
-        route = {name: os.environ[name] for name in _ROUTE_TO_GITHUB if name in os.environ}
+        network = {name: os.environ[name] for name in _NETWORK_VARIABLES if name in os.environ}
         stall = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
-        return url, {**route, **stall, **credentials}
+        return url, {**network, **stall, **credentials}
 
 
 def _create(folder: Path) -> None:
@@ -193,7 +194,7 @@ def _clear_interrupted_fetch(folder: Path) -> None:
 
 def _remove_partial_packs(folder: Path) -> None:
     """git leaves what it had received when a fetch fails. The caller holds the fetch lock."""
-    # An import of pending edits uses such files too. While one runs, this waits for a later call.
+    # An import of pending edits uses such files too, so they are left alone while one runs.
     if not (leftovers := list(folder.glob("objects/pack/tmp_*"))):
         return
     with suppress(FileNotFoundError), lock_file(folder / "objects") as imports:

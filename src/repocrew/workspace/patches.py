@@ -9,7 +9,7 @@ Side = Literal["LEFT", "RIGHT"]
 
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 
-# Tried in order; what matches none is source, and is read first.
+# These are tried in order. A path that matches none is source, which is read first.
 _READING_ORDER = (
     (
         3,
@@ -38,7 +38,7 @@ class ChangedFile:
     local: bool = False
     """The patch is git's, not GitHub's: it can be read, but GitHub takes no comment on it."""
     sha: str | None = None
-    """Of the blob after the change, if GitHub gave it."""
+    """The SHA of the blob after the change, if GitHub gave it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,14 +72,14 @@ def parse(patch: str) -> Iterator[Line]:
 
 
 def lines_of(text: str) -> list[str]:
-    """As git counts them: only a line feed ends a line."""
+    """Splits lines as git does: only a line feed ends one."""
     return text.removesuffix("\n").split("\n") if text else []
 
 
 def whole_file(patch: str, text: str, side: Side) -> list[Line]:
-    """The patch's numbered lines, and the rest of the file, whose `text` on one side is given.
+    """The patch's numbered lines, with the unchanged lines between its hunks filled in.
 
-    The lines that come from `text` are in hunk 0.
+    `text` is the file on that `side`. The lines that come from it are in hunk 0.
     """
     known, lines, old, new = lines_of(text), [], 1, 1
 

@@ -8,7 +8,7 @@ from repocrew.workspace.errors import WorkspaceError
 MAX_PATH_BYTES = 1024
 MAX_NAME_BYTES = 255
 
-# Every spelling that some file system takes for `.git`.
+# Every spelling that some file system treats as `.git`.
 _GIT_FOLDER = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])", re.IGNORECASE)
 _IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -41,7 +41,7 @@ def clean_file_path(path: str) -> str:
 
 
 def is_text(value: str) -> bool:
-    """Whether it can be encoded and passed to a program."""
+    """Whether the value can be encoded and passed to a program."""
     return not _NOT_TEXT.search(value)
 
 

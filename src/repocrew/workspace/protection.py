@@ -11,7 +11,7 @@ from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.paths import is_glob, parents, within
 from repocrew.workspace.tree import Entry, Tree, TreeChange
 
-# How often one link is followed: several protected names may share it, but a circle must end.
+# Several protected names may lead through one link, but a loop of links must end.
 MAX_FOLLOWS = 16
 # In a subfolder only these spellings are rules: `docs/agents.md` is an ordinary page.
 _EXACT_CASE = {f"**/{name}" for name in NESTED_RULE_FILES if "/" not in name}
@@ -34,16 +34,18 @@ class _Pattern:
 
 
 class ProtectedPaths:
-    """To change what a protected link leads to, or a link on the way, is to change that link."""
+    """A protected symbolic link also protects its target, and each link on the way there."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._patterns = [_Pattern(each) for pattern in patterns for each in expand_braces(pattern)]
-        self._links = Counter[str]()
+        self._times_followed = Counter[str]()
+        # Each pair is a protected name, and a path that it leads to through links.
         self._aliases: list[tuple[str, str]] = []
 
     @classmethod
     async def of(cls, patterns: Iterable[str], base: Tree) -> Self:
         protection = cls(patterns)
+        # Links are looked for only under the top-level names that the patterns spell out.
         tops = {p.text.removeprefix("**/").strip("/").split("/")[0] for p in protection._patterns}
         named = [top for top in tops if top not in ("", "..") and not is_glob(top)]
         for entry in await base.entries(*named, recursive=True) if named else ():
@@ -54,9 +56,11 @@ class ProtectedPaths:
         """Follows `link`, if it is one that lies on the way from a protected `name` to `path`."""
         if link.mode != LINK or not any(p.covers(name, is_link=True) for p in self._patterns):
             return
-        self._links[link.path] += 1
+        self._times_followed[link.path] += 1
         self._aliases.append((name, link.path))
-        if self._links[link.path] > MAX_FOLLOWS or not (target := await base.through(link, path)):
+        if self._times_followed[link.path] > MAX_FOLLOWS:
+            return
+        if not (target := await base.follow_link(link, path)):
             return
         self._aliases.append((name, target))
         if obstacle := await base.obstacle(target):
@@ -66,7 +70,7 @@ class ProtectedPaths:
 
     def refusal(self, path: str, *, is_link: bool) -> str | None:
         """Why the path may not be changed, or None if it may."""
-        is_link = is_link or path in self._links
+        is_link = is_link or path in self._times_followed
         aliases = [
             name + path.removeprefix(real) for name, real in self._aliases if within(path, real)
         ]

@@ -22,7 +22,7 @@ class Anchor:
     start_line: int | None
     """Set only for a range of several lines, which starts on the same side."""
     exact: bool
-    """It covers just the lines asked for and, if there is a suggestion, they can take one."""
+    """Whether it covers just the lines asked for, and GitHub takes any suggestion there."""
 
 
 @dataclass(frozen=True)
@@ -143,8 +143,9 @@ def _paginate(files: list[ChangedFile], room: int) -> list[_PageDraft]:
         heading, continued = f"\n=== {title}\n", f"\n=== {title}, continued\n"
         rows = list(_rows(file, room - _size(continued)))
         size = _size(heading) + sum(map(_size, rows))
-        opening = _size(heading) + _size(rows[0] if rows else "")
-        if (size if size <= room else opening) > pages[-1].room:
+        fits_one_page = size <= room
+        needed = size if fits_one_page else _size(heading) + _size(rows[0] if rows else "")
+        if needed > pages[-1].room:
             pages.append(_PageDraft(room))
         pages[-1].add(heading)
         for row in rows:
@@ -154,7 +155,7 @@ def _paginate(files: list[ChangedFile], room: int) -> list[_PageDraft]:
             pages[-1].add(row)
         pages[-1].files_done += 1
         if file.patch is not None:
-            (pages[-1].shown if size <= room else pages[-1].ended).append(file.path)
+            (pages[-1].shown if fits_one_page else pages[-1].ended).append(file.path)
     return pages
 
 

@@ -23,8 +23,9 @@ _OBJECT = re.compile(rb"[0-9a-f]{40} (\w+) (\d+)")
 
 
 class PullHead:
-    """A pull request is often cut from a commit that the store already holds. Its head is then
-    that commit plus the patches, which saves a fetch. The blobs' SHAs prove the result.
+    """Saves fetching the head where the store already holds the pull request's merge base.
+
+    The head's files are then that commit's plus the patches, which their SHAs confirm.
     """
 
     def __init__(self, objects: ObjectStore, head: str, diff: PullDiff) -> None:
@@ -42,13 +43,13 @@ class PullHead:
             yield Tree(git, self._commit)
 
     async def existing(self, paths: Collection[str]) -> set[str]:
-        """Those of these unchanged paths that are files or folders."""
+        """Which of these unchanged paths exist, as files or folders."""
         valid, found = list(filter(_is_plain_path, paths)), set[str]()
         for start in range(0, len(valid), PATHS_PER_CALL):
             async with self.tree() as tree:
                 entries = await tree.entries(*valid[start : start + PATHS_PER_CALL])
             found.update(entry.path for entry in entries)
-        # git lists a folder's files in its place if one of them is asked for too.
+        # If a folder and a file in it are both asked for, git lists only the file.
         return {each for path in found for each in (path, *parents(path))}
 
     async def sources(self, paths: Collection[str]) -> dict[str, str]:
@@ -74,19 +75,15 @@ class PullHead:
         return kept | rebuilt if len(rebuilt) == len(files) else None
 
     async def _read(self, paths: Collection[str]) -> dict[str, bytes]:
-        """One git process reads them all. Those past the limit of a batch are left out."""
+        """Reads the files with one git process. Those past the limit of a batch are left out."""
         if not (paths := list(filter(_is_plain_path, paths))):
             return {}
-        names, output = "".join(f"{self._commit}:{path}\n" for path in paths).encode(), bytearray()
-        async with (
-            self.tree() as tree,
-            tree.git.stream("cat-file", "--batch", stdin=names) as chunks,
-        ):
-            async for chunk in chunks:
-                output += chunk
-                if len(output) > MAX_BATCH_BYTES:
-                    break
-        blobs = zip(paths, _blobs_in(bytes(output)), strict=False)
+        names = "".join(f"{self._commit}:{path}\n" for path in paths).encode()
+        async with self.tree() as tree:
+            output, _ = await tree.git.run_limited(
+                "cat-file", "--batch", stdin=names, limit=MAX_BATCH_BYTES
+            )
+        blobs = zip(paths, _blobs_in(output), strict=False)
         return {path: blob for path, blob in blobs if blob is not None}
 
 
@@ -95,14 +92,14 @@ def _blobs_in(output: bytes) -> Iterator[bytes | None]:
     position = 0
     while (end := output.find(b"\n", position)) >= 0:
         header, position = _OBJECT.fullmatch(output, position, end), end + 1
-        size = int(header[2]) if header else 0
-        is_usable = header and header[1] == b"blob" and size <= MAX_SOURCE_BYTES
-        yield (
-            output[position : position + size]
-            if is_usable and position + size < len(output)
-            else None
-        )
-        position += size + 1 if header else 0
+        if not header:
+            yield None
+            continue
+        size = int(header[2])
+        is_complete = position + size < len(output)
+        is_usable = header[1] == b"blob" and size <= MAX_SOURCE_BYTES and is_complete
+        yield output[position : position + size] if is_usable else None
+        position += size + 1
 
 
 def _is_plain_path(path: str) -> bool:

@@ -21,7 +21,7 @@ _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 async def pull_template(workspace: Workspace) -> str | None:
-    """The template's text. One that cannot be read must not keep a pull request from opening."""
+    """The template's text. An unreadable one gives None, so the pull request still opens."""
     try:
         content = await _find(workspace)
     except WorkspaceError:

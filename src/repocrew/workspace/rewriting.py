@@ -50,7 +50,8 @@ def replace_once(path: str, original: bytes, old: str, new: str) -> tuple[bytes,
     if old == new:
         raise WorkspaceError("`old` and `new` are the same, so nothing would change.")
     if ESCAPE.search(old) and old in (view := escaped_lines(plain)):
-        _only_match(path, view, old)  # An escape looks like the same text written out elsewhere.
+        # The model cannot tell an escape from the same text written out, so both count as matches.
+        _only_match(path, view, old)
     if old not in plain:
         old, new = _unescaped(plain, old, new)
     start = _only_match(path, plain, old)
@@ -87,8 +88,12 @@ def _hint(text: str, old: str) -> str:
     lines = text.split("\n")
     stripped = [line.strip()[:200] for line in lines]
     wanted = old.strip().split("\n")
-    opening = wanted[0].strip()[:200]
-    nearest = [opening] if opening in stripped else get_close_matches(opening, stripped[:5000], 1)
+    first_line = wanted[0].strip()[:200]
+    nearest = (
+        [first_line]
+        if first_line in stripped
+        else get_close_matches(first_line, stripped[:5000], 1)
+    )
     if not nearest:
         return "Read the file again, and copy the text exactly."
     start = stripped.index(nearest[0])
@@ -138,7 +143,7 @@ def _ending(line: str) -> str:
 
 
 def _check_encoding(path: str, text: str, added: set[str]) -> None:
-    """Only ASCII is the same in UTF-8 and in the file's own encoding, which is never guessed."""
+    """A file's encoding is never guessed, so only ASCII can be added to one that is not UTF-8."""
     if not "".join(added).isascii() and _STRAY_BYTE.search(text):
         raise WorkspaceError(
             f"{path} is not UTF-8, so only ASCII can be added to it, with edit_file. {_TO_CONVERT}"

@@ -1,6 +1,6 @@
 """The shell programs that move files into and out of a sandbox folder. They run only inside it.
 
-A command may do anything to /work/.git and to the home, so these rely on neither. Their own
+A command may do anything to /work/.git and to the home, so the scripts rely on neither. Their own
 repository is a second folder, which commands can only read.
 """
 
@@ -72,7 +72,7 @@ cat >> {HISTORY}/info/exclude
 LIST_UNTRACKED = f"""{_PRELUDE}
 git ls-files -z --others --directory --no-empty-directory
 """
-"""Lists the files that were not laid out, even ignored ones. A new folder is one entry."""
+"""Lists the files that `SYNC` did not write, even ignored ones. A new folder is one entry."""
 
 LIST_CHANGES = f"""{_PRELUDE}
 # The index is still as it was written before the command, so its time tells what is new.
@@ -88,7 +88,7 @@ changed --diff-filter=D | xargs -0r printf 'deleted 0 0 ./%s\\0'
 changed --diff-filter=d | facts changed
 new_files | facts new
 """
-"""Lists what differs from the tree that was laid out: kind, hexadecimal mode, size and path."""
+"""Lists what differs from the tree that `SYNC` wrote: kind, hexadecimal mode, size and path."""
 
 ARCHIVE = f"""{_PRELUDE}
 tar --create --null --no-recursion --hard-dereference --ignore-failed-read --files-from=-

@@ -55,7 +55,7 @@ async def set_up(
     original = await default.read_bytes(SETUP_SCRIPT)
     if original is None:
         return SetupResult()
-    # bash would take a byte-order mark and carriage returns for parts of words.
+    # bash would treat a byte-order mark and carriage returns as parts of words.
     script = original.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
     inputs = await _inputs(default, script)
     # The store's folder is named after the repository's id.
@@ -87,7 +87,7 @@ async def set_up(
 
 
 async def _inputs(workspace: Workspace, script: bytes) -> dict[str, str]:
-    """The blob of each file that decides what gets installed, or that the script names."""
+    """The blob SHA of each file that decides what gets installed, or that the script names."""
     words = re.findall(r"[\w./@+-]+", script.decode(errors="replace"))
     named = {posixpath.normpath(word) for word in words}
     async with workspace.tree() as tree, tree.walk("", recursive=True) as entries:

@@ -1,4 +1,4 @@
-"""Where a name is defined and used: git finds the word, and the parser tells what it is."""
+"""Where a name is defined and used: git finds the word, and tree-sitter classifies it."""
 
 import asyncio
 import re
@@ -55,7 +55,7 @@ class _ParsedFile:
 async def occurrences(
     tree: Tree, names: Collection[str], seconds: float = SEARCH_SECONDS
 ) -> tuple[list[Occurrence], bool]:
-    """The lines that hold any of the names as a whole word, and whether those are all."""
+    """The lines that hold any of the names as a whole word, and whether the list is complete."""
     patterns = (word for name in names for word in ("-e", name))
     found: list[Occurrence] = []
     with suppress(TimeoutError):
@@ -121,7 +121,7 @@ def _parts(written: str) -> list[str]:
 
 
 async def _parse(tree: Tree, found: Sequence[Occurrence], name: str) -> dict[str, _ParsedFile]:
-    """The first files of `found`, as many as the limits allow."""
+    """Parses the first files of `found`, as many as the limits allow."""
     paths = list(dict.fromkeys(each.path for each in found if grammar_of(each.path)))
     paths = sorted(paths[:MAX_PARSED_FILES], key=reading_rank)
     entries = await tree.entries(*paths) if paths else []
@@ -161,6 +161,7 @@ def _line(file: _ParsedFile, number: int) -> str:
 
 
 def _lines_that_use(name: str, outline: Outline) -> set[int]:
+    """A definition's own name is no use, but a second occurrence on its line is."""
     uses = list(outline.uses)
     for each in outline.definitions:
         if each.name == name and each.name_line in uses:

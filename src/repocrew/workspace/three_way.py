@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from repocrew.workspace.edits import DELETED, SUBMODULE, Edit
-from repocrew.workspace.tree import EMPTY, Tree, TreeChange, contents, decode_path
+from repocrew.workspace.tree import Tree, TreeChange, contents, decode_path
+
+# git's numbers for the versions of a conflicted file.
+ANCESTOR, OURS, THEIRS = 1, 2, 3
 
 
 class ConflictMarkers(NamedTuple):
@@ -20,9 +23,9 @@ class ConflictMarkers(NamedTuple):
 class MergeResult:
     tree: Tree
     conflicts: Mapping[str, frozenset[int]]
-    """The versions of each file that could not be merged: 1 the ancestor's, 2 ours, 3 theirs."""
+    """For each file that could not be merged, which of its versions exist."""
     markers: ConflictMarkers
-    """As git wrote them, naming commits that exist only here."""
+    """The markers that git wrote. Their labels are commits that exist only in our store."""
 
     def relabelled(self, edit: Edit, markers: ConflictMarkers) -> Edit:
         if edit.content is None:
@@ -57,20 +60,19 @@ class PendingMerge(NamedTuple):
         return await merge(Tree(ours.git, self.ancestor), ours, Tree(ours.git, self.theirs))
 
     async def clean_part(self, ours: Tree) -> Tree:
-        """All that merges by itself, with each conflicted file as it is in `ours`.
+        """Everything that merges cleanly, with each conflicted file as it is in `ours`.
 
-        Pending edits lie on this tree, so their limits and the protected paths apply to what the
+        Pending edits apply to this tree, so their limits and the protected paths apply to what the
         agent writes, and not to what the other side brings.
         """
-        memo = ours.git.folder / "snapshots" / f"{ours.sha}-{self.ancestor}-{self.theirs}"
-        if memo.exists() and len(sha := memo.read_text()) == len(EMPTY):
-            return Tree(ours.git, sha)
+        key = f"{self.ancestor}-{self.theirs}"
+        if cached := ours.cached(key):
+            return cached
         merged = await self.attempt(ours)
         undone = [c for c in await merged.tree.changes_to(ours) if c.path in merged.conflicts]
         whole = Tree(ours.git, await merged.tree.as_commit())
         tree = await whole.with_edits(await edits_for(ours, undone))
-        memo.write_text(tree.sha)
-        return tree
+        return ours.cache(key, tree.sha)
 
 
 async def edits_for(tree: Tree, changes: Iterable[TreeChange]) -> dict[str, Edit]:

@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from repocrew.workspace.display import escaped
@@ -57,7 +58,7 @@ class Tree:
         return next(iter(await self.entries(path)), None)
 
     async def entries(self, *paths: str, recursive: bool = False) -> list[Entry]:
-        """The entries of these paths; for one that ends in a slash, those inside it."""
+        """The entries of these paths. A path that ends in a slash gives that folder's entries."""
         flags = "-zlr" if recursive else "-zl"
         listing = await self.git.run("ls-tree", flags, self.sha, "--", *paths)
         entries = map(_entry, listing.split(b"\0")[:-1])
@@ -85,12 +86,12 @@ class Tree:
             link = await self.entry(path) or await self.obstacle(path)
             if link is None or link.mode != LINK:
                 return path
-            if (following := await self.through(link, path)) is None:
+            if (following := await self.follow_link(link, path)) is None:
                 break
             path = following
         return None
 
-    async def through(self, link: Entry, path: str) -> str | None:
+    async def follow_link(self, link: Entry, path: str) -> str | None:
         """Follows this one link in the path. Returns None if that leaves the repository."""
         target, _ = await self.git.run_limited("cat-file", "blob", link.sha, limit=4096)
         beside = posixpath.join(posixpath.dirname(link.path), decode_path(target.split(b"\0")[0]))
@@ -121,17 +122,29 @@ class Tree:
         if not edits:
             return self
         key = await asyncio.to_thread(fingerprint, edits)
-        memo = self.git.folder / "snapshots" / f"{self.sha}-{key}"
-        if memo.exists() and len(sha := memo.read_text()) == len(EMPTY):
-            return Tree(self.git, sha)
+        if cached := self.cached(key):
+            return cached
         script = b"".join(_import_script(self.sha, edits))
-        # The lock keeps the import's temporary files from being taken for a failed fetch's.
+        # The lock stops the clean-up after a failed fetch from deleting this import's files.
         async with locked(self.git.folder / "objects", fcntl.LOCK_SH):
             printed = await self.git.run("fast-import", "--quiet", "--done", stdin=script)
-        memo.write_text(sha := printed.decode().strip())
+        return self.cache(key, printed.decode().strip())
+
+    def cached(self, key: str) -> "Tree | None":
+        """The tree that was derived from this one under `key`, if there is one."""
+        file = self._cache_file(key)
+        sha = file.read_text() if file.exists() else ""
+        # Another process may be in the middle of writing the file.
+        return Tree(self.git, sha) if len(sha) == len(EMPTY) else None
+
+    def cache(self, key: str, sha: str) -> "Tree":
+        self._cache_file(key).write_text(sha)
         return Tree(self.git, sha)
 
-    async def as_commit(self, *parent_commits: str, message: str = "local") -> str:
+    def _cache_file(self, key: str) -> Path:
+        return self.git.folder / "snapshots" / f"{self.sha}-{key}"
+
+    async def as_commit(self, *parent_commits: str) -> str:
         """Commits the same files locally with other parents. The result is reproducible."""
         identity = {
             f"GIT_{role}_{field}": value
@@ -140,7 +153,7 @@ class Tree:
         }
         history = (word for parent in parent_commits for word in ("-p", parent))
         sha = await self.git.run(
-            "commit-tree", *history, "-m", message, f"{self.sha}^{{tree}}", env=identity
+            "commit-tree", *history, "-m", "local", f"{self.sha}^{{tree}}", env=identity
         )
         return sha.decode().strip()
 

@@ -16,7 +16,7 @@ REQUEST_ENTRIES = 300
 
 
 async def upload(repo: Repo, start: Tree, result: Tree, present: Collection[str] = ()) -> str:
-    """The SHA of `result`'s tree. GitHub has `start` already, and the `present` blobs."""
+    """Returns the SHA of `result`'s tree. GitHub already has `start` and the `present` blobs."""
     changes = await start.changes_to(result)
     new = [c.sha for c in changes if c.mode not in (None, SUBMODULE) and c.sha not in present]
     blobs = await contents(start.git, new)

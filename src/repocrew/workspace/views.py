@@ -21,7 +21,7 @@ STAND_IN = re.compile(rf"{re.escape(REDACTED)}|{ESCAPE.pattern}|&lt;(?=[\s/]*+(?
 @dataclass
 class FileViews:
     reads: dict[str, FileRead] = field(default_factory=dict)
-    """By path. The session stores this with its progress."""
+    """What was read, by path. The session stores this with its progress."""
     redact: Callable[[str], str] = str
 
     def note_read(self, path: str, page: FilePage) -> None:
@@ -34,11 +34,11 @@ class FileViews:
             unread = [(1, page.total)]
         before = [(first, min(last, page.first - 1)) for first, last in unread]
         after = [(max(first, page.last + 1), last) for first, last in unread]
+        has_stand_ins = STAND_IN.search(without_data_tags(self.redact(page.text)))
         self.reads[path] = FileRead(
             lines=page.total,
             unread=sorted((first, last) for first, last in before + after if first <= last),
-            had_stand_ins=bool(earlier and earlier.had_stand_ins)
-            or bool(STAND_IN.search(without_data_tags(self.redact(page.text)))),
+            had_stand_ins=bool(has_stand_ins or (earlier and earlier.had_stand_ins)),
         )
 
     def is_partly_read(self, path: str) -> bool:
@@ -57,7 +57,7 @@ class FileViews:
                 f"rest. Change it with edit_file, or first read lines {lines}. To discard all of "
                 "it, delete the file first."
             )
-        if stand_in := self._standing_in(original, set(STAND_IN.findall(content))):
+        if stand_in := self._real_stand_in(original, set(STAND_IN.findall(content))):
             raise WorkspaceError(
                 f"Nothing was written. {_explanation(stand_in, path)} Use edit_file, which leaves "
                 "the rest of the file as it is."
@@ -76,7 +76,7 @@ class FileViews:
         else:
             restored = set(ESCAPE.findall(old))
             used = Counter(each for each in STAND_IN.findall(old + new) if each not in restored)
-        if stand_in := self._standing_in(original, set(used)):
+        if stand_in := self._real_stand_in(original, set(used)):
             advice = (
                 "To repeat it, include in `old` a place where it occurs."
                 if ESCAPE.fullmatch(stand_in)
@@ -95,8 +95,8 @@ class FileViews:
                     "out, or move the file with rename_file."
                 )
 
-    def _standing_in(self, original: bytes, used: set[str]) -> str | None:
-        """One of `used` that the view of this file shows in place of something else."""
+    def _real_stand_in(self, original: bytes, used: set[str]) -> str | None:
+        """One of `used` that stands for other text in this file, and is not just written there."""
         if not used:
             return None
         in_view, in_file = (

@@ -27,15 +27,13 @@ from repocrew.workspace.three_way import PendingMerge
 from repocrew.workspace.tree import Entry, Tree
 from repocrew.workspace.views import STAND_IN, FileViews
 
-SEARCH_SECONDS = 20
-
 _STORED_WITH_LF = " It is stored with LF line endings, as .gitattributes asks."
 _KINDS = {FOLDER: "a folder", LINK: "a symbolic link", SUBMODULE: "a submodule"}
 
 
 @dataclass
 class Workspace:
-    """Its state is `base`, `edits`, `merging` and `views`, to be saved after each call."""
+    """The caller saves `base`, `edits`, `merging` and `views` after each call."""
 
     objects: ObjectStore
     base: str | None
@@ -51,7 +49,7 @@ class Workspace:
 
     @asynccontextmanager
     async def unedited(self) -> AsyncIterator[Tree]:
-        """The files that the edits lie on: the base's, with the clean part of a pending merge."""
+        """The tree that the edits apply to: the base, plus the clean part of a pending merge."""
         async with self.objects.holding(self.base, *(self.merging or ())) as git:
             base = Tree.of(git, self.base)
             yield await self.merging.clean_part(base) if self.merging else base
@@ -68,9 +66,9 @@ class Workspace:
     async def read(self, path: str, start_line: int = 1, end_line: int | None = None) -> str:
         path = clean_file_path(path)
         async with self.tree() as tree:
-            entry = await _follow(tree, path)
+            entry = await _resolved_entry(tree, path)
             if entry is None:
-                raise await _unreadable(tree, path)
+                raise await _read_error(tree, path)
             if entry.mode == FOLDER:
                 return f"{path} is a folder. It holds:\n{await browsing.list_files(tree, path)}"
             if entry.mode == SUBMODULE:
@@ -84,7 +82,7 @@ class Workspace:
     async def read_bytes(self, path: str) -> bytes | None:
         """A file's exact content, through links inside the repository. None if there is none."""
         async with self.tree() as tree:
-            entry = await _follow(tree, clean_file_path(path))
+            entry = await _resolved_entry(tree, clean_file_path(path))
             if entry is None or entry.mode in (FOLDER, SUBMODULE):
                 return None
             return await _content(tree, entry)
@@ -94,9 +92,9 @@ class Workspace:
         async with self.tree() as tree:
             return await browsing.list_files(tree, clean_path(path))
 
-    async def search(self, pattern: str, path: str = "", seconds: float = SEARCH_SECONDS) -> str:
+    async def search(self, pattern: str, path: str = "") -> str:
         async with self.tree() as tree:
-            return await browsing.search(tree, pattern, clean_path(path), seconds)
+            return await browsing.search(tree, pattern, clean_path(path))
 
     async def diff(self, path: str | None = None) -> str:
         """The pending edits as git prints them; empty if there are none."""
@@ -108,7 +106,7 @@ class Workspace:
     async def write(self, path: str, content: str) -> str:
         path = clean_file_path(path)
         async with self.tree() as tree:
-            entry = await _writable(tree, path)
+            entry = await _entry_to_overwrite(tree, path)
             original = await _content(tree, entry) if entry else None
             await self._check_copies(tree, path, content)
         if original:
@@ -120,7 +118,7 @@ class Workspace:
     async def edit(self, path: str, old: str, new: str) -> str:
         path = clean_file_path(path)
         async with self.tree() as tree:
-            entry = await _writable(tree, path)
+            entry = await _entry_to_overwrite(tree, path)
             if entry is None:
                 raise await browsing.not_found(tree, path)
             original = await _content(tree, entry)
@@ -131,6 +129,7 @@ class Workspace:
         return f"Edited {path} at line {line}.{_STORED_WITH_LF * converted}"
 
     async def _check_copies(self, tree: Tree, path: str, text: str) -> None:
+        """Refuses text that was copied, with a stand-in, from the view of another file."""
         if not STAND_IN.search(text):
             return
         sources = [each for each, read in self.views.reads.items() if read.had_stand_ins]
@@ -142,7 +141,7 @@ class Workspace:
     async def delete(self, path: str) -> str:
         path = clean_file_path(path)
         async with self.tree() as tree:
-            await _movable(tree, path)
+            await _entry_to_remove(tree, path)
         await self.stage({path: DELETED})
         self.views.note_move(path, None)
         return f"Deleted {path}."
@@ -152,9 +151,9 @@ class Workspace:
         if path == new_path:
             raise WorkspaceError("`path` and `new_path` are the same.")
         async with self.tree() as tree:
-            entry = await _movable(tree, path)
+            entry = await _entry_to_remove(tree, path)
             moved = Edit(await _content(tree, entry), entry.mode)
-            if await _writable(await tree.with_edits({path: DELETED}), new_path):
+            if await _entry_to_overwrite(await tree.with_edits({path: DELETED}), new_path):
                 raise WorkspaceError(f"{new_path} exists already. To replace it, delete it first.")
             if lfs_size(moved.content or b"") is not None:
                 await attributes.check_stays_in_lfs(tree, path, new_path)
@@ -163,7 +162,7 @@ class Workspace:
         return f"Renamed {path} to {new_path}."
 
     async def stage(self, changes: Mapping[str, Edit]) -> bool:
-        """Takes all of the changes or none. An edit that restores the base's file vanishes.
+        """Takes all of the changes or none. An edit that restores the base's file is dropped.
 
         Returns whether `.gitattributes` had any line endings converted.
         """
@@ -171,11 +170,12 @@ class Workspace:
         async with self.unedited() as base:
             edited = await base.with_edits(edits)
             has_new_rules = any(path.endswith(attributes.FILE_NAME) for path in changes)
-            converted = await attributes.as_stored(
+            converted = await attributes.convert_line_endings(
                 base, edited, edits if has_new_rules else changes
             )
             if converted:
-                edited = await base.with_edits(edits := edits | converted)
+                edits |= converted
+                edited = await base.with_edits(edits)
             differences = await base.changes_to(edited)
             protection = await ProtectedPaths.of(self.protected, base)
         protection.check(difference for difference in differences if difference.path in changes)
@@ -209,15 +209,15 @@ async def _content(tree: Tree, entry: Entry) -> bytes:
     return await tree.content(entry)
 
 
-async def _follow(tree: Tree, path: str) -> Entry | None:
+async def _resolved_entry(tree: Tree, path: str) -> Entry | None:
     entry = await tree.entry(path)
     if entry and entry.mode != LINK:
         return entry
     target = await tree.resolve(path)
-    return None if target in (None, path) else await tree.entry(target or "")
+    return None if target is None or target == path else await tree.entry(target)
 
 
-async def _unreadable(tree: Tree, path: str) -> WorkspaceError:
+async def _read_error(tree: Tree, path: str) -> WorkspaceError:
     entry = await tree.entry(path) or await tree.obstacle(path)
     if entry and entry.mode == LINK:
         target = escaped(await tree.content(entry))[:300]
@@ -229,7 +229,7 @@ async def _unreadable(tree: Tree, path: str) -> WorkspaceError:
     return await browsing.not_found(tree, path)
 
 
-async def _writable(tree: Tree, path: str) -> Entry | None:
+async def _entry_to_overwrite(tree: Tree, path: str) -> Entry | None:
     """Returns the file to overwrite, or None for a new one. Raises if none can be written."""
     entry = await tree.entry(path)
     obstacle = entry or await tree.obstacle(path)
@@ -241,7 +241,7 @@ async def _writable(tree: Tree, path: str) -> Entry | None:
     raise WorkspaceError(problem)
 
 
-async def _movable(tree: Tree, path: str) -> Entry:
+async def _entry_to_remove(tree: Tree, path: str) -> Entry:
     entry = await tree.entry(path)
     if entry is None:
         raise await browsing.not_found(tree, path)
