@@ -110,7 +110,7 @@ async def test_plain_comments_share_one_row_and_keep_a_reason_for_each_agent(cor
         await core.db.write(deliveries.add, delivery)
         recorder = DecisionRecorder(core.lifecycle, Policy(), name, happened, 1)
         await core.db.write(recorder.record, judged, None)
-        await core.db.write(deliveries.settle, name, "No agent started.")
+        await core.db.write(deliveries.set_outcome, name, "No agent started.")
 
     async def stored():
         await core.db.write(expiry.remove_unused_reasons, now())

@@ -63,7 +63,9 @@ async def test_large_numbers_fractions_of_a_cent_and_odd_text_come_back_exactly(
         deliveries.add(connection, delivery)
         first = sessions.add(connection, definition(), origin, 8)
         sessions.update(connection, first, id=large, state="running")
-        writes.intend(connection, writes.Write(key="k", session_id=large, kind="check", **place))
+        writes.add_intent(
+            connection, writes.Write(key="k", session_id=large, kind="check", **place)
+        )
         writes.confirm(connection, "k", Posted(id=large))
         for cost in (cents, None, cents):
             sessions.charge(connection, [large], large, cost)

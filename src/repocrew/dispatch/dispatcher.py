@@ -71,7 +71,7 @@ class Dispatcher:
             if isinstance(error, NotFound) and now() < delivery.received_at + API_LAG:
                 raise TooEarly(str(error)) from error
             outcome = f"GitHub refused a request: {error}"
-        await self._db.write(deliveries.settle, delivery_id, outcome)
+        await self._db.write(deliveries.set_outcome, delivery_id, outcome)
 
     async def _handle(self, delivery: Delivery, event: Event) -> str:
         slug = (await self._services.github.identity()).slug

@@ -68,7 +68,7 @@ class Engine:
         if isinstance(event := delivery.content, Event):
             repositories.remember(db, event.repository)
             if self.dispatcher.is_own_echo(db, event):
-                deliveries.settle(db, delivery.id, OWN_ACT)
+                deliveries.set_outcome(db, delivery.id, OWN_ACT)
                 return True
         if delivery.content:
             self.queues.dispatch(db, delivery.id, delivery.partition)

@@ -50,7 +50,9 @@ class Workflows:
         self._observe_latency(DELIVERIES, queued_at)
         logs.subject.set({"delivery": delivery_id})
         if failure := await retry_through_outages(partial(self.dispatcher.dispatch, delivery_id)):
-            await when_available(partial(self.db.write, deliveries.settle, delivery_id, failure))
+            await when_available(
+                partial(self.db.write, deliveries.set_outcome, delivery_id, failure)
+            )
 
     async def run_round(self, session_id: int, round_: int, queued_at: float) -> None:
         self._observe_latency(SESSIONS, queued_at)

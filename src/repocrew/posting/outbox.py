@@ -63,7 +63,7 @@ class Outbox:
             await asyncio.wait(self._in_flight)
 
     async def _send(self, write: Write, send: Send) -> Posted:
-        earlier = await self._db.write(writes.intend, write)
+        earlier = await self._db.write(writes.add_intent, write)
         if earlier and earlier.result:
             return earlier.result
         try:

@@ -75,7 +75,7 @@ async def submit(ctx: SessionContext, checked: CheckedReview) -> str:
     )
     text = await _review_text(ctx, body)
     if review.silent:
-        await ctx.services.db.write(writes.intend, write)
+        await ctx.services.db.write(writes.add_intent, write)
         outcome = "Nothing is new since your last review, so only the check run says this."
     else:
         marked = {stored.marker(ctx.agent.handle): each for stored, each in found.new.items()}

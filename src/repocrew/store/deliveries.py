@@ -97,7 +97,7 @@ def known(db: sa.Connection, delivery_ids: Sequence[str]) -> set[str]:
     return set(db.scalars(sa.select(deliveries.c.id).where(deliveries.c.id.in_(delivery_ids))))
 
 
-def settle(db: sa.Connection, delivery_id: str, outcome: str) -> None:
+def set_outcome(db: sa.Connection, delivery_id: str, outcome: str) -> None:
     _UPDATE.run(db, delivery=delivery_id, outcome=outcome)
 
 

@@ -40,7 +40,7 @@ def find(db: sa.Connection, key: str) -> Write | None:
     return Write.model_validate(row._asdict()) if row else None
 
 
-def intend(db: sa.Connection, write: Write) -> Write | None:
+def add_intent(db: sa.Connection, write: Write) -> Write | None:
     """Store the intent to write. If it was stored before, return the existing record."""
     is_new = _INTEND.first(db, **write.model_dump())
     return None if is_new else find(db, write.key)
@@ -48,7 +48,7 @@ def intend(db: sa.Connection, write: Write) -> Write | None:
 
 def replace(db: sa.Connection, write: Write) -> None:
     forget(db, write.key)
-    intend(db, write)
+    add_intent(db, write)
 
 
 def confirm(db: sa.Connection, key: str, result: Posted) -> None:
