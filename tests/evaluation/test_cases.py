@@ -4,7 +4,8 @@ import pytest
 
 from repocrew.evaluation import EvaluationError, aacr
 from repocrew.evaluation.cases import read_cases
-from repocrew.evaluation.mining import HistoryMiner, fixes_a_bug
+from repocrew.evaluation.commit_subjects import fixes_a_bug
+from repocrew.evaluation.mining import HistoryMiner
 
 CASE = {
     "repo": ".",

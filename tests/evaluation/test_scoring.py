@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repocrew.evaluation import EvaluationError
-from repocrew.evaluation.cases import Remark
+from repocrew.evaluation.cases import ScoredFinding
 from repocrew.evaluation.comparison import compare
 from repocrew.evaluation.matching import nearby_pairs, one_to_one
 from repocrew.evaluation.report import comparison_lines
@@ -14,7 +14,7 @@ from repocrew.evaluation.scores import Counts, intervals, p_value
 
 
 def at(line, start_line=None, path="a.py"):
-    return Remark(path=path, line=line, start_line=start_line, body="")
+    return ScoredFinding(path=path, line=line, start_line=start_line, body="")
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,7 @@ async def test_what_keeps_it_from_starting_is_named(try_, copy, model, tmp_path)
         ("release-notes", "published this release"),
     ],
 )
-async def test_a_starter_without_an_item_is_tried_on_its_occasion(try_, copy, model, handle, shown):
+async def test_a_starter_without_an_item_is_tried_on_its_trigger(try_, copy, model, handle, shown):
     list(write_starters(copy.root, [handle]))
     model.respond = in_turns(say("My findings."))
 

@@ -94,8 +94,8 @@ def print_cases(
         raise typer.BadParameter("give either --from-history or --from-aacr FILE")
     from repocrew.evaluation import aacr
     from repocrew.evaluation.mining import HistoryMiner
-    from repocrew.evaluation.report import counted
     from repocrew.playground.git import root_of
+    from repocrew.text.plural import plural
 
     with _explaining_errors():
         if from_aacr:
@@ -109,7 +109,7 @@ def print_cases(
                 note += " This clone is shallow; `git fetch --unshallow` would give more."
     for case in cases:
         typer.echo(case.as_line())
-    say(f"{counted(len(cases), 'case')}. {note}", err=True)
+    say(f"{plural(len(cases), 'case')}. {note}", err=True)
 
 
 def _compare(first: Path, second: Path, as_json: bool) -> None:

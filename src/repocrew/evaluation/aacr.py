@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from repocrew.evaluation import EvaluationError
 from repocrew.evaluation.cases import (
     Case,
-    ExpectedRemark,
+    ExpectedFinding,
     LineNumber,
     Name,
     first_problem,
@@ -21,11 +21,11 @@ class _AacrComment(BaseModel):
     to_line: LineNumber
     note: str
 
-    def as_finding(self) -> ExpectedRemark:
+    def as_finding(self) -> ExpectedFinding:
         # The data set has ranges that are written backwards.
         first, last = sorted((self.from_line, self.to_line))
         start_line = first if first < last else None
-        return ExpectedRemark(path=self.path, line=last, start_line=start_line, body=self.note)
+        return ExpectedFinding(path=self.path, line=last, start_line=start_line, body=self.note)
 
 
 class _AacrSample(BaseModel):

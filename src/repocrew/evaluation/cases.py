@@ -29,7 +29,7 @@ def _comparable(path: str) -> str:
     return unicodedata.normalize("NFC", path).replace("\\", "/").removeprefix("./").lstrip("/")
 
 
-class Remark(BaseModel, frozen=True):
+class ScoredFinding(BaseModel, frozen=True):
     """A finding as it is scored: one that a case expects, or one that a review posted."""
 
     path: Annotated[Name, AfterValidator(_comparable)]
@@ -46,10 +46,12 @@ class Remark(BaseModel, frozen=True):
     @property
     def place(self) -> str:
         first, last = self.span
+        if not last:
+            return self.path
         return f"{self.path}:{last}" if first == last else f"{self.path}:{first}-{last}"
 
 
-class ExpectedRemark(Remark, frozen=True):
+class ExpectedFinding(ScoredFinding, frozen=True):
     line: LineNumber
     start_line: LineNumber | None = None
 
@@ -60,7 +62,7 @@ class Case(BaseModel, frozen=True):
     head: Name
     title: OptionalText = ""
     body: OptionalText = ""
-    findings: tuple[ExpectedRemark, ...]
+    findings: tuple[ExpectedFinding, ...]
     # Where the findings come from: `mined` for those of `cases --from-history`.
     labels: OptionalText = ""
 

@@ -12,13 +12,13 @@ from repocrew.evaluation.results import CaseResult
 
 class Checkpoint:
     def __init__(self, *identity: object) -> None:
-        """`identity` is all that bears on the results. Change any of it, and the run is new."""
+        """`identity` is everything that affects the results. If it changes, the run starts anew."""
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         name = hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
         self._file = cache / "repocrew" / "eval" / f"{name}.jsonl"
 
     def load(self) -> dict[int, CaseResult]:
-        """By the cases' numbers."""
+        """Keyed by the cases' numbers."""
         # Findings quote private code, so the folder is the user's alone.
         self._file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         results = {}

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from repocrew.evaluation import EvaluationError
 from repocrew.evaluation.cases import first_problem, read_text
-from repocrew.evaluation.results import CaseResult, EvalResult, total_cost
+from repocrew.evaluation.results import CaseResult, EvalResult, sum_costs
 from repocrew.evaluation.scores import p_value, pooled
 
 SIGNIFICANCE = 0.05
@@ -88,5 +88,5 @@ def _figures(file: Path, result: EvalResult, cases: list[CaseResult]) -> Compare
         recall=total.recall,
         f1=total.f1,
         tokens=sum(case.tokens for case in cases),
-        cost=total_cost([case.cost for case in cases]),
+        cost=sum_costs([case.cost for case in cases]),
     )

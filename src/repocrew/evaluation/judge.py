@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from repocrew.evaluation import EvaluationError
-from repocrew.evaluation.cases import Remark
+from repocrew.evaluation.cases import ScoredFinding
 from repocrew.llm.answer import Answer
 from repocrew.llm.connector import Connector
 from repocrew.llm.errors import ModelError
@@ -32,7 +32,7 @@ class MeaningJudge:
     model: str
     use_proxy: bool
 
-    async def ask(self, expected: Remark, posted: Remark) -> Answer:
+    async def ask(self, expected: ScoredFinding, posted: ScoredFinding) -> Answer:
         question = "\n\n".join(
             as_data(role, remark.body[:MAX_FINDING_CHARACTERS], place=remark.place)
             for role, remark in (("reference", expected), ("candidate", posted))

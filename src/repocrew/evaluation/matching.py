@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from repocrew.evaluation.cases import Remark
+from repocrew.evaluation.cases import ScoredFinding
 
 TOLERANCE_LINES = 3
 
@@ -10,7 +10,7 @@ TOLERANCE_LINES = 3
 Pair = tuple[int, int]
 
 
-def nearby_pairs(expected: Sequence[Remark], posted: Sequence[Remark]) -> list[Pair]:
+def nearby_pairs(expected: Sequence[ScoredFinding], posted: Sequence[ScoredFinding]) -> list[Pair]:
     """Every pair that is in one file and within the tolerance, the closest first."""
     gaps = {
         (i, j): _gap(wanted, found)
@@ -46,6 +46,6 @@ def one_to_one(pairs: Iterable[Pair]) -> list[Pair]:
     return sorted((wanted, found) for found, wanted in partner_of.items())
 
 
-def _gap(one: Remark, other: Remark) -> int:
+def _gap(one: ScoredFinding, other: ScoredFinding) -> int:
     (first, last), (other_first, other_last) = one.span, other.span
     return max(first - other_last, other_first - last, 0)

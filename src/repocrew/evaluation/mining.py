@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from repocrew.evaluation.cases import Case, ExpectedRemark
+from repocrew.evaluation.cases import Case, ExpectedFinding
+from repocrew.evaluation.commit_subjects import fixes_a_bug, is_docs_or_lint, is_reformatting
 from repocrew.playground import PlaygroundError
 from repocrew.playground.git import users_git
 from repocrew.workspace.patches import parse, reading_rank
@@ -26,27 +27,6 @@ MAX_MESSAGE_CHARACTERS = 1_500
 # Blamed lines that are further apart than this are separate places.
 MAX_GAP_LINES = 3
 
-_FIX = re.compile(r"\b((bug|hot)?fix(e[sd]|ing)?|bug|crash(es)?|regression)\b", re.I)
-_OTHER_TYPE = re.compile(
-    r"(build|chore|ci|docs?|feat|perf|refactor|style|tests?)[:(!]|revert", re.I
-)
-_POLISH = re.compile(
-    r"\b(typos?|spelling|grammar|wording|docs|documentation|docstrings?|readme|changelog"
-    r"|translations?|lint(ers?|ing)?|flake8|pylint|ruff|pep ?8|mypy|pyright|eslint|clippy"
-    r"|typing|type (hints?|hinting|annotations?))\b",
-    re.I,
-)
-_CHORE = re.compile(
-    r"\b(comments|formatting|whitespace|spacing|indentation|layout|style|naming|annotations?"
-    r"|warnings|deprecations?|(?<!add )(?<!add a )(?<!with )tests?|ci|merge conflicts?|nits?)\b",
-    re.I,
-)
-_SYMPTOM = re.compile(r"\b(bug|crash(es)?|panic|regression|leak|deadlock|exception)\b", re.I)
-_REFORMAT = re.compile(
-    r"^style\b|\b(reformat\w*|formatting|whitespace|gofmt|rustfmt|prettier|pyupgrade"
-    r"|(apply|run|use) (black|ruff))\b",
-    re.I,
-)
 _NOT_CODE = re.compile(
     r"(^|/)(\.[^/]*/|examples?/)|(^|/)[^./]*$|\.(txt|cfg|ini|toml|json|ya?ml|csv|po|mod|sum)$",
     re.I,
@@ -82,16 +62,20 @@ class _BlamedLine:
     number: int
     text: str
 
+    def follows(self, other: "_BlamedLine") -> bool:
+        same_file = (self.commit, self.path) == (other.commit, other.path)
+        return same_file and self.number - other.number <= MAX_GAP_LINES
+
 
 @dataclass
 class _FileEdit:
-    # By their numbers before the commit.
+    # Keyed by their line numbers before the commit.
     removed: dict[int, str] = field(default_factory=dict)
     added: list[str] = field(default_factory=list)
 
     @property
     def only_reformats(self) -> bool:
-        return _bare("".join(self.removed.values())) == _bare("".join(self.added))
+        return _unformatted("".join(self.removed.values())) == _unformatted("".join(self.added))
 
 
 class HistoryMiner:
@@ -116,12 +100,13 @@ class HistoryMiner:
         return list(found.values())
 
     def _fixes(self) -> list[_LoggedCommit]:
-        if self._git.maybe("rev-parse", "--verify", "HEAD") is None:
+        if self._git.line_or_none("rev-parse", "--verify", "HEAD") is None:
             return []
         likely = self._log("--no-merges", "-i", "-E", "--grep=fix|bug|crash|regression", "HEAD")
         return [commit for commit in likely if commit.parents and fixes_a_bug(commit.subject)]
 
     def _case_for(self, fix: _LoggedCommit) -> Case | None:
+        """Blames the fixed lines, and looks past commits that only moved or formatted them."""
         if not (suspects := self._replaced_lines(fix)):
             return None
         reformats: list[str] = []
@@ -132,9 +117,9 @@ class HistoryMiner:
             [origin] = self._log("-1", lines[0].commit)
             if len(origin.parents) != 1:
                 return None
-            if not _REFORMAT.search(origin.subject):
-                # A commit that polishes a line has seldom written its bug.
-                if _POLISH.search(origin.subject) or not self._is_reviewable(origin):
+            if not is_reformatting(origin.subject):
+                # A commit about docs or lint has seldom written the bug in a line that it touches.
+                if is_docs_or_lint(origin.subject) or not self._is_reviewable(origin):
                     return None
                 if not self._only_moved(origin, lines):
                     return self._case(origin, lines, fix)
@@ -147,10 +132,10 @@ class HistoryMiner:
         if len(sizes) > MAX_FIX_FILES or sum(sizes.values()) > MAX_FIX_LINES:
             return {}
         edits = {path: self._edit(fix.sha, path) for path in sizes}
-        kept = {_bare(text) for edit in edits.values() for text in edit.added}
+        kept = {_unformatted(text) for edit in edits.values() for text in edit.added}
         replaced = {}
         for path, edit in edits.items():
-            numbers = {n for n, text in edit.removed.items() if _says_something(text, kept)}
+            numbers = {n for n, text in edit.removed.items() if _may_hold_the_bug(text, kept)}
             if numbers and path.endswith(".py"):
                 numbers -= _docstring_lines(self._git.run("cat-file", "blob", f"{fix.sha}^:{path}"))
             if numbers and not edit.only_reformats:
@@ -182,24 +167,25 @@ class HistoryMiner:
     def _only_moved(self, commit: _LoggedCommit, lines: Sequence[_BlamedLine]) -> bool:
         """Catches what blame misses: short moved lines, and new quotes or wrapping."""
         edits = {path: self._edit(commit.sha, path) for path in self._sizes(commit.sha)}
-        removed = {_bare(text) for edit in edits.values() for text in edit.removed.values()}
+        removed = {_unformatted(text) for edit in edits.values() for text in edit.removed.values()}
         edit = edits.get(lines[0].path)
-        return not edit or edit.only_reformats or all(_bare(x.text) in removed for x in lines)
+        were_moved = all(_unformatted(line.text) in removed for line in lines)
+        return not edit or edit.only_reformats or were_moved
 
     def _case(self, origin: _LoggedCommit, lines: list[_BlamedLine], fix: _LoggedCommit) -> Case:
         first, last = lines[0], lines[-1]
-        finding = ExpectedRemark(
+        finding = ExpectedFinding(
             path=last.path,
             line=last.number,
             start_line=first.number if first.number < last.number else None,
-            body=f"Fixed later by {fix.sha[:12]}: {_shortened(fix.message)}",
+            body=f"Fixed later by {fix.sha[:12]}: {_message_text(fix.message)}",
         )
         return Case(
             repo=str(self._root),
             base=origin.parents[0],
             head=origin.sha,
             title=origin.subject,
-            body=_shortened(origin.message.partition("\n")[2]),
+            body=_message_text(origin.message.partition("\n")[2]),
             findings=(finding,),
             labels="mined",
         )
@@ -230,25 +216,19 @@ class HistoryMiner:
         return self._git.run("-c", "core.quotePath=false", *args).decode(errors="replace")
 
 
-def fixes_a_bug(subject: str) -> bool:
-    if not _FIX.search(subject) or _OTHER_TYPE.match(subject):
-        return False
-    return bool(_SYMPTOM.search(subject)) or not (_POLISH.search(subject) or _CHORE.search(subject))
-
-
 def _is_code(path: str) -> bool:
     return reading_rank(path) == 0 and not _NOT_CODE.search(path)
 
 
-def _bare(text: str) -> str:
+def _unformatted(text: str) -> str:
     """The text without what a formatter changes."""
     return re.sub(r"\s+|[,;]\s*(?=[)\]}]|$)", "", text).replace("'", '"')
 
 
-def _says_something(text: str, kept: set[str]) -> bool:
+def _may_hold_the_bug(text: str, kept: set[str]) -> bool:
     """False for blank lines, brackets, comments, imports, and lines that the fix only moved."""
     is_code = re.search(r"\w", text) and not _COMMENT_OR_IMPORT.match(text)
-    return bool(is_code) and _bare(text) not in kept
+    return bool(is_code) and _unformatted(text) not in kept
 
 
 def _docstring_lines(source: bytes) -> set[int]:
@@ -265,9 +245,7 @@ def _main_place(lines: list[_BlamedLine]) -> list[_BlamedLine]:
     """One bug is one finding: the longest run of lines from one commit, and the newest on a tie."""
     runs: list[list[_BlamedLine]] = []
     for line in sorted(lines, key=lambda line: (line.commit, line.path, line.number)):
-        last = runs[-1][-1] if runs else None
-        same_file = last and (last.commit, last.path) == (line.commit, line.path)
-        if last and same_file and line.number - last.number <= MAX_GAP_LINES:
+        if runs and line.follows(runs[-1][-1]):
             runs[-1].append(line)
         else:
             runs.append([line])
@@ -281,5 +259,5 @@ def _merged(known: Case, new: Case) -> Case:
     return known.model_copy(update={"findings": known.findings + added})
 
 
-def _shortened(message: str) -> str:
+def _message_text(message: str) -> str:
     return _TRAILER.sub("", message).strip()[:MAX_MESSAGE_CHARACTERS]

@@ -6,12 +6,13 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from repocrew.evaluation.report import counted, spending
-from repocrew.evaluation.results import CaseResult, total_cost
+from repocrew.evaluation.report import spending
+from repocrew.evaluation.results import CaseResult, sum_costs
 from repocrew.llm.completion import TokenUsage
 from repocrew.llm.connector import Connector
 from repocrew.llm.prices import cost_cents
 from repocrew.text.money import dollars
+from repocrew.text.plural import plural
 from repocrew.text.terminal import printable
 
 # Nearly all tokens of a review are input, since each turn sends the conversation again.
@@ -27,7 +28,7 @@ def cost_forecast(
     cents_per_case: float,
     max_cost: float,
 ) -> str:
-    """The most that the limits allow. A limit of 0 is none."""
+    """Says the most that the run may cost under these limits. A limit of 0 means no limit."""
     tokens = cases * tokens_per_case
     output = int(tokens * OUTPUT_SHARE)
     cents = cost_cents(connector, model, TokenUsage(tokens - output, output))
@@ -62,7 +63,7 @@ class EvalProgress:
         self._task = self._bar.add_task("", total=total, completed=resumed)
         self._total, self._resumed = total, resumed
         self._results: list[CaseResult] = []
-        self._say(f"Evaluating {subject} with {counted(total, 'case')}. {forecast}")
+        self._say(f"Evaluating {subject} with {plural(total, 'case')}. {forecast}")
         if resumed:
             self._say(f"Resuming: {resumed} of them were scored before. --fresh starts again.")
 
@@ -79,7 +80,7 @@ class EvalProgress:
     def advance(self, result: CaseResult) -> None:
         self._results.append(result)
         done, left = len(self._results), self._total - self._resumed - len(self._results)
-        cost = total_cost([each.cost for each in self._results])
+        cost = sum_costs([each.cost for each in self._results])
         status = spending(sum(each.tokens for each in self._results), cost)
         if cost and left:
             status += f"; about {dollars(100 * cost * left / done)} to go"

@@ -7,12 +7,9 @@ from repocrew.evaluation.matching import TOLERANCE_LINES
 from repocrew.evaluation.results import CaseResult, EvalResult
 from repocrew.evaluation.scores import METRICS
 from repocrew.text.money import dollars
+from repocrew.text.plural import plural
 
 SHOWN_CHARACTERS = 140
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def spending(tokens: int, cost: float | None) -> str:
@@ -20,7 +17,7 @@ def spending(tokens: int, cost: float | None) -> str:
 
 
 def result_lines(result: EvalResult) -> Iterator[str]:
-    """The figures come last, where a long list leaves them on the screen."""
+    """The figures come last, so that a long list does not push them off the screen."""
     for case in result.cases:
         if details := list(_case_details(case)):
             yield f"Case {case.number}: {case.head[:12]} {case.title or case.repo}"
@@ -31,9 +28,9 @@ def result_lines(result: EvalResult) -> Iterator[str]:
         yield from _figures(result)
     yield f"{spending(result.tokens, result.cost)}."
     if result.failed:
-        yield f"{counted(result.failed, 'case')} failed, and the figures leave that out."
+        yield f"{plural(result.failed, 'case')} failed, and the figures leave that out."
     if result.skipped:
-        yield f"The cap on cost left {counted(result.skipped, 'case')}. Run it again to resume."
+        yield f"The cap on cost left {plural(result.skipped, 'case')}. Run it again to resume."
 
 
 def _case_details(case: CaseResult) -> Iterator[str]:
@@ -50,8 +47,8 @@ def _case_details(case: CaseResult) -> Iterator[str]:
 def _figures(result: EvalResult) -> Iterator[str]:
     posted, expected = result.matched + result.extra, result.matched + result.missed
     bases = {
-        "precision": f"{result.matched} of {counted(posted, 'posted finding')} matched",
-        "recall": f"{result.matched} of {counted(expected, 'expected finding')} matched",
+        "precision": f"{result.matched} of {plural(posted, 'posted finding')} matched",
+        "recall": f"{result.matched} of {plural(expected, 'expected finding')} matched",
     }
     for metric in METRICS:
         low, high = result.intervals[metric]
@@ -74,7 +71,7 @@ def comparison_lines(comparison: RunComparison) -> Iterator[str]:
         yield f"{run.file}: {run.agent} on {run.model}"
         yield f"  {figures}  {spending(run.tokens, run.cost)}"
     yield ""
-    shared = counted(comparison.shared_cases, "case")
+    shared = plural(comparison.shared_cases, "case")
     if comparison.better is None:
         yield f"Neither is better: they have the same f1 on {shared}."
     else:
@@ -85,4 +82,4 @@ def comparison_lines(comparison: RunComparison) -> Iterator[str]:
         yield f"{comparison.better} is better, by {lead:.3f} in f1 on {shared}."
         yield f"That {verdict} ({chance})."
     if comparison.left_out:
-        yield f"Left out: {counted(comparison.left_out, 'case')} that only one of them scored."
+        yield f"Left out: {plural(comparison.left_out, 'case')} that only one of them scored."

@@ -5,15 +5,15 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from repocrew.evaluation.cases import Remark
+from repocrew.evaluation.cases import ScoredFinding
 from repocrew.evaluation.scores import Counts, Interval, intervals, pooled
 
 Matching = Literal["place", "place and meaning"]
 
 
 class MatchedPair(BaseModel, frozen=True):
-    expected: Remark
-    posted: Remark
+    expected: ScoredFinding
+    posted: ScoredFinding
 
 
 class CaseResult(BaseModel, frozen=True):
@@ -27,8 +27,8 @@ class CaseResult(BaseModel, frozen=True):
     status: Literal["scored", "failed", "skipped"]
     error: str | None = None
     matched: tuple[MatchedPair, ...] = ()
-    missed: tuple[Remark, ...] = ()
-    extra: tuple[Remark, ...] = ()
+    missed: tuple[ScoredFinding, ...] = ()
+    extra: tuple[ScoredFinding, ...] = ()
     # What the session's receipt says, such as that files were left unread.
     notes: tuple[str, ...] = ()
     tokens: int = 0
@@ -83,10 +83,10 @@ def summarize(
         failed=sum(case.status == "failed" for case in cases),
         skipped=sum(case.status == "skipped" for case in cases),
         tokens=sum(case.tokens for case in cases),
-        cost=total_cost([case.cost for case in cases]),
+        cost=sum_costs([case.cost for case in cases]),
         cases=tuple(cases),
     )
 
 
-def total_cost(costs: Sequence[float | None]) -> float | None:
+def sum_costs(costs: Sequence[float | None]) -> float | None:
     return None if None in costs else sum(cost or 0.0 for cost in costs)

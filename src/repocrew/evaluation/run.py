@@ -18,11 +18,11 @@ from repocrew.llm.connector import Connector
 from repocrew.llm.errors import ModelError
 from repocrew.llm.models import Models
 from repocrew.llm.prices import has_price
+from repocrew.playground.environment import open_playground
 from repocrew.playground.git import root_of
-from repocrew.playground.launch import SETTINGS, require_connector, session_settings
+from repocrew.playground.launch import SESSION_SETTINGS, require_connector, session_settings
 from repocrew.playground.local_agents import find_agent
 from repocrew.playground.screen import Screen
-from repocrew.playground.stage import open_stage
 from repocrew.settings import Settings, tighter_limit
 
 # A server waits ten minutes for a failing endpoint, which is too long to watch for each case.
@@ -37,15 +37,15 @@ class EvalOptions:
     judge: bool
     judge_model: str | None
     jobs: int
-    # In US dollars; 0 is none.
+    # In US dollars. 0 means no cap.
     max_cost: float
     fresh: bool
 
 
 async def evaluate(folder: Path, options: EvalOptions) -> EvalResult:
     cases = read_cases(options.cases_file)
-    local = find_agent(root_of(Path()), options.handle)
-    agent, agent_files = _reviewer(local.definition, options.model), local.setup_files()
+    found = find_agent(root_of(Path()), options.handle)
+    agent, agent_files = _reviewer(found.definition, options.model), found.setup_files()
     settings = session_settings()
     # The judge keeps the usual model, so that runs with different `--model`s have one judge.
     judge_model = options.judge_model or settings.model or options.model
@@ -57,7 +57,7 @@ async def evaluate(folder: Path, options: EvalOptions) -> EvalResult:
     if options.max_cost:
         _require_prices(connector, model, judge_model)
 
-    limits = settings.model_dump(include=set(SETTINGS))
+    limits = settings.model_dump(include=set(SESSION_SETTINGS))
     checkpoint = Checkpoint(cases, agent.model_dump_json(), agent_files, limits, model, judge_model)
     if options.fresh:
         checkpoint.clear()
@@ -72,13 +72,13 @@ async def evaluate(folder: Path, options: EvalOptions) -> EvalResult:
         max_cost=options.max_cost,
     )
     with EvalProgress(f"{agent.handle} on {model}", len(cases), len(results), forecast) as progress:
-        async with open_stage(folder, settings, Screen(stderr=True)) as stage:
-            models = stage.engine.services.models
+        async with open_playground(folder, settings, Screen(stderr=True)) as playground:
+            models = playground.engine.services.models
             judge = None
             if judge_model:
                 judge = MeaningJudge(models, connector, judge_model, settings.model_proxy)
             runner = CaseRunner(
-                stage=stage,
+                playground=playground,
                 agent=agent,
                 agent_files=agent_files,
                 sources=CaseSources(pending.values(), options.cases_file.parent, folder),
@@ -158,7 +158,7 @@ async def _resolve(
             except ModelError as error:
                 raise EvaluationError(str(error)) from None
 
-        # There are no stored connectors here, and a model of a missing one is only a hint.
+        # No stored connector exists here. If the agent names one, its model is only a hint.
         falls_back = (agent.provider or connector.name).lower() != connector.name
         model = await resolve(agent.model_candidates, hint=agent.model_is_hint or falls_back)
         return model, await resolve([judge_model or model], hint=False) if with_judge else None

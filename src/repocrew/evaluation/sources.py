@@ -14,7 +14,7 @@ from repocrew.playground.git import LocalGit, users_git
 from repocrew.playground.replay import clone_history, fetch_commits
 from repocrew.text.digest import digest
 
-# As git tells them from paths: `scheme://…`, or `host:path` for SSH.
+# Like git, this takes `scheme://…` and SSH's `host:path` for URLs, and the rest for paths.
 _URL = re.compile(r"[^/\\]{2,}:")
 
 
@@ -47,6 +47,6 @@ class CaseSources:
     def _local(self, repo: str) -> LocalGit:
         for start in (self._cases_folder, Path()):
             folder = start / Path(repo).expanduser()
-            if folder.is_dir() and users_git(folder).maybe("rev-parse", "--git-dir"):
+            if folder.is_dir() and users_git(folder).line_or_none("rev-parse", "--git-dir"):
                 return users_git(folder)
         raise EvaluationError(f"There is no git repository at {repo}.")

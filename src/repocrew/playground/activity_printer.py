@@ -20,8 +20,8 @@ from repocrew.store.database import Database, now
 from repocrew.text.incoming import DATA_TAG
 from repocrew.tools.builtin import BUILT_IN
 
-# The arguments that say most about a call, best first.
-_TELLING = ("path", "pattern", "query", "command", "agent", "verdict", "url", "name")
+# A call is shown with the first of these arguments that it has.
+_SHOWN_ARGUMENTS = ("path", "pattern", "query", "command", "agent", "verdict", "url", "name")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class ActivityPrinter:
             if isinstance(each, _StoredStep):
                 self._last_agent = each.agent
                 for line in _step_lines(each.step):
-                    self._screen.aside(f"{each.agent} {line}")
+                    self._screen.detail(f"{each.agent} {line}")
             elif each.event == "push":
                 await self._show_push(each.payload)
             else:
@@ -89,11 +89,11 @@ class ActivityPrinter:
         if (seen := summarize(event, payload)) is None:
             return
         if payload["sender"]["type"] != "Bot":
-            self._screen.act(payload["sender"]["login"], seen.did, seen.body, style=PERSON)
+            self._screen.action(payload["sender"]["login"], seen.did, seen.body, style=PERSON)
         elif event == "check_run" and (not seen.body or seen.body in self._bodies):
-            self._screen.aside(f"{seen.agent} {seen.did}")
+            self._screen.detail(f"{seen.agent} {seen.did}")
         elif self.shows_requests or not is_request(seen.body):
-            self._screen.act(seen.agent or self._last_agent, seen.did, seen.body, style=AGENT)
+            self._screen.action(seen.agent or self._last_agent, seen.did, seen.body, style=AGENT)
             self._bodies.add(seen.body)
 
     async def _show_push(self, push: Json) -> None:
@@ -109,7 +109,7 @@ class ActivityPrinter:
         did = f"commits {commit['sha'][:7]} to {push['ref'].removeprefix('refs/heads/')}"
         # If approval requests are shown, this diff was already shown in one.
         parts = [message] if self.shows_requests else [message, *files]
-        self._screen.act(agent, did, "\n\n".join(parts), style=AGENT, diff=True)
+        self._screen.action(agent, did, "\n\n".join(parts), style=AGENT, diff=True)
 
 
 def _step_lines(step: Step) -> Iterator[str]:
@@ -117,13 +117,16 @@ def _step_lines(step: Step) -> Iterator[str]:
         case Turn() | OwnCall():
             for call in step.answer.calls if isinstance(step, Turn) else [step.call]:
                 if call.name in BUILT_IN and BUILT_IN[call.name].writes:
-                    continue  # It shows on GitHub.
-                about = next((call.arguments[key] for key in _TELLING if key in call.arguments), "")
+                    continue  # A write is shown when its delivery arrives.
+                about = next(
+                    (call.arguments[key] for key in _SHOWN_ARGUMENTS if key in call.arguments), ""
+                )
                 yield f"→ {call.name} {about}"
         case ReviewFindings():
             yield from (f"drops {each.finding.place}. {each.reason}" for each in step.dropped)
         case Result(outcome="error"):
             yield f"← {step.text}"
         case Result(name="run_command", outcome="done"):
-            ending, *output = [x for x in step.text.splitlines() if x.strip() and DATA_TAG not in x]
+            lines = filter(str.strip, step.text.splitlines())
+            ending, *output = [line for line in lines if DATA_TAG not in line]
             yield f"← {ending} {''.join(output[-1:])}"

@@ -8,8 +8,13 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from repocrew.playground import script
+from repocrew.playground.environment import (
+    MODEL_AND_SANDBOX_SETTINGS,
+    Playground,
+    open_playground,
+    user_settings,
+)
 from repocrew.playground.screen import BAD, GOOD, QUIET, Screen
-from repocrew.playground.stage import BASICS, Stage, borrowed_settings, open_stage
 from repocrew.playground.story import tell
 from repocrew.simulator.model import ScriptedModel
 from repocrew.store import sessions
@@ -32,7 +37,9 @@ Next, in a repository of your own:
 async def run_demo(folder: Path, *, keep: bool) -> bool:
     """False if the scripted story went wrong, or no session of a real model succeeded."""
     screen, token = Screen(), secrets.token_urlsafe(16)
-    settings = borrowed_settings(BASICS).model_copy(update={"admin_token": SecretStr(token)})
+    settings = user_settings(MODEL_AND_SANDBOX_SETTINGS).model_copy(
+        update={"admin_token": SecretStr(token)}
+    )
     # Many shells have a key set, so a key alone must not make the demo spend money.
     has_access = (
         settings.openai_api_key or settings.anthropic_api_key or settings.anthropic_base_url
@@ -45,20 +52,20 @@ async def run_demo(folder: Path, *, keep: bool) -> bool:
             model = await stack.enter_async_context(ScriptedModel(script.respond, record=False))
             stand_in = {"openai_base_url": model.url, "openai_api_key": None, "model": "scripted"}
             settings = settings.model_copy(update=stand_in | {"context_window": None})
-        stage = await stack.enter_async_context(open_stage(folder, settings, screen))
-        stage.simulator.webhook_url = f"{stage.url}/webhook"
-        stage.warn_if_commands_are_off()
-        story = await tell(stage.maintainer, stage.settle, screen)
-        went_well = await _sum_up(stage, story.missed, scripted=scripted)
+        playground = await stack.enter_async_context(open_playground(folder, settings, screen))
+        playground.simulator.webhook_url = f"{playground.url}/webhook"
+        playground.warn_if_commands_are_off()
+        story = await tell(playground.maintainer, playground.settle, screen)
+        went_well = await _print_summary(playground, story.missed, scripted=scripted)
         if keep:
-            await _keep(stage, token)
+            await _serve_until_stopped(playground, token)
         elif went_well:
             screen.say(f"{NEXT_STEPS}\nOr look around the dashboard: repocrew demo --keep")
     return went_well
 
 
-async def _sum_up(stage: Stage, missed: list[str], *, scripted: bool) -> bool:
-    screen, ran = stage.screen, await stage.engine.services.db.read(sessions.where)
+async def _print_summary(playground: Playground, missed: list[str], *, scripted: bool) -> bool:
+    screen, ran = playground.screen, await playground.db.read(sessions.where)
     failed = [each for each in ran if each.conclusion != "success"]
     screen.heading("The end")
     screen.say(
@@ -74,10 +81,10 @@ async def _sum_up(stage: Stage, missed: list[str], *, scripted: bool) -> bool:
     return not (missed or failed) if scripted else len(failed) < len(ran)
 
 
-async def _keep(stage: Stage, token: str) -> None:
-    stage.screen.say(f"Dashboard: {stage.url}\nAdmin token: {token}", "bold")
-    stage.screen.say("Ctrl-C stops it, and removes all that it stored.", QUIET)
+async def _serve_until_stopped(playground: Playground, token: str) -> None:
+    playground.screen.say(f"Dashboard: {playground.url}\nAdmin token: {token}", "bold")
+    playground.screen.say("Ctrl-C stops it, and removes all that it stored.", QUIET)
     with suppress(asyncio.CancelledError):
         while True:
-            await stage.settle()
+            await playground.settle()
             await asyncio.sleep(1)

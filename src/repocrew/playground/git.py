@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +29,23 @@ class LocalGit:
     def line(self, *args: str, stdin: bytes = b"") -> str:
         return os.fsdecode(self.run(*args, stdin=stdin)).removesuffix("\n")
 
-    def maybe(self, *args: str) -> str | None:
+    def line_or_none(self, *args: str) -> str | None:
         try:
             return self.line(*args)
         except PlaygroundError:
             return None
+
+    def subjects(self, revisions: str) -> list[str]:
+        """The subjects of a range of commits, oldest first."""
+        log = self.run("log", "--reverse", "--no-show-signature", "--format=%s", revisions, "--")
+        return log.decode(errors="replace").splitlines()
+
+    def edit_tree(self, tree: str, entries: Iterable[bytes]) -> str:
+        """Returns a new tree. An entry is `MODE SHA\\tPATH`, and the mode 0 deletes the path."""
+        self.run("read-tree", tree)
+        listing = b"".join(entry + b"\0" for entry in entries)
+        self.run("update-index", "-z", "--index-info", stdin=listing)
+        return self.line("write-tree")
 
     def copy_objects(self, shas: set[str], into: "LocalGit") -> None:
         """Copies these objects with all that they hold.

@@ -10,9 +10,13 @@ from repocrew.catalog.connectors import environment_connector
 from repocrew.github.snapshots import item_of
 from repocrew.llm.connector import Connector
 from repocrew.playground import PlaygroundError
-from repocrew.playground.occasions import stage_occasion
+from repocrew.playground.environment import (
+    MODEL_AND_SANDBOX_SETTINGS,
+    Playground,
+    user_settings,
+)
 from repocrew.playground.snapshot import CHANGES_BRANCH, Snapshot
-from repocrew.playground.stage import BASICS, Stage, borrowed_settings
+from repocrew.playground.unattended import simulate_event
 from repocrew.sessions.permission import Requester
 from repocrew.sessions.start import StartRequest, start
 from repocrew.settings import Settings
@@ -25,7 +29,7 @@ from repocrew.triggers.events import Event, Item, Repository
 from repocrew.triggers.matching import Trigger
 
 # The settings that bound one session hold here as they would on the server.
-SETTINGS = BASICS | {
+SESSION_SETTINGS = MODEL_AND_SANDBOX_SETTINGS | {
     "allow_private_networks",
     "command_timeout_minutes",
     "max_cost_cents",
@@ -51,19 +55,19 @@ class Scenario:
     title: str
     body: str
     by_outsider: bool = False
-    # With this trigger there is no item, and `body` is the log if a build is to fail.
-    occasion: Trigger | None = None
+    # If this is set there is no item. For a failed build, `body` is its log.
+    unattended_trigger: Trigger | None = None
 
 
 @dataclass(frozen=True)
-class Launched:
+class LaunchedSession:
     session_id: int
     repository: people.Repository
     number: int | None
 
 
 def session_settings() -> Settings:
-    return borrowed_settings(SETTINGS)
+    return user_settings(SESSION_SETTINGS)
 
 
 def require_connector(settings: Settings) -> Connector:
@@ -73,13 +77,13 @@ def require_connector(settings: Settings) -> Connector:
 
 
 async def launch(
-    stage: Stage, agent: AgentDefinition, scenario: Scenario, name: str, task: str = ""
-) -> Launched:
+    playground: Playground, agent: AgentDefinition, scenario: Scenario, name: str, task: str = ""
+) -> LaunchedSession:
     """Starts the agent in a new repository called `name`, whatever its triggers say."""
-    services, person = stage.engine.services, stage.maintainer.login
-    simulated = await stage.maintainer.create_repo(name, private=True)
+    services, person = playground.engine.services, playground.maintainer.login
+    simulated = await playground.maintainer.create_repo(name, private=True)
     number, details = await _set_up(simulated, scenario)
-    stage.printer.skip_to_now()
+    playground.printer.skip_to_now()
     [installation] = await services.github.installations()
     repository = Repository(
         id=simulated.id,
@@ -92,19 +96,20 @@ async def launch(
     repo = services.repo(repository)
     items = repo.pulls if scenario.snapshot.changes_commit else repo.issues
     item = item_of(await items.get(number)) if number else None
-    usual = _usual_trigger(agent, item) if item and not task else "api"
-    is_outsiders = scenario.by_outsider or item is None
+    trigger = _usual_trigger(agent, item) if item and not task else "api"
     origin = Origin(
         event=Event(**details, actor=person, at=now(), repository=repository, item=item),
-        trigger=scenario.occasion or usual,
-        standing=Standing(person=person, outsider_item=is_outsiders),
+        trigger=scenario.unattended_trigger or trigger,
+        standing=Standing(person=person, outsider_item=scenario.by_outsider or item is None),
         task=task,
         commit=scenario.snapshot.default_commit,
     )
     member, requester = Member(agent, agent.handle, "file"), Requester(person, "admin", "api")
     request, policy = StartRequest(member, origin, requester), services.settings.policy
-    session_id = await services.db.write(start, stage.engine.lifecycle, request, policy, trial=True)
-    return Launched(session_id, simulated, number)
+    session_id = await services.db.write(
+        start, playground.engine.lifecycle, request, policy, trial=True
+    )
+    return LaunchedSession(session_id, simulated, number)
 
 
 async def _set_up(repo: people.Repository, scenario: Scenario) -> tuple[int | None, dict[str, Any]]:
@@ -114,8 +119,8 @@ async def _set_up(repo: people.Repository, scenario: Scenario) -> tuple[int | No
     refs = [f"{sha}:refs/heads/{name}" for name, sha in branches.items() if sha]
     try:
         await Git().run(copy.repository, "push", "--quiet", repo.clone_url, *refs, env=repo.git_env)
-        if scenario.occasion:
-            return None, await stage_occasion(repo, scenario.occasion, body)
+        if scenario.unattended_trigger:
+            return None, await simulate_event(repo, scenario.unattended_trigger, body)
         if copy.changes_commit is None:
             item = await repo.open_issue(title, body)
         else:

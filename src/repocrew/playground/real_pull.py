@@ -14,10 +14,10 @@ from repocrew.github.client import ApiClient
 from repocrew.github.credentials import UserCredential
 from repocrew.github.http import Caller, HttpClient
 from repocrew.playground import PlaygroundError
+from repocrew.playground.environment import LOOPBACK, user_settings
 from repocrew.playground.launch import Scenario
 from repocrew.playground.local_agents import LocalAgent
 from repocrew.playground.replay import clone_history, fetch_commits, replay
-from repocrew.playground.stage import LOOPBACK, borrowed_settings
 
 # A browser's address may go on with a tab such as `/files`, a query or an anchor.
 _PULL_URL = re.compile(
@@ -55,7 +55,7 @@ class PullAddress:
 
 async def copy_pull(url: str, agent: LocalAgent, folder: Path) -> Scenario:
     address = PullAddress.parse(url)
-    api_url = borrowed_settings({"github_api_url"}).github_api_url
+    api_url = user_settings({"github_api_url"}).github_api_url
     token = os.environ.get("GITHUB_TOKEN", "").strip() if address.may_get_token(api_url) else ""
     pull = await _read_pull(address, token)
 

@@ -25,7 +25,7 @@ def fetch_commits(clone: LocalGit, *revisions: str) -> None:
     """
     for revision in revisions:
         if re.fullmatch(r"[0-9a-f]{40}", revision):
-            clone.maybe("fetch", "--quiet", "--no-tags", "--no-auto-gc", "origin", revision)
+            clone.line_or_none("fetch", "--quiet", "--no-tags", "--no-auto-gc", "origin", revision)
 
 
 def replay(
@@ -33,7 +33,7 @@ def replay(
 ) -> Snapshot:
     """Copies only the files at `head` and at the merge base, so that nothing later can be seen."""
     head_commit = _commit(source, head)
-    merge_base = source.maybe("merge-base", _commit(source, base), head_commit)
+    merge_base = source.line_or_none("merge-base", _commit(source, base), head_commit)
     if merge_base is None:
         raise PlaygroundError(f"{base} and {head} share no history.")
     before, after = (source.line("rev-parse", f"{c}^{{tree}}") for c in (merge_base, head_commit))
@@ -43,18 +43,17 @@ def replay(
     source.copy_objects({before, after}, ours)
     parent = ours.line("commit-tree", before, "-m", "The base")
     default_tree = _with_agent_files(ours, before, agent_files)
-    log = ("log", "--reverse", "--no-show-signature", "--format=%s", f"{merge_base}..{head_commit}")
     return Snapshot(
         repository=into,
         default_commit=ours.line("commit-tree", default_tree, "-p", parent, "-m", "The agents"),
         changes_commit=ours.line("commit-tree", after, "-p", parent, "-m", "The changes"),
         base=base,
-        subjects=source.run(*log, "--").decode(errors="replace").splitlines(),
+        subjects=source.subjects(f"{merge_base}..{head_commit}"),
     )
 
 
 def _commit(git: LocalGit, revision: str) -> str:
-    found = git.maybe("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    found = git.line_or_none("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     if found is None:
         raise PlaygroundError(f"The repository has no commit {revision}.")
     return found
@@ -62,11 +61,9 @@ def _commit(git: LocalGit, revision: str) -> str:
 
 def _with_agent_files(git: LocalGit, tree: str, files: Mapping[str, LocalFile]) -> str:
     """The repository's own agents, hooks and set-up script are removed, so that none can run."""
-    git.run("read-tree", tree)
     replaced = git.run("ls-tree", "-r", "-z", "--name-only", tree, "--", *AGENT_SETUP)
     entries = [b"0 %s\t%s" % (b"0" * len(tree), path) for path in replaced.split(b"\0")[:-1]]
     for path, file in files.items():
         blob = git.line("hash-object", "-w", "--stdin", stdin=file.content)
         entries.append(os.fsencode(f"{file.mode} {blob}\t{path}"))
-    git.run("update-index", "-z", "--index-info", stdin=b"".join(e + b"\0" for e in entries))
-    return git.line("write-tree")
+    return git.edit_tree(tree, entries)

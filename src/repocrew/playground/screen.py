@@ -22,7 +22,7 @@ class Screen:
         self._console = Console(
             stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True
         )
-        self._after_aside = False
+        self._after_detail = False
 
     def heading(self, text: str) -> None:
         self._print(Text())
@@ -33,16 +33,16 @@ class Screen:
         for line in for_terminal(text).split("\n"):
             self._wrapped(Text(), Text(line, style))
 
-    def aside(self, text: str) -> None:
+    def detail(self, text: str) -> None:
         """One faint line, cut to fit."""
         line = Text(f"  {_one_line(text)}", QUIET)
         line.truncate(self._width, overflow="ellipsis")
-        if not self._after_aside:
+        if not self._after_detail:
             self._print(Text())
         self._print(line)
-        self._after_aside = True
+        self._after_detail = True
 
-    def act(self, who: str, did: str, body: str = "", *, style: str, diff: bool = False) -> None:
+    def action(self, who: str, did: str, body: str = "", *, style: str, diff: bool = False) -> None:
         """Something that someone did, and the text that came with it."""
         self._print(Text())
         lead = Text.assemble(("● ", style), (_one_line(who), f"bold {style}"), " ", _one_line(did))
@@ -64,7 +64,7 @@ class Screen:
         self._print(Text(question, "bold"), end=" ")
         line: Future[bytes] = Future()
         line.set_running_or_notify_cancel()
-        # A daemon thread, because an interrupted program waits for the loop's own threads.
+        # The loop's own threads are joined at exit, so reading in one would block Ctrl-C.
         threading.Thread(target=lambda: line.set_result(_read_line()), daemon=True).start()
         typed = await asyncio.wrap_future(line)
         if not (typed and os.isatty(0)):
@@ -83,7 +83,7 @@ class Screen:
 
     def _print(self, text: Text, end: str = "\n") -> None:
         self._console.print(text, end=end)
-        self._after_aside = False
+        self._after_detail = False
 
 
 def _one_line(text: str) -> str:

@@ -96,17 +96,18 @@ SECOND_ROUND = (
 
 
 def respond(request: ModelRequest) -> Reply:
-    lines = [
-        line
-        for line in _part(request)
-        if not isinstance(line, Call) or line.name in request.tool_names
+    """Skips calls of tools that are not offered, such as `run_command` without a sandbox."""
+    replies = [
+        reply
+        for reply in _script_for(request)
+        if not isinstance(reply, Call) or reply.name in request.tool_names
     ]
-    return lines[min(request.turn, len(lines) - 1)]
+    return replies[min(request.turn, len(replies) - 1)]
 
 
-def _part(request: ModelRequest) -> Sequence[Reply]:
-    speaker = re.match(r"You are ([\w-]+)", request.system)
-    match speaker and speaker[1]:
+def _script_for(request: ModelRequest) -> Sequence[Reply]:
+    agent = re.match(r"You are ([\w-]+)", request.system)
+    match agent and agent[1]:
         case "triage":
             return TRIAGE
         case "helper":

@@ -32,6 +32,10 @@ class Snapshot:
     # The subjects of the commits since the base, oldest first.
     subjects: list[str]
 
+    @property
+    def first_subject(self) -> str:
+        return next(filter(str.strip, self.subjects), "")
+
 
 def take(root: Path, base: str | None, agent_files: Iterable[str], into: Path) -> Snapshot:
     """`agent_files` are taken even if git ignores them."""
@@ -48,16 +52,15 @@ def take(root: Path, base: str | None, agent_files: Iterable[str], into: Path) -
 
     if before == after:
         return Snapshot(into, parent, None, base, [])
-    log = ("log", "--reverse", "--no-show-signature", "--format=%s", f"{fork_point}..HEAD", "--")
-    subjects = theirs.run(*log).decode(errors="replace").splitlines() if fork_point else []
+    subjects = theirs.subjects(f"{fork_point}..HEAD") if fork_point else []
     return Snapshot(into, commit("The working copy"), commit("The changes"), base, subjects)
 
 
 def _fork_point(git: LocalGit, base: str | None) -> tuple[str, str | None]:
-    """The base's name, and the commit at which the work left it; None before the first commit."""
+    """The base's name and its merge base with HEAD, which is None before the first commit."""
     for name in [base] if base else _USUAL_BASES:
         for ref in (name, f"origin/{name}"):
-            if commit := git.maybe("merge-base", "--end-of-options", ref, "HEAD"):
+            if commit := git.line_or_none("merge-base", "--end-of-options", ref, "HEAD"):
                 return name, commit
     if base:
         raise PlaygroundError(f"--base {base} is no branch that shares history with this one.")
@@ -93,13 +96,11 @@ def _working_tree(theirs: LocalGit, into: Path, also: Iterable[str]) -> str:
 def _with_agents_of(git: LocalGit, tree: str, other: str) -> str:
     """Puts the agent files of `other` into `tree`, so that the diff does not show them."""
     fields = git.run("diff-tree", "-r", "-z", tree, other).split(b"\0")
-    entries = b""
+    entries = []
     for change, path in zip(fields[0:-1:2], fields[1::2], strict=True):
         _, mode, _, sha, _ = change.split()
         name = os.fsdecode(path)
         if is_agent_path(name) or is_agent_path(name, shared=True):
-            entries += b"%s %s\t%s\0" % (mode, sha, path)
+            entries.append(b"%s %s\t%s" % (mode, sha, path))
     (git.folder / "index").unlink(missing_ok=True)
-    git.run("read-tree", tree)
-    git.run("update-index", "-z", "--index-info", stdin=entries)
-    return git.line("write-tree")
+    return git.edit_tree(tree, entries)

@@ -89,10 +89,10 @@ class Story:
         changed = (await self.repo.get(f"/compare/main...{branch}"))["files"]
         passes = any(file["filename"] == "CHANGELOG.md" for file in changed)
         if passes:
-            self.screen.act("CI", f"passes on {branch}", style=GOOD)
+            self.screen.action("CI", f"passes on {branch}", style=GOOD)
             await self.repo.finish_workflow(branch, "success", name="CI")
         else:
-            self.screen.act("CI", f"fails on {branch}", sample.FAILED_LOG, style=BAD)
+            self.screen.action("CI", f"fails on {branch}", sample.FAILED_LOG, style=BAD)
             await self.repo.finish_workflow(branch, "failure", sample.FAILED_LOG, name="CI")
         await self.settle()
         return passes
@@ -125,7 +125,7 @@ def _is_by_app(post: Json) -> bool:
 async def tell(
     maintainer: Person, settle: Settle, screen: Screen | None = None, name: str = "bill"
 ) -> Story:
-    """Plays it in a new repository. `settle` waits until the app has nothing to do."""
+    """Plays the story in a new repository. `settle` waits until the app has nothing to do."""
     repo = await maintainer.create_repo(name)
     await repo.push("main", sample.project(), message="Split a bill")
     story = Story(repo, settle, screen or Screen())

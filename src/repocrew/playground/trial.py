@@ -8,6 +8,7 @@ from repocrew.agents.toolset import COMMITTING
 from repocrew.agents.working_copy import load_agents
 from repocrew.agents.writing import write_starters
 from repocrew.playground import PlaygroundError, snapshot
+from repocrew.playground.environment import Playground, open_playground
 from repocrew.playground.git import root_of, users_git
 from repocrew.playground.launch import (
     MAX_BODY,
@@ -17,10 +18,9 @@ from repocrew.playground.launch import (
     session_settings,
 )
 from repocrew.playground.local_agents import LocalAgent, find_agent
-from repocrew.playground.occasions import DESCRIPTIONS, occasion_for, recent_history
 from repocrew.playground.real_pull import copy_pull
 from repocrew.playground.screen import AGENT, BAD, GOOD, QUIET, Screen
-from repocrew.playground.stage import Stage, open_stage
+from repocrew.playground.unattended import DESCRIPTIONS, recent_history, unattended_trigger
 from repocrew.sessions.reporting.receipt import headline
 from repocrew.store import approvals, sessions, tables
 from repocrew.store.approvals import Approval
@@ -40,22 +40,24 @@ async def run_trial(
     require_connector(settings)
     if pull_url:
         scenario, subject = await copy_pull(pull_url, agent, folder), f"a copy of {pull_url}"
-    elif occasion := occasion_for(agent.definition):
+    elif trigger := unattended_trigger(agent.definition):
         copy = await asyncio.to_thread(snapshot.take, root, base, agent.sources, folder / "copy")
-        scenario, subject = Scenario(copy, "", prompt, occasion=occasion), DESCRIPTIONS[occasion]
-        history = await asyncio.to_thread(recent_history, root, occasion)
-        prompt = history if occasion == "workflow_failure" else f"{prompt}\n\n{history}".strip()
+        scenario = Scenario(copy, "", prompt, unattended_trigger=trigger)
+        subject = DESCRIPTIONS[trigger]
+        history = await asyncio.to_thread(recent_history, root, trigger)
+        # For a failed build the prompt is the log, so it is not also the task.
+        prompt = history if trigger == "workflow_failure" else f"{prompt}\n\n{history}".strip()
     else:
         scenario, subject = await asyncio.to_thread(_local_changes, agent, base, prompt, folder)
     definition = agent.definition
     screen.say(f"Trying {definition.handle} on {subject}. GitHub is simulated: nothing is posted.")
     # No delivery reaches the app, so no other agent starts.
-    async with open_stage(folder, settings, screen) as stage:
+    async with open_playground(folder, settings, screen) as playground:
         if "run_command" in definition.granted_tools:
-            stage.warn_if_commands_are_off()
-        stage.printer.shows_requests = False
-        launched = await launch(stage, definition, scenario, "working-copy", task=prompt)
-        session = await _follow(stage, launched.session_id)
+            playground.warn_if_commands_are_off()
+        playground.printer.shows_requests = False
+        launched = await launch(playground, definition, scenario, "working-copy", task=prompt)
+        session = await _follow(playground, launched.session_id)
     _print_summary(screen, session)
     return session.conclusion == "success"
 
@@ -82,39 +84,33 @@ def _local_changes(
         title = prompt.partition("\n")[0] or "A trial run"
         body = prompt or "Show what you do in this repository. No particular task was given."
         return Scenario(copy, title, body), f"an issue, as nothing has changed since {copy.base}"
-    title = next(filter(str.strip, copy.subjects), "Changes in the working copy")
+    title = copy.first_subject or "Changes in the working copy"
     body = "\n".join([prompt, *(f"- {subject}" for subject in copy.subjects)]).strip()
     return Scenario(copy, title, body), f"your changes since {copy.base}, as a pull request"
 
 
-async def _follow(stage: Stage, session_id: int) -> Session:
+async def _follow(playground: Playground, session_id: int) -> Session:
     """Shows the session's work until it ends, and asks for its approvals in the terminal."""
-    db = stage.engine.services.db
+    db = playground.db
     while True:
-        await stage.settle()
+        await playground.settle()
         waiting = await db.read(sessions.where, tables.sessions.c.state == "waiting_approval")
         if not waiting:
             return await db.read(sessions.get, session_id)
         [approval] = await db.read(approvals.pending, [waiting[0].id])
-        await _ask(stage, waiting[0], approval)
+        await _ask(playground, waiting[0], approval)
 
 
-async def _ask(stage: Stage, session: Session, approval: Approval) -> None:
-    screen, preview = stage.screen, visible_code(approval.preview)
+async def _ask(playground: Playground, session: Session, approval: Approval) -> None:
+    screen, preview = playground.screen, visible_code(approval.preview)
     asks = f"asks for approval to run {approval.tool}"
-    screen.act(session.agent, asks, preview, style=AGENT, diff=approval.tool in COMMITTING)
+    screen.action(session.agent, asks, preview, style=AGENT, diff=approval.tool in COMMITTING)
     answer = await screen.ask("Approve? [y]es, [a]ll, [N]o, or say why not:") or ""
     for_all = answer.lower() in {"a", "all"}
     approved = for_all or answer.lower() in {"y", "yes", "approve"}
     screen.say("Approved." if approved else "Rejected.", GOOD if approved else BAD)
-    await stage.engine.services.db.write(
-        stage.engine.lifecycle.decide,
-        approval,
-        approved=approved,
-        by=stage.maintainer.login,
-        note="" if approved or answer.lower() in {"n", "no"} else answer,
-        for_all=for_all,
-    )
+    note = "" if approved or answer.lower() in {"n", "no"} else answer
+    await playground.decide(approval, approved=approved, note=note, for_all=for_all)
 
 
 def _print_summary(screen: Screen, session: Session) -> None:

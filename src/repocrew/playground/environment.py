@@ -19,18 +19,20 @@ from repocrew.playground.screen import QUIET, Screen
 from repocrew.settings import Settings, load_settings
 from repocrew.simulator import Simulator
 from repocrew.simulator.people import Person
+from repocrew.store.approvals import Approval
+from repocrew.store.database import Database
 
 LOOPBACK = "127.0.0.1"
 POLL_SECONDS = 0.03
 # The settings that say which model to use, and whether and how commands run.
-BASICS = frozenset(
+MODEL_AND_SANDBOX_SETTINGS = frozenset(
     {"openai_base_url", "openai_api_key", "anthropic_base_url", "anthropic_api_key"}
     | {"model", "model_protocol", "context_window", "prices", "model_wait_seconds", "model_proxy"}
     | {"allow_commands", "sandbox_mounts"}
 )
 
 
-def borrowed_settings(names: Collection[str]) -> Settings:
+def user_settings(names: Collection[str]) -> Settings:
     """The user's values for these settings only, so their App and database are never touched."""
     others = {
         str(field.validation_alias or name): field.get_default(call_default_factory=True)
@@ -41,7 +43,7 @@ def borrowed_settings(names: Collection[str]) -> Settings:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Playground:
     folder: Path
     simulator: Simulator
     engine: Engine
@@ -49,6 +51,16 @@ class Stage:
     maintainer: Person
     printer: ActivityPrinter
     screen: Screen
+
+    @property
+    def db(self) -> Database:
+        return self.engine.services.db
+
+    async def decide(
+        self, approval: Approval, *, approved: bool, note: str, for_all: bool = False
+    ) -> None:
+        decide, by = self.engine.lifecycle.decide, self.maintainer.login
+        await self.db.write(decide, approval, approved=approved, by=by, note=note, for_all=for_all)
 
     def warn_if_commands_are_off(self) -> None:
         services = self.engine.services
@@ -58,7 +70,7 @@ class Stage:
             self.screen.say(f"Commands are off, since the sandbox cannot start: {why}", QUIET)
 
     def remove_code(self, repository_id: int) -> None:
-        """Frees the disk of the simulator's and the app's copies of a repository that is done."""
+        """Deletes the simulator's and the app's copies of a repository, to save disk space."""
         for pattern in ("github/*", "data/repositories"):
             for copy in self.folder.glob(f"{pattern}/{repository_id}.git"):
                 shutil.rmtree(copy, ignore_errors=True)
@@ -72,7 +84,9 @@ class Stage:
 
 
 @asynccontextmanager
-async def open_stage(folder: Path, settings: Settings, screen: Screen) -> AsyncIterator[Stage]:
+async def open_playground(
+    folder: Path, settings: Settings, screen: Screen
+) -> AsyncIterator[Playground]:
     """Deliveries go nowhere until the simulator is given the app's webhook URL."""
     _keep_loopback_off_the_proxy()
     async with aiohttp.ClientSession() as http, Simulator(folder / "github", "") as simulator:
@@ -86,7 +100,7 @@ async def open_stage(folder: Path, settings: Settings, screen: Screen) -> AsyncI
             printer = ActivityPrinter(node.engine.services.db, maintainer, screen)
             simulator.observers.append(printer)
             url = f"http://{LOOPBACK}:{node.port}"
-            yield Stage(folder, simulator, node.engine, url, maintainer, printer, screen)
+            yield Playground(folder, simulator, node.engine, url, maintainer, printer, screen)
 
 
 def _keep_loopback_off_the_proxy() -> None:

@@ -1,4 +1,4 @@
-"""Stages a schedule, a release or a red build, for trying an agent that runs without an item."""
+"""Simulates a schedule, a release or a red build, to try an agent that runs unattended."""
 
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ DESCRIPTIONS: dict[Trigger, str] = {
 }
 
 
-def occasion_for(agent: AgentDefinition) -> Trigger | None:
+def unattended_trigger(agent: AgentDefinition) -> Trigger | None:
     """None for an agent that issues or pull requests start, which is tried on one of those."""
     triggers = agent.triggers
     if triggers.pull_request or triggers.issue_opened or triggers.issue_assigned:
@@ -31,12 +31,14 @@ def occasion_for(agent: AgentDefinition) -> Trigger | None:
     return "workflow_failure" if failures and failures.on != ("own",) else None
 
 
-def recent_history(root: Path, occasion: Trigger) -> str:
+def recent_history(root: Path, trigger: Trigger) -> str:
     """The simulator gets only the files, so the agent is told the history in words."""
     git = users_git(root)
-    tag = occasion == "release_published" and git.maybe("describe", "--tags", "--abbrev=0", "HEAD^")
+    tag = trigger == "release_published" and git.line_or_none(
+        "describe", "--tags", "--abbrev=0", "HEAD^"
+    )
     options = (f"-{MAX_COMMITS}", "--no-show-signature", "--format=%h %as %an: %s")
-    log = git.maybe("log", *options, f"refs/tags/{tag}..HEAD" if tag else "HEAD", "--")
+    log = git.line_or_none("log", *options, f"refs/tags/{tag}..HEAD" if tag else "HEAD", "--")
     commits = f"commits since {tag}" if tag else "latest commits"
     return (
         "This is a trial on a copy that has no issues, pull requests or history. "
@@ -44,11 +46,11 @@ def recent_history(root: Path, occasion: Trigger) -> str:
     )
 
 
-async def stage_occasion(repo: people.Repository, occasion: Trigger, text: str) -> dict[str, Any]:
+async def simulate_event(repo: people.Repository, trigger: Trigger, text: str) -> dict[str, Any]:
     """Causes the event on the simulator, and returns its fields."""
-    if occasion == "schedule":
+    if trigger == "schedule":
         return {"kind": "scheduled"}
-    if occasion == "release_published":
+    if trigger == "release_published":
         await repo.publish_release("trial")
         return {"kind": "release_published", "release": Release(tag="trial")}
     run = await repo.finish_workflow("main", log=text or NO_LOG)
