@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -15,6 +17,15 @@ def test_a_declaration_is_plain_enough_for_any_endpoint(tool):
     assert function["description"]
     assert all("type" in each for each in function["parameters"]["properties"].values())
     assert not any(word in json.dumps(function) for word in ("$ref", "anyOf", '"default"'))
+
+
+def test_the_docs_give_each_tool_with_its_arguments():
+    page = (Path(__file__).parents[2] / "docs/tools.md").read_text()
+    documented = dict(re.findall(r"`(\w+)\(([\w, ]+)\)`", page))
+
+    for name, tool in BUILT_IN.items():
+        arguments = ", ".join(tool.declaration["function"]["parameters"]["properties"])
+        assert documented.get(name) == arguments if arguments else f"`{name}`" in page, name
 
 
 def test_a_finding_is_declared_with_its_fields():

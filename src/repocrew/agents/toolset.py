@@ -29,56 +29,62 @@ class ToolTraits:
     covered_by: str = ""
     # Unless an agent lists it, it works only on a pull request that the agent opened.
     own_pull_only: bool = False
+    # Only writers can change what it shows. Any other tool that reads may show outsiders' text.
+    trusted_output: bool = False
+    # It posts the model's text, which a public request for approval therefore must not quote.
+    posts_text: bool = False
 
 
 _reads = partial(ToolTraits, group="reading", outsiders=True, readonly=True)
+_reads_code = partial(_reads, trusted_output=True)
 _edits = partial(ToolTraits, group="editing", effect="edit")
 _commits = partial(ToolTraits, group="committing", effect="write", pauses_from="diffs")
 _writes = partial(ToolTraits, effect="write", pauses_from="all_writes")
-_replies = partial(_writes, group="replying", outsiders=True, readonly=True)
+_posts = partial(_writes, posts_text=True)
+_replies = partial(_posts, group="replying", outsiders=True, readonly=True)
 _ALL = "review code chat triage custom"
 
 # A model is offered its tools in this order.
 TRAITS = {
-    "list_files": _reads("review code chat custom", hook_names="Glob LS"),
-    "read_file": _reads(_ALL, hook_names="Read"),
-    "search_code": _reads(_ALL, hook_names="Grep"),
-    "find_definition": _reads(_ALL, covered_by="search_code read_file"),
-    "find_references": _reads(_ALL, covered_by="search_code read_file"),
+    "list_files": _reads_code("review code chat custom", hook_names="Glob LS"),
+    "read_file": _reads_code(_ALL, hook_names="Read"),
+    "search_code": _reads_code(_ALL, hook_names="Grep"),
+    "find_definition": _reads_code(_ALL, covered_by="search_code read_file"),
+    "find_references": _reads_code(_ALL, covered_by="search_code read_file"),
     "write_file": _edits("code", hook_names="Write file_editor"),
     "edit_file": _edits("code", hook_names="Edit MultiEdit file_editor"),
     "delete_file": _edits("code", hook_names="Edit Write file_editor"),
     "rename_file": _edits("code", hook_names="Edit Write file_editor"),
-    "get_diff": _reads("review code chat custom"),
-    "get_repository_info": _reads(_ALL),
+    "get_diff": _reads_code("review code chat custom"),
+    "get_repository_info": _reads_code(_ALL),
     "get_issue": _reads(_ALL),
     "get_pull_request": _reads("review code chat custom"),
     "search_issues": _reads("code chat triage custom"),
-    "list_commits": _reads(_ALL),
-    "get_commit": _reads(_ALL, covered_by="list_commits read_file"),
-    "blame": _reads(_ALL, covered_by="list_commits read_file"),
+    "list_commits": _reads_code(_ALL),
+    "get_commit": _reads_code(_ALL, covered_by="list_commits read_file"),
+    "blame": _reads_code(_ALL, covered_by="list_commits read_file"),
     "get_checks": _reads("review code chat"),
     "get_workflow_run_log": _reads("review code chat"),
     "post_comment": _replies(_ALL),
-    "create_issue": _writes("code triage custom"),
+    "create_issue": _posts("code triage custom"),
     "submit_review": _replies("review"),
     # For outsiders, these two keep to `allowed_labels` and to the session's own item.
-    "update_issue": _writes("code triage", outsiders=True),
+    "update_issue": _posts("code triage", outsiders=True),
     "label": _writes(outsiders=True),
     "close": _writes(),
     "request_review": _writes("code"),
-    "record_verdict": _replies(effect="edit", pauses_from=None),
+    "record_verdict": _replies(effect="edit", pauses_from=None, posts_text=False),
     "commit": _commits("code"),
     "push_fix": _commits(),
     "merge_base": _commits("code", own_pull_only=True),
-    "open_pull_request": _writes("code", pauses_from="commits"),
-    "update_pull_request": _writes(
+    "open_pull_request": _posts("code", pauses_from="commits"),
+    "update_pull_request": _posts(
         "code",
         pauses_from="commits",
         own_pull_only=True,
         covered_by="open_pull_request update_issue",
     ),
-    "reply_to_thread": _writes("code", own_pull_only=True, covered_by="post_comment"),
+    "reply_to_thread": _posts("code", own_pull_only=True, covered_by="post_comment"),
     "run_command": ToolTraits(
         "code", effect="run", pauses_from="commits", hook_names="Bash terminal"
     ),

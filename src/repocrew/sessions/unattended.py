@@ -18,11 +18,6 @@ HAS_READ_OUTSIDERS = "Nobody watches this run, and it has read text that outside
 
 _NOTHING = re.compile(r"\W*(nothing( new)? to (report|say))?\W*", re.IGNORECASE)
 _PROPOSING = COMMITTING | {"open_pull_request"}
-# Only writers can change what these show. Any other tool that reads may show outsiders' text.
-_TRUSTED_READS = {
-    *("list_files", "read_file", "search_code", "find_definition", "find_references"),
-    *("get_diff", "get_repository_info", "list_commits", "get_commit", "blame", "load_skill"),
-}
 _TRUSTED_RUN_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 
@@ -84,7 +79,11 @@ def _has_read_outsiders(ctx: SessionContext, transcript: Transcript) -> bool:
         return True  # Its task may quote whatever its caller has read.
     if (run := ctx.session.origin.event.run) and run.event not in _TRUSTED_RUN_EVENTS:
         return True  # Its prompt has the run's log, which may quote an issue or a comment.
-    called = {result.name for result in transcript.results.values()} - _TRUSTED_READS
+    called = {result.name for result in transcript.results.values()}
     reaching_out = {"delegate", "fetch_url", *(["run_command"] if ctx.agent.egress else [])}
-    reading = {name for name, tool in BUILT_IN.items() if tool.traits.effect == "read"}
+    reading = {
+        name
+        for name, tool in BUILT_IN.items()
+        if tool.traits.effect == "read" and not tool.traits.trusted_output
+    }
     return any(name in reaching_out or name in reading or is_mcp(name) for name in called)

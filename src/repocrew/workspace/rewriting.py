@@ -89,11 +89,10 @@ def _hint(text: str, old: str) -> str:
     stripped = [line.strip()[:200] for line in lines]
     wanted = old.strip().split("\n")
     first_line = wanted[0].strip()[:200]
-    nearest = (
-        [first_line]
-        if first_line in stripped
-        else get_close_matches(first_line, stripped[:5000], 1)
-    )
+    if first_line in stripped:
+        nearest = [first_line]
+    else:
+        nearest = get_close_matches(first_line, stripped[:5000], 1)
     if not nearest:
         return "Read the file again, and copy the text exactly."
     start = stripped.index(nearest[0])

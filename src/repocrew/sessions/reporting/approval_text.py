@@ -1,6 +1,6 @@
 """The text of a session's request for approval."""
 
-from repocrew.agents.toolset import COMMITTING
+from repocrew.agents.toolset import COMMITTING, TRAITS
 from repocrew.github import Button
 from repocrew.store.approvals import Approval
 from repocrew.store.models import Session
@@ -8,9 +8,7 @@ from repocrew.text.incoming import visible_code
 from repocrew.text.outgoing import code_span, fenced
 
 MAX_PREVIEW = 50_000
-# What these tools would post must not be public before it is approved.
-POSTS = {"post_comment", "submit_review", "create_issue", "update_issue", "open_pull_request"}
-POSTS |= {"update_pull_request", "reply_to_thread"}
+POSTS = {name for name, traits in TRAITS.items() if traits.posts_text}
 
 _OPENING = "Waiting for approval to run "
 
