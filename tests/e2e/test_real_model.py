@@ -54,7 +54,7 @@ async def test_a_real_model_calls_a_tool_and_takes_its_result(protocol):
     messages = [{"role": "user", "content": "Read the file stats.py."}]
 
     async with Models() as models:
-        model = await models.resolve(connector, [NAME], hint=False, allow_private=True)
+        [model] = await models.resolve_chain(connector, [NAME], hint=False, allow_private=True)
         ask = partial(models.complete, connector, model, allow_private=True, temperature=0)
         first = await ask(messages, tools)
         results = [{"role": "tool", "tool_call_id": c.id, "content": BEFORE} for c in first.calls]

@@ -74,7 +74,7 @@ async def test_azure_works_from_its_url_alone(models, aiohttp_server):
     app.router.add_post("/openai/deployments/gpt/chat/completions", answer)
     url = (await aiohttp_server(app)).make_url("/openai/deployments/gpt?api-version=1")
     connector = Connector(name="azure", base_url=str(url), api_key="key")
-    model = await models.resolve(connector, [], hint=False, allow_private=True)
+    [model] = await models.resolve_chain(connector, [], hint=False, allow_private=True)
     answered = await models.complete(connector, model, PROMPT, allow_private=True)
     assert (model, answered.text) == ("gpt", "['api-version=1', 'key', False]")
 

@@ -9,7 +9,8 @@ def resolve(models, endpoint):
     async def resolving(*candidates, hint=True, **fields):
         defaults = {"name": "test", "base_url": endpoint.url, "default_model": "usual"}
         connector = Connector(**defaults | fields)
-        return await models.resolve(connector, candidates, hint=hint, allow_private=True)
+        chain = await models.resolve_chain(connector, candidates, hint=hint, allow_private=True)
+        return chain[0]
 
     return resolving
 

@@ -152,11 +152,12 @@ async def _resolve(
 
         async def resolve(candidates: Sequence[str], *, hint: bool) -> str:
             try:
-                return await models.resolve(
+                chain = await models.resolve_chain(
                     connector, candidates, hint=hint, allow_private=True, use_proxy=use_proxy
                 )
             except ModelError as error:
                 raise EvaluationError(str(error)) from None
+            return chain[0]
 
         # No stored connector exists here. If the agent names one, its model is only a hint.
         falls_back = (agent.provider or connector.name).lower() != connector.name

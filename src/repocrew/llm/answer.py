@@ -90,18 +90,10 @@ def read_answer(
     sent_bytes: int,
     ids_in_use: Set[str] = frozenset(),
 ) -> Answer:
-    text, tool_calls = without_thoughts(completion.text), completion.tool_calls
-    offered = {tool["function"]["name"]: tool["function"]["parameters"] for tool in request.tools}
-    is_broken, cut_short = completion.ending == "malformed_call", completion.ending == "cut_short"
-    if is_broken:
-        tool_calls = []
-    elif offered and not tool_calls:
-        if tool_calls := written_calls(text, offered):
-            text = ""
-        else:
-            is_broken = holds_call_markup(text)
-    ids = _ids(tool_calls, request.messages, ids_in_use)
-    calls = [_call(next(ids), tool_call["function"], cut_short) for tool_call in tool_calls]
+    text, tool_calls, is_broken = _text_and_calls(completion, request)
+    cut_short = completion.ending == "cut_short"
+    ids = _unique_ids(tool_calls, request.messages, ids_in_use)
+    calls = [_parsed_call(next(ids), tool_call["function"], cut_short) for tool_call in tool_calls]
 
     # Several endpoints refuse a history that holds an empty message.
     message: Json = {"role": "assistant", "content": text or (None if calls else "(no answer)")}
@@ -112,6 +104,7 @@ def read_answer(
         opaque |= {"tool_calls": extras} if any(extras) else {}
 
     usage, sent = completion.usage, sent_bytes // BYTES_PER_TOKEN
+    written = [completion.text, completion.tool_calls, completion.opaque]
     prompt_tokens = usage.prompt or sent
     cached_tokens = min(usage.cache_read, prompt_tokens)
     return Answer(
@@ -120,8 +113,7 @@ def read_answer(
         calls=tuple(calls),
         model=request.model,
         prompt_tokens=prompt_tokens,
-        completion_tokens=usage.completion
-        or estimate_tokens([completion.text, completion.tool_calls, completion.opaque]),
+        completion_tokens=usage.completion or estimate_tokens(written),
         cached_tokens=cached_tokens,
         cache_write_tokens=min(usage.cache_write, prompt_tokens - cached_tokens),
         cut_short=cut_short,
@@ -132,6 +124,21 @@ def read_answer(
     )
 
 
+def _text_and_calls(
+    completion: Completion, request: CompletionRequest
+) -> tuple[str, list[Json], bool]:
+    """Also finds calls that are written as text. The flag says that a call could not be read."""
+    text = without_thoughts(completion.text)
+    if completion.ending == "malformed_call":
+        return text, [], True
+    if completion.tool_calls or not request.tools:
+        return text, completion.tool_calls, False
+    offered = {tool["function"]["name"]: tool["function"]["parameters"] for tool in request.tools}
+    if calls := written_calls(text, offered):
+        return "", calls, False
+    return text, [], holds_call_markup(text)
+
+
 def _is_cut(read: int, sent: int) -> bool:
     """`sent` is only an estimate, so a small gap counts only if `read` is a window's exact size."""
     fills_a_window = any(abs(read - 2**power) <= 4 for power in range(10, 21))
@@ -139,14 +146,17 @@ def _is_cut(read: int, sent: int) -> bool:
 
 
 def _text_tokens(request: CompletionRequest) -> int:
-    """A lower estimate. Tokenizers make little of a long run of one character, such as spaces."""
+    """A low estimate, in which a long run of spaces or rule characters counts as one token."""
     text = json.dumps(
         [*map(without_reasoning, request.messages), request.tools], ensure_ascii=False
     )
     return len(re.sub(r"([ =*#-])\1{3,}", r"\1\1\1\1", text)) // BYTES_PER_TOKEN
 
 
-def _ids(calls: list[Json], history: Sequence[ChatMessage], in_use: Set[str]) -> Iterator[str]:
+def _unique_ids(
+    calls: list[Json], history: Sequence[ChatMessage], in_use: Set[str]
+) -> Iterator[str]:
+    """Each call's own id, or a new one if that is missing or taken."""
     taken = {call["id"] for message in history for call in calls_in(message)}
     taken |= in_use
     # Mistral takes only ids of nine letters and digits.
@@ -158,7 +168,7 @@ def _ids(calls: list[Json], history: Sequence[ChatMessage], in_use: Set[str]) ->
         yield chosen
 
 
-def _call(call_id: str, function: Json, cut_short: bool) -> Call:
+def _parsed_call(call_id: str, function: Json, cut_short: bool) -> Call:
     name, given = str(function.get("name") or "unnamed"), function.get("arguments")
     # Many models give no arguments at all to a tool that takes none.
     if not cut_short and (given is None or (isinstance(given, str) and not given.strip())):

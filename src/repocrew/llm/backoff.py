@@ -17,10 +17,10 @@ class SharedBackoff:
     """While the model is busy, calls queue up, and take turns at trying it."""
 
     def __init__(self, wait_seconds: float) -> None:
-        """`wait_seconds` is how long a call may wait in all."""
+        """`wait_seconds` is the total time that one call may wait."""
         self.first_pause = min(1, wait_seconds / 16)
         self.longest_pause = min(20, wait_seconds / 4)
-        #: Why calls wait. None while the model answers.
+        #: The error that makes calls wait. It is None while the model answers.
         self.error: ModelBusy | None = None
         self._wait_seconds = wait_seconds
         self._pause = 0.0
@@ -55,7 +55,7 @@ class SharedBackoff:
             await asyncio.sleep(random.uniform(0, _RELEASE_SECONDS))
 
     def failed(self, error: ModelBusy, started: float) -> None:
-        # Nobody can wait that long, so each call is left to get its own refusal.
+        # No call may wait that long, so none is queued, and each gets its own refusal.
         if (error.retry_after or 0) > self._wait_seconds:
             return
         now = time.monotonic()

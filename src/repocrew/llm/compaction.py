@@ -12,7 +12,7 @@ from repocrew.llm.context import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.llm.messages import ChatMessage, calls_in
 from repocrew.text.outgoing import clip_middle
 
-# The system prompt and the first prompt, which holds the task. They are never dropped.
+# This many messages are never dropped: the system prompt, and the first prompt with the task.
 OPENING = 2
 
 _SUMMARY_BYTES = 12_000
@@ -54,9 +54,10 @@ def summarize(dropped: Sequence[ChatMessage], edited: Collection[str], max_bytes
     room = max_bytes - len("\n\n".join(parts).encode()) - 80
     sizes = accumulate(len(line.encode()) + 1 for line in reversed(steps))
     if shown := sum(size <= room for size in sizes):
-        omitted = f" ({len(steps) - shown} earlier steps are left out)" * (shown < len(steps))
+        left_out = len(steps) - shown
+        omitted = f" ({left_out} earlier steps are left out)" if left_out else ""
         parts.append("\n".join([f"What you did{omitted}:", *steps[-shown:]]))
-    return "\n\n".join(part for part in parts if part)
+    return "\n\n".join(filter(None, parts))
 
 
 def _steps_in(message: ChatMessage) -> list[str]:
@@ -67,7 +68,7 @@ def _steps_in(message: ChatMessage) -> list[str]:
 
 
 def _one_line(text: str, length: int) -> str:
-    return " ".join(text[:length].split()) + "…" * (len(text) > length)
+    return " ".join(text[:length].split()) + ("…" if len(text) > length else "")
 
 
 def clip_length(messages: Sequence[ChatMessage], max_tokens: int) -> int | None:

@@ -12,7 +12,7 @@ _AZURE_API_VERSION = "2024-10-21"
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 _RESERVED_HEADERS = frozenset({"connection", "content-length", "host", "transfer-encoding"})
-# Their values, such as a product's name or a date, also occur in ordinary text.
+# These are not redacted, since values such as a product's name also occur in ordinary text.
 _PLAIN_HEADER = re.compile(
     r"accept|content-type|user-agent|(http-)?referer|x-([a-z]+-)?title|.*-(version|beta)", re.I
 )
@@ -33,7 +33,7 @@ class Price(BaseModel):
 
     input: Dollars = Field(validation_alias=AliasChoices("input", "prompt"))
     output: Dollars = Field(validation_alias=AliasChoices("output", "completion"))
-    #: For prompt tokens read from the cache, and written to it. Unset, they cost as `input` does.
+    #: For prompt tokens read from the cache, and written to it. They default to `input`.
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
 
@@ -45,7 +45,7 @@ class Connector(BaseModel):
 
     name: Name
     base_url: str
-    #: Unset, it follows the host.
+    #: If it is unset, the host decides.
     protocol: ProtocolName | None = None
     api_key: SecretStr | None = None
     headers: dict[str, SecretStr] = {}
@@ -92,9 +92,9 @@ class Connector(BaseModel):
 
     @property
     def spoken_protocol(self) -> ProtocolName:
-        host = (URL(self.base_url).host or "").rstrip(".")
         if self.protocol:
             return self.protocol
+        host = (URL(self.base_url).host or "").rstrip(".")
         # OpenAI's regional hosts are named like `eu.api.openai.com`.
         if f".{host}".endswith(".api.openai.com"):
             return "responses"
@@ -118,13 +118,13 @@ class Connector(BaseModel):
             url = url.with_path(
                 f"/openai/deployments/{quote(model, safe='')}", encoded=True, keep_query=True
             )
-        return _below(url, _PATHS[protocol])
+        return _joined(url, _PATHS[protocol])
 
     def models_url(self) -> str:
-        return _below(self._root(self.spoken_protocol), "models")
+        return _joined(self._root(self.spoken_protocol), "models")
 
     def request_headers(self, protocol: ProtocolName) -> dict[str, str]:
-        """With lower-cased names. `headers` may replace the one that carries the key."""
+        """The names are in lower case. `headers` may replace the one that carries the key."""
         headers = {"anthropic-version": _ANTHROPIC_VERSION} if protocol == "anthropic" else {}
         key = self.api_key.get_secret_value() if self.api_key else None
         if key and protocol == "anthropic":
@@ -153,7 +153,7 @@ class Connector(BaseModel):
         return url.with_path(path, encoded=True, keep_query=True)
 
 
-def _below(url: URL, path: str) -> str:
+def _joined(url: URL, path: str) -> str:
     return str(url.with_path(f"{url.raw_path.rstrip('/')}/{path}", encoded=True, keep_query=True))
 
 

@@ -25,7 +25,7 @@ _WINDOW = re.compile(
     r"|token limit|\): limit)(?: is| of| only|[:= (])*+(\d[\d,]{2,10})|> (\d{3,9}) maximum",
     re.IGNORECASE,
 )
-# Not "exceeded your current quota", which Gemini also says of a limit that ends within a minute.
+# This leaves out "exceeded your current quota", which Gemini also says of a per-minute limit.
 _NO_CREDIT = re.compile(
     r"insufficient[_ ](?:quota|balance|credit|funds)|credit balance|exceeded_current_quota"
     r"|billing_(?:error|hard_limit|not_active)|(?:out of|no|more) credits?\b"
@@ -45,7 +45,9 @@ _TEMPORARY = re.compile(r"overloaded|unavailable|server.error|api_error|time.?ou
 _RATE_LIMIT = re.compile(r"rate.?limit|too_many_requests", re.IGNORECASE)
 
 
-def failure(connector: Connector, status: int, body: Any, headers: Mapping[str, str]) -> ModelError:
+def error_for_status(
+    connector: Connector, status: int, body: Any, headers: Mapping[str, str]
+) -> ModelError:
     reason = without_secrets(connector, _reason(body))
     message = f"{connector.label} answered {status}: {reason or 'no reason'}"
     # The error's type and code are evidence too, though not worth showing.
@@ -85,21 +87,13 @@ def failure(connector: Connector, status: int, body: Any, headers: Mapping[str, 
 
 def error_in(connector: Connector, response: Json) -> ModelError | None:
     """The failure that a 200, or an event of its stream, reports."""
-    match response:
-        case {"choices": [{"error": dict() as error}, *_]} | {
-            "response": {"error": dict() as error}
-        }:
-            pass
-        case {"error": error} if error:
-            pass
-        case {"type": "error"}:
-            error = response
-        case _:
-            return None
+    if (error := _error_field(response)) is None:
+        return None
     if isinstance(error, dict) and isinstance(error.get("error"), dict):
         error = error["error"]
     code = error.get("code") if isinstance(error, dict) else None
-    return failure(connector, code if isinstance(code, int) and code >= 400 else 200, error, {})
+    status = code if isinstance(code, int) and code >= 400 else 200
+    return error_for_status(connector, status, error, {})
 
 
 def cut_prompt_message(connector: Connector, tokens_read: int) -> str:
@@ -111,12 +105,25 @@ def cut_prompt_message(connector: Connector, tokens_read: int) -> str:
 
 
 def without_secrets(connector: Connector, text: str) -> str:
-    """One short line. Endpoints echo keys, and the line may be posted in public."""
+    """The text as one short line. Endpoints echo keys, and the line may be posted in public."""
     text = Redactor(connector.secrets())(text)
     if connector.api_key:  # The redactor ignores a short key.
         key = re.escape(connector.api_key.get_secret_value())
         text = re.sub(rf"(?<![\w-]){key}(?![\w-])", REDACTED, text)
     return " ".join(text[:2000].split())[:500]
+
+
+def _error_field(response: Json) -> Any:
+    match response:
+        case {"choices": [{"error": dict() as error}, *_]}:
+            return error
+        case {"response": {"error": dict() as error}}:
+            return error
+        case {"error": error} if error:
+            return error
+        case {"type": "error"}:
+            return response
+    return None
 
 
 def _reason(body: Any) -> str:

@@ -34,7 +34,7 @@ class ResponseTooLarge(Exception):
 
 
 def http_client(*, allow_private: bool, use_proxy: bool) -> httpx2.AsyncClient:
-    """For any number of connectors, which share nothing through it but connections."""
+    """Many connectors may use one client, since it keeps no cookies or headers between calls."""
     return httpx2.AsyncClient(
         transport=_OverAiohttp(allow_private, use_proxy),
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),

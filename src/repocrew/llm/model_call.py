@@ -32,7 +32,7 @@ from repocrew.llm.quirks import Quirks
 if TYPE_CHECKING:
     from repocrew.llm.transport import Transport
 
-# For an endpoint that cannot be reached or goes silent. A busy one is waited for instead.
+# An endpoint that is unreachable or silent gets this many attempts. A busy one is waited for.
 ATTEMPTS = 4
 _MAX_ADAPTATIONS = 10
 _NEEDS_RESPONSES = re.compile(r"/responses\b|responses api|use responses", re.IGNORECASE)
@@ -111,7 +111,7 @@ class ModelCall:
         await backoff.wait_for_turn(deadline)
         started = time.monotonic()
         try:
-            answer = await self._adapting()
+            answer = await self._send_and_adapt()
         except ModelBusy as error:
             backoff.failed(error, started)
             raise
@@ -121,7 +121,7 @@ class ModelCall:
         backoff.answered(started)
         return answer
 
-    async def _adapting(self) -> Answer:
+    async def _send_and_adapt(self) -> Answer:
         """Changes the request for as long as the model's refusals say how."""
         quirks, adaptations = self.state.quirks, 0
         known = quirks.unsupported
@@ -139,7 +139,7 @@ class ModelCall:
             except ModelRefused as refusal:
                 adaptations += 1
                 if adaptations > _MAX_ADAPTATIONS or not self._adapt(protocol, sent, refusal):
-                    # The features that were given up on the way were not the cause.
+                    # Dropping features did not help, so later calls may use them again.
                     quirks.unsupported = known
                     raise
             else:
@@ -147,6 +147,7 @@ class ModelCall:
                 return answer
 
     def _adapt(self, protocol: ProtocolName, sent: CompletionRequest, error: ModelRefused) -> bool:
+        """Returns whether something was changed that makes another request worthwhile."""
         quirks = self.state.quirks
         if protocol == "chat" and _NEEDS_RESPONSES.search(error.reason):
             if self.connector.protocol:
@@ -172,13 +173,13 @@ class ModelCall:
         connector, model, wire = self.connector, request.model, FORMATS[protocol]
         transport = await self.transport_for(protocol)
         url = connector.completion_url(protocol, model)
-        with _reported_as(f"The messages are not well formed for the {protocol} protocol."):
+        with _bad_shape_as_error(f"The messages are not well formed for the {protocol} protocol."):
             body = encode(wire.body(request))
         if self.state.limiter:
             await self.state.limiter.acquire()
         await self.observer.on_request(model, len(body) // BYTES_PER_TOKEN)
         try:
-            with _reported_as(self._wrong_protocol(protocol)):
+            with _bad_shape_as_error(self._wrong_protocol(protocol)):
                 response = await transport.send(
                     connector, protocol, url, body, connector.timeout_seconds
                 )
@@ -197,11 +198,11 @@ class ModelCall:
         )
 
     def _no_answer(self, protocol: ProtocolName, response: Json) -> ModelError:
-        own = FORMATS[protocol].ANSWER_KEY
-        has_another = any(
-            response.get(f.ANSWER_KEY) for f in FORMATS.values() if own != f.ANSWER_KEY
-        )
-        if has_another or (response and not response.keys() & {own, "id", "usage"}):
+        """An empty answer is worth waiting out, but one in another protocol is not."""
+        own_key = FORMATS[protocol].ANSWER_KEY
+        other_keys = {wire.ANSWER_KEY for wire in FORMATS.values()} - {own_key}
+        is_unrecognised = response and not response.keys() & {own_key, "id", "usage"}
+        if is_unrecognised or any(map(response.get, other_keys)):
             return ModelError(self._wrong_protocol(protocol))
         error = ModelBusy(f"{self.connector.label} answered without a message.")
         error.billed = bool(reported(response, "usage.prompt_tokens", "usage.input_tokens"))
@@ -215,7 +216,7 @@ class ModelCall:
 
 
 @contextmanager
-def _reported_as(message: str) -> Iterator[None]:
+def _bad_shape_as_error(message: str) -> Iterator[None]:
     """An endpoint, or a Python agent, can put JSON of any shape where a message belongs."""
     try:
         yield

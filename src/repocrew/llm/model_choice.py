@@ -14,8 +14,8 @@ async def fallback_chain(
 ) -> list[str]:
     """The candidates that the connector can serve, best first. `listed` asks the endpoint.
 
-    Hints that it does not know give way to its default. Other names are an error when all are
-    outside its allowlist.
+    With `hint`, names that the connector does not know give way to its default. Without it, it is
+    an error if every name is outside the connector's allowlist.
     """
     wanted = [name for name in candidates if name.lower() not in ("", "inherit")]
     default = connector.default_model or connector.deployment or next(iter(connector.models), "")

@@ -45,7 +45,7 @@ class _ConnectorState:
 
 
 class Models:
-    """Built once, and closed at exit. A call waits up to `wait_seconds` for a busy model."""
+    """One instance serves the process. A call waits up to `wait_seconds` for a busy model."""
 
     def __init__(self, *, wait_seconds: float = WAIT_SECONDS) -> None:
         self._wait_seconds = wait_seconds
@@ -81,14 +81,14 @@ class Models:
     ) -> Answer:
         """One turn, from the model or else from the first fallback that works. Raises ModelError.
 
-        No call gets one of `ids_in_use`, which can hold those of turns that were compacted away.
+        No tool call gets an id from `ids_in_use`, which holds those of compacted turns too.
         """
         observer = observer or CallObserver()
         transport_for = partial(self._transport, allow_private, use_proxy)
         await transport_for(connector.spoken_protocol)  # Loading the SDK is no part of the wait.
         deadline = time.monotonic() + self._wait_seconds
         turn = min(_WAIT_BEFORE_FALLBACK_SECONDS, self._wait_seconds / 4)
-        # Each model with the time from which it is worth asking. Busy ones take turns.
+        # Each model, with the time at which it may be asked. A busy one goes back in the queue.
         queue = [(0.0, name) for name in (model, *fallbacks)]
         while True:
             ready, name = queue.pop(0)
@@ -124,19 +124,6 @@ class Models:
         """The candidates that the connector can serve, best first, or else its default."""
         listed = partial(self._listed, connector, allow_private, use_proxy)
         return await fallback_chain(connector, candidates, hint, listed)
-
-    async def resolve(
-        self,
-        connector: Connector,
-        candidates: Sequence[str],
-        *,
-        hint: bool,
-        allow_private: bool,
-        use_proxy: bool = False,
-    ) -> str:
-        """The first model of the chain."""
-        listed = partial(self._listed, connector, allow_private, use_proxy)
-        return (await fallback_chain(connector, candidates, hint, listed))[0]
 
     async def _listed(
         self, connector: Connector, allow_private: bool, use_proxy: bool
@@ -190,7 +177,7 @@ class Models:
 
 
 async def _open_transport(vendor: Vendor, allow_private: bool, use_proxy: bool) -> "Transport":
-    """An SDK, like the price list, is loaded only when needed, and without stalling a request."""
+    """The SDK and the price list are slow to import, so they load late and in a thread."""
     await asyncio.to_thread(importlib.import_module, "genai_prices.data")
     sdk = await asyncio.to_thread(import_sdk, vendor)
     from repocrew.llm.transport import Transport

@@ -45,7 +45,7 @@ async def probe(
         async def ask(text: str) -> Answer:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 access = {"allow_private": allow_private, "use_proxy": use_proxy}
-                model = await models.resolve(connector, (), hint=True, **access)
+                [model] = await models.resolve_chain(connector, (), hint=True, **access)
                 return await models.complete(
                     connector,
                     model,

@@ -43,7 +43,7 @@ _ANTHROPIC_CAP = 32_000
 
 @dataclass
 class Quirks:
-    """Shared by all calls of one model, each of which may be refused for the same reason."""
+    """What is known of one model. Its calls share this, so that only the first is refused."""
 
     protocol: ProtocolName
     #: No cap is sent until one is demanded, since any cap can cut an answer short.

@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 Vendor = Literal["openai", "anthropic"]
 
-# Every request brings its own address and key, and retries are ours to make.
-_NEUTRAL: dict[str, Any] = {
+# These are placeholders: each request sets its own URL and key, and `ModelCall` does the retries.
+_CLIENT_OPTIONS: dict[str, Any] = {
     "api_key": "unused",
     "base_url": "http://unused.invalid",
     "max_retries": 0,
@@ -33,12 +33,12 @@ def import_sdk(vendor: Vendor) -> VendorSdk:
         import anthropic
 
         return VendorSdk(
-            partial(anthropic.AsyncAnthropic, open_telemetry=False, **_NEUTRAL),
+            partial(anthropic.AsyncAnthropic, open_telemetry=False, **_CLIENT_OPTIONS),
             anthropic.AsyncStream[object],
             anthropic.APIError,
         )
     import openai
 
     return VendorSdk(
-        partial(openai.AsyncOpenAI, **_NEUTRAL), openai.AsyncStream[object], openai.APIError
+        partial(openai.AsyncOpenAI, **_CLIENT_OPTIONS), openai.AsyncStream[object], openai.APIError
     )

@@ -12,14 +12,14 @@ def without_thoughts(text: str) -> str:
     """Keeps the tags where the model is writing about them, in code or in a sentence."""
     # Some chat templates open the thought in the prompt, so the answer holds only its end.
     thought, tag, rest = text.partition("</think>")
-    is_named = _is_named(text, len(thought)) or _IN_SENTENCE_AFTER.match(rest)
-    if tag and not (is_named or "<think>" in thought or thought.count("```") % 2):
+    is_mentioned = _is_mentioned(text, len(thought)) or _IN_SENTENCE_AFTER.match(rest)
+    if tag and not (is_mentioned or "<think>" in thought or thought.count("```") % 2):
         text = rest
     kept, position, backticks = [], 0, 0
     while opening := _OPENING.search(text, position):
         before = text[position : opening.start()]
         backticks += before.count("`")
-        if backticks % 2 or _is_named(text, opening.start()):
+        if backticks % 2 or _is_mentioned(text, opening.start()):
             kept.append(before + opening[0])
             position = opening.end()
             continue
@@ -31,5 +31,5 @@ def without_thoughts(text: str) -> str:
     return "".join([*kept, text[position:]]).strip()
 
 
-def _is_named(text: str, position: int) -> bool:
+def _is_mentioned(text: str, position: int) -> bool:
     return bool(_IN_SENTENCE_BEFORE.search(text[max(0, position - 2) : position]))

@@ -12,15 +12,15 @@ from repocrew import network
 from repocrew.llm.connector import Connector, ProtocolName
 from repocrew.llm.encoding import decode, well_formed
 from repocrew.llm.errors import ModelError, ModelRefused, ModelUnavailable, UnfinishedStream
-from repocrew.llm.failures import error_in, failure, without_secrets
+from repocrew.llm.failures import error_for_status, error_in, without_secrets
 from repocrew.llm.http import ResponseTooLarge, connector_headers, http_client, is_event_stream
 from repocrew.llm.messages import Json
-from repocrew.llm.protocols import FORMATS, StreamAssembler
+from repocrew.llm.protocols import ASSEMBLERS, StreamAssembler
 from repocrew.llm.sdks import VendorSdk
 
 _BROKEN_CONNECTION = (aiohttp.ClientError, OSError, httpx2.HTTPError, httpx2.InvalidURL)
 # A stream can open with this many events before the model has written anything.
-_ANNOUNCING_EVENTS = 2
+_PREAMBLE_EVENTS = 2
 
 
 class Transport:
@@ -45,12 +45,14 @@ class Transport:
         try:
             async with await self._open(url, body, silence_seconds) as stream:
                 if is_event_stream(stream.response):
-                    return await self._assemble(connector, stream, FORMATS[protocol].assembler())
-                return _whole(connector, await stream.response.aread())
+                    return await self._assemble(connector, stream, ASSEMBLERS[protocol]())
+                return _read_unstreamed(connector, await stream.response.aread())
         except (self._sdk.error_type, ResponseTooLarge, *_BROKEN_CONNECTION) as error:
             if (response := getattr(error, "response", None)) is not None:
                 details = getattr(error, "body", None)
-                raise failure(connector, response.status_code, details, response.headers) from None
+                raise error_for_status(
+                    connector, response.status_code, details, response.headers
+                ) from None
             raise _connection_failure(connector, error, silence_seconds) from None
         finally:
             connector_headers.reset(previous)
@@ -77,10 +79,11 @@ class Transport:
                 raise
             error = error_in(connector, {"error": details})
         except ValueError:
-            # Half an event means a broken stream. After the end, it is a gateway's own `[DONE]`.
+            # An unreadable event is a broken stream, unless the answer was already finished, as
+            # with a gateway's own `[DONE]`. The check below tells the two apart.
             if not received:
                 raise
-        if error and received <= _ANNOUNCING_EVENTS:
+        if error and received <= _PREAMBLE_EVENTS:
             raise error
         if error:
             # An endpoint that has begun to answer took the request, so another attempt may work.
@@ -91,7 +94,7 @@ class Transport:
         return response
 
 
-def _whole(connector: Connector, data: bytes) -> Json:
+def _read_unstreamed(connector: Connector, data: bytes) -> Json:
     """The response of an endpoint that does not stream."""
     try:
         parsed = decode(data.decode("utf-8-sig", "replace").strip() or "{}")

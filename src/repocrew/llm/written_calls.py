@@ -62,8 +62,8 @@ def holds_call_markup(text: str) -> bool:
 def written_calls(text: str, offered: Mapping[str, Json]) -> list[Json]:
     """The calls in the usual form, or none unless the text is just calls of offered tools.
 
-    An answer that explains or quotes a call must not run it. Only markup is plain enough to count
-    after a few words of introduction. `offered` holds each tool's schema.
+    An answer that explains or quotes a call must not run it. So a short introduction is allowed
+    only before a call in a model's own markup, not before bare JSON. `offered` holds the schemas.
     """
     markup = _MARKUP.search(text)
     lead_in = text[: markup.start()] if markup else ""

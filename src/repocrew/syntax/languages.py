@@ -28,7 +28,8 @@ _SUFFIXES = {
     ".php": Grammar("tree_sitter_php", "php", "language_php"),
 }
 _GRAMMARS = {suffix: grammar for row, grammar in _SUFFIXES.items() for suffix in row.split()}
-# These only tell whether a file parses. Python's grammar lets wrong indentation pass.
+# These only tell whether a file parses. Python is among them, since its tree-sitter grammar
+# accepts wrong indentation.
 _STRICT_PARSERS = {
     ".py": ("ast", "parse"),
     ".json": ("json", "loads"),

@@ -35,7 +35,7 @@ class Definition(NamedTuple):
 class Outline:
     # In the order of the file, so an outer definition comes before those inside it.
     definitions: list[Definition]
-    # A line for each time that the code holds the name that was asked for.
+    # The line of each use of the name that was asked for.
     uses: list[int]
 
     def around(self, line: int) -> list[Definition]:
@@ -50,16 +50,7 @@ class _ParserProcess:
     def ask(self, request: tuple[object, ...]) -> Any:
         """None if the process ended instead of answering."""
         if self._process is None or self._process.poll() is not None:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "repocrew.syntax.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                # It needs none of the server's secrets, and ends when its input does.
-                env={name: os.environ[name] for name in _INTERPRETER_SETTINGS & os.environ.keys()}
-                | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-                text=True,
-            )
+            self._process = _start_worker()
         process = self._process
         assert process.stdin and process.stdout
         with suppress(BrokenPipeError):
@@ -69,6 +60,19 @@ class _ParserProcess:
             log.warning("The parser gave up on a file, with exit code %s", process.returncode)
             return None
         return json.loads(line)
+
+
+def _start_worker() -> subprocess.Popen[str]:
+    """The process gets none of the server's secrets, and ends when its input is closed."""
+    env = {name: os.environ[name] for name in _INTERPRETER_SETTINGS & os.environ.keys()}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "repocrew.syntax.worker"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=env | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        text=True,
+    )
 
 
 _parser = _ParserProcess()
@@ -91,11 +95,11 @@ async def stops_parsing(path: str, before: str, after: str) -> bool:
     grammar, strict_parser = grammar_of(path), strict_parser_of(path)
     if not (grammar or strict_parser) or max(len(before), len(after)) > MAX_SOURCE_BYTES:
         return False
-    question = ("objections", grammar and [grammar.module, grammar.function], strict_parser)
-    if not (objections := await _ask(*question, after)):
+    question = ("rejecting_parsers", grammar and [grammar.module, grammar.function], strict_parser)
+    if not (rejecting := await _ask(*question, after)):
         return False
     earlier = await _ask(*question, before)
-    return earlier is not None and not set(objections) <= set(earlier)
+    return earlier is not None and not set(rejecting) <= set(earlier)
 
 
 async def _ask(*request: object) -> Any:

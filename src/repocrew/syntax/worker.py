@@ -48,7 +48,7 @@ _HOLDERS = {
     "field_definition": "property",
     "public_field_definition": "name",
 }
-# These begin the definition that they wrap.
+# A definition inside one of these starts where the wrapper does.
 _WRAPPERS = {"decorated_definition", "template_declaration", *_HOLDERS}
 # The fields that lead from a definition towards its name, such as C's nested declarators.
 _NAME_FIELDS = ("name", "declarator", "property")
@@ -76,7 +76,7 @@ def outline(grammar: list[str], source: str, name: str) -> dict[str, Any]:
     return {"definitions": definitions, "uses": uses}
 
 
-def objections(grammar: list[str], strict_parser: list[str], source: str) -> list[str]:
+def rejecting_parsers(grammar: list[str], strict_parser: list[str], source: str) -> list[str]:
     """The parsers that reject a file. Each is given as a module and one of its functions."""
     rejected = ["grammar"] if grammar and _tree(grammar, source).has_error else []
     if strict_parser:
@@ -134,7 +134,7 @@ def main() -> None:
         # Nothing handles this timer's signal, so it ends the process even inside C code.
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_PER_FILE)
         question, *arguments = json.loads(line)
-        answer = outline(*arguments) if question == "outline" else objections(*arguments)
+        answer = outline(*arguments) if question == "outline" else rejecting_parsers(*arguments)
         print(json.dumps(answer), flush=True)
 
 

@@ -25,8 +25,6 @@ class WireFormat(Protocol):
 
     def body(self, request: CompletionRequest) -> Json: ...
 
-    def assembler(self) -> StreamAssembler: ...
-
     def read(self, response: Json, model: str) -> Completion | None:
         """None if the response holds no answer."""
 
@@ -35,4 +33,9 @@ FORMATS: dict[ProtocolName, WireFormat] = {
     "chat": chat,
     "responses": responses,
     "anthropic": anthropic,
+}
+ASSEMBLERS: dict[ProtocolName, type[StreamAssembler]] = {
+    "chat": chat.ChatAssembler,
+    "responses": responses.ResponsesAssembler,
+    "anthropic": anthropic.MessagesAssembler,
 }

@@ -29,8 +29,8 @@ def body(request: CompletionRequest) -> Json:
     text = system_text(request.messages)
     system: list[Json] = [{"type": "text", "text": text}] if text else []
     if "cache_control" not in request.unsupported:
-        # The system prompt is shared between sessions. The last message is for the next request
-        # to find, and the user's message before it is where the previous request ended.
+        # Three places are marked: the system prompt, which sessions share; the end of the previous
+        # request, to read its cache; and the end of this one, to cache it for the next.
         from_user = [each["content"] for each in messages if each["role"] == "user"]
         for blocks in filter(None, [system, *from_user[-2:]]):
             blocks[-1] |= _CACHE_MARK
@@ -71,7 +71,7 @@ def _thinking(request: CompletionRequest, cap: int, sent: list[Json]) -> tuple[J
 
 
 def _messages(request: CompletionRequest) -> list[Json]:
-    """Tool results are the user's, and neighbours with the same role become one message."""
+    """Tool results go in user messages, and consecutive messages of one role are joined."""
     sent: list[Json] = []
     for message in request.messages:
         role = "assistant" if message["role"] == "assistant" else "user"
@@ -179,7 +179,3 @@ class MessagesAssembler:
     def response(self) -> Json:
         blocks = list(self._blocks.values())
         return {"content": blocks, "stop_reason": self._stop_reason, "usage": self._usage}
-
-
-def assembler() -> MessagesAssembler:
-    return MessagesAssembler()

@@ -18,18 +18,16 @@ _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validat
 
 def body(request: CompletionRequest) -> Json:
     schema = {"name": "output", "schema": request.output_schema}
+    output_format = {"type": "json_schema", "json_schema": schema}
     streams = "stream" not in request.unsupported
+    streams_usage = streams and "stream_options" not in request.unsupported
     fields = {
         "model": request.model,
         "stream": streams or None,
-        "stream_options": {"include_usage": True}
-        if streams and "stream_options" not in request.unsupported
-        else None,
+        "stream_options": {"include_usage": True} if streams_usage else None,
         "temperature": request.temperature,
         "reasoning_effort": request.reasoning_effort,
-        "response_format": {"type": "json_schema", "json_schema": schema}
-        if request.output_schema
-        else None,
+        "response_format": output_format if request.output_schema else None,
         **dict([request.output_cap] if request.output_cap else []),
         "tools": list(request.tools) or None,
         "messages": _messages(request.messages, request.unsupported),
@@ -153,8 +151,9 @@ class ChatAssembler:
         index = fragment.pop("index", None)
         call = self._calls_by_index.get(index)
         has_name = bool((fragment.get("function") or {}).get("name"))
-        is_another = call and has_name and fragment.get("id") not in (None, "", call.get("id"))
-        if call is None or is_another or (has_name and index is None and not fragment.get("id")):
+        has_new_id = call and fragment.get("id") not in (None, "", call.get("id"))
+        is_unnumbered = index is None and not fragment.get("id")
+        if call is None or (has_name and (has_new_id or is_unnumbered)):
             call = self._calls_by_index[index] = {}
             self._calls.append(call)
         _merge(call, fragment)
@@ -173,10 +172,6 @@ class ChatAssembler:
             message["reasoning_details"] = self._details
         choices = [self._choice | {"message": message}] if self._choice else []
         return {"choices": choices, "usage": self._usage}
-
-
-def assembler() -> ChatAssembler:
-    return ChatAssembler()
 
 
 def _merge(whole: Json, fragment: Json) -> None:

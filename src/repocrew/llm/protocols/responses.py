@@ -74,7 +74,7 @@ def read(response: Json, model: str) -> Completion | None:
         if item["type"] == "function_call"
     ]
     parts = [part for item in items if (part := _native_part(item))]
-    # Reasoning is valid only with the item that it led to, and that item's id only with it.
+    # The API refuses reasoning without the next item, and that item's id without the reasoning.
     while parts and parts[-1]["type"] == "reasoning":
         parts.pop()
     if not any(part["type"] == "reasoning" for part in parts):
@@ -131,7 +131,3 @@ class ResponsesAssembler:
     def response(self) -> Json:
         listed = self._response.get("output") or []
         return self._response | {"output": max(self._items, listed, key=len)}
-
-
-def assembler() -> ResponsesAssembler:
-    return ResponsesAssembler()
