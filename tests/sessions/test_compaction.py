@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from repocrew.llm.answer import Answer, Call
-from repocrew.llm.context import estimate_tokens
+from repocrew.llm.tokens import estimate_tokens
 from repocrew.sessions.transcripts.steps import STEP, Message, Prompt, Result, Turn
 from repocrew.sessions.transcripts.transcript import Transcript
 

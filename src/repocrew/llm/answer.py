@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from repocrew.llm.completion import Completion, CompletionRequest, TokenUsage
-from repocrew.llm.context import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.llm.encoding import decode
 from repocrew.llm.messages import (
     AssistantMessage,
@@ -21,6 +20,7 @@ from repocrew.llm.messages import (
     without_reasoning,
 )
 from repocrew.llm.thoughts import without_thoughts
+from repocrew.llm.tokens import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.llm.written_calls import holds_call_markup, written_calls
 from repocrew.text.redaction import Verbatim
 

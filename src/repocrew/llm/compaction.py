@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate
 from typing import cast
 
-from repocrew.llm.context import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.llm.messages import ChatMessage, calls_in
+from repocrew.llm.tokens import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.text.outgoing import clip_middle
 
 # This many messages are never dropped: the system prompt, and the first prompt with the task.

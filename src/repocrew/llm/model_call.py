@@ -15,7 +15,6 @@ from repocrew.llm.answer import Answer, read_answer
 from repocrew.llm.backoff import SharedBackoff
 from repocrew.llm.completion import CompletionRequest, reported
 from repocrew.llm.connector import Connector, ProtocolName
-from repocrew.llm.context import BYTES_PER_TOKEN
 from repocrew.llm.encoding import encode
 from repocrew.llm.errors import (
     ContextTooLong,
@@ -28,6 +27,7 @@ from repocrew.llm.errors import (
 from repocrew.llm.messages import Json, without_reasoning
 from repocrew.llm.protocols import FORMATS
 from repocrew.llm.quirks import Quirks
+from repocrew.llm.tokens import BYTES_PER_TOKEN
 
 if TYPE_CHECKING:
     from repocrew.llm.transport import Transport

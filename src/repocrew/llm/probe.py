@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from repocrew.llm.answer import Answer
 from repocrew.llm.connector import Connector
+from repocrew.llm.error_responses import cut_prompt_message
 from repocrew.llm.errors import ContextTooLong, ModelError
-from repocrew.llm.failures import cut_prompt_message
 from repocrew.llm.messages import ToolDeclaration
 from repocrew.llm.models import Models
 

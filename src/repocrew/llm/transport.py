@@ -11,8 +11,8 @@ import httpx2
 from repocrew import network
 from repocrew.llm.connector import Connector, ProtocolName
 from repocrew.llm.encoding import decode, well_formed
+from repocrew.llm.error_responses import error_for_status, error_in, without_secrets
 from repocrew.llm.errors import ModelError, ModelRefused, ModelUnavailable, UnfinishedStream
-from repocrew.llm.failures import error_for_status, error_in, without_secrets
 from repocrew.llm.http import ResponseTooLarge, connector_headers, http_client, is_event_stream
 from repocrew.llm.messages import Json
 from repocrew.llm.protocols import ASSEMBLERS, StreamAssembler

@@ -8,10 +8,10 @@ from repocrew.catalog.connectors import NO_MODEL, ConnectorChoice, visible_conne
 from repocrew.context.session import SessionContext
 from repocrew.llm.answer import Answer
 from repocrew.llm.compaction import OPENING
-from repocrew.llm.context import estimate_tokens
+from repocrew.llm.error_responses import cut_prompt_message
 from repocrew.llm.errors import ContextTooLong, ModelError, PromptCut
-from repocrew.llm.failures import cut_prompt_message
 from repocrew.llm.messages import ChatMessage, Json, ToolDeclaration
+from repocrew.llm.tokens import estimate_tokens
 from repocrew.sessions import budget
 from repocrew.sessions.metering import CallMeter
 from repocrew.sessions.transcripts.journal import Journal

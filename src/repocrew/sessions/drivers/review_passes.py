@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 
 from repocrew.extensions.base import Stopped
-from repocrew.llm.context import BYTES_PER_TOKEN
+from repocrew.llm.tokens import BYTES_PER_TOKEN
 from repocrew.review.diff import mark_read
 from repocrew.review.merging import Submission
 from repocrew.review.planning import ReviewPass, affordable, plan_passes

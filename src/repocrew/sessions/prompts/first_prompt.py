@@ -10,7 +10,7 @@ from importlib.resources import files
 from repocrew.context.rendering import prose, show_item
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
-from repocrew.llm.context import BYTES_PER_TOKEN
+from repocrew.llm.tokens import BYTES_PER_TOKEN
 from repocrew.review.diff import mark_read, pull_diff
 from repocrew.sessions import budget
 from repocrew.sessions.prompts.briefing import briefing

@@ -9,7 +9,7 @@ from repocrew.context.rendering import show_item
 from repocrew.context.rules import repository_rules, show_rules
 from repocrew.context.session import SessionContext
 from repocrew.extensions.base import Extension
-from repocrew.llm.context import BYTES_PER_TOKEN, estimate_tokens
+from repocrew.llm.tokens import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.review.diff import mark_read
 from repocrew.review.learning import learn_from_earlier_reviews
 from repocrew.review.lessons import lessons_for

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from repocrew.llm import compaction
 from repocrew.llm.answer import Answer
-from repocrew.llm.context import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.llm.messages import ChatMessage, ToolMessage, without_reasoning
+from repocrew.llm.tokens import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.sessions.transcripts.steps import Compaction, Prompt
 
 NOT_RUN = "Not run: the session ended first."

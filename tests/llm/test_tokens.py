@@ -1,4 +1,4 @@
-from repocrew.llm.context import estimate_tokens
+from repocrew.llm.tokens import estimate_tokens
 
 
 def test_other_scripts_count_for_more():
