@@ -21,7 +21,7 @@ IDLE_SECONDS = 60
 async def main():
     async with benchmark_site(delay_ms=0) as site:
         # The server hears nothing of these, and finds them when the agent is stored.
-        with patch.object(type(site.simulator.hub.courier), "send"):
+        with patch.object(type(site.simulator.hub.webhooks), "send"):
             for number in range(REPOSITORIES):
                 await site.maintainer.create_repo(f"service-{number}", org="acme")
         far_month = (datetime.now(UTC).month + 5) % 12 + 1

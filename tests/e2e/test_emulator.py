@@ -10,7 +10,7 @@ import pytest
 
 from repocrew.github import GitHub
 from repocrew.github.git import TreeEdit
-from repocrew.simulator.hub import Credentials
+from repocrew.simulator.hub import AppSecrets
 from repocrew.simulator.model import ScriptedModel, in_turns, say
 from repocrew.simulator.people import Person, Repository
 from tests.support.programs import node_package, program
@@ -53,7 +53,7 @@ def seed(credentials, webhook_url):
 async def emulated(tmp_path):
     """A server that is set up for the emulator but not started, and the maintainer's repository."""
     node_package("emulate")
-    credentials, port = Credentials(), free_port()
+    credentials, port = AppSecrets(), free_port()
     url = f"http://127.0.0.1:{port}"
     env = {
         "GITHUB_APP_ID": str(APP_ID),

@@ -7,13 +7,15 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from yarl import URL
 
-from tests.simulator.stage import refused
+from tests.simulator.harness import refused
 
 
-async def test_a_jwt_must_be_the_apps_own_and_short_lived(stage):
+async def test_a_jwt_must_be_the_apps_own_and_short_lived(harness):
     now = int(time.time())
     for issuer in ("GITHUB_APP_ID", "GITHUB_CLIENT_ID"):
-        assert (await stage.app(iss=stage.simulator.env[issuer]).get("/app"))["slug"] == "repocrew"
+        assert (await harness.app(iss=harness.simulator.env[issuer]).get("/app"))[
+            "slug"
+        ] == "repocrew"
     for wrong in (
         {"exp": now - 1},
         {"exp": now + 700},
@@ -22,12 +24,12 @@ async def test_a_jwt_must_be_the_apps_own_and_short_lived(stage):
         {"key": rsa.generate_private_key(65537, 2048)},
     ):
         with refused(401):
-            await stage.app(**wrong).get("/app")
+            await harness.app(**wrong).get("/app")
 
 
-async def test_each_credential_opens_only_its_own_routes(stage, repo, bot):
+async def test_each_credential_opens_only_its_own_routes(harness, repo, bot):
     for who, path, status in [
-        (stage.app(), repo.path, 401),
+        (harness.app(), repo.path, 401),
         (bot.person, "/app", 401),
         (bot.person, f"{repo.path}/installation", 401),
         (bot.person, "/user", 403),
@@ -37,27 +39,27 @@ async def test_each_credential_opens_only_its_own_routes(stage, repo, bot):
     ]:
         with refused(status):
             await who.get(path)
-    anonymous = await stage.raw(None, "POST", f"/api/v3{repo.path}/issues", json={"title": "a"})
+    anonymous = await harness.raw(None, "POST", f"/api/v3{repo.path}/issues", json={"title": "a"})
     assert anonymous.status == 401
 
 
-async def test_a_token_reaches_only_its_repositories(stage, repo):
+async def test_a_token_reaches_only_its_repositories(harness, repo):
     other = await repo.person.create_repo("other")
-    strangers = await stage.person("outsider").create_repo("calc")
+    strangers = await harness.person("outsider").create_repo("calc")
 
     for narrowing in ({"repository_ids": [repo.id]}, {"repositories": ["calc"]}):
-        bot = await stage.installed(repo, **narrowing)
+        bot = await harness.installed(repo, **narrowing)
         listed = await bot.person.get("/installation/repositories")
         assert [each["id"] for each in listed["repositories"]] == [repo.id]
         with refused(404):
             await bot.person.get(other.path)
     with refused(422, "not accessible"):
-        await stage.installed(repo, repository_ids=[strangers.id])
+        await harness.installed(repo, repository_ids=[strangers.id])
     assert bot.person.token.startswith("ghs_") and len(bot.person.token) > 500
 
 
-async def test_a_token_has_only_its_permissions(stage, repo, pull):
-    bot = await stage.installed(repo, permissions={"issues": "write", "contents": "read"})
+async def test_a_token_has_only_its_permissions(harness, repo, pull):
+    bot = await harness.installed(repo, permissions={"issues": "write", "contents": "read"})
 
     issue = await bot.open_issue("Allowed")
     await bot.comment(issue["number"], "Allowed")
@@ -71,26 +73,26 @@ async def test_a_token_has_only_its_permissions(stage, repo, pull):
             await forbidden
     for beyond_the_grant in ({"workflows": "write"}, {"actions": "write"}):
         with refused(422, "not granted"):
-            await stage.installed(repo, permissions=beyond_the_grant)
+            await harness.installed(repo, permissions=beyond_the_grant)
 
 
-async def test_tokens_expire_and_die_with_their_installation(stage, repo, bot):
+async def test_tokens_expire_and_die_with_their_installation(harness, repo, bot):
     await repo.person.expire_tokens()
     with refused(401):
         await bot.get()
 
-    bot = await stage.installed(repo)
+    bot = await harness.installed(repo)
     path = f"/app/installations/{(await repo.get('/installation'))['id']}"
     with refused(404):
-        await stage.person("outsider").delete(path)
+        await harness.person("outsider").delete(path)
     await repo.person.delete(path)
     await repo.open_issue("Unheard")
 
     with refused(401):
         await bot.get()
     with refused(404):
-        await stage.app().post(f"{path}/access_tokens")
-    assert await stage.kinds() == ["installation.deleted"]
+        await harness.app().post(f"{path}/access_tokens")
+    assert await harness.kinds() == ["installation.deleted"]
 
 
 async def test_the_permission_endpoint_gives_role_and_legacy_permission(repo, bot):
@@ -117,19 +119,19 @@ async def test_the_permission_endpoint_gives_role_and_legacy_permission(repo, bo
         await standing("never-seen")
 
 
-async def test_a_team_member_writes_but_arrives_as_a_contributor(stage, contract):
-    repo = await stage.person("maintainer").create_repo("calc", org="acme")
+async def test_a_team_member_writes_but_arrives_as_a_contributor(harness, contract):
+    repo = await harness.person("maintainer").create_repo("calc", org="acme")
     await repo.person.post("/orgs/acme/teams", name="Core Team")
     await repo.person.put("/orgs/acme/teams/core-team/memberships/member")
     await repo.person.put(f"/orgs/acme/teams/core-team{repo.path}", permission="push")
-    bot = await stage.installed(repo)
+    bot = await harness.installed(repo)
 
     assert (await repo.as_("member").open_issue("Mine"))["author_association"] == "CONTRIBUTOR"
     assert (await bot.get("/collaborators/member/permission"))["permission"] == "write"
     membership = "/orgs/acme/teams/core-team/memberships/member"
     assert (await bot.person.get(membership))["state"] == "active"
     with refused(403):
-        await (await stage.installed(repo, permissions={"issues": "read"})).person.get(membership)
+        await (await harness.installed(repo, permissions={"issues": "read"})).person.get(membership)
 
 
 async def test_an_outsider_may_talk_and_little_else(repo, pull):
@@ -159,38 +161,38 @@ async def test_a_record_is_found_only_through_its_own_repository(repo, pull):
 
 
 @pytest.mark.parametrize("page", ["/settings/apps/new", "/organizations/acme/settings/apps/new"])
-async def test_a_manifest_gives_working_credentials_once(stage, contract, page):
-    here = stage.simulator.url
+async def test_a_manifest_gives_working_credentials_once(harness, contract, page):
+    here = harness.simulator.url
     manifest = {"url": here, "hook_attributes": {"url": here}, "redirect_url": f"{here}/done"}
 
     async def submit(manifest):
-        return await stage.raw(
+        return await harness.raw(
             None, "POST", f"{page}?state=s", data={"manifest": json.dumps(manifest)}
         )
 
     back = URL((await submit(manifest)).headers["Location"])
     conversion = f"/api/v3/app-manifests/{back.query['code']}/conversions"
-    made = json.loads((await stage.raw(None, "POST", conversion)).payload)
+    made = json.loads((await harness.raw(None, "POST", conversion)).payload)
 
     assert (back.path, back.query["state"]) == ("/done", "s")
-    assert (await stage.app(key=made["pem"], iss=str(made["id"])).get("/app"))["id"] == made["id"]
-    assert (await stage.raw(None, "POST", conversion)).status == 404
+    assert (await harness.app(key=made["pem"], iss=str(made["id"])).get("/app"))["id"] == made["id"]
+    assert (await harness.raw(None, "POST", conversion)).status == 404
     assert (await submit({"url": here})).status == 422
 
 
-async def test_signing_in_gives_a_token_for_that_person(stage, repo, bot):
-    env = stage.simulator.env
+async def test_signing_in_gives_a_token_for_that_person(harness, repo, bot):
+    env = harness.simulator.env
     client = {"client_id": env["GITHUB_CLIENT_ID"], "client_secret": env["GITHUB_CLIENT_SECRET"]}
-    query = {"client_id": client["client_id"], "redirect_uri": stage.simulator.url, "state": "s"}
+    query = {"client_id": client["client_id"], "redirect_uri": harness.simulator.url, "state": "s"}
     page = str(URL("/login/oauth/authorize").with_query(query))
 
     async def exchange(**grant):
-        answer = await stage.raw(None, "POST", "/login/oauth/access_token", data=client | grant)
+        answer = await harness.raw(None, "POST", "/login/oauth/access_token", data=client | grant)
         return {name: value for name, (value,) in parse_qs(answer.payload.decode()).items()}
 
-    assert b'name="login"' in (await stage.raw(None, "GET", page)).payload
+    assert b'name="login"' in (await harness.raw(None, "GET", page)).payload
     back = URL(
-        (await stage.raw(None, "POST", page, data={"login": "colleague"})).headers["Location"]
+        (await harness.raw(None, "POST", page, data={"login": "colleague"})).headers["Location"]
     )
     code = back.query["code"]
     assert await exchange(code=code, client_secret="x") == {"error": "incorrect_client_credentials"}

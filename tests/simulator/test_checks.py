@@ -1,4 +1,4 @@
-from tests.simulator.stage import refused, tip
+from tests.simulator.harness import refused, tip
 
 BUTTON = {"label": "Approve", "identifier": "approve", "description": "Go on"}
 NOTE = {"path": "a", "start_line": 1, "end_line": 1, "annotation_level": "notice", "message": "!"}
@@ -44,7 +44,7 @@ async def test_annotations_add_up_and_the_latest_run_of_a_name_counts(repo, bot)
     assert [run["name"] for run in await repo.check_runs(sha)] == ["a", "a", "b"]
 
 
-async def test_buttons_appear_once_the_run_completes(stage, repo, bot):
+async def test_buttons_appear_once_the_run_completes(harness, repo, bot):
     sha = await tip(repo, "main")
     run = await bot.post("/check-runs", name="a", head_sha=sha, external_id="7", actions=[BUTTON])
     with refused(422):
@@ -53,9 +53,9 @@ async def test_buttons_appear_once_the_run_completes(stage, repo, bot):
     with refused(422):
         await repo.person.click(run["id"], "reject")
 
-    await stage.person("colleague").click(run["id"], "approve")
+    await harness.person("colleague").click(run["id"], "approve")
 
-    kind, click = (await stage.heard())[-1]
+    kind, click = (await harness.new_deliveries())[-1]
     assert (kind, click["sender"]["login"]) == ("check_run.requested_action", "colleague")
     assert (click["requested_action"]["identifier"], click["check_run"]["external_id"]) == (
         "approve",

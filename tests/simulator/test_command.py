@@ -14,8 +14,8 @@ async def simulate(*args):
     return await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe)
 
 
-async def test_it_serves_until_stopped_and_tells_where(stage, tmp_path):
-    env_file, webhook = tmp_path / "github.env", stage.simulator.webhook_url
+async def test_it_serves_until_stopped_and_tells_where(harness, tmp_path):
+    env_file, webhook = tmp_path / "github.env", harness.simulator.webhook_url
     process = await simulate(
         "--port", 0, "--webhook-url", webhook, "--env-file", env_file, "--delay-ms", 200
     )
@@ -23,16 +23,16 @@ async def test_it_serves_until_stopped_and_tells_where(stage, tmp_path):
         await process.stdout.readline()
         env = dict(line.split("=", 1) for line in env_file.read_text().splitlines())
         url = env["GITHUB_API_URL"].removesuffix("/api/v3")
-        await Person(stage.http, url, "maintainer").create_repo("calc")
+        await Person(harness.http, url, "maintainer").create_repo("calc")
         key = Path(env["GITHUB_PRIVATE_KEY_PATH"])
-        app, started = replace(stage.app(key=key.read_text()), url=url), time.monotonic()
+        app, started = replace(harness.app(key=key.read_text()), url=url), time.monotonic()
         (installation,) = await app.get("/app/installations")
         assert time.monotonic() - started >= 0.2
     finally:
         process.terminate()
         await process.communicate()
 
-    assert env.keys() == stage.simulator.env.keys()
+    assert env.keys() == harness.simulator.env.keys()
     assert installation["account"]["login"] == "maintainer"
     assert (process.returncode, key.exists()) == (0, False)
 

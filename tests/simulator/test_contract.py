@@ -10,8 +10,8 @@ from yarl import URL
 
 from repocrew.simulator.deliveries import KINDS
 from repocrew.simulator.routes import REST
-from repocrew.simulator.routes.graph import schema
-from tests.simulator.stage import CALC, EDITED_CALC, commit_files, tip
+from repocrew.simulator.routes.graphql_api import schema
+from tests.simulator.harness import CALC, EDITED_CALC, commit_files, tip
 from tests.support.contract import delivery_faults, exchange_faults
 from tests.support.programs import node_package
 
@@ -132,7 +132,7 @@ async def tour_reviews(repo, bot, number):
     await repo.delete(reply)
 
 
-async def tour_checks(stage, repo, bot):
+async def tour_checks(harness, repo, bot):
     note = {
         "path": "a",
         "start_line": 1,
@@ -166,19 +166,19 @@ async def tour_checks(stage, repo, bot):
         job,
     ):
         await bot.get(read)
-    await stage.fetch(bot, f"{job}/logs")
+    await harness.fetch(bot, f"{job}/logs")
 
 
-async def tour_app(stage, repo, bot):
-    app, address = stage.app(), stage.simulator.url
+async def tour_app(harness, repo, bot):
+    app, address = harness.app(), harness.simulator.url
     manifest = {"url": address, "hook_attributes": {"url": address}, "redirect_url": address}
-    sent = await stage.raw(
+    sent = await harness.raw(
         None, "POST", "/settings/apps/new", data={"manifest": json.dumps(manifest)}
     )
     await repo.person.post(
         f"/app-manifests/{URL(sent.headers['Location']).query['code']}/conversions"
     )
-    await stage.simulator.settle()
+    await harness.simulator.settle()
     installation = (await app.get("/app/installations"))[-1]["id"]
     delivery = f"/app/hook/deliveries/{(await app.get('/app/hook/deliveries'))[0]['id']}"
     for path in ("/app", "/app/hook/config", f"/app/installations/{installation}", delivery):
@@ -199,9 +199,9 @@ async def tour_repository(person):
     await repo.post("/transfer", new_owner="acme")
 
 
-async def test_every_route_and_every_kind_of_delivery_is_as_github_describes_it(stage, contract):
-    repo = await stage.person("maintainer").create_repo("calc", org="acme")
-    bot = await stage.installed(repo, repository_ids=[repo.id])
+async def test_every_route_and_every_kind_of_delivery_is_as_github_describes_it(harness, contract):
+    repo = await harness.person("maintainer").create_repo("calc", org="acme")
+    bot = await harness.installed(repo, repository_ids=[repo.id])
     await tour_accounts(repo)
     await tour_git(repo, bot)
     await repo.post("/labels", name="urgent", color="ff0000")
@@ -213,13 +213,13 @@ async def test_every_route_and_every_kind_of_delivery_is_as_github_describes_it(
     for item in (issue, pull):
         await tour_item(repo, bot, item["number"])
     await tour_reviews(repo, bot, pull["number"])
-    await tour_checks(stage, repo, bot)
+    await tour_checks(harness, repo, bot)
     await repo.enqueue(pull["number"])
     await repo.merge(pull["number"])
     await (await repo.as_("outsider").fork()).push("tidy", {"d": "d"})
     await repo.as_("outsider").open_pull("outsider:tidy")
     await tour_repository(repo.person)
-    await tour_app(stage, repo, bot)
+    await tour_app(harness, repo, bot)
 
     served = {(e.method, e.template) for e in contract.exchanges if e.status < 400}
     assert served == {(route.method, route.template) for route in REST}

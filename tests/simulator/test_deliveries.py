@@ -6,75 +6,78 @@ import aiohttp
 import pytest
 
 from repocrew.simulator.git import GitFailed
-from tests.simulator.stage import commit_files, refused, tip
+from tests.simulator.harness import commit_files, refused, tip
 
 
-async def test_a_delivery_is_signed_and_a_failed_one_is_not_retried(stage, repo):
-    stage.answer = 500
+async def test_a_delivery_is_signed_and_a_failed_one_is_not_retried(harness, repo):
+    harness.answer = 500
     await repo.open_issue("Once")
-    await stage.simulator.settle()
-    stage.answer = 202
+    await harness.simulator.settle()
+    harness.answer = 202
 
-    ((headers, body),) = stage.received
-    secret = stage.simulator.env["GITHUB_WEBHOOK_SECRET"].encode()
+    ((headers, body),) = harness.received
+    secret = harness.simulator.env["GITHUB_WEBHOOK_SECRET"].encode()
     assert headers["X-Hub-Signature-256"] == "sha256=" + hmac.digest(secret, body, "sha256").hex()
     guid = headers["X-GitHub-Delivery"]
     await repo.person.redeliver(guid)
     logged = {"guid": guid, "event": "issues", "action": "opened"}
     assert (await repo.person.deliveries())[-2:] == [logged | {"status": s} for s in (500, 202)]
-    assert stage.received[1][1] == body
+    assert harness.received[1][1] == body
 
 
-async def test_the_apps_log_holds_what_found_no_webhook(stage, repo):
-    listening = stage.simulator.webhook_url
+async def test_the_apps_log_holds_what_found_no_webhook(harness, repo):
+    listening = harness.simulator.webhook_url
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        stage.simulator.webhook_url = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
+        harness.simulator.webhook_url = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
         await repo.open_issue("Missed")
-        await stage.simulator.settle()
-    stage.simulator.webhook_url, app = listening, stage.app()
+        await harness.simulator.settle()
+    harness.simulator.webhook_url, app = listening, harness.app()
 
     log = await app.get("/app/hook/deliveries", per_page=1)
     await app.post(f"/app/hook/deliveries/{log[0]['id']}/attempts")
 
     expected = [("issues", 0), ("push", 202), ("installation", 202)]
     assert [(each["event"], each["status_code"]) for each in log] == expected
-    assert await stage.kinds() == ["issues.opened"]
+    assert await harness.kinds() == ["issues.opened"]
 
 
-async def test_one_act_can_send_several_deliveries(stage, repo, pull):
+async def test_one_act_can_send_several_deliveries(harness, repo, pull):
     await repo.open_issue("Full", labels=["bug"], assignees=["maintainer"])
-    assert await stage.kinds() == ["issues.opened", "issues.labeled", "issues.assigned"]
+    assert await harness.kinds() == ["issues.opened", "issues.labeled", "issues.assigned"]
 
     comments = [{"path": "calc.py", "line": line, "body": "Hm"} for line in (10, 43)]
     review = await repo.review(pull["number"], comments=comments)
     submitted, created = "pull_request_review.submitted", "pull_request_review_comment.created"
-    heard = await stage.heard()
-    assert [kind for kind, _ in heard] == [submitted, created, created]
-    assert (heard[0][1]["review"]["state"], heard[0][1]["review"]["body"]) == ("commented", None)
+    sent = await harness.new_deliveries()
+    assert [kind for kind, _ in sent] == [submitted, created, created]
+    assert (sent[0][1]["review"]["state"], sent[0][1]["review"]["body"]) == (
+        "commented",
+        None,
+    )
 
-    reply = await repo.reply(pull["number"], heard[1][1]["comment"]["id"], "Yes")
-    assert await stage.kinds() == [submitted, created]
+    reply = await repo.reply(pull["number"], sent[1][1]["comment"]["id"], "Yes")
+    assert await harness.kinds() == [submitted, created]
     assert reply["pull_request_review_id"] != review["id"]
 
 
-async def test_an_edit_says_what_was_there_and_who_changed_it(stage, repo, pull):
+async def test_an_edit_says_what_was_there_and_who_changed_it(harness, repo, pull):
     comment = await repo.as_("outsider").comment(pull["number"], "Before")
     await repo.patch(f"/issues/comments/{comment['id']}", body="After")
     await repo.patch(f"/issues/comments/{comment['id']}", body="After")
 
-    _, (kind, edit) = await stage.heard()
+    _, (kind, edit) = await harness.new_deliveries()
 
     assert (kind, edit["changes"]) == ("issue_comment.edited", {"body": {"from": "Before"}})
     assert (edit["sender"]["login"], edit["comment"]["user"]["login"]) == ("maintainer", "outsider")
     assert "pull_request" in edit["issue"]
 
 
-async def test_the_apps_own_commit_is_announced_like_a_push(stage, repo, bot, pull):
+async def test_the_apps_own_commit_is_announced_like_a_push(harness, repo, bot, pull):
     sha = await commit_files(bot, pull["head"]["sha"], {"new": "a", "logo.png": None})
     await bot.patch("/git/refs/heads/topic", sha=sha)
 
-    (_, push), (kind, synchronize) = await stage.heard()
+    (_, push), (kind, synchronize) = await harness.new_deliveries()
 
     assert (push["head_commit"]["added"], push["head_commit"]["removed"]) == (["new"], ["logo.png"])
     assert (kind, synchronize["before"]) == ("pull_request.synchronize", pull["head"]["sha"])
@@ -100,10 +103,10 @@ async def test_a_fault_strikes_before_or_after_the_write(repo, bot, pull, status
 
 
 @pytest.mark.parametrize("status", [403, 429])
-async def test_a_rate_limit_says_how_long_to_wait(stage, repo, bot, status):
+async def test_a_rate_limit_says_how_long_to_wait(harness, repo, bot, status):
     await repo.person.fault("GET", "^/repos/", status, count=2)
 
-    answers = [await stage.fetch(bot, "") for _ in range(3)]
+    answers = [await harness.fetch(bot, "") for _ in range(3)]
 
     assert [(a.status, a.headers.get("Retry-After")) for a in answers] == [
         (status, "1"),
@@ -140,18 +143,18 @@ async def test_a_fault_that_makes_no_sense_is_refused(repo):
             await repo.person.post("/_sim/faults", **fault)
 
 
-async def test_a_workflow_run_has_the_pusher_as_actor_and_a_log(stage, repo, bot, pull):
+async def test_a_workflow_run_has_the_pusher_as_actor_and_a_log(harness, repo, bot, pull):
     await bot.patch(
         "/git/refs/heads/topic", sha=await commit_files(bot, await tip(repo, "topic"), {"a": "a"})
     )
 
     run = await repo.finish_workflow("topic", log="one\nboom")
     (job,) = (await bot.get(f"/actions/runs/{run['id']}/jobs"))["jobs"]
-    link = (await stage.fetch(bot, f"/actions/jobs/{job['id']}/logs")).headers["Location"]
-    path = link.removeprefix(stage.simulator.url)
+    link = (await harness.fetch(bot, f"/actions/jobs/{job['id']}/logs")).headers["Location"]
+    path = link.removeprefix(harness.simulator.url)
 
-    assert (await stage.heard())[-1][1]["sender"]["login"] == "repocrew[bot]"
+    assert (await harness.new_deliveries())[-1][1]["sender"]["login"] == "repocrew[bot]"
     assert [each["number"] for each in run["pull_requests"]] == [pull["number"]]
-    assert (await stage.raw(None, "GET", path)).payload.endswith(b"Z boom\n")
-    assert (await stage.raw(None, "GET", path + "0")).status == 403
+    assert (await harness.raw(None, "GET", path)).payload.endswith(b"Z boom\n")
+    assert (await harness.raw(None, "GET", path + "0")).status == 403
     assert (await bot.get("/actions/runs", head_sha=pull["head"]["sha"]))["total_count"] == 0

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from repocrew.simulator.diffs import FileDiff
 from repocrew.simulator.git import GitFailed
 from repocrew.simulator.people import Refused
-from tests.simulator.stage import CALC, commit_files, git, refused, tip
+from tests.simulator.harness import CALC, commit_files, git, refused, tip
 
 WORKFLOW = {".github/workflows/ci.yml": "on: push"}
 
 
-async def test_a_person_pushes_with_a_password_in_the_url(stage, repo, tmp_path):
+async def test_a_person_pushes_with_a_password_in_the_url(harness, repo, tmp_path):
     def remote(password):
         return repo.clone_url.replace("//", f"//git:{password}@")
 
@@ -30,11 +30,11 @@ async def test_a_person_pushes_with_a_password_in_the_url(stage, repo, tmp_path)
     for url in (repo.clone_url, remote("wrong"), remote("user:outsider")):
         assert (await git(work, "push", url, "main")).returncode != 0
     assert (await git(work, "push", remote("user:maintainer"), "HEAD:refs/pull/1/head")).returncode
-    assert await stage.kinds() == []
+    assert await harness.kinds() == []
     await git(work, "tag", "-am", "Release", "v1")
     pushed = await git(work, "push", remote("user:maintainer"), "main", "v1")
 
-    assert (pushed.returncode, await stage.kinds()) == (0, ["push", "push"])
+    assert (pushed.returncode, await harness.kinds()) == (0, ["push", "push"])
     assert (await repo.get("/commits/v1"))["commit"]["message"] == "Add a large file"
     assert (await repo.get("/contents/large"))["encoding"] == "none"
 
@@ -56,18 +56,20 @@ async def test_a_forks_commit_is_fetched_by_sha_shallow_and_filtered(repo, bot, 
     )
 
 
-async def test_git_holds_a_token_to_its_scope_permissions_and_life(stage, repo, bot, tmp_path):
+async def test_git_holds_a_token_to_its_scope_permissions_and_life(harness, repo, bot, tmp_path):
     async def can_list(holder):
         return not (
             await git(tmp_path, "ls-remote", holder.clone_url, env=holder.git_env)
         ).returncode
 
     other = await repo.person.create_repo("other")
-    reader = await stage.installed(repo, repository_ids=[repo.id], permissions={"contents": "read"})
+    reader = await harness.installed(
+        repo, repository_ids=[repo.id], permissions={"contents": "read"}
+    )
 
     assert await can_list(reader)
     assert not await can_list(replace(other, person=reader.person))
-    assert not await can_list(await stage.installed(repo, permissions={"issues": "write"}))
+    assert not await can_list(await harness.installed(repo, permissions={"issues": "write"}))
     with pytest.raises(GitFailed, match="403"):
         await reader.push("main", {"a": "a"})
     await repo.person.expire_tokens()
@@ -167,7 +169,7 @@ async def test_the_app_cannot_change_workflows_by_any_way(repo, bot, pull):
     await bot.post("/git/refs", ref="refs/heads/new", sha=await commit_files(bot, main, {"a": "a"}))
 
 
-async def test_a_protected_branch_is_closed_to_all_but_admins(stage, repo, bot):
+async def test_a_protected_branch_is_closed_to_all_but_admins(harness, repo, bot):
     writer = await repo.add_collaborator("writer")
     rules = [
         "required_status_checks",
@@ -215,27 +217,27 @@ async def test_comparing_and_merging_branches(repo, bot, pull):
     assert await bot.get("/languages") == {"Python": len(CALC)}
 
 
-async def test_a_push_lists_the_paths_of_empty_commits_renames_and_merges(stage, repo):
+async def test_a_push_lists_the_paths_of_empty_commits_renames_and_merges(harness, repo):
     first = await tip(repo, "main")
     await repo.push("topic", {"A": "1"})
     await repo.push("topic", {})
     await repo.push("main", {"calc.py": None, "M": CALC})
     await repo.post("/git/refs", ref="refs/heads/old", sha=first)
     merge = await repo.post("/merges", base="main", head="topic")
-    await stage.heard()
+    await harness.new_deliveries()
 
     await repo.patch("/git/refs/heads/old", sha=merge["sha"])
 
-    [(_, push)] = await stage.heard()
+    [(_, push)] = await harness.new_deliveries()
     paths = [(each["added"], each["removed"], each["modified"]) for each in push["commits"]]
     assert sorted(paths[:-1]) == [([], [], []), (["A"], [], []), (["M"], ["calc.py"], [])]
     assert (paths[-1], push["forced"]) == ((["A"], [], []), False)
 
 
-async def test_what_git_said_of_one_repository_does_not_show_in_another(stage, repo):
+async def test_what_git_said_of_one_repository_does_not_show_in_another(harness, repo):
     commit = await repo.get("/commits/main")
     blob, tree = (await repo.get("/contents/calc.py"))["sha"], commit["commit"]["tree"]["sha"]
-    other = await stage.person("maintainer").create_repo("other")
+    other = await harness.person("maintainer").create_repo("other")
     await other.push("main", {"other.py": "1"})
 
     for path in (f"blobs/{blob}", f"trees/{tree}", f"commits/{commit['sha']}"):
@@ -244,9 +246,9 @@ async def test_what_git_said_of_one_repository_does_not_show_in_another(stage, r
             await other.get(f"/git/{path}")
 
 
-async def test_a_huge_tree_is_truncated(stage):
+async def test_a_huge_tree_is_truncated(harness):
     # Unobserved: checking this many entries against the schema would take long.
-    repo = await stage.person("maintainer").create_repo("huge")
+    repo = await harness.person("maintainer").create_repo("huge")
     await repo.push("main", {"folder/" + "a" * 200 + str(number): "" for number in range(400)})
     (folder,) = (await repo.get("/git/trees/main"))["tree"]
     copies = [

@@ -1,7 +1,7 @@
 import pytest
 
 from repocrew.simulator.people import Refused
-from tests.simulator.stage import CALC, EDITED_CALC, refused, tip
+from tests.simulator.harness import CALC, EDITED_CALC, refused, tip
 
 THREADS = """query($after: String) { repository(owner: "maintainer", name: "calc") {
   pullRequest(number: 1) { reviewThreads(first: 1, after: $after) {
@@ -38,7 +38,7 @@ async def test_what_cannot_become_a_pull_request(repo, bot, pull):
             await bot.open_pull(head, base=base)
 
 
-async def test_one_bad_anchor_fails_the_whole_review(stage, repo, bot, pull):
+async def test_one_bad_anchor_fails_the_whole_review(harness, repo, bot, pull):
     for bad in (
         finding(14),
         finding(39, side="LEFT"),
@@ -53,7 +53,7 @@ async def test_one_bad_anchor_fails_the_whole_review(stage, repo, bot, pull):
     ):
         with refused(422):
             await bot.review(1, "Body", comments=[finding(42), bad])
-    assert (await repo.reviews(1), await stage.kinds()) == ([], [])
+    assert (await repo.reviews(1), await harness.kinds()) == ([], [])
 
     good = [finding(7), finding(10, side="LEFT"), finding(46, start_line=40)]
     await bot.review(1, comments=[*good, {"path": "calc.py", "position": 5, "body": "Old style"}])
@@ -79,11 +79,11 @@ async def test_reviews_that_github_refuses(repo, bot, pull):
         await bot.reply(1, reply["id"], "To a reply")
 
 
-async def test_a_review_without_an_event_stays_pending_and_unseen(stage, repo, bot, pull):
+async def test_a_review_without_an_event_stays_pending_and_unseen(harness, repo, bot, pull):
     review = await bot.post("/pulls/1/reviews", body="Draft", comments=[finding(10)])
 
     assert review["state"] == "PENDING"
-    assert (await repo.reviews(1), await repo.review_comments(1), await stage.kinds()) == (
+    assert (await repo.reviews(1), await repo.review_comments(1), await harness.kinds()) == (
         [],
         [],
         [],
@@ -109,29 +109,29 @@ async def test_comments_follow_their_lines_or_become_outdated(repo, bot, pull):
         await bot.review(1, comments=[finding(7)])
 
 
-async def test_threads_are_resolved_through_graphql(stage, repo, bot, pull):
+async def test_threads_are_resolved_through_graphql(harness, repo, bot, pull):
     await bot.review(1, comments=[finding(10), finding(43)])
     first, _ = await threads(bot.person)
-    narrow = await stage.installed(repo, permissions={"pull_requests": "write"})
+    narrow = await harness.installed(repo, permissions={"pull_requests": "write"})
 
-    for person in (narrow.person, stage.person("outsider")):
+    for person in (narrow.person, harness.person("outsider")):
         with pytest.raises(Refused, match="FORBIDDEN"):
             await person.graphql(RESOLVE, id=first["id"])
     await bot.person.graphql(RESOLVE, id=first["id"])
 
     assert [thread["isResolved"] for thread in await threads(repo.person)] == [True, False]
     assert first["comments"]["nodes"] == [{"author": {"login": "repocrew"}}]
-    assert (await stage.kinds())[-1] == "pull_request_review_thread.resolved"
+    assert (await harness.kinds())[-1] == "pull_request_review_thread.resolved"
 
 
-async def test_graphql_refuses_bad_queries_and_other_repositories(stage, repo, bot, pull):
+async def test_graphql_refuses_bad_queries_and_other_repositories(harness, repo, bot, pull):
     for query in (
         "{",
         THREADS.replace("isResolved", "resolved"),
         THREADS.replace("first: 1,", "first: 101,"),
     ):
         assert (await bot.person.post("/api/graphql", query=query))["errors"]
-    other = await stage.installed(await stage.person("outsider").create_repo("other"))
+    other = await harness.installed(await harness.person("outsider").create_repo("other"))
     with pytest.raises(Refused, match="NOT_FOUND"):
         await threads(other.person)
 
@@ -174,29 +174,29 @@ async def test_files_of_every_sort(repo, bot):
     assert (await bot.get("/branches/fix/%231"))["name"] == "fix/#1"
 
 
-async def test_a_large_pull_request_meets_githubs_limits(stage, repo, bot, pull):
+async def test_a_large_pull_request_meets_githubs_limits(harness, repo, bot, pull):
     media = "application/vnd.github.diff"
-    assert b"+forty-three" in (await stage.fetch(bot, "/pulls/1", Accept=media)).payload
+    assert b"+forty-three" in (await harness.fetch(bot, "/pulls/1", Accept=media)).payload
 
     await repo.push("topic", {f"f/{number}": "a" for number in range(3000)})
 
-    assert (await stage.fetch(bot, "/pulls/1", Accept=media)).status == 406
+    assert (await harness.fetch(bot, "/pulls/1", Accept=media)).status == 406
     assert (await bot.get("/pulls/1"))["changed_files"] == 3002
-    last = await stage.fetch(bot, "/pulls/1/files?per_page=500&page=30")
+    last = await harness.fetch(bot, "/pulls/1/files?per_page=500&page=30")
     assert (last.payload.count(b'"filename"'), "next" in last.links) == (100, False)
     assert len((await bot.get("/compare/main...topic"))["files"]) == 300
 
 
-async def test_a_forks_pull_request_is_read_in_the_base_repository(stage, repo, bot):
+async def test_a_forks_pull_request_is_read_in_the_base_repository(harness, repo, bot):
     fork = await repo.as_("outsider").fork()
     await repo.push("tidy", {"a": "the base's"})
     await fork.push("tidy", {"a": "first"})
     pull = await repo.as_("outsider").open_pull("outsider:tidy")
-    await stage.heard()
+    await harness.new_deliveries()
 
     sha = await fork.push("tidy", {"a": "the fork's"})
 
-    assert await stage.kinds() == ["pull_request.synchronize"]
+    assert await harness.kinds() == ["pull_request.synchronize"]
     assert (pull["head"]["repo"]["id"], pull["base"]["repo"]["id"]) == (fork.id, repo.id)
     assert (await bot.read("a", sha), await bot.read("a", "tidy")) == (b"the fork's", b"the base's")
     assert len(await bot.get("/pulls", head="outsider:tidy")) == 1
@@ -205,16 +205,16 @@ async def test_a_forks_pull_request_is_read_in_the_base_repository(stage, repo, 
 
 
 @pytest.mark.parametrize(("method", "parents"), [("merge", 2), ("squash", 1)])
-async def test_merging_moves_the_base_and_closes_the_issue(stage, repo, pull, method, parents):
+async def test_merging_moves_the_base_and_closes_the_issue(harness, repo, pull, method, parents):
     issue = await repo.open_issue("Broken")
     await repo.patch("/pulls/1", body=f"Closes #{issue['number']}")
-    await stage.heard()
+    await harness.new_deliveries()
 
     await repo.put("/pulls/1/merge", merge_method=method)
 
-    heard = await stage.heard()
-    assert [kind for kind, _ in heard] == ["push", "pull_request.closed", "issues.closed"]
-    assert heard[1][1]["pull_request"]["merged"]
+    sent = await harness.new_deliveries()
+    assert [kind for kind, _ in sent] == ["push", "pull_request.closed", "issues.closed"]
+    assert sent[1][1]["pull_request"]["merged"]
     assert await repo.read("calc.py") == EDITED_CALC.encode()
     assert len((await repo.get("/commits/main"))["parents"]) == parents
     with refused(422):
@@ -231,7 +231,7 @@ async def test_a_conflict_cannot_be_merged(repo, bot, pull):
         await bot.post("/merges", base="topic", head="main")
 
 
-async def test_a_pull_request_follows_its_branches(stage, repo, pull):
+async def test_a_pull_request_follows_its_branches(harness, repo, pull):
     await repo.close(1)
     sha = await repo.push("topic", {"a": "while closed"})
     assert (await repo.patch("/pulls/1", state="open"))["head"]["sha"] == sha
@@ -240,5 +240,5 @@ async def test_a_pull_request_follows_its_branches(stage, repo, pull):
     assert (await repo.patch("/pulls/1", base="release"))["base"]["ref"] == "release"
     await repo.delete("/git/refs/heads/topic")
 
-    actions = [kind.partition(".")[2] for kind in await stage.kinds() if kind != "push"]
+    actions = [kind.partition(".")[2] for kind in await harness.kinds() if kind != "push"]
     assert actions == ["closed", "reopened", "edited", "closed"]

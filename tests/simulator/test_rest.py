@@ -1,13 +1,13 @@
 import json
 
-from tests.simulator.stage import refused, tip
+from tests.simulator.harness import refused, tip
 
 
-async def test_lists_come_in_pages(stage, repo, bot):
+async def test_lists_come_in_pages(harness, repo, bot):
     for number in range(35):
         await repo.open_issue(f"Issue {number}")
 
-    first = await stage.fetch(bot, "/issues")
+    first = await harness.fetch(bot, "/issues")
 
     assert len(json.loads(first.payload)) == 30
     assert {rel: link["url"].query["page"] for rel, link in first.links.items()} == {
@@ -35,9 +35,9 @@ async def test_issues_are_filtered(repo):
         await repo.get("/issues", since="yesterday")
 
 
-async def test_an_unchanged_answer_is_a_free_304(stage, repo, bot):
+async def test_an_unchanged_answer_is_a_free_304(harness, repo, bot):
     async def ask(etag=""):
-        return await stage.fetch(bot, "/issues", If_None_Match=etag)
+        return await harness.fetch(bot, "/issues", If_None_Match=etag)
 
     first = await ask()
     same = await ask(first.headers["ETag"])
@@ -48,11 +48,11 @@ async def test_an_unchanged_answer_is_a_free_304(stage, repo, bot):
     assert [each.headers["X-RateLimit-Used"] for each in (first, same, changed)] == ["1", "1", "2"]
 
 
-async def test_a_branchs_sha_is_its_own_etag(stage, repo, bot):
+async def test_a_branchs_sha_is_its_own_etag(harness, repo, bot):
     sha, media = await tip(repo, "main"), "application/vnd.github.sha"
 
-    plain = await stage.fetch(bot, "/commits/heads/main", Accept=media)
-    known = await stage.fetch(bot, "/commits/main", Accept=media, If_None_Match=f'"{sha}"')
+    plain = await harness.fetch(bot, "/commits/heads/main", Accept=media)
+    known = await harness.fetch(bot, "/commits/main", Accept=media, If_None_Match=f'"{sha}"')
 
     assert (plain.payload.decode(), known.status) == (sha, 304)
     with refused(422):
@@ -61,35 +61,35 @@ async def test_a_branchs_sha_is_its_own_etag(stage, repo, bot):
         await (await repo.person.create_repo("empty")).get("/commits/main")
 
 
-async def test_bad_requests_are_refused_and_change_nothing(stage, repo, bot, pull):
+async def test_bad_requests_are_refused_and_change_nothing(harness, repo, bot, pull):
     path = f"/issues/{pull['number']}/comments"
     for body in ({"body": "é" * 65_537}, {"body": " "}, {"body": 1}, {}, {"body": "a", "bdy": "a"}):
         with refused(422):
             await bot.post(path, **body)
 
     assert (
-        await stage.raw(bot.person, "POST", f"/api/v3{repo.path}{path}", data="{")
+        await harness.raw(bot.person, "POST", f"/api/v3{repo.path}{path}", data="{")
     ).status == 400
-    assert (await stage.fetch(bot, "", X_GitHub_Api_Version="2020-01-01")).status == 400
-    assert (await repo.get(path), await stage.kinds()) == ([], [])
+    assert (await harness.fetch(bot, "", X_GitHub_Api_Version="2020-01-01")).status == 400
+    assert (await repo.get(path), await harness.kinds()) == ([], [])
     await bot.post(path, body="é" * 65_536)
 
 
-async def test_peoples_unknown_fields_are_ignored_as_on_github(stage):
-    made = await stage.person("maintainer").post(
+async def test_peoples_unknown_fields_are_ignored_as_on_github(harness):
+    made = await harness.person("maintainer").post(
         "/user/repos", name="a", has_wiki=False, auto_init=True
     )
 
-    assert (await stage.person("outsider").get("/repos/maintainer/a/branches/main"))[
+    assert (await harness.person("outsider").get("/repos/maintainer/a/branches/main"))[
         "name"
     ] == "main"
     assert (made["private"], made["default_branch"]) == (False, "main")
 
 
-async def test_a_former_name_redirects_until_it_is_taken(stage, repo, bot):
+async def test_a_former_name_redirects_until_it_is_taken(harness, repo, bot):
     await repo.patch(name="abacus")
 
-    moved = await stage.fetch(bot, "/issues?state=all")
+    moved = await harness.fetch(bot, "/issues?state=all")
     assert moved.status == 301
     assert moved.headers["Location"].endswith("/repos/maintainer/abacus/issues?state=all")
     assert (await bot.open_issue("Still posted"))["number"] == 1
@@ -100,20 +100,20 @@ async def test_a_former_name_redirects_until_it_is_taken(stage, repo, bot):
         await repo.person.create_repo("Abacus")
 
 
-async def test_a_transfer_moves_the_repository_to_its_new_owners_installation(stage, repo, bot):
+async def test_a_transfer_moves_the_repository_to_its_new_owners_installation(harness, repo, bot):
     await repo.post("/transfer", new_owner="successor")
 
     kinds = ["installation_repositories.removed", "installation.created", "repository.transferred"]
-    assert await stage.kinds() == kinds
+    assert await harness.kinds() == kinds
     with refused(404):
         await bot.get()
-    assert (await (await stage.installed(repo)).get())["full_name"] == "successor/calc"
+    assert (await (await harness.installed(repo)).get())["full_name"] == "successor/calc"
 
 
-async def test_search_is_scoped_only_by_its_qualifiers(stage, repo, bot, pull):
+async def test_search_is_scoped_only_by_its_qualifiers(harness, repo, bot, pull):
     await repo.open_issue("Crash on start", labels=["bug"])
-    await (await stage.person("outsider").create_repo("open")).open_issue("Crash elsewhere")
-    await (await stage.person("outsider").create_repo("shut", private=True)).open_issue("Crash")
+    await (await harness.person("outsider").create_repo("open")).open_issue("Crash elsewhere")
+    await (await harness.person("outsider").create_repo("shut", private=True)).open_issue("Crash")
 
     async def titles(query):
         return [
@@ -147,9 +147,9 @@ async def test_who_can_be_assigned_and_asked_for_a_review(repo, pull):
         await repo.request_review(number, "maintainer")
 
 
-async def test_labels_come_in_any_of_githubs_forms_and_cases(stage):
+async def test_labels_come_in_any_of_githubs_forms_and_cases(harness):
     # Unobserved: clients still send a bare list, which the description no longer names.
-    repo = await stage.person("maintainer").create_repo("calc")
+    repo = await harness.person("maintainer").create_repo("calc")
     path = f"{repo.path}/issues/{(await repo.open_issue('Plain'))['number']}/labels"
 
     await repo.person.send("POST", path, json=["BUG"])

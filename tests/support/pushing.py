@@ -43,5 +43,5 @@ class LocalRepository(Repository):
             command = ["-c", "fastimport.unpackLimit=0", "fast-import", "--date-format=now"]
             output = await repo.git.run(*command, "--quiet", stdin=script)
             sha = output.decode().strip()
-            await refs.moved(Events(hub, person), repo, ref, sha)
+            await refs.record_move(Events(hub, person), repo, ref, sha)
         return sha

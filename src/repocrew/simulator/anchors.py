@@ -1,19 +1,19 @@
-"""Where in a diff a review comment may stand, and where it goes when the head moves."""
+"""Places a review comment in a diff, and moves it along when the head commit changes."""
 
 from dataclasses import replace
 from typing import Literal
 
 from repocrew.simulator.diffs import Diff, FileDiff, Row
 from repocrew.simulator.errors import unprocessable
-from repocrew.simulator.routing import Filled, Form
-from repocrew.simulator.state import Anchor, Pull
+from repocrew.simulator.routing import Form, NonBlank
+from repocrew.simulator.state import CommentAnchor, SimPull
 
 Side = Literal["LEFT", "RIGHT"]
 
 
-class InlineComment(Form):
+class NewInlineComment(Form):
     path: str
-    body: Filled
+    body: NonBlank
     line: int = 0
     side: Side = "RIGHT"
     start_line: int = 0
@@ -21,13 +21,13 @@ class InlineComment(Form):
     position: int = 0
 
 
-async def diff_at(pull: Pull, commit_id: str) -> Diff:
-    """The pull request's diff as it stood at one of its commits, present or former."""
-    proposal, git = pull.proposal, pull.repo.git
-    if commit_id == proposal.head_sha:
-        return proposal.diff
+async def diff_at(pull: SimPull, commit_id: str) -> Diff:
+    """The pull request's diff at one of its current or former commits."""
+    comparison, git = pull.comparison, pull.repo.git
+    if commit_id == comparison.head_sha:
+        return comparison.diff
     known = await git.find(commit_id, "commit") == commit_id
-    merge_base = await git.merge_base(proposal.base_sha, commit_id) if known else None
+    merge_base = await git.merge_base(comparison.base_sha, commit_id) if known else None
     if merge_base is None or merge_base == commit_id:
         raise unprocessable("The commitOID is not part of the pull request")
     return await git.diff(merge_base, commit_id)
@@ -39,12 +39,12 @@ def changed_file(diff: Diff, path: str) -> FileDiff:
     return diff.files[path]
 
 
-def anchor(diff: Diff, commit_id: str, comment: InlineComment) -> Anchor:
+def anchor(diff: Diff, commit_id: str, comment: NewInlineComment) -> CommentAnchor:
     file = changed_file(diff, comment.path)
     side, end = _end(file, comment)
     line = end.old if side == "LEFT" else end.new
     hunk = file.hunk_through(end)
-    placed = Anchor(commit_id, file.path, line, side, position=end.position, diff_hunk=hunk)
+    placed = CommentAnchor(commit_id, file.path, line, side, position=end.position, diff_hunk=hunk)
     if not comment.given("start_line"):
         return placed
     start_side = comment.start_side if comment.given("start_side") else side
@@ -58,7 +58,7 @@ def anchor(diff: Diff, commit_id: str, comment: InlineComment) -> Anchor:
     return replace(placed, start_line=comment.start_line, start_side=start_side)
 
 
-def _end(file: FileDiff, comment: InlineComment) -> tuple[str, Row]:
+def _end(file: FileDiff, comment: NewInlineComment) -> tuple[str, Row]:
     if not file.patch:
         raise unprocessable(f"Diff entry {file.path} is binary, empty or too large")
     if comment.given("position") and not comment.given("line"):
@@ -72,17 +72,18 @@ def _end(file: FileDiff, comment: InlineComment) -> tuple[str, Row]:
     return comment.side, row
 
 
-async def follow(pull: Pull, anchor: Anchor) -> Anchor | None:
-    """The same place at the present head; None once its lines have changed (it is outdated)."""
-    proposal = pull.proposal
-    if anchor.commit_id == proposal.head_sha:
+async def follow(pull: SimPull, anchor: CommentAnchor) -> CommentAnchor | None:
+    """Returns the same place at the current head, or None if its lines have changed."""
+    comparison = pull.comparison
+    if anchor.commit_id == comparison.head_sha:
         return anchor
-    file = proposal.diff.files.get(anchor.path)
+    file = comparison.diff.files.get(anchor.path)
     if file is None:
         return None
     if anchor.line is None:
-        return replace(anchor, commit_id=proposal.head_sha)
-    change = (await pull.repo.git.diff(anchor.commit_id, proposal.head_sha)).files.get(anchor.path)
+        return replace(anchor, commit_id=comparison.head_sha)
+    since = await pull.repo.git.diff(anchor.commit_id, comparison.head_sha)
+    change = since.files.get(anchor.path)
     first = anchor.start_line if anchor.start_line and anchor.start_side == anchor.side else None
     lines = range(first or anchor.line, anchor.line + 1)
     moved = [change.follow(n) if change and anchor.side == "RIGHT" else n for n in lines]
@@ -91,7 +92,7 @@ async def follow(pull: Pull, anchor: Anchor) -> Anchor | None:
         return None
     return replace(
         anchor,
-        commit_id=proposal.head_sha,
+        commit_id=comparison.head_sha,
         line=moved[-1],
         start_line=moved[0] if first else anchor.start_line,
         position=row.position,

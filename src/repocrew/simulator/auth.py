@@ -6,52 +6,52 @@ from dataclasses import dataclass
 
 import jwt
 
-from repocrew.simulator.errors import Refusal, not_found
+from repocrew.simulator.errors import ApiError, not_found
 from repocrew.simulator.hub import APP_ID, LOGIN, Hub
-from repocrew.simulator.state import Account, Repo, Role, Token
+from repocrew.simulator.state import Account, Role, SimRepo, Token
 
 MAX_JWT_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Caller:
-    """A person, an installation (with `token`), the App itself (`signed`), or nobody."""
+class ApiCaller:
+    """A person, an installation (with `token`), the App itself (`has_jwt`), or nobody."""
 
     account: Account | None = None
     token: Token | None = None
-    signed: bool = False
+    has_jwt: bool = False
 
     @property
     def is_app(self) -> bool:
-        return self.signed or self.token is not None
+        return self.has_jwt or self.token is not None
 
     @property
     def user(self) -> Account:
         if self.account is None:
-            raise Refusal(401, "Requires authentication")
+            raise ApiError(401, "Requires authentication")
         return self.account
 
-    def sees(self, repo: Repo) -> bool:
+    def can_read(self, repo: SimRepo) -> bool:
         return self.token.covers(repo) if self.token else repo.role(self.account) >= Role.READ
 
-    def holds(self, repo: Repo, role: Role) -> bool:
-        """Roles are for people. What bounds an installation is its token's permissions."""
+    def has_role(self, repo: SimRepo, role: Role) -> bool:
+        """An installation passes, since its token's permissions limit it instead of a role."""
         return self.token is not None or repo.role(self.account) >= role
 
     def require_permission(self, needs: str) -> None:
-        """`needs` is like `contents:read`, or `issues|pull_requests:write` for either."""
+        """`needs` is one permission, as in `contents:read`, or a choice: `issues|checks:read`."""
         names, _, level = needs.partition(":")
         if self.token and not any(
             self.token.permissions.get(name) in (level, "write") for name in names.split("|")
         ):
-            raise Refusal(403, "Resource not accessible by integration")
+            raise ApiError(403, "Resource not accessible by integration")
 
-    def require_role(self, repo: Repo, role: Role) -> None:
-        if not self.sees(repo):
+    def require_role(self, repo: SimRepo, role: Role) -> None:
+        if not self.can_read(repo):
             raise not_found()
-        if not self.holds(repo, role):
+        if not self.has_role(repo, role):
             rights = role.name.lower()
-            raise Refusal(403, f"{self.user.login} must have {rights} rights to the repository.")
+            raise ApiError(403, f"{self.user.login} must have {rights} rights to the repository.")
 
 
 def credential(authorization: str) -> str:
@@ -68,26 +68,26 @@ def credential(authorization: str) -> str:
     return pair if name == "user" and ":" not in password else password
 
 
-def is_apps(secret: str) -> bool:
+def is_app_credential(secret: str) -> bool:
     """Whether this is the App's JWT or installation token, valid or not."""
     return secret.startswith(("ghs_", "eyJ"))
 
 
-def identify(hub: Hub, authorization: str) -> Caller:
+def identify(hub: Hub, authorization: str) -> ApiCaller:
     if not authorization:
-        return Caller()
+        return ApiCaller()
     secret = credential(authorization)
     if secret.startswith("user:") and LOGIN.fullmatch(login := secret.removeprefix("user:")):
-        return Caller(hub.account(login))
+        return ApiCaller(hub.account(login))
     if secret in hub.user_tokens:
-        return Caller(hub.user_tokens[secret])
+        return ApiCaller(hub.user_tokens[secret])
     token = hub.tokens.get(secret)
     if token and token.expires > time.time() and token.installation.id in hub.records:
-        return Caller(hub.bot, token)
+        return ApiCaller(hub.bot, token)
     if secret.startswith("eyJ") and authorization.lower().startswith("bearer "):
         _verify_jwt(hub, secret)
-        return Caller(signed=True)
-    raise Refusal(401, "Bad credentials")
+        return ApiCaller(has_jwt=True)
+    raise ApiError(401, "Bad credentials")
 
 
 def _verify_jwt(hub: Hub, encoded: str) -> None:
@@ -95,8 +95,8 @@ def _verify_jwt(hub: Hub, encoded: str) -> None:
     try:
         claims = jwt.decode(encoded, key, ["RS256"], options={"require": ["iat", "exp", "iss"]})
     except jwt.InvalidTokenError as error:
-        raise Refusal(401, f"A JSON web token could not be decoded: {error}") from error
+        raise ApiError(401, f"A JSON web token could not be decoded: {error}") from error
     if str(claims["iss"]) not in (str(APP_ID), hub.credentials.client_id):
-        raise Refusal(401, "'Issuer' claim ('iss') does not name this App")
+        raise ApiError(401, "'Issuer' claim ('iss') does not name this App")
     if int(claims["exp"]) > time.time() + MAX_JWT_SECONDS:
-        raise Refusal(401, "'Expiration time' claim ('exp') is too far in the future")
+        raise ApiError(401, "'Expiration time' claim ('exp') is too far in the future")

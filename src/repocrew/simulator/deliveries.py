@@ -16,7 +16,7 @@ from repocrew.simulator.state import now
 
 TIMEOUT = aiohttp.ClientTimeout(total=10)
 MAX_PAYLOAD_BYTES = 25 * 2**20
-_OF_ITEMS = "opened edited closed reopened labeled unlabeled assigned unassigned"
+_ITEM_ACTIONS = "opened edited closed reopened labeled unlabeled assigned unassigned"
 # Every event that is ever sent, with its actions.
 KINDS = {
     "check_run": "created completed rerequested requested_action",
@@ -24,9 +24,9 @@ KINDS = {
     "installation": "created deleted",
     "installation_repositories": "added removed",
     "issue_comment": "created edited deleted",
-    "issues": _OF_ITEMS,
+    "issues": _ITEM_ACTIONS,
     "merge_group": "checks_requested",
-    "pull_request": f"{_OF_ITEMS} synchronize ready_for_review "
+    "pull_request": f"{_ITEM_ACTIONS} synchronize ready_for_review "
     "review_requested review_request_removed",
     "pull_request_review": "submitted edited dismissed",
     "pull_request_review_comment": "created edited deleted",
@@ -39,7 +39,7 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Delivery:
+class WebhookDelivery:
     guid: str
     event: str
     action: str | None
@@ -52,25 +52,25 @@ class Delivery:
 @dataclass
 class Attempt:
     id: int
-    delivery: Delivery
+    delivery: WebhookDelivery
     redelivery: bool
     delivered_at: str = field(default_factory=now)
     duration: float = 0
     outcome: str = ""
-    # None while under way; 0 if no answer came.
+    # The status is None while the attempt is under way, and 0 if no response came.
     status: int | None = None
 
 
-class Courier:
+class WebhookSender:
     def __init__(self, url: str, secret: str, observers: list[Observer]) -> None:
         self.url = url
         self.attempts: list[Attempt] = []
-        self.deliveries: dict[str, Delivery] = {}
+        self.deliveries: dict[str, WebhookDelivery] = {}
         self._secret = secret.encode()
         self._observers = observers
-        self._under_way: set[asyncio.Task[Attempt]] = set()
-        # Waiting for a turn here, not in the connector, keeps the wait out of the time-out.
-        self._turns = asyncio.Semaphore(64)
+        self._in_flight: set[asyncio.Task[Attempt]] = set()
+        # The connector's own limit would count the wait for a connection towards the time-out.
+        self._slots = asyncio.Semaphore(64)
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(force_close=True), timeout=TIMEOUT
         )
@@ -92,33 +92,33 @@ class Courier:
         }
         installation_id = payload["installation"]["id"]
         repository_id = payload.get("repository", {}).get("id")
-        self.deliveries[guid] = Delivery(
+        self.deliveries[guid] = WebhookDelivery(
             guid, event, payload.get("action"), installation_id, repository_id, headers, body
         )
         for observer in self._observers:
             observer.delivered(event, body)
         self.attempt(self.deliveries[guid], redelivery=False)
 
-    def attempt(self, delivery: Delivery, *, redelivery: bool) -> asyncio.Task[Attempt]:
+    def attempt(self, delivery: WebhookDelivery, *, redelivery: bool) -> asyncio.Task[Attempt]:
         self.attempts.append(Attempt(len(self.attempts) + 1, delivery, redelivery))
         task = asyncio.create_task(self._post(self.attempts[-1]))
-        self._under_way.add(task)
-        task.add_done_callback(self._under_way.discard)
+        self._in_flight.add(task)
+        task.add_done_callback(self._in_flight.discard)
         return task
 
     async def settle(self) -> None:
-        while self._under_way:
-            await asyncio.wait(self._under_way)
+        while self._in_flight:
+            await asyncio.wait(self._in_flight)
 
     async def close(self) -> None:
-        for task in self._under_way:
+        for task in self._in_flight:
             task.cancel()
         await self.settle()
         await self._http.close()
 
     async def _post(self, attempt: Attempt) -> Attempt:
         delivery = attempt.delivery
-        async with self._turns:
+        async with self._slots:
             started = time.monotonic()
             try:
                 async with self._http.post(
@@ -126,10 +126,10 @@ class Courier:
                     data=BytesIO(delivery.body),
                     headers=delivery.headers,
                     allow_redirects=False,
-                ) as answer:
-                    attempt.status = answer.status
-                fine = answer.status < 300
-                attempt.outcome = "OK" if fine else f"Invalid HTTP Response: {answer.status}"
+                ) as response:
+                    attempt.status = response.status
+                failure = f"Invalid HTTP Response: {response.status}"
+                attempt.outcome = "OK" if response.status < 300 else failure
             except TimeoutError:
                 attempt.status, attempt.outcome = 0, "timed out"
             except aiohttp.ClientError:

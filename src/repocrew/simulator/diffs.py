@@ -38,7 +38,7 @@ class FileDiff:
 
     @property
     def patch(self) -> str:
-        """What GitHub shows: nothing for a binary or a huge change."""
+        """The patch as GitHub shows it, which is empty for a binary or a huge change."""
         huge = len(self.hunks) > MAX_PATCH_BYTES or self.hunks.count("\n") > MAX_PATCH_LINES
         return "" if huge else self.hunks
 
@@ -63,7 +63,7 @@ class FileDiff:
         return "\n".join(self.hunks.split("\n")[row.hunk : row.position + 1])
 
     def follow(self, line: int) -> int | None:
-        """Where an old line is after this change; None if it was itself changed."""
+        """Returns an old line's number after this change, or None if the line was changed."""
         shift = 0
         for row in self.rows:
             if row.old == line:

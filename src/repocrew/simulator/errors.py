@@ -5,7 +5,7 @@ from typing import Any
 Json = dict[str, Any]
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     def __init__(self, status: int, message: str, errors: list[Any] | None = None) -> None:
         super().__init__(message)
         self.status = status
@@ -17,17 +17,17 @@ class Refusal(Exception):
         }
 
 
-def not_found() -> Refusal:
-    return Refusal(404, "Not Found")
+def not_found() -> ApiError:
+    return ApiError(404, "Not Found")
 
 
-def invalid(resource: str, field: str, message: str = "") -> Refusal:
+def invalid(resource: str, field: str, message: str = "") -> ApiError:
     error = {"resource": resource, "field": field, "code": "invalid"}
     if message:
         error |= {"code": "custom", "message": message}
-    return Refusal(422, "Validation Failed", [error])
+    return ApiError(422, "Validation Failed", [error])
 
 
-def unprocessable(reason: str) -> Refusal:
+def unprocessable(reason: str) -> ApiError:
     """The other form of 422, whose errors are plain strings."""
-    return Refusal(422, "Unprocessable Entity", [reason])
+    return ApiError(422, "Unprocessable Entity", [reason])

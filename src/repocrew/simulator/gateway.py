@@ -6,10 +6,10 @@ import time
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from repocrew.simulator.auth import Caller, identify
-from repocrew.simulator.errors import Refusal
+from repocrew.simulator.auth import ApiCaller, identify
+from repocrew.simulator.errors import ApiError, not_found
 from repocrew.simulator.observers import Exchange, Observer
-from repocrew.simulator.routing import HUB, REPO, Call, Route, reply
+from repocrew.simulator.routing import HUB, REPO, ApiCall, Route, reply
 
 API = "/api/v3"
 API_VERSIONS = ("2022-11-28", "2026-03-10")
@@ -17,28 +17,28 @@ HOURLY_QUOTA = 15_000
 
 
 @web.middleware
-async def refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def render_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except Refusal as refusal:
-        return reply(refusal.body, refusal.status)
+    except ApiError as error:
+        return reply(error.body, error.status)
     except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
-        return reply(Refusal(404, "Not Found").body, 404)
+        return reply(not_found().body, 404)
 
 
-async def begin(request: web.Request) -> Call:
+async def authenticate(request: web.Request) -> ApiCall:
     hub = request.app[HUB]
     caller = identify(hub, request.headers.get("Authorization", ""))
-    return Call(hub, caller, request, await request.read())
+    return ApiCall(hub, caller, request, await request.read())
 
 
 def serve(route: Route, observers: list[Observer]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
-        call = await begin(request)
+        call = await authenticate(request)
         try:
-            response = _admit(route, call) or await route.handler(call)
-        except Refusal as refusal:
-            response = reply(refusal.body, refusal.status)
+            response = _check_access(route, call) or await route.handler(call)
+        except ApiError as error:
+            response = reply(error.body, error.status)
         body = response.body if isinstance(response.body, bytes) else b""
         for observer in observers:
             observer.exchanged(
@@ -56,36 +56,37 @@ def serve(route: Route, observers: list[Observer]) -> Handler:
             )
         if route.method == "GET" and response.status == 200:
             response = _conditional(request, response, body)
-        _count(call.caller, response)
+        _add_quota_headers(call.caller, response)
         return response
 
     return handle
 
 
-def _admit(route: Route, call: Call) -> web.Response | None:
-    """Refuses a caller who may not use the route; redirects one who uses a former name."""
+def _check_access(route: Route, call: ApiCall) -> web.Response | None:
+    """Refuses a caller who may not use the route, and redirects a repository's former name."""
     caller = call.caller
     version = call.request.headers.get("X-GitHub-Api-Version", API_VERSIONS[0])
     if version not in API_VERSIONS:
-        raise Refusal(400, f"Unsupported 'X-GitHub-Api-Version' header: {version}")
+        raise ApiError(400, f"Unsupported 'X-GitHub-Api-Version' header: {version}")
     if route.audience in ("app", "app or people"):
         is_person = caller.account is not None and caller.token is None
-        if not (caller.signed or (is_person and route.audience != "app")):
-            raise Refusal(401, "A JSON web token could not be decoded")
+        if not (caller.has_jwt or (is_person and route.audience == "app or people")):
+            raise ApiError(401, "A JSON web token could not be decoded")
         return None
-    if caller.signed:
-        raise Refusal(401, "Bad credentials")
+    if caller.has_jwt:
+        raise ApiError(401, "Bad credentials")
     if route.audience == "people" and caller.token:
-        raise Refusal(403, "Resource not accessible by integration")
-    if route.method != "GET" and not caller.account and "{code}" not in route.template:
-        raise Refusal(401, "Requires authentication")
+        raise ApiError(403, "Resource not accessible by integration")
+    is_manifest_conversion = "{code}" in route.template
+    if route.method != "GET" and not caller.account and not is_manifest_conversion:
+        raise ApiError(401, "Requires authentication")
     if route.template.startswith((REPO, "/repositories/")):
         caller.require_role(call.repo, route.role)
     caller.require_permission(route.needs)
     return _redirect(call) if route.template.startswith(REPO) else None
 
 
-def _redirect(call: Call) -> web.Response | None:
+def _redirect(call: ApiCall) -> web.Response | None:
     if f"{call.params['owner']}/{call.params['repo']}".lower() == call.repo.full_name.lower():
         return None
     url = call.request.rel_url
@@ -105,8 +106,8 @@ def _conditional(request: web.Request, response: web.Response, body: bytes) -> w
     return response
 
 
-def _count(caller: Caller, response: web.Response) -> None:
-    """Reports the quota, which never runs out: a fault stands in for that."""
+def _add_quota_headers(caller: ApiCaller, response: web.Response) -> None:
+    """The quota never runs out. Tests that need a rate limit add a fault."""
     used = 0
     if caller.token:
         caller.token.installation.requests += response.status != 304

@@ -32,7 +32,7 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class Commit:
+class GitCommit:
     sha: str
     tree: str
     parents: list[str]
@@ -42,7 +42,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Entry:
+class GitEntry:
     path: str
     mode: str
     type: str
@@ -108,15 +108,15 @@ class SharedObjects:
 
     folder: Path
     signed: set[str] = field(default_factory=set)
-    commits: dict[str, Commit] = field(default_factory=dict)
+    commits: dict[str, GitCommit] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)
 
-    def remember(self, commit: Commit) -> Commit:
+    def remember(self, commit: GitCommit) -> GitCommit:
         self.commits[commit.sha] = commit
         self.types |= {commit.sha: "commit", commit.tree: "tree"}
         return commit
 
-    def linear_history(self, base: str, head: str) -> list[Commit] | None:
+    def linear_history(self, base: str, head: str) -> list[GitCommit] | None:
         """The commits after `base` up to `head`, if all are known and none is a merge."""
         history = []
         while head != base:
@@ -172,15 +172,15 @@ class BareRepository:
             return None
         return await self._query_sha("rev-parse", "--verify", f"{sha}^{{{kind}}}")
 
-    async def log(self, *args: str) -> list[Commit]:
+    async def log(self, *args: str) -> list[GitCommit]:
         output = await self.query("log", "-z", LOG_FORMAT, *args)
         return [self._objects.remember(_parse_commit(record)) for record in _fields(output)]
 
-    async def log_with_changes(self, *args: str) -> list[tuple[Commit, dict[str, str]]]:
+    async def log_with_changes(self, *args: str) -> list[tuple[GitCommit, dict[str, str]]]:
         """Each commit, with git's status letter for each path that it changes."""
         flags = ["--name-status", "--no-renames", "--diff-merges=first-parent"]
         fields = iter(_fields(await self.query("log", "-z", LOG_FORMAT, *flags, *args)))
-        log: list[tuple[Commit, dict[str, str]]] = []
+        log: list[tuple[GitCommit, dict[str, str]]] = []
         for record in fields:
             if len(letter := record.strip()) == 1:
                 log[-1][1][next(fields)] = letter
@@ -188,10 +188,10 @@ class BareRepository:
                 log.append((self._objects.remember(_parse_commit(record)), {}))
         return log
 
-    async def commit(self, sha: str) -> Commit:
+    async def commit(self, sha: str) -> GitCommit:
         return self._objects.commits.get(sha) or (await self.log("-1", sha))[0]
 
-    async def between(self, base: str, head: str) -> list[Commit]:
+    async def between(self, base: str, head: str) -> list[GitCommit]:
         if (history := self._objects.linear_history(base, head)) is not None:
             return history
         if self._objects.linear_history(head, base):
@@ -202,7 +202,7 @@ class BareRepository:
         """The caller must have found the blob in this repository."""
         return await self.query_shared("cat-file", "blob", sha)
 
-    async def entries(self, sha: str, *, recursive: bool) -> list[Entry]:
+    async def entries(self, sha: str, *, recursive: bool) -> list[GitEntry]:
         """Lists a tree or a commit, which the caller must have found in this repository."""
         tree = self._objects.commits[sha].tree if sha in self._objects.commits else sha
         flags = ["-r", "-t"] if recursive else []
@@ -210,7 +210,7 @@ class BareRepository:
         for record in _fields(await self.query_shared("ls-tree", "-z", "-l", *flags, tree)):
             facts, _, path = record.partition("\t")
             mode, kind, sha, size = facts.split()
-            entries.append(Entry(path, mode, kind, sha, int(size) if size.isdigit() else None))
+            entries.append(GitEntry(path, mode, kind, sha, int(size) if size.isdigit() else None))
         # A submodule's commit is not among this repository's objects.
         self._objects.types |= {each.sha: each.type for each in entries if each.type != "commit"}
         return entries
@@ -241,8 +241,8 @@ class BareRepository:
     async def write_blob(self, content: bytes) -> str:
         return self._written("blob", await self.run("hash-object", "-w", "--stdin", stdin=content))
 
-    async def write_tree(self, base: str | None, changes: Sequence[Entry]) -> str:
-        """Lays files over `base`. An entry of mode 0 removes its path."""
+    async def write_tree(self, base: str | None, changes: Sequence[GitEntry]) -> str:
+        """Applies changes to the tree `base`. An entry of mode 0 removes its path."""
         index = self.folder / f"index-{secrets.token_hex(8)}"
         records = "".join(f"{entry.mode} {entry.sha}\t{entry.path}\0" for entry in changes).encode()
         env = {"GIT_INDEX_FILE": str(index)}
@@ -291,10 +291,10 @@ def _fields(output: bytes) -> list[str]:
     return output.decode(errors="replace").split("\0")[:-1]
 
 
-def _parse_commit(record: str) -> Commit:
+def _parse_commit(record: str) -> GitCommit:
     sha, tree, parents, *people, message = record.split("\n", 9)
     author, committer = (
         Signature(name, email, timestamp(int(seconds or 0)))
         for name, email, seconds in (people[:3], people[3:])
     )
-    return Commit(sha, tree, parents.split(), author, committer, message.rstrip("\n"))
+    return GitCommit(sha, tree, parents.split(), author, committer, message.rstrip("\n"))

@@ -12,12 +12,12 @@ from typing import TypeVar
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from repocrew.simulator.deliveries import KINDS, Courier
+from repocrew.simulator.deliveries import KINDS, WebhookSender
 from repocrew.simulator.errors import invalid, not_found
 from repocrew.simulator.git import BareRepository, Git
-from repocrew.simulator.state import Account, Label, Record, Repo, Token
+from repocrew.simulator.state import Account, Entity, SimLabel, SimRepo, Token
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=Entity)
 
 APP_ID = 1001
 APP_SLUG = "repocrew"
@@ -32,12 +32,12 @@ LOGIN = re.compile(r"[A-Za-z0-9][\w-]{0,38}(\[bot\])?", re.ASCII)
 
 @cache
 def _app_key() -> rsa.RSAPrivateKey:
-    """Generating a key is most of a simulator's start-up, so those in one process share it."""
+    """Generating a key is most of a simulator's start-up, so a process makes only one."""
     return rsa.generate_private_key(65537, 2048)
 
 
 @dataclass(frozen=True)
-class Credentials:
+class AppSecrets:
     key: rsa.RSAPrivateKey = field(default_factory=_app_key)
     webhook_secret: str = field(default_factory=lambda: secrets.token_hex(20))
     client_id: str = field(default_factory=lambda: f"Iv23li{secrets.token_hex(7)}")
@@ -60,7 +60,8 @@ class AppSettings:
     public: bool = True
     permissions: dict[str, str] = field(default_factory=APP_PERMISSIONS.copy)
     events: list[str] = field(default_factory=APP_EVENTS.copy)
-    # GitHub documents this for people's tokens, and others report it for installations too.
+    # Searches must name `is:issue` or `is:pull-request`. GitHub documents this for people's
+    # tokens, and others report it for installations too.
     search_needs_kind: bool = False
 
     def may_sign_in(self, person: Account) -> bool:
@@ -68,19 +69,21 @@ class AppSettings:
 
 
 class Hub:
-    def __init__(self, site: str, folder: Path, credentials: Credentials, courier: Courier) -> None:
+    def __init__(
+        self, site: str, folder: Path, credentials: AppSecrets, webhooks: WebhookSender
+    ) -> None:
         self.site = site
         self.folder = folder
         self.credentials = credentials
-        self.courier = courier
+        self.webhooks = webhooks
         self.accounts: dict[str, Account] = {}
-        # By lower-case full name. Former names stay, so that they can redirect.
-        self.repos: dict[str, Repo] = {}
+        # The key is the lower-case full name. Former names stay, so that they can redirect.
+        self.repos: dict[str, SimRepo] = {}
         self.tokens: dict[str, Token] = {}
         self.user_tokens: dict[str, Account] = {}
         self.sign_in_codes: dict[str, Account] = {}
         self.manifest_codes: set[str] = set()
-        self.records: dict[int, Record] = {}
+        self.records: dict[int, Entity] = {}
         self._git = Git()
         # GitHub's ids no longer fit in 32 bits, so these do not either.
         self._ids = itertools.count(3_000_000_001)
@@ -101,7 +104,7 @@ class Hub:
         return record
 
     def account(self, login: str) -> Account:
-        """People need no signing up: a login exists from the moment it is first used."""
+        """Creates the account on its first use, so that nobody has to sign up."""
         if login.lower() not in self.accounts:
             if not LOGIN.fullmatch(login):
                 raise not_found()
@@ -112,17 +115,17 @@ class Hub:
 
     def organization(self, login: str, founder: Account | None = None) -> Account:
         if founder and login.lower() not in self.accounts:
-            founded = self.account(login)
-            founded.type, founded.members = "Organization", {founder: "admin"}
+            created = self.account(login)
+            created.type, created.members = "Organization", {founder: "admin"}
         account = self.accounts.get(login.lower())
         if account is None or account.type != "Organization":
             raise not_found()
         return account
 
-    def label(self, repo: Repo, name: str) -> Label:
-        return repo.labels.setdefault(name.lower(), Label(id=self.next_id(), name=name))
+    def label(self, repo: SimRepo, name: str) -> SimLabel:
+        return repo.labels.setdefault(name.lower(), SimLabel(id=self.next_id(), name=name))
 
-    def name_repo(self, repo: Repo, owner: Account, name: str) -> None:
+    def name_repo(self, repo: SimRepo, owner: Account, name: str) -> None:
         name = re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII)
         if name in ("", ".", "..") or len(name) > 100:
             raise invalid("Repository", "name")
@@ -133,12 +136,14 @@ class Hub:
         repo.owner, repo.name = owner, name
         self.repos[key] = repo
 
-    async def create_repo(self, owner: Account, name: str, parent: Repo | None = None) -> Repo:
+    async def create_repo(
+        self, owner: Account, name: str, parent: SimRepo | None = None
+    ) -> SimRepo:
         repo_id = self.next_id()
         git = BareRepository(
             self._git, self.folder / f"{repo_id}.git", parent.git if parent else None
         )
-        repo = Repo(id=repo_id, owner=owner, name=name, git=git, parent=parent)
+        repo = SimRepo(id=repo_id, owner=owner, name=name, git=git, parent=parent)
         if parent:
             repo.default_branch, repo.private = parent.default_branch, parent.private
             repo.refs = {r: s for r, s in parent.refs.items() if not r.startswith("refs/pull/")}

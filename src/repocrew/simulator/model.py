@@ -15,15 +15,14 @@ from typing import Any, Self
 
 from aiohttp import web
 
+from repocrew.simulator.errors import Json
 from repocrew.simulator.model_protocols import (
     ENDPOINTS,
     ProtocolEndpoint,
     ScriptedTurn,
-    history_faults,
+    history_errors,
     text_of,
 )
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class ModelRequest:
 
     @property
     def prompt_json(self) -> str:
-        """All that a prompt cache compares, in its order. Cache marks are no part of it."""
+        """The parts that a prompt cache compares, in order and without the cache marks."""
         parts = [self.body.get(k) for k in ("tools", "system", "instructions", "messages", "input")]
         text = json.dumps(
             [part for part in parts if part], ensure_ascii=False, separators=(",", ":")
@@ -93,7 +92,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Raw:
-    """A whole response: JSON, or text as it is."""
+    """A whole response. A string body is sent unchanged, and anything else as JSON."""
 
     body: Json | str
     status: int = 200
@@ -141,7 +140,7 @@ def in_turns(*replies: Reply) -> Respond:
 class ScriptedModel:
     """Serves on loopback while entered. `respond` may be replaced at any time.
 
-    With `caches`, the start that a request shares with the one before is reported as cached.
+    With `caches`, the prefix that a request shares with the previous one is reported as cached.
     """
 
     def __init__(
@@ -197,8 +196,8 @@ class ScriptedModel:
         )
         if self._record:
             self.requests.append(request)
-        if fault := next(_faults(endpoint, request), None):
-            return _raw_response(http_error(400, fault, type="invalid_request_error"))
+        if error := next(_request_errors(endpoint, request), None):
+            return _raw_response(http_error(400, error, type="invalid_request_error"))
         pending = self.respond(request)
         reply = await pending if inspect.isawaitable(pending) else pending
         if isinstance(reply, Raw):
@@ -229,18 +228,18 @@ class ScriptedModel:
         )
 
     def _read_cache(self, request: ModelRequest) -> int:
-        """Anthropic caches only what is marked."""
+        """Returns the length of the prefix that counts as cached."""
         if not self.caches:
             return 0
+        # Anthropic caches only what is marked.
         if request.protocol == "anthropic" and "cache_control" not in str(request.body):
             return 0
         earlier, self._cached = self._cached, request.prompt_json
         return len(os.path.commonprefix([earlier, self._cached]))  # noqa: RUF071
 
     def _tool_call(self, part: Call) -> Json:
-        arguments = (
-            part.arguments if isinstance(part.arguments, str) else json.dumps(part.arguments)
-        )
+        given = part.arguments
+        arguments = given if isinstance(given, str) else json.dumps(given)
         return {"id": f"call_{next(self._call_numbers)}", "name": part.name, "arguments": arguments}
 
 
@@ -267,11 +266,11 @@ def _content(message: Json) -> str:
     return text_of(message.get("content"))
 
 
-def _faults(endpoint: ProtocolEndpoint, request: ModelRequest) -> Iterator[str]:
-    """What real endpoints refuse."""
+def _request_errors(endpoint: ProtocolEndpoint, request: ModelRequest) -> Iterator[str]:
+    """Yields the reasons for which a real endpoint would refuse the request."""
     if not request.body.get("model") or not request.messages:
         yield "'model' and 'messages' are required."
     if request.body.get("tools") == []:
         yield "'tools' must not be an empty array."
-    yield from endpoint.faults(request.body, request.headers)
-    yield from history_faults(request.messages)
+    yield from endpoint.request_errors(request.body, request.headers)
+    yield from history_errors(request.messages)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-Json = dict[str, Any]
+from repocrew.simulator.errors import Json
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ScriptedTurn:
 
 
 def _thought(turn: ScriptedTurn) -> str:
-    """It looks like a key, so that a client which redacts its reasoning is found out."""
+    """Holds a fake API key, so that a client which redacts reasoning breaks the signature."""
     return f"Thought {turn.number} on sk-proj-{'A1' * 12} ✓\n"
 
 
@@ -41,9 +41,9 @@ def _halves(text: str) -> list[str]:
 
 
 def text_of(content: Any) -> str:
-    return (
-        content if isinstance(content, str) else "".join(p.get("text", "") for p in content or ())
-    )
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text", "") for part in content or ())
 
 
 def _tool_call(call_id: str, name: str, arguments: str) -> Json:
@@ -56,7 +56,7 @@ class ChatEndpoint:
     def messages(self, body: Json) -> list[Json]:
         return list(body.get("messages", []))
 
-    def faults(self, body: Json, headers: Mapping[str, str]) -> Iterator[str]:
+    def request_errors(self, body: Json, headers: Mapping[str, str]) -> Iterator[str]:
         if "stream_options" in body and not body.get("stream"):
             yield "The 'stream_options' parameter is only allowed when 'stream' is enabled."
         for message in body.get("messages", []):
@@ -126,7 +126,7 @@ class ResponsesEndpoint:
                 found[-1].setdefault("tool_calls", []).append(call)
         return found
 
-    def faults(self, body: Json, headers: Mapping[str, str]) -> Iterator[str]:
+    def request_errors(self, body: Json, headers: Mapping[str, str]) -> Iterator[str]:
         for name in body.keys() & {"messages", "max_tokens", "reasoning_effort", "response_format"}:
             yield f"Unsupported parameter: '{name}'."
         if any("name" not in tool for tool in body.get("tools", [])):
@@ -135,13 +135,13 @@ class ResponsesEndpoint:
         given = {item["id"] for item in items if item.get("type") == "reasoning"}
         for item, following in zip(items, [*items[1:], {}], strict=False):
             if item.get("type") == "reasoning":
-                yield from self._reasoning_faults(item, following, body["model"])
+                yield from self._reasoning_errors(item, following, body["model"])
             elif "id" in item and f"rs_{item['id'].split('_')[1]}" not in given:
                 yield f"Item '{item['id']}' was provided without its required 'reasoning' item."
             if len(item.get("call_id", "")) > 64:
                 yield "Invalid 'call_id': string too long."
 
-    def _reasoning_faults(self, item: Json, following: Json, model: str) -> Iterator[str]:
+    def _reasoning_errors(self, item: Json, following: Json, model: str) -> Iterator[str]:
         if not item.get("encrypted_content"):
             yield f"Item with id '{item['id']}' not found. Nothing is kept if `store` is false."
         elif item["encrypted_content"] != _signature(model, text_of(item["summary"])):
@@ -206,7 +206,7 @@ class MessagesEndpoint:
             ]
         return found
 
-    def faults(self, body: Json, headers: Mapping[str, str]) -> Iterator[str]:
+    def request_errors(self, body: Json, headers: Mapping[str, str]) -> Iterator[str]:
         if "anthropic-version" not in headers:
             yield "anthropic-version: header is required"
         if "max_tokens" not in body:
@@ -226,9 +226,9 @@ class MessagesEndpoint:
         if sum("cache_control" in each for each in (*blocks, *body.get("system", ()))) > 4:
             yield "A maximum of 4 blocks with cache_control may be provided."
         for block in blocks:
-            yield from self._block_faults(block, body["model"])
+            yield from self._block_errors(block, body["model"])
 
-    def _block_faults(self, block: Json, model: str) -> Iterator[str]:
+    def _block_errors(self, block: Json, model: str) -> Iterator[str]:
         match block["type"]:
             case "text" if not block["text"].strip():
                 yield "messages: text content blocks must contain non-whitespace text"
@@ -306,14 +306,14 @@ ProtocolEndpoint = ChatEndpoint | ResponsesEndpoint | MessagesEndpoint
 ENDPOINTS: tuple[ProtocolEndpoint, ...] = (ChatEndpoint(), ResponsesEndpoint(), MessagesEndpoint())
 
 
-def history_faults(messages: list[Json]) -> Iterator[str]:
-    """Every vendor wants each call answered, once, before the conversation goes on."""
+def history_errors(messages: list[Json]) -> Iterator[str]:
+    """Every vendor requires exactly one result for each tool call before the next turn."""
     unanswered: list[str] = []
     for message in messages:
         if message["role"] != "tool":
             if unanswered:
                 break
-            yield from _call_faults(message.get("tool_calls") or [])
+            yield from _call_errors(message.get("tool_calls") or [])
             unanswered = [tool_call.get("id") for tool_call in message.get("tool_calls") or []]
         elif message.get("tool_call_id") in unanswered:
             unanswered.remove(message["tool_call_id"])
@@ -323,7 +323,7 @@ def history_faults(messages: list[Json]) -> Iterator[str]:
         yield f"These tool calls have no message with role 'tool' that answers them: {unanswered}."
 
 
-def _call_faults(tool_calls: list[Json]) -> Iterator[str]:
+def _call_errors(tool_calls: list[Json]) -> Iterator[str]:
     if len({c["id"] for c in tool_calls if c.get("id")}) != len(tool_calls):
         yield "Each tool call needs an id of its own."
     for tool_call in tool_calls:

@@ -1,4 +1,4 @@
-"""A way to watch everything that passes, such as to hold it to GitHub's schemas."""
+"""Lets code watch requests and deliveries, for example to check them against GitHub's schemas."""
 
 from dataclasses import dataclass
 from typing import Protocol

@@ -40,7 +40,7 @@ class Person:
         return replace(self, login=login)
 
     async def send(self, method: str, path: str, **options: Any) -> tuple[Any, str | None]:
-        """The answer's JSON, and the path of its next page."""
+        """Returns the response's JSON, and the path of the next page."""
         url = self.url + ("" if path.startswith(("/_sim/", "/api/")) else "/api/v3") + path
         headers = {"Authorization": f"Bearer {self.token}"}
         async with self.http.request(method, url, headers=headers, **options) as response:
@@ -51,7 +51,7 @@ class Person:
             return await response.json(content_type=None), next_path
 
     async def get(self, path: str, /, **query: str | int) -> Any:
-        """Follows pages, also of a list that is wrapped in an object."""
+        """Fetches every page of a list, even if the list is wrapped in an object."""
         whole, following = await self.send("GET", path, params=query)
         while following:
             page, following = await self.send("GET", following)
@@ -158,7 +158,7 @@ class Repository:
         message: str = "Change files",
         force: bool = False,
     ) -> str:
-        """Commits files (None deletes one) with real git, pushes, and gives the SHA.
+        """Commits files (None deletes one) with real git, pushes, and returns the SHA.
 
         The parent is `base` (a branch or SHA), else the branch's tip, else the default branch's.
         A file keeps its mode unless `modes` gives one, such as 100755 or 120000.
@@ -290,7 +290,7 @@ class Repository:
 def _import_script(
     login: str, message: str, parent: str | None, files: Files, modes: Mapping[str, str]
 ) -> bytes:
-    """One commit in the language of `git fast-import`, which prints its SHA."""
+    """A script for `git fast-import` that makes one commit and prints its SHA."""
 
     def data(content: str | bytes) -> bytes:
         raw = content.encode() if isinstance(content, str) else content

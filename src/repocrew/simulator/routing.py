@@ -1,6 +1,6 @@
 """How a REST route is declared, and what its handler is given."""
 
-import json
+import math
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,33 +10,34 @@ from typing import Annotated, Any, Literal, TypeVar
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from repocrew.simulator.auth import Caller
-from repocrew.simulator.errors import Json, Refusal, invalid, not_found
+from repocrew.simulator.auth import ApiCaller
+from repocrew.simulator.errors import ApiError, Json, invalid, not_found
+from repocrew.simulator.events import Events
 from repocrew.simulator.git import timestamp
 from repocrew.simulator.hub import Hub
 from repocrew.simulator.state import (
     Account,
-    CheckRun,
-    Issue,
-    Post,
-    Pull,
-    Record,
-    Repo,
+    AuthoredEntity,
+    Entity,
     Role,
-    WorkflowRun,
+    SimCheckRun,
+    SimIssue,
+    SimPull,
+    SimRepo,
+    SimWorkflowRun,
 )
 
 T = TypeVar("T")
 F = TypeVar("F", bound=BaseModel)
-R = TypeVar("R", bound=Record)
-Owned = TypeVar("Owned", bound=Post | CheckRun | WorkflowRun)
+R = TypeVar("R", bound=Entity)
+Owned = TypeVar("Owned", bound=AuthoredEntity | SimCheckRun | SimWorkflowRun)
 
 REPO = "/repos/{owner}/{repo}"
 HUB = web.AppKey("hub", Hub)
 MAX_BODY_CHARACTERS = 65_536
 
 
-def _fits(body: str) -> str:
+def _check_length(body: str) -> str:
     if len(body) > MAX_BODY_CHARACTERS:
         raise invalid("Comment", "body", "body is too long (maximum is 65536 characters)")
     return body
@@ -48,23 +49,20 @@ def _not_blank(text: str) -> str:
     return text
 
 
-Body = Annotated[str, AfterValidator(_fits)]
-Filled = Annotated[Body, AfterValidator(_not_blank)]
+Body = Annotated[str, AfterValidator(_check_length)]
+NonBlank = Annotated[Body, AfterValidator(_not_blank)]
 
 
 class Form(BaseModel):
     model_config = ConfigDict(strict=True)
 
     def given(self, *names: str) -> Json:
-        """Those of the fields that the request held."""
+        """Returns the named fields, without those that the request left out."""
         return {name: getattr(self, name) for name in names if name in self.model_fields_set}
 
 
 def reply(body: object, status: int = 200) -> web.Response:
-    return web.Response(body=json.dumps(body).encode(), status=status, headers=_JSON)
-
-
-_JSON = {"Content-Type": "application/json; charset=utf-8"}
+    return web.json_response(body, status=status)
 
 
 def no_content() -> web.Response:
@@ -77,15 +75,15 @@ def parse(form: type[F], body: bytes, *, exact: bool = True) -> F:
     except ValidationError as error:
         problems = error.errors()
         if problems[0]["type"] == "json_invalid":
-            raise Refusal(400, "Problems parsing JSON") from error
+            raise ApiError(400, "Problems parsing JSON") from error
         lines = [f"For '{'/'.join(map(str, p['loc']))}': {p['msg']}." for p in problems]
-        raise Refusal(422, "Invalid request.\n\n" + "\n".join(lines)) from error
+        raise ApiError(422, "Invalid request.\n\n" + "\n".join(lines)) from error
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiCall:
     hub: Hub
-    caller: Caller
+    caller: ApiCaller
     request: web.Request
     body: bytes
 
@@ -102,28 +100,32 @@ class Call:
         return self.caller.user
 
     @property
-    def repo(self) -> Repo:
+    def events(self) -> Events:
+        return Events(self.hub, self.user)
+
+    @property
+    def repo(self) -> SimRepo:
         if "repository_id" in self.params:
-            return self.hub.get(Repo, self.params["repository_id"])
+            return self.hub.get(SimRepo, self.params["repository_id"])
         repo = self.hub.repos.get(f"{self.params['owner']}/{self.params['repo']}".lower())
         if repo is None:
             raise not_found()
         return repo
 
     @property
-    def issue(self) -> Issue:
+    def issue(self) -> SimIssue:
         number = self.params.get("issue_number") or self.params["pull_number"]
         issue = self.repo.issues.get(int(number))
         if issue is None:
             raise not_found()
         if self.request.method != "GET":
-            kind = "pull_requests" if isinstance(issue, Pull) else "issues"
+            kind = "pull_requests" if isinstance(issue, SimPull) else "issues"
             self.caller.require_permission(f"{kind}:write")
         return issue
 
     @property
-    def pull(self) -> Pull:
-        if not isinstance(issue := self.issue, Pull):
+    def pull(self) -> SimPull:
+        if not isinstance(issue := self.issue, SimPull):
             raise not_found()
         return issue
 
@@ -133,7 +135,7 @@ class Call:
             raise not_found()
         return record
 
-    def require_author_or(self, role: Role, post: Post) -> None:
+    def require_author_or(self, role: Role, post: AuthoredEntity) -> None:
         if post.user is not self.user:
             self.caller.require_role(post.repo, role)
 
@@ -144,13 +146,13 @@ class Call:
     def accepts(self, media: str) -> bool:
         return bool(re.search(rf"github(\.v3)?\.{media}\b", self.request.headers.get("Accept", "")))
 
-    def number(self, name: str, default: int) -> int:
+    def query_int(self, name: str, default: int) -> int:
         value = self.query.get(name, "")
         return int(value) if re.fullmatch(r"0*[1-9][0-9]{0,17}", value) else default
 
     @property
     def per_page(self) -> int:
-        return min(self.number("per_page", 30), 100)
+        return min(self.query_int("per_page", 30), 100)
 
     def since(self, records: Iterable[R]) -> list[R]:
         try:
@@ -169,13 +171,13 @@ class Call:
         )
 
     def page(
-        self, items: Sequence[T], shape: Callable[[T], Json], key: str = "", **beside: Any
+        self, items: Sequence[T], serialize: Callable[[T], Json], key: str = "", **extra: Any
     ) -> web.Response:
-        """One page of a list; under `key`, beside its `total_count`, if that is given."""
-        size, page = self.per_page, self.number("page", 1)
-        shown = [shape(item) for item in items[(page - 1) * size : page * size]]
-        response = reply({"total_count": len(items), **beside, key: shown} if key else shown)
-        last = -(-len(items) // size)
+        """Returns one page of a list. With `key`, the page is wrapped in an object under it."""
+        size, page = self.per_page, self.query_int("page", 1)
+        shown = [serialize(item) for item in items[(page - 1) * size : page * size]]
+        response = reply({"total_count": len(items), **extra, key: shown} if key else shown)
+        last = math.ceil(len(items) / size)
         links = {"prev": page - 1, "first": 1} if page > 1 else {}
         links |= {"next": page + 1, "last": last} if page < last else {}
         if links:
@@ -186,7 +188,7 @@ class Call:
         return f'<{self.request.url.update_query(query)}>; rel="{relation}"'
 
 
-Handler = Callable[[Call], Awaitable[web.Response]]
+Handler = Callable[[ApiCall], Awaitable[web.Response]]
 Audience = Literal["anyone", "app", "people", "app or people"]
 
 
@@ -215,9 +217,9 @@ class Routes(list[Route]):
         role: Role = Role.READ,
         audience: Audience = "anyone",
     ) -> Callable[[Handler], Handler]:
-        """Declares a route: the permission a token `needs`, and the `role` a person does.
+        """Declares a route. A token must have the permission in `needs`, and a person the `role`.
 
-        A path that starts with `~` lies under a repository. The audience `app` is the App's JWT.
+        A leading `~` stands for a repository's path. The audience `app` needs the App's JWT.
         """
         method, path = request.split()
 

@@ -10,10 +10,10 @@ from typing import Self
 from aiohttp import web
 
 from repocrew.simulator import gateway, traffic
-from repocrew.simulator.deliveries import Attempt, Courier
-from repocrew.simulator.hub import APP_ID, Credentials, Hub
+from repocrew.simulator.deliveries import Attempt, WebhookSender
+from repocrew.simulator.hub import APP_ID, AppSecrets, Hub
 from repocrew.simulator.observers import Observer
-from repocrew.simulator.routes import REST, WEB, transport
+from repocrew.simulator.routes import REST, WEB, smart_http
 from repocrew.simulator.routing import HUB
 
 MAX_REQUEST_BYTES = 2**30
@@ -33,31 +33,31 @@ class Simulator:
 
     @property
     def webhook_url(self) -> str:
-        return self._courier.url
+        return self._webhooks.url
 
     @webhook_url.setter
     def webhook_url(self, url: str) -> None:
-        self._courier.url = url
+        self._webhooks.url = url
 
     @property
     def attempts(self) -> list[Attempt]:
-        return self._courier.attempts
+        return self._webhooks.attempts
 
     async def settle(self) -> None:
         """Waits until every delivery so far has been answered, or has failed."""
-        await self._courier.settle()
+        await self._webhooks.settle()
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(socket.create_server(("127.0.0.1", self._port)))
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            credentials = await asyncio.to_thread(Credentials)
+            credentials = await asyncio.to_thread(AppSecrets)
             key_path = await asyncio.to_thread(self._prepare_folder, credentials)
-            self._courier = Courier(
+            self._webhooks = WebhookSender(
                 self._first_webhook_url, credentials.webhook_secret, self.observers
             )
-            stack.push_async_callback(self._courier.close)
-            hub = self.hub = Hub(self.url, key_path.parent, credentials, self._courier)
+            stack.push_async_callback(self._webhooks.close)
+            hub = self.hub = Hub(self.url, key_path.parent, credentials, self._webhooks)
             runner = web.AppRunner(self._application(hub), access_log=None, shutdown_timeout=1)
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
@@ -76,18 +76,19 @@ class Simulator:
     async def __aexit__(self, *_: object) -> None:
         await self._running.aclose()
 
-    def _prepare_folder(self, credentials: Credentials) -> Path:
-        """Makes a private folder for this run, and gives the path of the App's key in it."""
+    def _prepare_folder(self, credentials: AppSecrets) -> Path:
+        """Makes a private folder for this run, and returns the path of the App's key in it."""
         self._folder.mkdir(parents=True, exist_ok=True)
         home = Path(tempfile.mkdtemp(prefix="github-", dir=self._folder)).resolve()
-        transport.install_hook(home)
+        smart_http.install_hook(home)
         key_path = home / "app.pem"
         key_path.write_text(credentials.pem)
         return key_path
 
     def _application(self, hub: Hub) -> web.Application:
         application = web.Application(
-            middlewares=[traffic.interfere, gateway.refusals], client_max_size=MAX_REQUEST_BYTES
+            middlewares=[traffic.log_and_inject_faults, gateway.render_errors],
+            client_max_size=MAX_REQUEST_BYTES,
         )
         application[HUB] = hub
         application[traffic.TRAFFIC] = self.traffic

@@ -1,4 +1,7 @@
-"""What the simulated GitHub knows, apart from git objects."""
+"""What the simulated GitHub knows, apart from git objects.
+
+The prefix `Sim` sets a class apart from the App's own model of the same thing.
+"""
 
 from __future__ import annotations
 
@@ -27,29 +30,29 @@ class Role(IntEnum):
 
 
 @dataclass(eq=False, kw_only=True)
-class Record:
+class Entity:
     id: int
     created_at: str = field(default_factory=now)
     updated_at: str = field(default_factory=now)
 
     @property
     def node_id(self) -> str:
-        return f"{type(self).__name__}_{self.id}"
+        return f"{type(self).__name__.removeprefix('Sim')}_{self.id}"
 
     def touch(self) -> None:
         self.updated_at = now()
 
 
 @dataclass(eq=False, kw_only=True)
-class Account(Record):
+class Account(Entity):
     site: str
     login: str
     type: str
     members: dict[Account, str] = field(default_factory=dict)
     teams: dict[str, Team] = field(default_factory=dict)
-    installation: Installation | None = None
+    installation: SimInstallation | None = None
 
-    def is_run_by(self, person: Account | None) -> bool:
+    def is_administered_by(self, person: Account | None) -> bool:
         return person is not None and (person is self or self.members.get(person) == "admin")
 
     def signature(self) -> Signature:
@@ -57,7 +60,7 @@ class Account(Record):
 
 
 @dataclass(eq=False, kw_only=True)
-class Team(Record):
+class Team(Entity):
     organization: Account
     name: str
     slug: str
@@ -65,26 +68,26 @@ class Team(Record):
 
 
 @dataclass(eq=False, kw_only=True)
-class Installation(Record):
+class SimInstallation(Entity):
     account: Account
-    repos: dict[int, Repo] = field(default_factory=dict)
+    repos: dict[int, SimRepo] = field(default_factory=dict)
     requests: int = 0
 
 
 @dataclass(eq=False, kw_only=True)
 class Token:
-    installation: Installation
+    installation: SimInstallation
     permissions: dict[str, str]
     repo_ids: set[int] | None
     expires: float
 
-    def covers(self, repo: Repo) -> bool:
-        narrowed_away = self.repo_ids is not None and repo.id not in self.repo_ids
-        return repo.id in self.installation.repos and not narrowed_away
+    def covers(self, repo: SimRepo) -> bool:
+        is_in_scope = self.repo_ids is None or repo.id in self.repo_ids
+        return is_in_scope and repo.id in self.installation.repos
 
 
 @dataclass(eq=False, kw_only=True)
-class Ruleset(Record):
+class Ruleset(Entity):
     include: list[str]
     exclude: list[str]
     rules: set[str]
@@ -99,15 +102,15 @@ class Ruleset(Record):
 
 
 @dataclass(eq=False, kw_only=True)
-class Repo(Record):
+class SimRepo(Entity):
     owner: Account
     name: str
     git: BareRepository
     private: bool = False
     description: str | None = None
     default_branch: str = "main"
-    parent: Repo | None = None
-    forks: dict[Account, Repo] = field(default_factory=dict)
+    parent: SimRepo | None = None
+    forks: dict[Account, SimRepo] = field(default_factory=dict)
     collaborators: dict[Account, Role] = field(default_factory=dict)
     teams: dict[Team, Role] = field(default_factory=dict)
     refs: dict[str, str] = field(default_factory=dict)
@@ -116,16 +119,16 @@ class Repo(Record):
     # Protected branches, and whether each binds admins too.
     protected: dict[str, bool] = field(default_factory=dict)
     rulesets: list[Ruleset] = field(default_factory=list)
-    labels: dict[str, Label] = field(default_factory=dict)
-    issues: dict[int, Issue] = field(default_factory=dict)
+    labels: dict[str, SimLabel] = field(default_factory=dict)
+    issues: dict[int, SimIssue] = field(default_factory=dict)
     # Pull requests by the branch of this repository that is their head, or their base.
-    pulls_from: dict[str, list[Pull]] = field(default_factory=dict)
-    pulls_into: dict[str, list[Pull]] = field(default_factory=dict)
-    check_runs: dict[str, list[CheckRun]] = field(default_factory=dict)
+    pulls_from: dict[str, list[SimPull]] = field(default_factory=dict)
+    pulls_into: dict[str, list[SimPull]] = field(default_factory=dict)
+    check_runs: dict[str, list[SimCheckRun]] = field(default_factory=dict)
     # By commit, the latest status of each context.
     statuses: dict[str, dict[str, CommitStatus]] = field(default_factory=dict)
-    releases: list[TaggedRelease] = field(default_factory=list)
-    workflow_runs: list[WorkflowRun] = field(default_factory=list)
+    releases: list[SimRelease] = field(default_factory=list)
+    workflow_runs: list[SimWorkflowRun] = field(default_factory=list)
 
     @property
     def full_name(self) -> str:
@@ -140,7 +143,7 @@ class Repo(Record):
         return f"{self.owner.site}/{self.full_name}"
 
     @property
-    def installation(self) -> Installation | None:
+    def installation(self) -> SimInstallation | None:
         installation = self.owner.installation
         return installation if installation and self.id in installation.repos else None
 
@@ -149,7 +152,7 @@ class Repo(Record):
 
     def granted_role(self, person: Account) -> Role:
         """Returns the role that was granted, ignoring that anyone may read a public repository."""
-        if self.owner.is_run_by(person):
+        if self.owner.is_administered_by(person):
             return Role.ADMIN
         return max(
             self.collaborators.get(person, Role.NONE),
@@ -168,17 +171,18 @@ class Repo(Record):
     def is_protected(self, branch: str) -> bool:
         return branch in self.protected or bool(self.rules_for(f"refs/heads/{branch}"))
 
-    def closed_branches(self, person: Account) -> list[str]:
+    def locked_branches(self, person: Account) -> list[str]:
+        """The protected branches that this person may not push to."""
         admin = self.role(person) is Role.ADMIN
         return [name for name, binds_admins in self.protected.items() if binds_admins or not admin]
 
-    def open_pulls_at(self, sha: str) -> list[Pull]:
+    def open_pulls_at(self, sha: str) -> list[SimPull]:
         """Leaves out pull requests from forks, since GitHub links no run to them."""
         return [
             pull
             for pulls in self.pulls_from.values()
             for pull in pulls
-            if pull.proposal.head_sha == sha and pull.repo is self and pull.state == "open"
+            if pull.comparison.head_sha == sha and pull.repo is self and pull.state == "open"
         ]
 
     async def resolve(self, ref: str) -> str | None:
@@ -192,28 +196,30 @@ class Repo(Record):
 
 
 @dataclass(eq=False, kw_only=True)
-class Label(Record):
+class SimLabel(Entity):
     name: str
     color: str = "ededed"
     description: str = ""
 
 
 @dataclass(eq=False, kw_only=True)
-class LabelEvent(Record):
+class LabelEvent(Entity):
     action: str
     actor: Account
-    label: Label
+    label: SimLabel
 
 
 @dataclass(eq=False, kw_only=True)
-class Reaction(Record):
+class Reaction(Entity):
     user: Account
     content: str
 
 
 @dataclass(eq=False, kw_only=True)
-class Post(Record):
-    repo: Repo
+class AuthoredEntity(Entity):
+    """An issue, a pull request, a review or a comment."""
+
+    repo: SimRepo
     user: Account
     body: str | None
     reactions: list[Reaction] = field(default_factory=list)
@@ -221,32 +227,31 @@ class Post(Record):
 
 
 @dataclass(eq=False, kw_only=True)
-class Issue(Post):
+class SimIssue(AuthoredEntity):
     number: int
     title: str
     state: str = "open"
     state_reason: str | None = None
     closed_at: str | None = None
-    labels: list[Label] = field(default_factory=list)
+    labels: list[SimLabel] = field(default_factory=list)
     label_events: list[LabelEvent] = field(default_factory=list)
     assignees: list[Account] = field(default_factory=list)
     comments: list[IssueComment] = field(default_factory=list)
 
     @property
     def html_url(self) -> str:
-        return (
-            f"{self.repo.html_url}/{'pull' if isinstance(self, Pull) else 'issues'}/{self.number}"
-        )
+        kind = "pull" if isinstance(self, SimPull) else "issues"
+        return f"{self.repo.html_url}/{kind}/{self.number}"
 
 
 @dataclass(eq=False, kw_only=True)
-class IssueComment(Post):
-    issue: Issue
+class IssueComment(AuthoredEntity):
+    issue: SimIssue
 
 
 @dataclass(frozen=True)
-class Proposal:
-    """What a pull request would change, at one head."""
+class PullComparison:
+    """What a pull request changes, at one head commit."""
 
     base_sha: str
     head_sha: str
@@ -256,19 +261,19 @@ class Proposal:
 
 
 @dataclass(eq=False, kw_only=True)
-class Pull(Issue):
+class SimPull(SimIssue):
     base_ref: str
-    head_repo: Repo
+    head_repo: SimRepo
     head_ref: str
-    proposal: Proposal
+    comparison: PullComparison
     draft: bool
     maintainer_can_modify: bool
     merged_by: Account | None = None
     merge_commit_sha: str | None = None
     requested_reviewers: list[Account] = field(default_factory=list)
     requested_teams: list[Team] = field(default_factory=list)
-    reviews: list[Review] = field(default_factory=list)
-    review_comments: list[ReviewComment] = field(default_factory=list)
+    reviews: list[SimReview] = field(default_factory=list)
+    review_comments: list[SimReviewComment] = field(default_factory=list)
 
     @property
     def url(self) -> str:
@@ -276,14 +281,14 @@ class Pull(Issue):
 
 
 @dataclass(eq=False, kw_only=True)
-class Review(Post):
-    pull: Pull
+class SimReview(AuthoredEntity):
+    pull: SimPull
     state: str
     commit_id: str
 
 
 @dataclass(frozen=True)
-class Anchor:
+class CommentAnchor:
     """A review comment's place in the diff at one commit. Without a line, it is on the file."""
 
     commit_id: str
@@ -297,28 +302,30 @@ class Anchor:
 
 
 @dataclass(eq=False, kw_only=True)
-class Thread(Record):
-    pull: Pull
-    original: Anchor
-    current: Anchor | None
+class SimThread(Entity):
+    """`current` is None once the thread is outdated."""
+
+    pull: SimPull
+    original: CommentAnchor
+    current: CommentAnchor | None
     resolved_by: Account | None = None
-    comments: list[ReviewComment] = field(default_factory=list)
+    comments: list[SimReviewComment] = field(default_factory=list)
 
 
 @dataclass(eq=False, kw_only=True)
-class ReviewComment(Post):
-    review: Review
-    thread: Thread
+class SimReviewComment(AuthoredEntity):
+    review: SimReview
+    thread: SimThread
 
 
 @dataclass(eq=False, kw_only=True)
-class CheckRun(Record):
-    repo: Repo
+class SimCheckRun(Entity):
+    repo: SimRepo
     app: Json
     suite_id: int
     name: str
     head_sha: str
-    pulls: list[Pull]
+    pulls: list[SimPull]
     status: str = "queued"
     conclusion: str | None = None
     external_id: str = ""
@@ -331,8 +338,8 @@ class CheckRun(Record):
 
 
 @dataclass(eq=False, kw_only=True)
-class CommitStatus(Record):
-    repo: Repo
+class CommitStatus(Entity):
+    repo: SimRepo
     sha: str
     creator: Account
     state: str
@@ -342,8 +349,8 @@ class CommitStatus(Record):
 
 
 @dataclass(eq=False, kw_only=True)
-class TaggedRelease(Record):
-    repo: Repo
+class SimRelease(Entity):
+    repo: SimRepo
     author: Account
     tag_name: str
     target_commitish: str
@@ -357,24 +364,24 @@ class TaggedRelease(Record):
 class WorkflowJob:
     """As on GitHub, a job is also a check run, whose id it shares."""
 
-    check: CheckRun
+    check: SimCheckRun
     step: str
     log: str
 
 
 @dataclass(eq=False, kw_only=True)
-class WorkflowRun(Record):
+class SimWorkflowRun(Entity):
     """A finished run."""
 
-    repo: Repo
+    repo: SimRepo
     number: int
     name: str
     head_sha: str
     jobs: list[WorkflowJob]
     conclusion: str
-    head_repo: Repo
+    head_repo: SimRepo
     head_branch: str
     head_commit: Json
     actor: Account
-    pulls: list[Pull]
+    pulls: list[SimPull]
     event: str = ""

@@ -1,4 +1,4 @@
-"""The App's requests: logged, slowed, and made to fail on demand."""
+"""Logs the App's requests, slows them, and makes them fail on demand."""
 
 import asyncio
 import re
@@ -10,8 +10,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, model_validator
 
-from repocrew.simulator.auth import credential, is_apps
-from repocrew.simulator.errors import Json, Refusal
+from repocrew.simulator.auth import credential, is_app_credential
+from repocrew.simulator.errors import ApiError, Json
 from repocrew.simulator.gateway import API
 from repocrew.simulator.routing import reply
 
@@ -38,10 +38,8 @@ class Fault(BaseModel):
 
     def matches(self, request: web.Request) -> bool:
         paths = (request.path, request.path.removeprefix(API))
-        any_method = self.method in (None, "", "*")
-        return (any_method or str(self.method).upper() == request.method) and any(
-            map(self.path.search, paths)
-        )
+        method_matches = (self.method or "*").upper() in ("*", request.method)
+        return method_matches and any(map(self.path.search, paths))
 
 
 @dataclass
@@ -62,8 +60,8 @@ TRAFFIC = web.AppKey("traffic", Traffic)
 
 
 @web.middleware
-async def interfere(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if not is_apps(credential(request.headers.get("Authorization", ""))):
+async def log_and_inject_faults(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if not is_app_credential(credential(request.headers.get("Authorization", ""))):
         return await handler(request)
     traffic = request.app[TRAFFIC]
     entry: Json = {"method": request.method, "path": request.path, "status": None}
@@ -75,22 +73,22 @@ async def interfere(request: web.Request, handler: Handler) -> web.StreamRespons
     await request.read()
     if is_api and traffic.delay_ms:
         await asyncio.sleep(traffic.delay_ms / 1000)
-    response = await (_suffer(fault, request, handler) if fault else handler(request))
+    response = await (_apply_fault(fault, request, handler) if fault else handler(request))
     entry["status"] = DROP if fault and fault.status == DROP else response.status
     return response
 
 
-async def _suffer(fault: Fault, request: web.Request, handler: Handler) -> web.StreamResponse:
-    answer = await handler(request) if fault.after_write else None
+async def _apply_fault(fault: Fault, request: web.Request, handler: Handler) -> web.StreamResponse:
+    response = await handler(request) if fault.after_write else None
     await asyncio.sleep(fault.hold_ms / 1000)
     if fault.status is None:
-        return await handler(request) if answer is None else answer
+        return await handler(request) if response is None else response
     if fault.status == DROP:
         if request.transport:
             request.transport.abort()
         return web.Response()
     if fault.message:
-        return reply(Refusal(fault.status, fault.message, fault.errors).body, fault.status)
+        return reply(ApiError(fault.status, fault.message, fault.errors).body, fault.status)
     if fault.status in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
         limited = reply({"message": "You have exceeded a secondary rate limit."}, fault.status)
         limited.headers["Retry-After"] = "1"

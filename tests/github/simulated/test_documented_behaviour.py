@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from repocrew.github import Refused, git, with_marker
-from tests.simulator.stage import Stage
+from tests.simulator.harness import Harness
 
 TOO_LARGE = "Server Error: Sorry, this diff is taking too long to generate."
 NO_SUCH_HEAD = {"resource": "PullRequest", "field": "head", "code": "invalid"}
@@ -14,7 +14,7 @@ NO_SUCH_HEAD = {"resource": "PullRequest", "field": "head", "code": "invalid"}
 @pytest.fixture
 async def bot(simulator, home):
     """The repository in the App's hands, without our client in between."""
-    return await Stage(simulator, home.person.http).installed(home)
+    return await Harness(simulator, home.person.http).installed(home)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from repocrew.simulator.routes import (
     contents,
     controls,
     git_data,
-    graph,
+    graphql_api,
     issues,
     pulls,
     releases,
@@ -20,8 +20,8 @@ from repocrew.simulator.routes import (
     reviews,
     rulesets,
     search,
+    smart_http,
     statuses,
-    transport,
 )
 
 REST = [
@@ -43,4 +43,10 @@ REST = [
     *search.route,
     *statuses.route,
 ]
-WEB = [*actions.pages, *browser.pages, *controls.pages, *graph.pages, *transport.pages]
+WEB = [
+    *actions.web_routes,
+    *browser.web_routes,
+    *controls.web_routes,
+    *graphql_api.web_routes,
+    *smart_http.web_routes,
+]

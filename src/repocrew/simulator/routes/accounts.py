@@ -5,9 +5,9 @@ from typing import Literal
 
 from aiohttp import web
 
-from repocrew.simulator.errors import Json, Refusal, invalid, not_found
-from repocrew.simulator.routing import Call, Filled, Form, Routes, no_content, reply
-from repocrew.simulator.shapes import accounts, repos
+from repocrew.simulator.errors import ApiError, Json, invalid, not_found
+from repocrew.simulator.routing import ApiCall, Form, NonBlank, Routes, no_content, reply
+from repocrew.simulator.serializers import accounts, repos
 from repocrew.simulator.state import Account, Role, Team
 
 route = Routes()
@@ -15,7 +15,7 @@ TEAM = "/orgs/{org}/teams/{team_slug}"
 LEGACY_PERMISSIONS = {Role.TRIAGE: Role.READ, Role.MAINTAIN: Role.WRITE}
 
 
-class Access(Form):
+class PermissionGrant(Form):
     permission: str = "push"
 
     @property
@@ -27,37 +27,36 @@ class Access(Form):
 
 
 class NewTeam(Form):
-    name: Filled
+    name: NonBlank
 
 
 class TeamMembership(Form):
     role: Literal["member", "maintainer"] = "member"
 
 
-class Membership(Form):
+class OrganizationMembership(Form):
     role: Literal["member", "admin"] = "member"
 
 
-def _known(call: Call) -> Account:
+def _named_account(call: ApiCall) -> Account:
     account = call.hub.accounts.get(call.params["username"].lower())
     if account is None:
         raise not_found()
     return account
 
 
-def _organization(call: Call) -> Account:
+def _organization(call: ApiCall) -> Account:
     organization = call.hub.organization(call.params["org"])
-    token = call.caller.token
-    if not (
-        token.installation.account is organization if token else call.user in organization.members
-    ):
+    token, members = call.caller.token, organization.members
+    is_visible = token.installation.account is organization if token else call.user in members
+    if not is_visible:
         raise not_found()
-    if call.request.method != "GET" and not organization.is_run_by(call.user):
-        raise Refusal(403, "You must be an admin of the organization.")
+    if call.request.method != "GET" and not organization.is_administered_by(call.user):
+        raise ApiError(403, "You must be an admin of the organization.")
     return organization
 
 
-def _team(call: Call) -> Team:
+def _team(call: ApiCall) -> Team:
     team = _organization(call).teams.get(call.params["team_slug"].lower())
     if team is None:
         raise not_found()
@@ -65,13 +64,13 @@ def _team(call: Call) -> Team:
 
 
 @route("users/get-authenticated", "GET /user", audience="people")
-async def get_self(call: Call) -> web.Response:
+async def get_self(call: ApiCall) -> web.Response:
     return reply(accounts.profile(call.user))
 
 
 @route("users/get-by-username", "GET /users/{username}")
-async def get_user(call: Call) -> web.Response:
-    return reply(accounts.profile(_known(call)))
+async def get_user(call: ApiCall) -> web.Response:
+    return reply(accounts.profile(_named_account(call)))
 
 
 def _collaborator(account: Account, role: Role) -> Json:
@@ -80,15 +79,15 @@ def _collaborator(account: Account, role: Role) -> Json:
 
 
 @route("repos/list-collaborators", "GET ~/collaborators", role=Role.WRITE)
-async def list_collaborators(call: Call) -> web.Response:
+async def list_collaborators(call: ApiCall) -> web.Response:
     repo = call.repo
     people = list(dict.fromkeys([*(repo.owner.members or [repo.owner]), *repo.collaborators]))
     return call.page(people, lambda person: _collaborator(person, repo.role(person)))
 
 
 @route("repos/get-collaborator-permission-level", "GET ~/collaborators/{username}/permission")
-async def get_permission(call: Call) -> web.Response:
-    person = _known(call)
+async def get_permission(call: ApiCall) -> web.Response:
+    person = _named_account(call)
     role = Role.NONE if person is call.hub.bot else call.repo.role(person)
     permission = LEGACY_PERMISSIONS.get(role, role).name.lower()
     user = _collaborator(person, role)
@@ -98,8 +97,9 @@ async def get_permission(call: Call) -> web.Response:
 @route(
     "repos/add-collaborator", "PUT ~/collaborators/{username}", "administration:write", Role.ADMIN
 )
-async def add_collaborator(call: Call) -> web.Response:
-    call.repo.collaborators[call.hub.account(call.params["username"])] = call.form(Access).role
+async def add_collaborator(call: ApiCall) -> web.Response:
+    role = call.form(PermissionGrant).role
+    call.repo.collaborators[call.hub.account(call.params["username"])] = role
     return no_content()
 
 
@@ -109,23 +109,23 @@ async def add_collaborator(call: Call) -> web.Response:
     "administration:write",
     Role.ADMIN,
 )
-async def remove_collaborator(call: Call) -> web.Response:
-    call.repo.collaborators.pop(_known(call), None)
+async def remove_collaborator(call: ApiCall) -> web.Response:
+    call.repo.collaborators.pop(_named_account(call), None)
     return no_content()
 
 
 @route("orgs/set-membership-for-user", "PUT /orgs/{org}/memberships/{username}", "members:write")
-async def add_member(call: Call) -> web.Response:
-    organization, role = _organization(call), call.form(Membership).role
+async def add_member(call: ApiCall) -> web.Response:
+    organization, role = _organization(call), call.form(OrganizationMembership).role
     person = call.hub.account(call.params["username"])
     organization.members[person] = role
-    shape = accounts.organization(organization)
-    whose = {"organization": shape, "organization_url": shape["url"], "user": accounts.user(person)}
-    return reply(_membership(call, role) | whose)
+    data = accounts.organization(organization)
+    links = {"organization": data, "organization_url": data["url"], "user": accounts.user(person)}
+    return reply(_membership(call, role) | links)
 
 
 @route("teams/create", "POST /orgs/{org}/teams", "members:write")
-async def create_team(call: Call) -> web.Response:
+async def create_team(call: ApiCall) -> web.Response:
     organization, name = _organization(call), call.form(NewTeam).name
     slug = re.sub(r"\W+", "-", name.lower()).strip("-")
     if slug in organization.teams:
@@ -140,15 +140,15 @@ async def create_team(call: Call) -> web.Response:
     return reply(accounts.full_team(team), 201)
 
 
-def _membership(call: Call, role: str) -> Json:
+def _membership(call: ApiCall, role: str) -> Json:
     return {"state": "active", "role": role, "url": str(call.request.url)}
 
 
 @route(
     "teams/get-membership-for-user-in-org", f"GET {TEAM}/memberships/{{username}}", "members:read"
 )
-async def get_team_membership(call: Call) -> web.Response:
-    role = _team(call).members.get(_known(call))
+async def get_team_membership(call: ApiCall) -> web.Response:
+    role = _team(call).members.get(_named_account(call))
     if role is None:
         raise not_found()
     return reply(_membership(call, role))
@@ -159,7 +159,7 @@ async def get_team_membership(call: Call) -> web.Response:
     f"PUT {TEAM}/memberships/{{username}}",
     "members:write",
 )
-async def add_team_member(call: Call) -> web.Response:
+async def add_team_member(call: ApiCall) -> web.Response:
     team, role = _team(call), call.form(TeamMembership).role
     person = call.hub.account(call.params["username"])
     team.members[person] = role
@@ -172,8 +172,8 @@ async def add_team_member(call: Call) -> web.Response:
     f"DELETE {TEAM}/memberships/{{username}}",
     "members:write",
 )
-async def remove_team_member(call: Call) -> web.Response:
-    _team(call).members.pop(_known(call), None)
+async def remove_team_member(call: ApiCall) -> web.Response:
+    _team(call).members.pop(_named_account(call), None)
     return no_content()
 
 
@@ -182,9 +182,9 @@ async def remove_team_member(call: Call) -> web.Response:
     f"PUT {TEAM}/repos/{{owner}}/{{repo}}",
     "administration:write",
 )
-async def grant_team(call: Call) -> web.Response:
+async def grant_team(call: ApiCall) -> web.Response:
     team = _team(call)
     if call.repo.owner is not team.organization:
         raise invalid("TeamMember", "repository")
-    call.repo.teams[team] = call.form(Access).role
+    call.repo.teams[team] = call.form(PermissionGrant).role
     return no_content()

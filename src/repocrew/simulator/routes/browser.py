@@ -8,10 +8,10 @@ from aiohttp import web
 from pydantic import Field, HttpUrl
 from yarl import URL
 
-from repocrew.simulator.errors import Json, Refusal, not_found
+from repocrew.simulator.errors import ApiError, Json, not_found
 from repocrew.simulator.routing import HUB, Form, parse, reply
 
-pages = web.RouteTableDef()
+web_routes = web.RouteTableDef()
 
 SIGN_IN_PAGE = """<!doctype html>
 <html lang="en">
@@ -24,14 +24,14 @@ SIGN_IN_PAGE = """<!doctype html>
 """
 
 
-class Hook(Form):
+class HookAttributes(Form):
     url: HttpUrl
     active: bool = True
 
 
 class Manifest(Form):
     url: HttpUrl
-    hook_attributes: Hook
+    hook_attributes: HookAttributes
     redirect_url: HttpUrl
     name: str = ""
     description: str = ""
@@ -60,13 +60,13 @@ async def _fields(request: web.Request) -> Json:
     return {**request.query, **await request.post()}
 
 
-@pages.post("/settings/apps/new")
-@pages.post("/organizations/{org}/settings/apps/new")
+@web_routes.post("/settings/apps/new")
+@web_routes.post("/organizations/{org}/settings/apps/new")
 async def register(request: web.Request) -> web.Response:
     fields = await _fields(request)
     manifest = parse(Manifest, str(fields.get("manifest", "")).encode())
     if len(manifest.name) > 34:
-        raise Refusal(422, "Name cannot be longer than 34 characters")
+        raise ApiError(422, "Name cannot be longer than 34 characters")
     code = secrets.token_hex(20)
     request.app[HUB].manifest_codes.add(code)
     return _redirect_back(str(manifest.redirect_url), code, fields)
@@ -76,16 +76,16 @@ def _check_client(request: web.Request) -> None:
     if request.query.get("client_id") != request.app[HUB].credentials.client_id:
         raise not_found()
     if not request.query.get("redirect_uri", "").startswith(("http://", "https://")):
-        raise Refusal(422, "The simulator knows no callback URL: give redirect_uri.")
+        raise ApiError(422, "The simulator knows no callback URL: give redirect_uri.")
 
 
-@pages.get("/login/oauth/authorize")
+@web_routes.get("/login/oauth/authorize")
 async def ask_login(request: web.Request) -> web.Response:
     _check_client(request)
     return web.Response(text=SIGN_IN_PAGE, content_type="text/html")
 
 
-@pages.post("/login/oauth/authorize")
+@web_routes.post("/login/oauth/authorize")
 async def sign_in(request: web.Request) -> web.Response:
     _check_client(request)
     hub, fields, code = request.app[HUB], await _fields(request), secrets.token_hex(10)
@@ -96,7 +96,7 @@ async def sign_in(request: web.Request) -> web.Response:
     return _redirect_back(request.query["redirect_uri"], code, fields)
 
 
-@pages.post("/login/oauth/access_token")
+@web_routes.post("/login/oauth/access_token")
 async def exchange_code(request: web.Request) -> web.Response:
     hub = request.app[HUB]
     if request.content_type == "application/json":

@@ -5,14 +5,13 @@ from typing import Annotated, Literal, Self
 from aiohttp import web
 from pydantic import AwareDatetime, Field, model_validator
 
-from repocrew.simulator.errors import Json, Refusal, invalid, not_found
-from repocrew.simulator.events import Events
+from repocrew.simulator.errors import ApiError, Json, invalid, not_found
 from repocrew.simulator.git import timestamp
 from repocrew.simulator.hub import APP_ID, Hub
 from repocrew.simulator.routes.commits import commit_named
-from repocrew.simulator.routing import Call, Filled, Form, Routes, reply
-from repocrew.simulator.shapes import accounts, checks, repos
-from repocrew.simulator.state import CheckRun, Repo, Role, now
+from repocrew.simulator.routing import ApiCall, Form, NonBlank, Routes, reply
+from repocrew.simulator.serializers import accounts, checks, repos
+from repocrew.simulator.state import Role, SimCheckRun, SimRepo, now
 
 route = Routes()
 RUN = "~/check-runs/{check_run_id}"
@@ -24,12 +23,12 @@ Conclusion = Literal[
 ]
 
 
-class Annotation(Form):
+class NewAnnotation(Form):
     path: str
     start_line: int
     end_line: int
     annotation_level: Literal["notice", "warning", "failure"]
-    message: Filled
+    message: NonBlank
     start_column: int = 0
     end_column: int = 0
     title: Annotated[str, Field(max_length=255)] = ""
@@ -48,23 +47,23 @@ class Output(Form):
     title: str
     summary: str
     text: str = ""
-    annotations: Annotated[list[Annotation], Field(max_length=50)] = Field(default_factory=list)
+    annotations: Annotated[list[NewAnnotation], Field(max_length=50)] = Field(default_factory=list)
 
     @model_validator(mode="after")
-    def _fits(self) -> Self:
+    def _check_length(self) -> Self:
         if max(len(self.summary.encode()), len(self.text.encode())) > MAX_TEXT_BYTES:
             raise ValueError(f"summary and text have a maximum bytesize of {MAX_TEXT_BYTES}")
         return self
 
 
-class Button(Form):
+class NewButton(Form):
     label: Annotated[str, Field(max_length=20)]
     identifier: Annotated[str, Field(max_length=20)]
     description: Annotated[str, Field(max_length=40)]
 
 
 class RunEdit(Form):
-    name: Filled = ""
+    name: NonBlank = ""
     details_url: str = ""
     external_id: str = ""
     status: Literal["queued", "in_progress", "completed"] = "queued"
@@ -72,17 +71,17 @@ class RunEdit(Form):
     started_at: AwareDatetime | None = None
     completed_at: AwareDatetime | None = None
     output: Output | None = None
-    actions: Annotated[list[Button], Field(max_length=3)] = Field(default_factory=list)
+    actions: Annotated[list[NewButton], Field(max_length=3)] = Field(default_factory=list)
 
 
 class NewRun(RunEdit):
-    name: Filled
+    name: NonBlank
     head_sha: str
 
 
-def new_run(hub: Hub, repo: Repo, app: Json, name: str, head_sha: str) -> CheckRun:
+def new_run(hub: Hub, repo: SimRepo, app: Json, name: str, head_sha: str) -> SimCheckRun:
     siblings = (run for run in repo.check_runs.get(head_sha, []) if run.app["id"] == app["id"])
-    return CheckRun(
+    return SimCheckRun(
         id=hub.next_id(),
         repo=repo,
         app=app,
@@ -93,15 +92,15 @@ def new_run(hub: Hub, repo: Repo, app: Json, name: str, head_sha: str) -> CheckR
     )
 
 
-def publish(hub: Hub, run: CheckRun) -> None:
+def publish(hub: Hub, run: SimCheckRun) -> None:
     run.repo.check_runs.setdefault(run.head_sha, []).append(hub.add(run))
 
 
-def _apply(call: Call, run: CheckRun, form: RunEdit) -> None:
+def _apply(call: ApiCall, run: SimCheckRun, form: RunEdit) -> None:
     if not call.caller.token:
-        raise Refusal(403, "You must authenticate via a GitHub App.")
+        raise ApiError(403, "You must authenticate via a GitHub App.")
     if run.app["id"] != APP_ID:
-        raise Refusal(403, "Invalid app_id: a check run can only be modified by its own App.")
+        raise ApiError(403, "Invalid app_id: a check run can only be modified by its own App.")
     concluded = bool(form.given("conclusion"))
     if (form.status == "completed" or form.completed_at) and not (concluded or run.conclusion):
         raise invalid("CheckRun", "conclusion", "conclusion is required once a run is completed")
@@ -122,66 +121,64 @@ def _apply(call: Call, run: CheckRun, form: RunEdit) -> None:
 
 
 @route("checks/create", "POST ~/check-runs", WRITE)
-async def create_run(call: Call) -> web.Response:
-    form, events = call.form(NewRun), Events(call.hub, call.user)
+async def create_run(call: ApiCall) -> web.Response:
+    form = call.form(NewRun)
     if await call.repo.git.find(form.head_sha, "commit") != form.head_sha:
-        raise Refusal(422, f"No commit found for SHA: {form.head_sha}")
+        raise ApiError(422, f"No commit found for SHA: {form.head_sha}")
     run = new_run(call.hub, call.repo, accounts.app(call.hub), form.name, form.head_sha)
     _apply(call, run, form)
     publish(call.hub, run)
-    events.check_run("created", run)
+    call.events.check_run("created", run)
     if run.conclusion:
-        events.check_run("completed", run)
+        call.events.check_run("completed", run)
     return reply(checks.check_run(run), 201)
 
 
 @route("checks/update", f"PATCH {RUN}", WRITE)
-async def update_run(call: Call) -> web.Response:
-    run, form = call.record(CheckRun, "check_run_id"), call.form(RunEdit)
+async def update_run(call: ApiCall) -> web.Response:
+    run, form = call.record(SimCheckRun, "check_run_id"), call.form(RunEdit)
     _apply(call, run, form)
     if form.given("conclusion"):
-        Events(call.hub, call.user).check_run("completed", run)
+        call.events.check_run("completed", run)
     return reply(checks.check_run(run))
 
 
 @route("checks/get", f"GET {RUN}", READ)
-async def get_run(call: Call) -> web.Response:
-    return reply(checks.check_run(call.record(CheckRun, "check_run_id")))
+async def get_run(call: ApiCall) -> web.Response:
+    return reply(checks.check_run(call.record(SimCheckRun, "check_run_id")))
 
 
 @route("checks/list-annotations", f"GET {RUN}/annotations", READ)
-async def list_annotations(call: Call) -> web.Response:
-    run = call.record(CheckRun, "check_run_id")
+async def list_annotations(call: ApiCall) -> web.Response:
+    run = call.record(SimCheckRun, "check_run_id")
     return call.page(run.annotations, lambda given: checks.annotation(run, given))
 
 
 @route("checks/rerequest-run", f"POST {RUN}/rerequest", WRITE, Role.WRITE)
-async def rerequest_run(call: Call) -> web.Response:
-    run = call.record(CheckRun, "check_run_id")
+async def rerequest_run(call: ApiCall) -> web.Response:
+    run = call.record(SimCheckRun, "check_run_id")
     if run.status != "completed" or run.app["id"] != APP_ID:
-        raise Refusal(422, "This check run is not rerequestable")
-    Events(call.hub, call.user).check_run("rerequested", run)
+        raise ApiError(422, "This check run is not rerequestable")
+    call.events.check_run("rerequested", run)
     return reply({}, 201)
 
 
 @route(
     "checks/rerequest-suite", "POST ~/check-suites/{check_suite_id}/rerequest", WRITE, Role.WRITE
 )
-async def rerequest_suite(call: Call) -> web.Response:
+async def rerequest_suite(call: ApiCall) -> web.Response:
     repo, suite_id = call.repo, int(call.params["check_suite_id"])
     runs = (run for runs in repo.check_runs.values() for run in runs if run.suite_id == suite_id)
     if (run := next(runs, None)) is None:
         raise not_found()
     if run.app["id"] == APP_ID:
         suite = checks.check_suite(run, repos.simple_commit(await repo.git.commit(run.head_sha)))
-        Events(call.hub, call.user).send(
-            "check_suite", repo, action="rerequested", check_suite=suite
-        )
+        call.events.send("check_suite", repo, action="rerequested", check_suite=suite)
     return reply({}, 201)
 
 
 @route("checks/list-for-ref", "GET ~/commits/{ref}/check-runs", READ)
-async def list_runs(call: Call) -> web.Response:
+async def list_runs(call: ApiCall) -> web.Response:
     query = call.query
     runs = call.repo.check_runs.get(await commit_named(call.repo, call.params["ref"]), [])
     if query.get("filter") != "all":

@@ -7,12 +7,12 @@ from urllib.parse import quote
 from aiohttp import web
 
 from repocrew.simulator import refs
-from repocrew.simulator.errors import Json, Refusal, not_found
-from repocrew.simulator.git import Entry
+from repocrew.simulator.errors import ApiError, Json, not_found
+from repocrew.simulator.git import GitEntry
 from repocrew.simulator.routes.git_data import check_path, decode_base64
-from repocrew.simulator.routing import Call, Form, Routes, reply
-from repocrew.simulator.shapes import repos
-from repocrew.simulator.state import Repo, Role
+from repocrew.simulator.routing import ApiCall, Form, Routes, reply
+from repocrew.simulator.serializers import repos
+from repocrew.simulator.state import Role, SimRepo
 
 route = Routes()
 SYMLINK = "120000"
@@ -28,11 +28,11 @@ class FileUpdate(Form):
     branch: str = ""
 
 
-async def _entries(repo: Repo, commit: str) -> dict[str, Entry]:
+async def _entries(repo: SimRepo, commit: str) -> dict[str, GitEntry]:
     return {entry.path: entry for entry in await repo.git.entries(commit, recursive=True)}
 
 
-def _describe(repo: Repo, commit: str, entry: Entry) -> Json:
+def _describe(repo: SimRepo, commit: str, entry: GitEntry) -> Json:
     path = quote(entry.path)
     links = {
         "self": f"{repo.url}/contents/{path}?ref={commit}",
@@ -55,11 +55,11 @@ def _describe(repo: Repo, commit: str, entry: Entry) -> Json:
 
 @route("repos/get-content", "GET ~/contents", "contents:read")
 @route("repos/get-content", "GET ~/contents/{path}", "contents:read")
-async def get_content(call: Call) -> web.Response:
+async def get_content(call: ApiCall) -> web.Response:
     repo, path = call.repo, call.params.get("path", "").strip("/")
     commit = await repo.resolve(call.query.get("ref") or "HEAD")
     if commit is None:
-        raise Refusal(
+        raise ApiError(
             404, "No commit found for the ref" if repo.refs else "This repository is empty."
         )
     entries = await _entries(repo, commit)
@@ -89,19 +89,19 @@ async def get_content(call: Call) -> web.Response:
 @route(
     "repos/create-or-update-file-contents", "PUT ~/contents/{path}", "contents:write", Role.WRITE
 )
-async def put_content(call: Call) -> web.Response:
+async def put_content(call: ApiCall) -> web.Response:
     repo, form, path = call.repo, call.form(FileUpdate), call.params["path"]
     check_path(path)
     branch, content = form.branch or repo.default_branch, decode_base64(form.content)
     async with repo.refs_lock:
         tip = repo.branch(branch)
         if tip is None and repo.refs:
-            raise Refusal(404, f"Branch {branch} not found")
+            raise ApiError(404, f"Branch {branch} not found")
         former = (await _entries(repo, tip)).get(path) if tip else None
         if former and former.sha != form.sha:
-            raise Refusal(409 if form.sha else 422, f'"sha" is not that of {path}')
+            raise ApiError(409 if form.sha else 422, f'"sha" is not that of {path}')
         mode = former.mode if former and former.type == "blob" else "100644"
-        entry = Entry(path, mode, "blob", await repo.git.write_blob(content), len(content))
+        entry = GitEntry(path, mode, "blob", await repo.git.write_blob(content), len(content))
         tree = await repo.git.write_tree(tip, [entry])
         sha = await refs.signed_commit(repo, call.user, tree, [tip] if tip else [], form.message)
         await refs.update(call, f"refs/heads/{branch}", sha)

@@ -4,10 +4,9 @@ from aiohttp import web
 
 from repocrew.simulator import refs
 from repocrew.simulator.errors import Json, invalid
-from repocrew.simulator.events import Events
-from repocrew.simulator.routing import Call, Form, Routes, reply
-from repocrew.simulator.shapes import accounts
-from repocrew.simulator.state import Role, TaggedRelease
+from repocrew.simulator.routing import ApiCall, Form, Routes, reply
+from repocrew.simulator.serializers import accounts
+from repocrew.simulator.state import Role, SimRelease
 
 route = Routes()
 
@@ -21,7 +20,7 @@ class NewRelease(Form):
     prerelease: bool = False
 
 
-def _shape(release: TaggedRelease) -> Json:
+def _serialize(release: SimRelease) -> Json:
     repo, tag = release.repo, release.tag_name
     url = f"{repo.url}/releases/{release.id}"
     return {
@@ -49,9 +48,8 @@ def _shape(release: TaggedRelease) -> Json:
 
 
 @route("repos/create-release", "POST ~/releases", "contents:write", Role.WRITE)
-async def create_release(call: Call) -> web.Response:
+async def create_release(call: ApiCall) -> web.Response:
     repo, form = call.repo, call.form(NewRelease)
-    events = Events(call.hub, call.user)
     if any(each.tag_name == form.tag_name for each in repo.releases):
         raise invalid("Release", "tag_name")
     target, ref = form.target_commitish or repo.default_branch, f"refs/tags/{form.tag_name}"
@@ -59,16 +57,15 @@ async def create_release(call: Call) -> web.Response:
         if ref not in repo.refs and not form.draft:
             if (sha := await repo.resolve(target)) is None:
                 raise invalid("Release", "target_commitish")
-            await refs.write(repo, ref, sha)
-            await refs.moved(events, repo, ref, sha)
+            await refs.move(call.events, repo, ref, sha)
     values: Json = form.model_dump() | {"target_commitish": target}
-    release = TaggedRelease(id=call.hub.next_id(), repo=repo, author=call.user, **values)
+    release = SimRelease(id=call.hub.next_id(), repo=repo, author=call.user, **values)
     repo.releases.append(release)
     if not form.draft:
-        events.send("release", repo, action="published", release=_shape(release))
-    return reply(_shape(release), 201)
+        call.events.send("release", repo, action="published", release=_serialize(release))
+    return reply(_serialize(release), 201)
 
 
 @route("repos/list-releases", "GET ~/releases", "contents:read")
-async def list_releases(call: Call) -> web.Response:
-    return call.page(call.repo.releases[::-1], _shape)
+async def list_releases(call: ApiCall) -> web.Response:
+    return call.page(call.repo.releases[::-1], _serialize)

@@ -6,42 +6,42 @@ from aiohttp import web
 
 from repocrew.simulator import anchors
 from repocrew.simulator.errors import invalid, not_found
-from repocrew.simulator.events import Events, changes
+from repocrew.simulator.events import apply_edits
 from repocrew.simulator.routes import reviews
-from repocrew.simulator.routes.comments import REVIEW_COMMENT, Text
+from repocrew.simulator.routes.comments import REVIEW_COMMENT, CommentBody
 from repocrew.simulator.routes.pulls import PULL, READ, WRITE
-from repocrew.simulator.routing import Call, Routes, no_content, reply
-from repocrew.simulator.shapes import pulls
-from repocrew.simulator.state import Anchor, ReviewComment, Role, Thread
+from repocrew.simulator.routing import ApiCall, Routes, no_content, reply
+from repocrew.simulator.serializers import pulls
+from repocrew.simulator.state import CommentAnchor, Role, SimReviewComment, SimThread
 
 route = Routes()
 
 
-class NewComment(anchors.InlineComment):
+class NewComment(anchors.NewInlineComment):
     path: str = ""
     commit_id: str = ""
     in_reply_to: int = 0
     subject_type: Literal["line", "file"] = "line"
 
 
-def _post(call: Call, thread: Thread, commit_id: str, body: str) -> web.Response:
+def _post(call: ApiCall, thread: SimThread, commit_id: str, body: str) -> web.Response:
     reviews.submit(call, reviews.draft(call, commit_id, "", [(thread, body)]), "COMMENT")
     return reply(pulls.review_comment(thread.comments[-1]), 201)
 
 
-def _reply_to(call: Call, comment_id: int | str, body: str) -> web.Response:
-    parent = call.hub.get(ReviewComment, comment_id)
+def _reply_to(call: ApiCall, comment_id: int | str, body: str) -> web.Response:
+    parent = call.hub.get(SimReviewComment, comment_id)
     if parent.thread.pull is not call.pull:
         raise not_found()
     if parent is not parent.thread.comments[0]:
         raise invalid(
             "PullRequestReviewComment", "in_reply_to", "Replies to replies are not supported"
         )
-    return _post(call, parent.thread, call.pull.proposal.head_sha, body)
+    return _post(call, parent.thread, call.pull.comparison.head_sha, body)
 
 
-def _comment(call: Call) -> ReviewComment:
-    comment = call.record(ReviewComment, "comment_id")
+def _comment(call: ApiCall) -> SimReviewComment:
+    comment = call.record(SimReviewComment, "comment_id")
     if not reviews.is_visible(call, comment.review):
         raise not_found()
     if call.request.method != "GET":
@@ -50,19 +50,19 @@ def _comment(call: Call) -> ReviewComment:
 
 
 @route("pulls/list-review-comments", f"GET {PULL}/comments", READ)
-async def list_comments(call: Call) -> web.Response:
+async def list_comments(call: ApiCall) -> web.Response:
     published = [each for each in call.pull.review_comments if each.review.state != "PENDING"]
     return call.page(call.ordered(call.since(published), "asc"), pulls.review_comment)
 
 
 @route("pulls/create-review-comment", f"POST {PULL}/comments", WRITE)
-async def create_comment(call: Call) -> web.Response:
+async def create_comment(call: ApiCall) -> web.Response:
     form = call.form(NewComment)
     if form.in_reply_to:
         return _reply_to(call, form.in_reply_to, form.body)
     diff = await anchors.diff_at(call.pull, form.commit_id)
     if form.subject_type == "file":
-        anchor = Anchor(form.commit_id, anchors.changed_file(diff, form.path).path)
+        anchor = CommentAnchor(form.commit_id, anchors.changed_file(diff, form.path).path)
     else:
         anchor = anchors.anchor(diff, form.commit_id, form)
     return _post(call, await reviews.new_thread(call, anchor), form.commit_id, form.body)
@@ -71,28 +71,28 @@ async def create_comment(call: Call) -> web.Response:
 @route(
     "pulls/create-reply-for-review-comment", f"POST {PULL}/comments/{{comment_id}}/replies", WRITE
 )
-async def create_reply(call: Call) -> web.Response:
-    return _reply_to(call, call.params["comment_id"], call.form(Text).body)
+async def create_reply(call: ApiCall) -> web.Response:
+    return _reply_to(call, call.params["comment_id"], call.form(CommentBody).body)
 
 
 @route("pulls/get-review-comment", f"GET {REVIEW_COMMENT}", READ)
-async def get_comment(call: Call) -> web.Response:
+async def get_comment(call: ApiCall) -> web.Response:
     return reply(pulls.review_comment(_comment(call)))
 
 
 @route("pulls/update-review-comment", f"PATCH {REVIEW_COMMENT}", WRITE)
-async def update_comment(call: Call) -> web.Response:
+async def update_comment(call: ApiCall) -> web.Response:
     comment = _comment(call)
-    if edited := changes(comment, call.form(Text).given("body")):
+    if edited := apply_edits(comment, call.form(CommentBody).given("body")):
         comment.touch()
-        Events(call.hub, call.user).review_comment("edited", comment, changes=edited)
+        call.events.review_comment("edited", comment, changes=edited)
     return reply(pulls.review_comment(comment))
 
 
 @route("pulls/delete-review-comment", f"DELETE {REVIEW_COMMENT}", WRITE)
-async def delete_comment(call: Call) -> web.Response:
+async def delete_comment(call: ApiCall) -> web.Response:
     comment = _comment(call)
-    Events(call.hub, call.user).review_comment("deleted", comment)
+    call.events.review_comment("deleted", comment)
     comment.thread.comments.remove(comment)
     comment.thread.pull.review_comments.remove(comment)
     del call.hub.records[comment.id]

@@ -5,7 +5,7 @@ from typing import Literal
 from aiohttp import web
 from pydantic import Field
 
-from repocrew.simulator.routing import Call, Form, Routes, reply
+from repocrew.simulator.routing import ApiCall, Form, Routes, reply
 from repocrew.simulator.state import Role, Ruleset
 
 route = Routes()
@@ -33,7 +33,7 @@ class NewRuleset(Form):
 
 
 @route("repos/create-repo-ruleset", "POST ~/rulesets", "administration:write", Role.ADMIN)
-async def create_ruleset(call: Call) -> web.Response:
+async def create_ruleset(call: ApiCall) -> web.Response:
     form = call.form(NewRuleset)
     names, rules = form.conditions.ref_name, {rule.type for rule in form.rules}
     ruleset = Ruleset(
@@ -41,5 +41,5 @@ async def create_ruleset(call: Call) -> web.Response:
     )
     if form.enforcement == "active":
         call.repo.rulesets.append(ruleset)
-    shape = form.model_dump(exclude={"rules"})
-    return reply(shape | {"id": ruleset.id, "source": call.repo.full_name}, 201)
+    data = form.model_dump(exclude={"rules"})
+    return reply(data | {"id": ruleset.id, "source": call.repo.full_name}, 201)

@@ -5,10 +5,10 @@ from collections import defaultdict
 
 from aiohttp import web
 
-from repocrew.simulator.errors import Refusal, invalid
-from repocrew.simulator.routing import Call, Routes
-from repocrew.simulator.shapes import issues
-from repocrew.simulator.state import Issue, Pull, Repo
+from repocrew.simulator.errors import ApiError, invalid
+from repocrew.simulator.routing import ApiCall, Routes
+from repocrew.simulator.serializers import issues
+from repocrew.simulator.state import SimIssue, SimPull, SimRepo
 
 route = Routes()
 TERM = re.compile(r'(-?)(?:(\w+):)?(?:"([^"]*)"|(\S+))')
@@ -17,9 +17,9 @@ MAX_QUERY_CHARACTERS = 256
 MAX_RESULTS = 1000
 
 
-def _facets(issue: Issue) -> dict[str, set[str]]:
-    kinds = {"pr", "pull-request"} if isinstance(issue, Pull) else {"issue"}
-    if isinstance(issue, Pull):
+def _facets(issue: SimIssue) -> dict[str, set[str]]:
+    kinds = {"pr", "pull-request"} if isinstance(issue, SimPull) else {"issue"}
+    if isinstance(issue, SimPull):
         kinds |= {"merged" if issue.merged_by else "unmerged", *(["draft"] if issue.draft else [])}
     facets = {
         "is": {issue.state, *kinds},
@@ -33,22 +33,23 @@ def _facets(issue: Issue) -> dict[str, set[str]]:
     return facets | {"no": {name for name, values in facets.items() if not values}}
 
 
-def _matches(issue: Issue, terms: list[tuple[bool, str, str]], places: list[str]) -> bool:
+def _matches(issue: SimIssue, terms: list[tuple[bool, str, str]], places: list[str]) -> bool:
     comments = "\n".join(comment.body or "" for comment in issue.comments)
     parts = {"title": issue.title, "body": issue.body or "", "comments": comments}
     text = "\n".join(parts.get(place, "") for place in places or parts).lower()
     facets = _facets(issue)
-    return all(
-        (bool(facets[name] & set(value.split(","))) if name else value in text) != negated
-        for negated, name, value in terms
-    )
+
+    def has(name: str, value: str) -> bool:
+        return bool(facets[name] & set(value.split(","))) if name else value in text
+
+    return all(has(name, value) != negated for negated, name, value in terms)
 
 
-def _scope(call: Call, names: list[str], owners: list[str]) -> list[Repo]:
+def _scope(call: ApiCall, names: list[str], owners: list[str]) -> list[SimRepo]:
     """Return the repositories to search: the union of the `repo:`, `org:` and `user:` terms."""
 
-    def searchable(repo: Repo | None) -> bool:
-        return repo is not None and (not repo.private or call.caller.sees(repo))
+    def searchable(repo: SimRepo | None) -> bool:
+        return repo is not None and (not repo.private or call.caller.can_read(repo))
 
     if not all(searchable(call.hub.repos.get(name)) for name in names):
         raise invalid("Search", "q", "The listed users and repositories cannot be searched.")
@@ -60,7 +61,7 @@ def _scope(call: Call, names: list[str], owners: list[str]) -> list[Repo]:
 
 
 @route("search/issues-and-pull-requests", "GET /search/issues")
-async def search_issues(call: Call) -> web.Response:
+async def search_issues(call: ApiCall) -> web.Response:
     terms: list[tuple[bool, str, str]] = []
     scopes: defaultdict[str, list[str]] = defaultdict(list)
     for minus, name, quoted, bare in TERM.findall(call.query.get("q", "").lower()):
@@ -73,9 +74,10 @@ async def search_issues(call: Call) -> web.Response:
             terms.append((bool(minus), "", f"{name}:{value}" if name else value))
     if not terms and not scopes:
         raise invalid("Search", "q")
-    names_kind = {"is:issue", "is:pull-request"} & {f"{n}:{v}" for no, n, v in terms if not no}
+    required = {f"{name}:{value}" for negated, name, value in terms if not negated}
+    names_kind = required & {"is:issue", "is:pull-request"}
     if call.hub.app.search_needs_kind and call.caller.token and not names_kind:
-        raise Refusal(422, "Query must include 'is:issue' or 'is:pull-request'")
+        raise ApiError(422, "Query must include 'is:issue' or 'is:pull-request'")
     if len(" ".join(value for _, name, value in terms if not name)) > MAX_QUERY_CHARACTERS:
         raise invalid("Search", "q", "The search is longer than 256 characters.")
     found = [

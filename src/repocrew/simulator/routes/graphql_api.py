@@ -9,15 +9,23 @@ from typing import TypeVar
 import graphql
 from aiohttp import web
 
-from repocrew.simulator.errors import Json, Refusal
-from repocrew.simulator.events import Events
-from repocrew.simulator.gateway import begin
-from repocrew.simulator.routing import Call, Form, reply
-from repocrew.simulator.shapes import pulls
-from repocrew.simulator.state import Account, IssueComment, Pull, Repo, ReviewComment, Role, Thread
+from repocrew.simulator.errors import ApiError, Json
+from repocrew.simulator.gateway import authenticate
+from repocrew.simulator.routing import ApiCall, Form, reply
+from repocrew.simulator.serializers import pulls
+from repocrew.simulator.state import (
+    Account,
+    IssueComment,
+    Role,
+    SimPull,
+    SimRepo,
+    SimReviewComment,
+    SimThread,
+)
 
 T = TypeVar("T")
-pages = web.RouteTableDef()
+Node = SimThread | IssueComment | SimReviewComment
+web_routes = web.RouteTableDef()
 ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND", 422: "UNPROCESSABLE"}
 
 
@@ -33,24 +41,24 @@ def schema() -> graphql.GraphQLSchema:
 
 
 @lru_cache(maxsize=64)
-def _checked(query: str) -> tuple[graphql.DocumentNode, list[graphql.GraphQLError]]:
+def _parse_and_validate(query: str) -> tuple[graphql.DocumentNode, list[graphql.GraphQLError]]:
     document = graphql.parse(query)
     return document, graphql.validate(schema(), document)
 
 
-def _connection(items: Sequence[T], shape: Callable[[T], Json]) -> Callable[..., Json]:
+def _connection(items: Sequence[T], serialize: Callable[[T], Json]) -> Callable[..., Json]:
     def page(
         _: object, first: int | None = None, after: str | None = None, last: int | None = None
     ) -> Json:
         size = first or last
         if size is None or not 0 < size <= 100 or (first and last):
-            raise Refusal(422, "You must provide either `first` or `last`, from 1 to 100.")
+            raise ApiError(422, "You must provide either `first` or `last`, from 1 to 100.")
         if after and not after.isdecimal():
-            raise Refusal(422, f"`{after}` does not appear to be a valid cursor.")
+            raise ApiError(422, f"`{after}` does not appear to be a valid cursor.")
         start = max(int(after or 0), len(items) - size if last else 0)
         shown = items[start : start + size]
         return {
-            "nodes": [shape(item) for item in shown],
+            "nodes": [serialize(item) for item in shown],
             "totalCount": len(items),
             "pageInfo": {
                 "hasNextPage": start + size < len(items),
@@ -69,13 +77,15 @@ def _actor(account: Account) -> Json:
 
 
 @dataclass(frozen=True)
-class Root:
-    call: Call
+class RootResolver:
+    call: ApiCall
 
     def repository(self, _: object, owner: str, name: str) -> Json:
         repo = self.call.hub.repos.get(f"{owner}/{name}".lower())
-        if repo is None or not self.call.caller.sees(repo):
-            raise Refusal(404, f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+        if repo is None or not self.call.caller.can_read(repo):
+            raise ApiError(
+                404, f"Could not resolve to a Repository with the name '{owner}/{name}'."
+            )
         return {
             "id": repo.node_id,
             "object": lambda _, oid: self._commit(repo, oid),
@@ -84,7 +94,7 @@ class Root:
 
     def node(self, _: object, id: str) -> Json:
         record = self._find(id)
-        return self._thread(record) if isinstance(record, Thread) else self._comment(record)
+        return self._thread(record) if isinstance(record, SimThread) else self._comment(record)
 
     def resolveReviewThread(self, _: object, input: Json) -> Json:
         return input | self._resolve(input["threadId"], self.call.user)
@@ -94,38 +104,37 @@ class Root:
 
     def minimizeComment(self, _: object, input: Json) -> Json:
         comment = self._find(input["subjectId"])
-        if isinstance(comment, Thread):
-            raise Refusal(404, f"Could not resolve to a comment with the id '{comment.node_id}'.")
+        if isinstance(comment, SimThread):
+            raise ApiError(404, f"Could not resolve to a comment with the id '{comment.node_id}'.")
         self.call.caller.require_permission("issues|pull_requests:write")
         self.call.require_author_or(Role.TRIAGE, comment)
         comment.minimized_reason = input["classifier"].lower().replace("_", "-")
         return input | {"minimizedComment": self._comment(comment)}
 
-    def _find(self, node_id: str) -> Thread | IssueComment | ReviewComment:
+    def _find(self, node_id: str) -> Node:
         number = node_id.rpartition("_")[2]
         record = self.call.hub.records.get(int(number)) if number.isdecimal() else None
-        if isinstance(record, Thread | IssueComment | ReviewComment) and record.node_id == node_id:
+        if isinstance(record, Node) and record.node_id == node_id:
             self.call.caller.require_permission("issues|pull_requests:read")
-            if self.call.caller.sees(
-                record.pull.repo if isinstance(record, Thread) else record.repo
-            ):
+            repo = record.pull.repo if isinstance(record, SimThread) else record.repo
+            if self.call.caller.can_read(repo):
                 return record
-        raise Refusal(404, f"Could not resolve to a node with the global id of '{node_id}'.")
+        raise ApiError(404, f"Could not resolve to a node with the global id of '{node_id}'.")
 
     def _resolve(self, node_id: str, resolver: Account | None) -> Json:
         thread = self._find(node_id)
-        if not isinstance(thread, Thread):
-            raise Refusal(404, f"Could not resolve to a review thread with the id '{node_id}'.")
+        if not isinstance(thread, SimThread):
+            raise ApiError(404, f"Could not resolve to a review thread with the id '{node_id}'.")
         self.call.caller.require_permission("pull_requests:write")
         self.call.caller.require_permission("contents:write")
         self.call.require_author_or(Role.WRITE, thread.pull)
         if bool(thread.resolved_by) != bool(resolver):
             thread.resolved_by = resolver
             action = "resolved" if resolver else "unresolved"
-            Events(self.call.hub, self.call.user).thread(action, thread)
+            self.call.events.thread(action, thread)
         return {"thread": self._thread(thread)}
 
-    async def _commit(self, repo: Repo, oid: str) -> Json | None:
+    async def _commit(self, repo: SimRepo, oid: str) -> Json | None:
         self.call.caller.require_permission("contents:read")
         if await repo.git.find(oid, "commit") != oid:
             return None
@@ -147,16 +156,16 @@ class Root:
             "blame": blame,
         }
 
-    def _pull(self, repo: Repo, number: int) -> Json:
+    def _pull(self, repo: SimRepo, number: int) -> Json:
         self.call.caller.require_permission("pull_requests:read")
         pull = repo.issues.get(number)
-        if not isinstance(pull, Pull):
-            raise Refusal(404, f"Could not resolve to a PullRequest with the number of {number}.")
+        if not isinstance(pull, SimPull):
+            raise ApiError(404, f"Could not resolve to a PullRequest with the number of {number}.")
         published = (c.thread for c in pull.review_comments if c.review.state != "PENDING")
         threads = _connection(list(dict.fromkeys(published)), self._thread)
         return {"id": pull.node_id, "number": number, "reviewThreads": threads}
 
-    def _thread(self, thread: Thread) -> Json:
+    def _thread(self, thread: SimThread) -> Json:
         original, current = thread.original, thread.current
         return {
             "__typename": "PullRequestReviewThread",
@@ -173,8 +182,8 @@ class Root:
             "comments": _connection(thread.comments, self._comment),
         }
 
-    def _comment(self, comment: IssueComment | ReviewComment) -> Json:
-        shape: Json = {
+    def _comment(self, comment: IssueComment | SimReviewComment) -> Json:
+        data: Json = {
             "__typename": "IssueComment",
             "id": comment.node_id,
             "fullDatabaseId": str(comment.id),
@@ -188,9 +197,9 @@ class Root:
             "minimizedReason": comment.minimized_reason,
         }
         if isinstance(comment, IssueComment):
-            return shape
+            return data
         rest = pulls.review_comment(comment)
-        return shape | {
+        return data | {
             "__typename": "PullRequestReviewComment",
             "url": rest["html_url"],
             "path": rest["path"],
@@ -203,29 +212,29 @@ class Root:
 
 def _explain(error: graphql.GraphQLError) -> Json:
     cause = error.original_error
-    if isinstance(cause, Refusal):
+    if isinstance(cause, ApiError):
         return {"type": ERROR_TYPES[cause.status], **error.formatted}
     if cause is None or isinstance(cause, graphql.GraphQLError):
         return dict(error.formatted)
     raise cause
 
 
-@pages.post("/api/graphql")
+@web_routes.post("/api/graphql")
 async def execute(request: web.Request) -> web.Response:
-    call = await begin(request)
+    call = await authenticate(request)
     if call.caller.account is None:
-        raise Refusal(401, "This endpoint requires you to be authenticated.")
+        raise ApiError(401, "This endpoint requires you to be authenticated.")
     operation = call.form(Operation)
     try:
-        document, mistakes = _checked(operation.query)
+        document, problems = _parse_and_validate(operation.query)
     except graphql.GraphQLSyntaxError as error:
         return reply({"errors": [_explain(error)]})
-    if mistakes:
-        return reply({"errors": [_explain(mistake) for mistake in mistakes]})
+    if problems:
+        return reply({"errors": [_explain(problem) for problem in problems]})
     result = graphql.execute(
         schema(),
         document,
-        Root(call),
+        RootResolver(call),
         variable_values=operation.variables,
         operation_name=operation.operationName,
     )

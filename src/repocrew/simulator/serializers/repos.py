@@ -2,10 +2,10 @@ from urllib.parse import quote
 
 from repocrew.simulator.diffs import FileDiff
 from repocrew.simulator.errors import Json
-from repocrew.simulator.git import Commit, Signature
+from repocrew.simulator.git import GitCommit, Signature
 from repocrew.simulator.hub import Hub
-from repocrew.simulator.shapes.accounts import dated, identity, links, user
-from repocrew.simulator.state import Repo, Role
+from repocrew.simulator.serializers.accounts import dated, identity, links, user
+from repocrew.simulator.state import Role, SimRepo
 
 REPO_LINKS = """archive assignees blobs branches collaborators comments commits compare contents
     contributors deployments downloads events forks git_commits git_refs git_tags hooks
@@ -21,7 +21,7 @@ ROLE_NAMES = {
 }
 
 
-def brief(repo: Repo) -> Json:
+def brief(repo: SimRepo) -> Json:
     return identity(repo) | {
         "name": repo.name,
         "full_name": repo.full_name,
@@ -29,7 +29,7 @@ def brief(repo: Repo) -> Json:
     }
 
 
-def repository(repo: Repo) -> Json:
+def repository(repo: SimRepo) -> Json:
     return {
         **brief(repo),
         **dated(repo),
@@ -53,7 +53,7 @@ def repository(repo: Repo) -> Json:
     }
 
 
-def full_repository(repo: Repo) -> Json:
+def full_repository(repo: SimRepo) -> Json:
     parent = {"parent": repository(repo.parent)} if repo.parent else {}
     return repository(repo) | parent | {"network_count": len(repo.forks), "subscribers_count": 0}
 
@@ -62,7 +62,7 @@ def permissions(role: Role) -> Json:
     return {name: role >= needed for name, needed in ROLE_NAMES.items()}
 
 
-def reference(repo: Repo, ref: str) -> Json:
+def reference(repo: SimRepo, ref: str) -> Json:
     sha = repo.refs[ref]
     return {
         "ref": ref,
@@ -72,7 +72,7 @@ def reference(repo: Repo, ref: str) -> Json:
     }
 
 
-def git_commit(repo: Repo, commit: Commit) -> Json:
+def git_commit(repo: SimRepo, commit: GitCommit) -> Json:
     def pointer(sha: str) -> Json:
         url = f"{repo.url}/git/commits/{sha}"
         return {"sha": sha, "url": url, "html_url": f"{repo.html_url}/commit/{sha}"}
@@ -95,7 +95,7 @@ def git_commit(repo: Repo, commit: Commit) -> Json:
     }
 
 
-def commit(hub: Hub, repo: Repo, commit: Commit) -> Json:
+def commit(hub: Hub, repo: SimRepo, commit: GitCommit) -> Json:
     def account(signature: Signature) -> Json | None:
         known = hub.accounts.get(signature.name.lower())
         return user(known) if known else None
@@ -111,7 +111,7 @@ def commit(hub: Hub, repo: Repo, commit: Commit) -> Json:
     }
 
 
-def simple_commit(commit: Commit) -> Json:
+def simple_commit(commit: GitCommit) -> Json:
     return {
         "id": commit.sha,
         "tree_id": commit.tree,
@@ -122,7 +122,7 @@ def simple_commit(commit: Commit) -> Json:
     }
 
 
-def changed_file(repo: Repo, head: str, file: FileDiff) -> Json:
+def changed_file(repo: SimRepo, head: str, file: FileDiff) -> Json:
     path = quote(file.path)
     return {
         "sha": file.sha,

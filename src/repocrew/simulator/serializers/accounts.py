@@ -1,16 +1,16 @@
 from repocrew.simulator.errors import Json
 from repocrew.simulator.hub import APP_ID, APP_SLUG, Hub
-from repocrew.simulator.state import Account, Installation, Record, Team
+from repocrew.simulator.state import Account, Entity, SimInstallation, Team
 
 USER_LINKS = ["events", "followers", "following", "gists", "organizations", "received_events"]
 USER_LINKS += ["repos", "starred", "subscriptions"]
 
 
-def identity(record: Record) -> Json:
+def identity(record: Entity) -> Json:
     return {"id": record.id, "node_id": record.node_id}
 
 
-def dated(record: Record) -> Json:
+def dated(record: Entity) -> Json:
     return identity(record) | {"created_at": record.created_at, "updated_at": record.updated_at}
 
 
@@ -89,7 +89,7 @@ def app(hub: Hub, slug: str = APP_SLUG, app_id: int = APP_ID) -> Json:
     }
 
 
-def installation(hub: Hub, installation: Installation) -> Json:
+def installation(hub: Hub, installation: SimInstallation) -> Json:
     account, api = installation.account, f"{installation.account.site}/api/v3"
     return {
         **dated(installation),

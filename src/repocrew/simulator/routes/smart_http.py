@@ -5,16 +5,16 @@ from pathlib import Path
 from aiohttp import web
 
 from repocrew.simulator import refs
-from repocrew.simulator.errors import Refusal
-from repocrew.simulator.events import Events
-from repocrew.simulator.gateway import begin
+from repocrew.simulator.errors import ApiError
+from repocrew.simulator.gateway import authenticate
 from repocrew.simulator.git import GitFailed
-from repocrew.simulator.routing import Call
+from repocrew.simulator.routing import ApiCall
 from repocrew.simulator.state import Role
 
-pages = web.RouteTableDef()
+web_routes = web.RouteTableDef()
 REMOTE = "/{owner}/{repo:[^/]+?}{suffix:(?:[.]git)?}"
 FETCH, PUSH = "git-upload-pack", "git-receive-pack"
+ADVERTISE = "--advertise-refs"
 SETTINGS = [
     "uploadpack.allowFilter=true",
     "uploadpack.allowAnySHA1InWant=true",
@@ -24,7 +24,7 @@ SETTINGS = [
     "receive.autogc=false",
 ]
 UPDATE_HOOK = f"""#!/bin/sh
-case " $CLOSED_REFS " in *" $1 "*)
+case " $LOCKED_REFS " in *" $1 "*)
     echo "error: GH006: Protected branch update failed for $1."
     exit 1
 esac
@@ -42,33 +42,32 @@ def install_hook(home: Path) -> None:
     hook.chmod(0o755)
 
 
-async def _authorize(request: web.Request, service: str) -> Call:
+async def _authorize(request: web.Request, service: str) -> ApiCall:
     """Authorize a git request. Git sends its password only after a 401 challenge."""
     challenge = web.HTTPUnauthorized(headers={"WWW-Authenticate": 'Basic realm="GitHub"'})
     try:
-        call = await begin(request)
-    except Refusal as refusal:
-        raise challenge from refusal
+        call = await authenticate(request)
+    except ApiError as error:
+        raise challenge from error
     caller = call.caller
-    if caller.signed or (not caller.account and (service == PUSH or call.repo.private)):
+    if caller.has_jwt or (not caller.account and (service == PUSH or call.repo.private)):
         raise challenge
     caller.require_role(call.repo, Role.WRITE if service == PUSH else Role.READ)
     caller.require_permission("contents:write" if service == PUSH else "contents:read")
     return call
 
 
-async def _serve(call: Call, service: str, *flags: str) -> bytes:
+async def _serve(call: ApiCall, service: str, *flags: str) -> bytes:
     settings, env = SETTINGS, {"GIT_PROTOCOL": call.request.headers.get("Git-Protocol", "")}
     if service == PUSH and (call.repo.protected or call.caller.token):
         settings = [*settings, f"core.hooksPath={call.hub.folder / 'hooks'}"]
-        env["CLOSED_REFS"] = " ".join(
-            f"refs/heads/{b}" for b in call.repo.closed_branches(call.user)
-        )
+        locked = call.repo.locked_branches(call.user)
+        env["LOCKED_REFS"] = " ".join(f"refs/heads/{branch}" for branch in locked)
         env["BY_APP"] = "1" if call.caller.token else ""
     options = [word for setting in settings for word in ("-c", setting)]
     command = [*options, service.removeprefix("git-"), "--stateless-rpc", *flags, "."]
     try:
-        if service == FETCH and flags and env["GIT_PROTOCOL"] == "version=2":
+        if service == FETCH and ADVERTISE in flags and env["GIT_PROTOCOL"] == "version=2":
             # Version 2 advertises no refs, only what the server can do.
             return await call.repo.git.query_shared(*command, **env)
         return await call.repo.git.run(*command, stdin=call.body, **env)
@@ -80,23 +79,23 @@ def _packet(text: str) -> bytes:
     return b"%04x%s" % (len(text.encode()) + 4, text.encode())
 
 
-@pages.get(REMOTE + "/info/refs")
+@web_routes.get(REMOTE + "/info/refs")
 async def advertise(request: web.Request) -> web.Response:
     service = request.query.get("service", "")
     if service not in (FETCH, PUSH):
-        raise Refusal(403, "Only the smart protocol is served.")
-    listing = await _serve(await _authorize(request, service), service, "--advertise-refs")
+        raise ApiError(403, "Only the smart protocol is served.")
+    listing = await _serve(await _authorize(request, service), service, ADVERTISE)
     body = _packet(f"# service={service}\n") + b"0000" + listing
     return web.Response(body=body, content_type=f"application/x-{service}-advertisement")
 
 
-@pages.post(f"{REMOTE}/{FETCH}")
+@web_routes.post(f"{REMOTE}/{FETCH}")
 async def fetch(request: web.Request) -> web.Response:
     body = await _serve(await _authorize(request, FETCH), FETCH)
     return web.Response(body=body, content_type=f"application/x-{FETCH}-result")
 
 
-@pages.post(f"{REMOTE}/{PUSH}")
+@web_routes.post(f"{REMOTE}/{PUSH}")
 async def push(request: web.Request) -> web.Response:
     call = await _authorize(request, PUSH)
     repo = call.repo
@@ -105,5 +104,5 @@ async def push(request: web.Request) -> web.Response:
         on_disk = await repo.git.refs()
         for ref in sorted({*on_disk, *repo.refs}):
             if not ref.startswith("refs/pull/"):
-                await refs.moved(Events(call.hub, call.user), repo, ref, on_disk.get(ref))
+                await refs.record_move(call.events, repo, ref, on_disk.get(ref))
     return web.Response(body=body, content_type=f"application/x-{PUSH}-result")

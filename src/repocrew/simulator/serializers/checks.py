@@ -1,13 +1,13 @@
 from urllib.parse import quote
 
 from repocrew.simulator.errors import Json
-from repocrew.simulator.shapes.accounts import dated, identity, links, user
-from repocrew.simulator.shapes.pulls import minimal_pull
-from repocrew.simulator.shapes.repos import repository
-from repocrew.simulator.state import CheckRun, WorkflowJob, WorkflowRun
+from repocrew.simulator.serializers.accounts import dated, identity, links, user
+from repocrew.simulator.serializers.pulls import minimal_pull
+from repocrew.simulator.serializers.repos import repository
+from repocrew.simulator.state import SimCheckRun, SimWorkflowRun, WorkflowJob
 
 
-def check_run(run: CheckRun) -> Json:
+def check_run(run: SimCheckRun) -> Json:
     url = f"{run.repo.url}/check-runs/{run.id}"
     pulls = [minimal_pull(pull) for pull in run.pulls if pull.state == "open"]
     return identity(run) | {
@@ -32,7 +32,7 @@ def check_run(run: CheckRun) -> Json:
     }
 
 
-def check_suite(run: CheckRun, head_commit: Json) -> Json:
+def check_suite(run: SimCheckRun, head_commit: Json) -> Json:
     """Render this run's check suite as it is right after a re-run was requested."""
     url = f"{run.repo.url}/check-suites/{run.suite_id}"
     return dated(run) | {
@@ -52,7 +52,7 @@ def check_suite(run: CheckRun, head_commit: Json) -> Json:
     }
 
 
-def annotation(run: CheckRun, given: Json) -> Json:
+def annotation(run: SimCheckRun, given: Json) -> Json:
     return {
         **dict.fromkeys(["start_column", "end_column", "title", "raw_details"]),
         **given,
@@ -60,7 +60,7 @@ def annotation(run: CheckRun, given: Json) -> Json:
     }
 
 
-def workflow(run: WorkflowRun) -> Json:
+def workflow(run: SimWorkflowRun) -> Json:
     path = f".github/workflows/{quote(run.name.lower())}.yml"
     return dated(run) | {
         "name": run.name,
@@ -72,7 +72,7 @@ def workflow(run: WorkflowRun) -> Json:
     }
 
 
-def workflow_run(run: WorkflowRun) -> Json:
+def workflow_run(run: SimWorkflowRun) -> Json:
     url, definition = f"{run.repo.url}/actions/runs/{run.id}", workflow(run)
     suite_id = run.jobs[0].check.suite_id
     return dated(run) | {
@@ -106,7 +106,7 @@ def workflow_run(run: WorkflowRun) -> Json:
     }
 
 
-def job(run: WorkflowRun, job: WorkflowJob) -> Json:
+def job(run: SimWorkflowRun, job: WorkflowJob) -> Json:
     check = check_run(job.check)
     outcome = {key: check[key] for key in ("status", "conclusion", "started_at", "completed_at")}
     return {

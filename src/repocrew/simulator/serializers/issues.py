@@ -1,22 +1,22 @@
 from urllib.parse import quote
 
 from repocrew.simulator.errors import Json
-from repocrew.simulator.shapes.accounts import dated, identity, links, user
+from repocrew.simulator.serializers.accounts import dated, identity, links, user
 from repocrew.simulator.state import (
-    Issue,
+    AuthoredEntity,
     IssueComment,
-    Label,
     LabelEvent,
-    Post,
-    Pull,
     Reaction,
-    Repo,
+    SimIssue,
+    SimLabel,
+    SimPull,
+    SimRepo,
 )
 
 REACTIONS = ["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
 
 
-def association(post: Post) -> str:
+def association(post: AuthoredEntity) -> str:
     """Memberships are private, so a member shows as a mere contributor, as on GitHub."""
     if post.user is post.repo.owner:
         return "OWNER"
@@ -25,7 +25,7 @@ def association(post: Post) -> str:
     return "COLLABORATOR" if post.user in post.repo.collaborators else "NONE"
 
 
-def authored(post: Post) -> Json:
+def authored(post: AuthoredEntity) -> Json:
     return dated(post) | {
         "user": user(post.user),
         "body": post.body,
@@ -33,7 +33,7 @@ def authored(post: Post) -> Json:
     }
 
 
-def reaction_counts(post: Post, url: str) -> Json:
+def reaction_counts(post: AuthoredEntity, url: str) -> Json:
     given = [reaction.content for reaction in post.reactions]
     counts = {content: given.count(content) for content in REACTIONS}
     return {"url": f"{url}/reactions", "total_count": len(given), **counts}
@@ -47,7 +47,7 @@ def reaction(reaction: Reaction) -> Json:
     }
 
 
-def label(repo: Repo, label: Label) -> Json:
+def label(repo: SimRepo, label: SimLabel) -> Json:
     return identity(label) | {
         "url": f"{repo.url}/labels/{quote(label.name)}",
         "name": label.name,
@@ -58,7 +58,7 @@ def label(repo: Repo, label: Label) -> Json:
     }
 
 
-def label_event(repo: Repo, event: LabelEvent) -> Json:
+def label_event(repo: SimRepo, event: LabelEvent) -> Json:
     return identity(event) | {
         "url": f"{repo.url}/issues/events/{event.id}",
         "event": event.action,
@@ -69,7 +69,7 @@ def label_event(repo: Repo, event: LabelEvent) -> Json:
     }
 
 
-def item(issue: Issue) -> Json:
+def item(issue: SimIssue) -> Json:
     """Render the fields that issues and pull requests have in common."""
     assignees = [user(assignee) for assignee in issue.assignees]
     return authored(issue) | {
@@ -88,7 +88,7 @@ def item(issue: Issue) -> Json:
     }
 
 
-def pull_links(pull: Pull) -> Json:
+def pull_links(pull: SimPull) -> Json:
     return {
         "url": pull.url,
         "html_url": pull.html_url,
@@ -98,18 +98,18 @@ def pull_links(pull: Pull) -> Json:
     }
 
 
-def issue(issue: Issue) -> Json:
+def issue(issue: SimIssue) -> Json:
     url = f"{issue.repo.url}/issues/{issue.number}"
-    shape = item(issue) | {
+    data = item(issue) | {
         "url": url,
         "repository_url": issue.repo.url,
         "state_reason": issue.state_reason,
         "reactions": reaction_counts(issue, url),
         **links(url, ["events", "labels"]),
     }
-    if isinstance(issue, Pull):
-        shape |= {"draft": issue.draft, "pull_request": pull_links(issue)}
-    return shape
+    if isinstance(issue, SimPull):
+        data |= {"draft": issue.draft, "pull_request": pull_links(issue)}
+    return data
 
 
 def comment(comment: IssueComment) -> Json:

@@ -41,7 +41,7 @@ def refused(status, saying=""):
 
 
 @dataclass
-class Stage:
+class Harness:
     simulator: Simulator
     http: ClientSession
     received: list = field(default_factory=list)
@@ -80,7 +80,7 @@ class Stage:
         headers["Authorization"] = f"token {repo.person.token}"
         return await self.raw(None, "GET", f"/api/v3{repo.path}{path}", headers)
 
-    async def heard(self):
+    async def new_deliveries(self):
         """The deliveries since the last call, as (kind, payload), in the order they were sent."""
         await self.simulator.settle()
         order = [each["guid"] for each in await self.person("maintainer").deliveries()]
@@ -90,7 +90,7 @@ class Stage:
         return [(f"{event}.{p.get('action', '')}".rstrip("."), p) for event, p in payloads]
 
     async def kinds(self):
-        return [kind for kind, _ in await self.heard()]
+        return [kind for kind, _ in await self.new_deliveries()]
 
 
 async def git(folder, *args, env=None):

@@ -1,15 +1,15 @@
 from repocrew.simulator.errors import Json
-from repocrew.simulator.shapes.accounts import team, user
-from repocrew.simulator.shapes.issues import authored, item, pull_links, reaction_counts
-from repocrew.simulator.shapes.repos import repository
-from repocrew.simulator.state import Pull, Repo, Review, ReviewComment
+from repocrew.simulator.serializers.accounts import team, user
+from repocrew.simulator.serializers.issues import authored, item, pull_links, reaction_counts
+from repocrew.simulator.serializers.repos import repository
+from repocrew.simulator.state import SimPull, SimRepo, SimReview, SimReviewComment
 
 
 def _hrefs(**urls: str) -> Json:
     return {"_links": {name: {"href": url} for name, url in urls.items()}}
 
 
-def _end(repo: Repo, ref: str, sha: str) -> Json:
+def _end(repo: SimRepo, ref: str, sha: str) -> Json:
     return {
         "label": f"{repo.owner.login}:{ref}",
         "ref": ref,
@@ -19,24 +19,24 @@ def _end(repo: Repo, ref: str, sha: str) -> Json:
     }
 
 
-def simple_pull(pull: Pull) -> Json:
+def simple_pull(pull: SimPull) -> Json:
     """Render a pull request without its counts, as lists and review deliveries do."""
-    repo, proposal, shape = pull.repo, pull.proposal, item(pull)
-    del shape["comments"]
+    repo, comparison, data = pull.repo, pull.comparison, item(pull)
+    del data["comments"]
     urls = {
         "issue": f"{repo.url}/issues/{pull.number}",
         "commits": f"{pull.url}/commits",
         "review_comments": f"{pull.url}/comments",
         "review_comment": f"{repo.url}/pulls/comments{{/number}}",
-        "statuses": f"{repo.url}/statuses/{proposal.head_sha}",
+        "statuses": f"{repo.url}/statuses/{comparison.head_sha}",
     }
     return {
-        **shape,
+        **data,
         **pull_links(pull),
         **{f"{name}_url": url for name, url in urls.items()},
-        **_hrefs(self=pull.url, html=pull.html_url, comments=shape["comments_url"], **urls),
-        "base": _end(repo, pull.base_ref, proposal.base_sha),
-        "head": _end(pull.head_repo, pull.head_ref, proposal.head_sha),
+        **_hrefs(self=pull.url, html=pull.html_url, comments=data["comments_url"], **urls),
+        "base": _end(repo, pull.base_ref, comparison.base_sha),
+        "head": _end(pull.head_repo, pull.head_ref, comparison.head_sha),
         "draft": pull.draft,
         "merge_commit_sha": pull.merge_commit_sha,
         "auto_merge": None,
@@ -45,13 +45,13 @@ def simple_pull(pull: Pull) -> Json:
     }
 
 
-def pull(pull: Pull, mergeable: bool | None = None) -> Json:
-    files = pull.proposal.diff.files.values()
+def pull(pull: SimPull, mergeable: bool | None = None) -> Json:
+    files = pull.comparison.diff.files.values()
     return simple_pull(pull) | {
         "additions": sum(file.additions for file in files),
         "deletions": sum(file.deletions for file in files),
         "changed_files": len(files),
-        "commits": pull.proposal.commits,
+        "commits": pull.comparison.commits,
         "comments": len(pull.comments),
         "review_comments": len(pull.review_comments),
         "maintainer_can_modify": pull.maintainer_can_modify,
@@ -62,25 +62,25 @@ def pull(pull: Pull, mergeable: bool | None = None) -> Json:
     }
 
 
-def minimal_pull(pull: Pull) -> Json:
-    def end(repo: Repo, ref: str, sha: str) -> Json:
+def minimal_pull(pull: SimPull) -> Json:
+    def end(repo: SimRepo, ref: str, sha: str) -> Json:
         return {"ref": ref, "sha": sha, "repo": {"id": repo.id, "url": repo.url, "name": repo.name}}
 
     return {
         "id": pull.id,
         "number": pull.number,
         "url": pull.url,
-        "head": end(pull.head_repo, pull.head_ref, pull.proposal.head_sha),
-        "base": end(pull.repo, pull.base_ref, pull.proposal.base_sha),
+        "head": end(pull.head_repo, pull.head_ref, pull.comparison.head_sha),
+        "base": end(pull.repo, pull.base_ref, pull.comparison.base_sha),
     }
 
 
-def review(review: Review) -> Json:
+def review(review: SimReview) -> Json:
     html_url = f"{review.pull.html_url}#pullrequestreview-{review.id}"
-    shape = authored(review)
-    del shape["created_at"], shape["updated_at"]
+    data = authored(review)
+    del data["created_at"], data["updated_at"]
     return {
-        **shape,
+        **data,
         **_hrefs(html=html_url, pull_request=review.pull.url),
         **({} if review.state == "PENDING" else {"submitted_at": review.created_at}),
         "body": review.body or "",
@@ -91,7 +91,7 @@ def review(review: Review) -> Json:
     }
 
 
-def review_comment(comment: ReviewComment) -> Json:
+def review_comment(comment: SimReviewComment) -> Json:
     thread = comment.thread
     original, current, first = thread.original, thread.current, thread.comments[0]
     url = f"{comment.repo.url}/pulls/comments/{comment.id}"
