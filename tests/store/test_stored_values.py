@@ -12,7 +12,7 @@ from repocrew.llm.connector import Connector
 from repocrew.sessions.transcripts.steps import STEP
 from repocrew.settings import Policy
 from repocrew.store.models import Conclusion, State
-from repocrew.triggers.events import Kind
+from repocrew.triggers.events import EventKind
 from repocrew.triggers.matching import Trigger
 
 TOOLS = """close commit create_issue delegate delete_file edit_file fetch_url get_checks get_diff
@@ -117,8 +117,8 @@ WORDS = {
     Conclusion: "success failure cancelled timed_out rejected budget_exceeded",
     Trigger: """pull_request issue_opened review_requested issue_assigned labels mention
         review_feedback workflow_failure api delegate""",
-    Kind: """opened reopened synchronize ready_for_review closed labeled assigned review_requested
-        posted edited workflow_failed button rerun shared_agents_changed manual""",
+    EventKind: """opened reopened synchronize ready_for_review closed labeled assigned
+        review_requested posted edited workflow_failed button rerun shared_agents_changed manual""",
 }
 
 
