@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from repocrew.sandbox import Sandbox
-from repocrew.simulator.git import Git
+from repocrew.simulator.git import GitRunner
 from repocrew.simulator.model import call
 from tests.support.programs import missing
 from tests.support.site import agent, bot_comments
@@ -76,11 +76,11 @@ class Clone:
     @classmethod
     async def of(cls, site, repo):
         folder = Path(tempfile.mkdtemp(dir=site.folder))
-        await Git().run(folder, "clone", "--bare", repo.clone_url, ".", env=repo.git_env)
+        await GitRunner().run(folder, "clone", "--bare", repo.clone_url, ".", env=repo.git_env)
         return cls(folder)
 
     async def git(self, *arguments):
-        return await Git().run(self.folder, *arguments)
+        return await GitRunner().run(self.folder, *arguments)
 
     async def files(self, ref):
         """Return the mode and bytes of each path at `ref`."""

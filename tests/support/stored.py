@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from repocrew.simulator.git import Git
+from repocrew.simulator.git import GitRunner
 from repocrew.simulator.model import call, say
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -42,7 +42,7 @@ CODER = (
 async def stored_repository(site):
     repo = await site.maintainer.create_repo("calc")
     with tempfile.TemporaryDirectory() as folder:
-        git, here = Git(), Path(folder)
+        git, here = GitRunner(), Path(folder)
         await git.run(here, "init", "--quiet", "--bare", "--template=")
         await git.run(here, "fast-import", "--quiet", stdin=HISTORY)
         await git.run(here, "push", "--quiet", repo.clone_url, "main", env=repo.git_env)

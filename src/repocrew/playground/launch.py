@@ -21,7 +21,7 @@ from repocrew.sessions.permission import Requester
 from repocrew.sessions.start import StartRequest, start
 from repocrew.settings import Settings
 from repocrew.simulator import people
-from repocrew.simulator.git import Git, GitFailed
+from repocrew.simulator.git import GitFailed, GitRunner
 from repocrew.store import repositories
 from repocrew.store.database import now
 from repocrew.store.models import Origin, Standing
@@ -118,7 +118,9 @@ async def _set_up(repo: people.Repository, scenario: Scenario) -> tuple[int | No
     branches = {"main": copy.default_commit, CHANGES_BRANCH: copy.changes_commit}
     refs = [f"{sha}:refs/heads/{name}" for name, sha in branches.items() if sha]
     try:
-        await Git().run(copy.repository, "push", "--quiet", repo.clone_url, *refs, env=repo.git_env)
+        await GitRunner().run(
+            copy.repository, "push", "--quiet", repo.clone_url, *refs, env=repo.git_env
+        )
         if scenario.unattended_trigger:
             return None, await simulate_event(repo, scenario.unattended_trigger, body)
         if copy.changes_commit is None:

@@ -50,7 +50,7 @@ class GitEntry:
     size: int | None = None
 
 
-class Git:
+class GitRunner:
     """Runs git, a few processes at a time, untouched by the user's own configuration."""
 
     def __init__(self) -> None:
@@ -129,7 +129,9 @@ class SharedObjects:
 
 
 class BareRepository:
-    def __init__(self, git: Git, folder: Path, source: "BareRepository | None" = None) -> None:
+    def __init__(
+        self, git: GitRunner, folder: Path, source: "BareRepository | None" = None
+    ) -> None:
         self._git = git
         self.folder = folder
         self._objects: SharedObjects = (

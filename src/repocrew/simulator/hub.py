@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from repocrew.simulator.deliveries import KINDS, WebhookSender
 from repocrew.simulator.errors import invalid, not_found
-from repocrew.simulator.git import BareRepository, Git
+from repocrew.simulator.git import BareRepository, GitRunner
 from repocrew.simulator.state import Account, Entity, SimLabel, SimRepo, Token
 
 R = TypeVar("R", bound=Entity)
@@ -84,7 +84,7 @@ class Hub:
         self.sign_in_codes: dict[str, Account] = {}
         self.manifest_codes: set[str] = set()
         self.records: dict[int, Entity] = {}
-        self._git = Git()
+        self._git = GitRunner()
         # GitHub's ids no longer fit in 32 bits, so these do not either.
         self._ids = itertools.count(3_000_000_001)
         self.bot = self.account(f"{APP_SLUG}[bot]")

@@ -12,7 +12,7 @@ import aiohttp
 from yarl import URL
 
 from repocrew.simulator.errors import Json
-from repocrew.simulator.git import Git
+from repocrew.simulator.git import GitRunner
 
 Files = Mapping[str, str | bytes | None]
 
@@ -163,7 +163,7 @@ class Repository:
         The parent is `base` (a branch or SHA), else the branch's tip, else the default branch's.
         A file keeps its mode unless `modes` gives one, such as 100755 or 120000.
         """
-        ref, git = f"refs/heads/{branch}", Git()
+        ref, git = f"refs/heads/{branch}", GitRunner()
         tips = {each["name"]: each["commit"]["sha"] for each in await self.branches()}
         default = (await self.get())["default_branch"]
         parent = tips.get(base, base) if base else tips.get(branch, tips.get(default))
