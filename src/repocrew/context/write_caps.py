@@ -15,8 +15,10 @@ async def check_cap(ctx: SessionContext, write: Write) -> bool:
     The session's last post, which carries the receipt, is always allowed.
     """
     cap, noun = _CAPS[write.kind]
+    cap = min(cap, ctx.agent.max_writes.get(write.kind, cap))
     made = await ctx.services.db.read(writes.keys_of, ctx.session.id, write.kind)
     is_new = write.key not in made
     if is_new and len(made) >= cap and not ctx.receipt:
-        raise ToolError(f"A session may make {cap} {noun}, and this one has.")
+        allowed = f"1 {write.kind}" if cap == 1 else f"{cap} {noun}"
+        raise ToolError(f"A session may make {allowed}, and this one has.")
     return is_new
