@@ -23,7 +23,7 @@ _NOT = r"(?:not|isn'?t|aren'?t|wasn'?t|no)"
 _DO_NOT = r"(?:do not|don'?t|never|stop|no need to|shouldn'?t|should not)"
 _INTENDED = r"(?:intentional(?:ly)?|intended|deliberate(?:ly)?|on purpose|by design)"
 
-_CLAUSE_START = r"(?:^|[\n,.;:!—(-] ?|\band )"
+_CLAUSE_START = r"(?:^|[\n,.;:!—(] ?| - )"
 _CHANGED = (
     r"(?:fixed|done|addressed|resolved|corrected|updated|added|removed|deleted|dropped|changed"
     r"|renamed|replaced|moved|reverted|switched|applied|pushed)"
@@ -56,14 +56,15 @@ _OBJECTS = _any_of(
 _CONCEDES = _any_of(
     r"(?:you(?:'re| are| were)|that's|that is) (?:right|correct)(?! as)",
     r"(?:good|nice|great) (?:catch|point|find|spot)|my (?:bad|mistake)|agreed",
-    r"i (?:was wrong|misread|misunderstood)|for (?:catching|spotting|finding)",
+    r"i (?:was wrong|misread|misunderstood)|(?:thanks|thank you) for (?:catch|spott|find)ing",
     rf"{_NOT} {_INTENDED}",
 )
 # "Updated the check" reports a change, but "the value is updated there" describes the code.
 _ACCEPTS = re.compile(
     rf"{_CLAUSE_START}(?:(?:i|we)(?:'ve| have)? )?(?:all |just |now )?{_CHANGED}\b"
     r"|\b(?:(?:this|that|it)(?:'s| is| was)|been|be) (?:now )?(?:fixed|addressed|corrected)\b"
-    rf"|{_CLAUSE_START}(?:on it|oops|whoops|ouch)\b|^(?:yes|yep|yeah|true|right)[,.!]|\bindeed\b"
+    rf"|{_CLAUSE_START}(?:on it|oops|whoops|ouch)\b|\bindeed\b"
+    r"|^(?:yes|yep|yeah|true|right)[,.!](?!.*\b(?:fine|expected|safe|intended)\b)"
     r"|(?:\bwill|'ll|\blet me) (?:fix|do|change|update|address|push|remove|add)\b"
 )
 _THANKS = _any_of(r"thanks|thank you|thx")
