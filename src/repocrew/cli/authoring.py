@@ -4,13 +4,15 @@ import gc
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from repocrew.cli.terminal import fail, say, table
+from repocrew.cli.terminal import failing_on, say, table
+from repocrew.text.plural import plural
 
 if TYPE_CHECKING:
     from repocrew.agents.files import AgentFile, Problem
@@ -44,8 +46,7 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
 ) -> None:
     """List a working copy's agents and their problems. Exits 1 on any error."""
-    with _no_garbage_collection(), _file_errors():
-        from repocrew.agents.files import describe
+    with _no_garbage_collection(), failing_on(OSError):
         from repocrew.agents.working_copy import load_agents
         from repocrew.cli.next_runs import NextRuns, with_interval_warning
 
@@ -55,11 +56,7 @@ def check(
     errors = [*own.errors, *shared.errors]
     if as_json:
         report = {
-            "agents": [
-                describe(agent.definition, agent.path, agent.errors, agent.warnings, agent.shadows)
-                | {"next_run": (moment := next_runs.of(agent)) and f"{moment:%Y-%m-%dT%H:%M:%SZ}"}
-                for agent in agents
-            ],
+            "agents": [_as_json(agent, next_runs.of(agent)) for agent in agents],
             "instruction_files": own.instruction_files,
             "warnings": [str(warning) for warning in general],
         }
@@ -86,7 +83,7 @@ def init(
     """Write starter agents (reviewer, coder, helper, triage) into a working copy."""
     from repocrew.agents.writing import write_starters
 
-    with _file_errors():
+    with failing_on(OSError):
         for outcome in write_starters(path, also or ()):
             _print_result(outcome)
     say("", "Edit them, run `repocrew check`, and merge them into the default branch.")
@@ -101,7 +98,7 @@ def export(
     from repocrew.agents.working_copy import load_agents
     from repocrew.agents.writing import write_export
 
-    with _file_errors():
+    with failing_on(OSError):
         found = load_agents(path)
         for agent in found.agents:
             _print_result(write_export(path, agent, to))
@@ -121,20 +118,19 @@ def _no_garbage_collection() -> Iterator[None]:
         gc.enable()
 
 
-@contextmanager
-def _file_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        fail(str(error))
-
-
 def _print_result(outcome: "WriteResult") -> None:
     path, skipped, warnings = outcome
     say(
         f"Skipped {path}: {skipped}." if skipped else f"Wrote {path}",
         *(f"  warning: {warning}" for warning in warnings),
     )
+
+
+def _as_json(file: "AgentFile", next_run: datetime | None) -> dict[str, object]:
+    from repocrew.agents.files import describe
+
+    fields = describe(file.definition, file.path, file.errors, file.warnings, file.shadows)
+    return {**fields, "next_run": next_run and f"{next_run:%Y-%m-%dT%H:%M:%SZ}"}
 
 
 def _table(agents: "list[AgentFile]") -> list[str]:
@@ -154,5 +150,5 @@ def _report(agents: int, errors: "list[Problem]", warnings: "list[Problem]") -> 
         for severity, problems in (("warning", warnings), ("error", errors))
         for problem in problems
     ]
-    counts = ((agents, "agent"), (len(errors), "error"), (len(warnings), "warning"))
-    say(*lines, ", ".join(f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts))
+    counts = plural(agents, "agent"), plural(len(errors), "error"), plural(len(warnings), "warning")
+    say(*lines, ", ".join(counts))

@@ -1,14 +1,13 @@
 """`repocrew eval` and `repocrew cases`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from repocrew.cli.playground import run_in_temporary_folder
-from repocrew.cli.terminal import fail, say
+from repocrew.cli.terminal import failing_on, say
+from repocrew.text.plural import plural
 
 commands = typer.Typer()
 
@@ -94,10 +93,10 @@ def print_cases(
         raise typer.BadParameter("give either --from-history or --from-aacr FILE")
     from repocrew.evaluation import aacr
     from repocrew.evaluation.mining import HistoryMiner
+    from repocrew.playground import PlaygroundError
     from repocrew.playground.git import root_of
-    from repocrew.text.plural import plural
 
-    with _explaining_errors():
+    with failing_on(PlaygroundError, OSError):
         if from_aacr:
             cases = aacr.convert(from_aacr)[:limit]
             note = "The labels are AACR-Bench's (Apache-2.0)."
@@ -115,20 +114,11 @@ def print_cases(
 def _compare(first: Path, second: Path, as_json: bool) -> None:
     from repocrew.evaluation.comparison import compare
     from repocrew.evaluation.report import comparison_lines
+    from repocrew.playground import PlaygroundError
 
-    with _explaining_errors():
+    with failing_on(PlaygroundError, OSError):
         comparison = compare(first, second)
     if as_json:
         typer.echo(comparison.model_dump_json(indent=2, ensure_ascii=True))
     else:
         say(*comparison_lines(comparison))
-
-
-@contextmanager
-def _explaining_errors() -> Iterator[None]:
-    from repocrew.playground import PlaygroundError
-
-    try:
-        yield
-    except (PlaygroundError, OSError) as error:
-        fail(*str(error).splitlines())

@@ -1,6 +1,7 @@
 """Prints untrusted text so that it cannot act as an escape code or start a new line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 import typer
@@ -15,6 +16,15 @@ def say(*lines: str, err: bool = False) -> None:
 def fail(*lines: str) -> NoReturn:
     say(*(f"error: {line}" for line in lines), err=True)
     raise typer.Exit(1)
+
+
+@contextmanager
+def failing_on(*errors: type[Exception]) -> Iterator[None]:
+    """End the command with the message of any of these errors, and no traceback."""
+    try:
+        yield
+    except errors as error:
+        fail(*str(error).splitlines())
 
 
 def quoted_lines(text: str) -> list[str]:

@@ -1,14 +1,12 @@
 """Commands that run beside the server, on its own settings and database."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from repocrew.cli.terminal import fail, say
+from repocrew.cli.terminal import failing_on, say
 
 commands = typer.Typer()
 
@@ -55,10 +53,10 @@ def doctor(
 def backup(file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
     """Write a consistent copy of the SQLite database, also while the server runs."""
     from repocrew.cli.maintenance.database import copy_database
-    from repocrew.settings import load_settings
+    from repocrew.settings import SettingsError, load_settings
     from repocrew.store.vault import key_file
 
-    with _explained():
+    with failing_on(SettingsError, OSError):
         settings = load_settings()
         copy_database(settings, file)
     key = "REPOCREW_SECRET_KEY" if settings.secret_key else key_file(settings)
@@ -71,23 +69,13 @@ def rekey() -> None:
     import asyncio
 
     from repocrew.cli.maintenance.database import reseal_all
-    from repocrew.settings import load_settings
+    from repocrew.settings import SettingsError, load_settings
     from repocrew.store.vault import key_file
 
-    with _explained():
+    with failing_on(SettingsError, OSError):
         settings = load_settings()
         count = asyncio.run(reseal_all(settings))
     say(f"Stored values encrypted with the newest key: {count}.")
     say("Only backups from before now need an older key.")
     if settings.secret_key and key_file(settings).exists():
         say(f"{key_file(settings)} holds an older key.")
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    from repocrew.settings import SettingsError
-
-    try:
-        yield
-    except (SettingsError, OSError) as error:
-        fail(*str(error).splitlines())

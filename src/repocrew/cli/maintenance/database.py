@@ -23,7 +23,7 @@ def sqlite_file(settings: Settings) -> Path | None:
 
 
 @contextmanager
-def opened(settings: Settings) -> Iterator[Database]:
+def open_database(settings: Settings) -> Iterator[Database]:
     _require_file(settings)
     try:
         with closing(Database(settings.database)) as db:
@@ -73,15 +73,15 @@ def copy_database(settings: Settings, target: Path) -> None:
 
 
 async def reseal_all(settings: Settings) -> int:
-    with opened(settings) as db:
+    with open_database(settings) as db:
         if not await has_schema(db):
             raise SettingsError("DATABASE_URL holds no repocrew database")
         count = await db.write(records.reseal, vault_of(settings))
-        _forget_old_rows(db)
+        _purge_old_rows(db)
     return count
 
 
-def _forget_old_rows(db: Database) -> None:
+def _purge_old_rows(db: Database) -> None:
     """Replaced rows linger in the database's files, where an old key would still open them."""
     with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         if not db.is_sqlite:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from repocrew import __version__
 from repocrew.cli.terminal import say
+from repocrew.text.plural import plural
 
 
 class Diagnostic(NamedTuple):
@@ -22,12 +23,13 @@ def note(text: str) -> Diagnostic:
     return Diagnostic("note", text)
 
 
-def fault(cause: object, mend: str = "") -> Diagnostic:
-    """`mend` names the setting, unless the cause does so itself."""
-    return Diagnostic("FAULT", f"{str(cause).rstrip('.')}." + (f" Check {mend}." if mend else ""))
+def fault(cause: object, to_check: str = "") -> Diagnostic:
+    """`to_check` names the setting that is likely to be wrong, if the cause does not."""
+    advice = f" Check {to_check}." if to_check else ""
+    return Diagnostic("FAULT", f"{str(cause).rstrip('.')}.{advice}")
 
 
-class Diagnosis:
+class DoctorReport:
     """Prints each diagnostic as it is found, or all of them as JSON at the end."""
 
     def __init__(self, redact: Callable[[str], str], *, as_json: bool) -> None:
@@ -49,6 +51,6 @@ class Diagnosis:
             report = {"ok": not self.faults, **versions, "checks": self._checks}
             say(*json.dumps(report, indent=2).splitlines())
         elif self.faults:
-            say("", f"{self.faults} fault{'s' * (self.faults != 1)}.")
+            say("", f"{plural(self.faults, 'fault')}.")
         else:
             say("", "All is well.")

@@ -6,8 +6,8 @@ import re
 from collections.abc import AsyncIterator, Callable
 
 from repocrew.app import probed_sandbox, redactor_for
-from repocrew.cli.maintenance.database import has_schema, opened, sqlite_file, vault_of
-from repocrew.cli.maintenance.diagnostic import Diagnosis, Diagnostic, fault, note, ok
+from repocrew.cli.maintenance.database import has_schema, open_database, sqlite_file, vault_of
+from repocrew.cli.maintenance.diagnostic import Diagnostic, DoctorReport, fault, note, ok
 from repocrew.cli.maintenance.github_check import check_github
 from repocrew.cli.maintenance.live.run import run_live
 from repocrew.cli.maintenance.model_check import check_models
@@ -21,28 +21,28 @@ Check = Callable[[Settings], AsyncIterator[Diagnostic]]
 async def run_checks(live_repository: str | None = None, *, as_json: bool = False) -> bool:
     """Prints the results, and returns whether all is well. A live run tests only GitHub."""
     settings, unusable = _read_settings()
-    diagnosis = Diagnosis(redactor_for(settings) if settings else Redactor(), as_json=as_json)
+    report = DoctorReport(redactor_for(settings) if settings else Redactor(), as_json=as_json)
     # Each failed request is reported as a fault, so the client need not log it too.
     logging.getLogger("repocrew.github").setLevel(logging.ERROR)
     for line in unusable:
-        diagnosis.add("settings", fault(line))
-    for part, check, needs in _CHECKS:
+        report.add("settings", fault(line))
+    for part, check, prefixes in _CHECKS:
         if live_repository and check is not check_github:
             continue
-        if settings is None or any(line.startswith(needs) for line in unusable):
-            diagnosis.add(part, note("Not tested, until the settings are mended."))
+        if settings is None or any(line.startswith(prefixes) for line in unusable):
+            report.add(part, note("Not tested, until the settings are fixed."))
             continue
         try:
             async for diagnostic in check(settings):
-                diagnosis.add(part, diagnostic)
+                report.add(part, diagnostic)
             if live_repository:
-                await run_live(settings, live_repository, diagnosis)
+                await run_live(settings, live_repository, report)
         except SettingsError as error:
-            diagnosis.add(part, fault(error))
+            report.add(part, fault(error))
         except OSError as error:
-            diagnosis.add(part, fault(error, "REPOCREW_DATA_DIR"))
-    diagnosis.finish()
-    return not diagnosis.faults
+            report.add(part, fault(error, "REPOCREW_DATA_DIR"))
+    report.finish()
+    return not report.faults
 
 
 def _read_settings() -> tuple[Settings | None, list[str]]:
@@ -63,7 +63,7 @@ def _read_settings() -> tuple[Settings | None, list[str]]:
         return None, lines
 
 
-async def _check_operation(settings: Settings) -> AsyncIterator[Diagnostic]:
+async def _check_basics(settings: Settings) -> AsyncIterator[Diagnostic]:
     folder = settings.data_dir.absolute()
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if nearest.is_dir() and os.access(nearest, os.W_OK):
@@ -80,7 +80,7 @@ async def _check_database(settings: Settings) -> AsyncIterator[Diagnostic]:
     if (file := sqlite_file(settings)) and not file.exists():
         yield note(f"`repocrew serve` will create {file}.")
         return
-    with opened(settings) as db:
+    with open_database(settings) as db:
         if not await has_schema(db):
             yield note("It answers, and `repocrew serve` will create the tables.")
             return
@@ -103,7 +103,7 @@ async def _check_sandbox(settings: Settings) -> AsyncIterator[Diagnostic]:
 
 # A check is skipped if a setting whose name starts with one of its prefixes is unusable.
 _CHECKS: tuple[tuple[str, Check, tuple[str, ...]], ...] = (
-    ("settings", _check_operation, ()),
+    ("settings", _check_basics, ()),
     ("GitHub", check_github, ("GITHUB_",)),
     ("models", check_models, ("OPENAI_", "ANTHROPIC_", "REPOCREW_MODEL", "REPOCREW_CONTEXT")),
     ("database", _check_database, ("DATABASE_URL",)),

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from repocrew.cli.maintenance.diagnostic import Diagnostic, fault, note, ok
 from repocrew.github import GitHub, GitHubError, Identity, Installation, RetryPolicy
 from repocrew.settings import Settings
-from repocrew.web.registration import UNREACHABLE_WEBHOOK, manifest
+from repocrew.web.registration import UNREACHABLE_WEBHOOK, declared_app
 
 APP_PAGE = '"Permissions & events" in the App\'s settings on GitHub'
 _LEVELS = (None, "read", "write", "admin")
@@ -48,7 +48,8 @@ async def check_github(settings: Settings) -> AsyncIterator[Diagnostic]:
         yield diagnostic
 
 
-def lacking(needed: Mapping[str, str], held: Mapping[str, str]) -> str:
+def missing_permissions(needed: Mapping[str, str], held: Mapping[str, str]) -> str:
+    """Lists the permissions that are not held at the needed level or a higher one."""
     return ", ".join(
         f"{name}: {level}"
         for name, level in needed.items()
@@ -57,7 +58,7 @@ def lacking(needed: Mapping[str, str], held: Mapping[str, str]) -> str:
 
 
 def _required_permissions() -> dict[str, str]:
-    declared = manifest("", "")["default_permissions"]
+    declared = declared_app()["default_permissions"]
     return {name: level for name, level in declared.items() if name not in _OPTIONAL_PERMISSIONS}
 
 
@@ -65,9 +66,9 @@ def _check_registration(app: Identity) -> Iterator[Diagnostic]:
     for name, loss in _OPTIONAL_PERMISSIONS.items():
         if name not in app.permissions:
             yield note(f"Without the `{name}` permission, {loss}.")
-    if missing := lacking(_required_permissions(), app.permissions):
+    if missing := missing_permissions(_required_permissions(), app.permissions):
         yield fault(f"The App lacks these permissions: {missing}", APP_PAGE)
-    unsubscribed = [each for each in manifest("", "")["default_events"] if each not in app.events]
+    unsubscribed = [each for each in declared_app()["default_events"] if each not in app.events]
     if required := [each for each in unsubscribed if each not in _OPTIONAL_EVENTS]:
         yield fault(f"The App is not sent these events: {', '.join(required)}", APP_PAGE)
     for name, loss in _OPTIONAL_EVENTS.items():
@@ -91,7 +92,8 @@ def _check_installations(
     settings: Settings, app: Identity, installations: list[Installation]
 ) -> Iterator[Diagnostic]:
     # An owner cannot accept a permission that the App does not ask for.
-    needed = {} if lacking(_required_permissions(), app.permissions) else _required_permissions()
+    required = _required_permissions()
+    needed = {} if missing_permissions(required, app.permissions) else required
     if not installations:
         yield note(f"It is installed nowhere yet: {app.html_url}/installations/new")
     for each in installations:
@@ -101,7 +103,7 @@ def _check_installations(
             )
         elif each.suspended_at:
             yield note(f"{each.owner} has suspended it.")
-        elif unaccepted := lacking(needed, each.permissions):
+        elif unaccepted := missing_permissions(needed, each.permissions):
             yield fault(
                 f"{each.owner} has not accepted {unaccepted}", "the installation's settings"
             )

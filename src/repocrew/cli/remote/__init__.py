@@ -2,7 +2,7 @@
 
 import typer
 
-from repocrew.cli.remote import agents, connectors, overview, secrets, sessions, settings
+from repocrew.cli.remote import agents, connectors, memory, reports, secrets, sessions, settings
 
 commands = typer.Typer()
 for group in (
@@ -11,8 +11,8 @@ for group in (
     connectors.commands,
     secrets.commands,
     settings.commands,
-    settings.switches,
-    overview.memory,
-    overview.commands,
+    settings.pause_commands,
+    memory.commands,
+    reports.commands,
 ):
     commands.add_typer(group)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from repocrew.cli.remote.client import Json, address, ask, listed
+from repocrew.cli.remote.client import Json, call_api, fetch_list, url_path
 from repocrew.cli.remote.common import (
     AnyRepository,
     AnyScope,
@@ -34,10 +34,10 @@ def list_(
 ) -> None:
     """List all the agents that apply to a repository, or else the stored ones."""
     if repository:
-        crew = ask("GET", address("repos", *repository.split("/"), "agents"))
+        crew = call_api("GET", url_path("repos", *repository.split("/"), "agents"))
         show(crew, as_json, *_crew_lines(crew["agents"]))
         return
-    stored = listed("agents", scope=scope)
+    stored = fetch_list("agents", scope=scope)
     entries = (
         (a["handle"], a["spec"]["kind"], a["scope"], a["spec"]["model"], a["id"]) for a in stored
     )
@@ -47,7 +47,7 @@ def list_(
 @commands.command("show")
 def show_(agent_id: RecordId, as_json: AsJson = False) -> None:
     """Show a stored agent."""
-    agent = ask("GET", address("agents", agent_id))
+    agent = call_api("GET", url_path("agents", agent_id))
     fields = {name: v for name, v in agent["spec"].items() if v or name == "enabled"}
     text = quoted_lines(fields.pop("instructions", ""))
     show(agent, as_json, *pairs({"scope": agent["scope"], **fields}), "", *text)
@@ -56,14 +56,14 @@ def show_(agent_id: RecordId, as_json: AsJson = False) -> None:
 @commands.command()
 def create(file: Definition, scope: Scope = "system", as_json: AsJson = False) -> None:
     """Store an agent."""
-    agent = ask("POST", "/agents", {"scope": scope, "spec": _spec(file)})
+    agent = call_api("POST", "/agents", {"scope": scope, "spec": _spec(file)})
     show(agent, as_json, f"Stored {agent['handle']} at {agent['scope']} as {agent['id']}.")
 
 
 @commands.command()
 def update(agent_id: RecordId, file: Definition, as_json: AsJson = False) -> None:
     """Replace every field of a stored agent."""
-    agent = ask("PUT", address("agents", agent_id), {"spec": _spec(file)})
+    agent = call_api("PUT", url_path("agents", agent_id), {"spec": _spec(file)})
     show(agent, as_json, f"Replaced {agent['handle']}.")
 
 
@@ -72,14 +72,14 @@ def avatar(
     agent_id: RecordId, image: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
 ) -> None:
     """Upload a stored agent's avatar: PNG, JPEG, GIF or WebP, under 1 MB."""
-    agent = ask("PUT", address("agents", agent_id, "avatar"), image.read_bytes())
+    agent = call_api("PUT", url_path("agents", agent_id, "avatar"), image.read_bytes())
     say(f"{agent['handle']} has a new avatar.")
 
 
 @commands.command()
 def delete(agent_id: RecordId) -> None:
     """Delete a stored agent. Its sessions stay readable."""
-    ask("DELETE", address("agents", agent_id))
+    call_api("DELETE", url_path("agents", agent_id))
     say("Deleted.")
 
 

@@ -19,12 +19,12 @@ LARGEST_PAGE = 1000
 TIMEOUT_SECONDS = 120
 
 
-def address(*segments: object) -> str:
+def url_path(*segments: object) -> str:
     """Build a URL path, escaping each argument so that it stays one segment."""
     return "".join("/" + quote(str(each), safe="").replace(".", "%2E") for each in segments)
 
 
-def ask(method: str, path: str, body: Json | bytes | None = None, **query: Any) -> Json:
+def call_api(method: str, path: str, body: Json | bytes | None = None, **query: Any) -> Json:
     content = json.dumps(body) if isinstance(body, dict) else body
     with _response(method, path, content=content, params=_given(query)) as response:
         try:
@@ -34,13 +34,13 @@ def ask(method: str, path: str, body: Json | bytes | None = None, **query: Any) 
     return answer
 
 
-def listed(name: str, limit: int | None = None, **query: Any) -> list[Json]:
+def fetch_list(name: str, limit: int | None = None, **query: Any) -> list[Json]:
     """Fetch the first `limit` entries of a list, or all of them, following its pages."""
     found: list[Json] = []
     cursor = None
     while True:
         size = min(limit - len(found), LARGEST_PAGE) if limit else LARGEST_PAGE
-        page = ask("GET", f"/{name}", limit=size, cursor=cursor, **query)
+        page = call_api("GET", f"/{name}", limit=size, cursor=cursor, **query)
         found += page[name]
         if not (cursor := page["next"]) or len(found) == limit:
             return found

@@ -57,7 +57,7 @@ def plain(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def when(moment: str) -> str:
+def short_time(moment: str) -> str:
     return moment[:16].replace("T", " ")
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from repocrew.cli.remote.client import Json, address, ask, listed
+from repocrew.cli.remote.client import Json, call_api, fetch_list, url_path
 from repocrew.cli.remote.common import (
     AnyScope,
     AsJson,
@@ -34,14 +34,14 @@ Headers = Annotated[
 @commands.command("list")
 def list_(scope: AnyScope = None, as_json: AsJson = False) -> None:
     """List the stored connectors."""
-    found = listed("connectors", scope=scope)
+    found = fetch_list("connectors", scope=scope)
     show({"connectors": found}, as_json, *rows("NAME SCOPE URL MODEL DEFAULT ID", map(_row, found)))
 
 
 @commands.command("show")
 def show_(connector_id: RecordId, as_json: AsJson = False) -> None:
     """Show a connector, without its key or its headers' values."""
-    connector = ask("GET", address("connectors", connector_id))
+    connector = call_api("GET", url_path("connectors", connector_id))
     more = {name: connector[name] for name in ("scope", "has_api_key", "header_names")}
     show(connector, as_json, *pairs(connector["spec"] | more))
 
@@ -58,7 +58,7 @@ def create(
 ) -> None:
     """Store a connector."""
     spec = {"name": name, "base_url": base_url} | _changes(fields, key, headers)
-    connector = ask("POST", "/connectors", {"scope": scope, "spec": spec})
+    connector = call_api("POST", "/connectors", {"scope": scope, "spec": spec})
     show(connector, as_json, f"Stored {name} at {connector['scope']} as {connector['id']}.")
 
 
@@ -71,17 +71,17 @@ def update(
     as_json: AsJson = False,
 ) -> None:
     """Change the fields that are given. At a new host, the key and headers must be given again."""
-    path = address("connectors", connector_id)
-    old = ask("GET", path)
-    new = ask("PUT", path, {"spec": old["spec"] | _changes(fields, key, headers)})
-    lost_key = old["has_api_key"] and not new["has_api_key"]
-    show(new, as_json, f"Changed {new['name']}.{' It has no key now.' * lost_key}")
+    path = url_path("connectors", connector_id)
+    old = call_api("GET", path)
+    new = call_api("PUT", path, {"spec": old["spec"] | _changes(fields, key, headers)})
+    warning = " It has no key now." if old["has_api_key"] and not new["has_api_key"] else ""
+    show(new, as_json, f"Changed {new['name']}.{warning}")
 
 
 @commands.command()
 def delete(connector_id: RecordId) -> None:
-    """Delete a connector. Agents that name it fall back to the default."""
-    ask("DELETE", address("connectors", connector_id))
+    """Delete a connector. Stored and locked agents that name it no longer start."""
+    call_api("DELETE", url_path("connectors", connector_id))
     say("Deleted.")
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from repocrew.cli.remote.client import Json, address, ask, listed
+from repocrew.cli.remote.client import Json, call_api, fetch_list, url_path
 from repocrew.cli.remote.common import (
     AnyScope,
     AsJson,
@@ -23,7 +23,7 @@ commands = group("secret", "Manage the secrets that agents' sandboxes may use.")
 @commands.command("list")
 def list_(scope: AnyScope = None, as_json: AsJson = False) -> None:
     """List the secrets, without their values."""
-    found = listed("secrets", scope=scope)
+    found = fetch_list("secrets", scope=scope)
     show({"secrets": found}, as_json, *rows("NAME SCOPE HOSTS REPOSITORIES ID", map(_row, found)))
 
 
@@ -39,20 +39,20 @@ def set_(
     as_json: AsJson = False,
 ) -> None:
     """Store or replace a secret. Its value is read from a prompt or stdin."""
-    old = next((each for each in listed("secrets", scope=scope) if each["name"] == name), None)
+    old = next((each for each in fetch_list("secrets", scope=scope) if each["name"] == name), None)
     spec = {"name": name, "hosts": hosts, "repositories": repositories or []}
     body = {"spec": spec | {"value": hidden_input(name)}}
     if old:
-        secret = ask("PUT", address("secrets", old["id"]), body)
+        secret = call_api("PUT", url_path("secrets", old["id"]), body)
     else:
-        secret = ask("POST", "/secrets", {"scope": scope, **body})
+        secret = call_api("POST", "/secrets", {"scope": scope, **body})
     show(secret, as_json, f"Stored {name} at {secret['scope']} as {secret['id']}.")
 
 
 @commands.command()
 def delete(secret_id: RecordId) -> None:
     """Delete a secret."""
-    ask("DELETE", address("secrets", secret_id))
+    call_api("DELETE", url_path("secrets", secret_id))
     say("Deleted.")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from repocrew.cli.remote.client import Json, address, ask, events, listed
+from repocrew.cli.remote.client import Json, call_api, events, fetch_list, url_path
 from repocrew.cli.remote.common import (
     AnyRepository,
     AsJson,
@@ -13,14 +13,14 @@ from repocrew.cli.remote.common import (
     Repository,
     group,
     rows,
+    short_time,
     show,
-    when,
 )
 from repocrew.cli.remote.transcript import place, session_lines, status, step_lines
 from repocrew.cli.terminal import fail, say
 from repocrew.text.money import dollars
 
-commands = group("session", "List, start, watch and steer sessions.")
+commands = group("session", "List, start, watch and control sessions.")
 
 Id = Annotated[int, typer.Argument(metavar="ID")]
 RequestId = Annotated[
@@ -38,7 +38,7 @@ def list_(
 ) -> None:
     """List sessions, newest first."""
     scope = repository and f"repo:{repository}"
-    found = listed("sessions", limit, scope=scope, agent=agent, state=state)
+    found = fetch_list("sessions", limit, scope=scope, agent=agent, state=state)
     heading = "ID AGENT ON STATE VERDICT TOKENS COST STARTED TITLE"
     show({"sessions": found}, as_json, *rows(heading, map(_row, found)))
 
@@ -46,7 +46,7 @@ def list_(
 @commands.command("show")
 def show_(session_id: Id, as_json: AsJson = False) -> None:
     """Show a session, with what waits for approval or its answer."""
-    session = ask("GET", address("sessions", session_id))
+    session = call_api("GET", url_path("sessions", session_id))
     show(session, as_json, *session_lines(session))
 
 
@@ -62,7 +62,7 @@ def start(
     """Start an agent."""
     request = {"agent": agent, "prompt": prompt, "number": number, "ref": ref}
     _print_session(
-        ask("POST", address("repos", *repository.split("/"), "sessions"), request), as_json
+        call_api("POST", url_path("repos", *repository.split("/"), "sessions"), request), as_json
     )
 
 
@@ -70,7 +70,7 @@ def start(
 def watch(session_id: Id, as_json: AsJson = False) -> None:
     """Print the transcript as it grows. Exits 1 unless the session ends in success."""
     state = None
-    for name, data in events(address("sessions", session_id, "events")):
+    for name, data in events(url_path("sessions", session_id, "events")):
         if as_json:
             typer.echo(json.dumps({"event": name, "data": data}))
         elif name == "step" and (lines := step_lines(data["step"])):
@@ -128,7 +128,7 @@ def rerun(session_id: Id, as_json: AsJson = False) -> None:
 
 
 def _post_action(session_id: int, verb: str, as_json: bool, **request: object) -> None:
-    _print_session(ask("POST", address("sessions", session_id, verb), request), as_json)
+    _print_session(call_api("POST", url_path("sessions", session_id, verb), request), as_json)
 
 
 def _print_session(session: Json, as_json: bool) -> None:
@@ -137,10 +137,16 @@ def _print_session(session: Json, as_json: bool) -> None:
 
 
 def _row(session: Json) -> tuple[object, ...]:
-    # A delegate has a row of its own, so its caller's row leaves it out.
+    # A delegate has a row of its own, so its caller's row leaves out what it used.
     used = session.get("own_usage") or session["usage"]
     return (
-        *(session["id"], session["agent"], place(session), status(session), session["verdict"]),
-        *(f"{used['tokens']:,}", dollars(used["cost_cents"])),
-        *(when(session["created_at"]), session["title"][:50]),
+        session["id"],
+        session["agent"],
+        place(session),
+        status(session),
+        session["verdict"],
+        f"{used['tokens']:,}",
+        dollars(used["cost_cents"]),
+        short_time(session["created_at"]),
+        session["title"][:50],
     )

@@ -4,18 +4,18 @@ from typing import Annotated
 
 import typer
 
-from repocrew.cli.remote.client import Json, ask
+from repocrew.cli.remote.client import Json, call_api
 from repocrew.cli.remote.common import AsJson, Scope, assignments, group, plain, rows, show
 from repocrew.cli.terminal import fail
 
 commands = group("settings", "Show and change the settings of a scope.")
-switches = typer.Typer()
+pause_commands = typer.Typer()
 
 
 @commands.command("show")
 def show_(scope: Scope = "system", as_json: AsJson = False) -> None:
     """Show the values in force, and which are set at this scope."""
-    _print(ask("GET", "/settings", scope=scope), as_json)
+    _print(call_api("GET", "/settings", scope=scope), as_json)
 
 
 @commands.command("set")
@@ -34,14 +34,14 @@ def unset(names: list[str], scope: Scope = "system", as_json: AsJson = False) ->
     _print(_change(scope, dict.fromkeys(names)), as_json)
 
 
-@switches.command()
+@pause_commands.command()
 def pause(scope: Scope = "system", as_json: AsJson = False) -> None:
     """The emergency stop: cancel what runs in a scope, and start nothing there."""
     settings = _change(scope, {"enabled": False})
     show(settings, as_json, f"Paused at {settings['scope']}.")
 
 
-@switches.command()
+@pause_commands.command()
 def resume(scope: Scope = "system", as_json: AsJson = False) -> None:
     """Lift a pause."""
     settings = _change(scope, {"enabled": None})
@@ -51,7 +51,7 @@ def resume(scope: Scope = "system", as_json: AsJson = False) -> None:
 
 
 def _change(scope: str, values: Json) -> Json:
-    return ask("PATCH", "/settings", {"scope": scope, "spec": values})
+    return call_api("PATCH", "/settings", {"scope": scope, "spec": values})
 
 
 def _print(settings: Json, as_json: bool) -> None:

@@ -1,11 +1,12 @@
 """Formats a session and its steps as lines of text."""
 
 from repocrew.cli.remote.client import Json
-from repocrew.cli.remote.common import pairs, plain, when
+from repocrew.cli.remote.common import pairs, plain, short_time
 from repocrew.cli.terminal import quoted_lines
 from repocrew.text.money import dollars
 
 RESULT_LINES = 10
+ARGUMENT_CHARACTERS = 200
 
 
 def place(session: Json) -> str:
@@ -18,12 +19,12 @@ def status(session: Json) -> str:
 
 
 def session_lines(session: Json) -> list[str]:
-    used = session["usage"]
+    used, started = session["usage"], short_time(session["created_at"])
     facts = {
         "session": session["id"],
         "agent": session["agent"],
         "on": f"{place(session)} {session['title']}",
-        "started": f"{when(session['created_at'])} by {session['person']} ({session['trigger']})",
+        "started": f"{started} by {session['person']} ({session['trigger']})",
         "state": f"{status(session)} {session.get('waiting_for') or session['reason']}",
         "rerun of": session.get("rerun_of"),
         "verdict": session["verdict"],
@@ -40,28 +41,16 @@ def session_lines(session: Json) -> list[str]:
 
 def step_lines(step: Json) -> list[str]:
     """Format a step. Internal steps give no lines."""
-    lines = _review_lines(step) or _conversation_lines(step)
+    lines = _lines(step)
     if lines and (name := step.get("conversation")):
         lines[0] = f"[{name}] {lines[0]}"
     return lines
 
 
-def _review_lines(step: Json) -> list[str]:
-    if step["kind"] == "review_plan":
-        passes = (f"{each['name']}: {', '.join(each['files'])}" for each in step["passes"])
-        return ["Passes:", *quoted_lines("\n".join(passes))]
-    lines = []
-    for each in step["dropped"] if step["kind"] == "findings" else ():
-        finding = each["finding"]
-        where = f"{finding['path']}:{finding['line']}"
-        lines += ["Dropped:", *quoted_lines(f"{where}: {finding['body']}\n{each['reason']}")]
-    return lines
-
-
-def _conversation_lines(step: Json) -> list[str]:
+def _lines(step: Json) -> list[str]:
     match step["kind"]:
         case "prompt":
-            return ["Prompt:", *_beginning(step["user"])]
+            return ["Prompt:", *_first_lines(step["user"])]
         case "message":
             return ["Told:", *quoted_lines(step["text"])]
         case "answer" | "aside":
@@ -70,13 +59,27 @@ def _conversation_lines(step: Json) -> list[str]:
         case "call":
             return [_call(step["call"])]
         case "result":
-            return [f"Result of {step['name']} ({step['outcome']}):", *_beginning(step["text"])]
+            return [f"Result of {step['name']} ({step['outcome']}):", *_first_lines(step["text"])]
         case "approval":
             return _request(step["approval_id"][:6], step["name"], step["preview"])
+        case "review_plan":
+            passes = (f"{each['name']}: {', '.join(each['files'])}" for each in step["passes"])
+            return ["Passes:", *quoted_lines("\n".join(passes))]
+        case "findings":
+            return [
+                line
+                for each in step["dropped"]
+                for line in _dropped(each["finding"], each["reason"])
+            ]
         case "decision":
             verb = "Approved" if step["approved"] else "Rejected"
             return [f"{verb} by {step['by']}. {step['note']}".rstrip()]
     return []
+
+
+def _dropped(finding: Json, reason: str) -> list[str]:
+    text = f"{finding['path']}:{finding['line']}: {finding['body']}\n{reason}"
+    return ["Dropped:", *quoted_lines(text)]
 
 
 def _request(short_id: str, tool: str, preview: str) -> list[str]:
@@ -85,10 +88,12 @@ def _request(short_id: str, tool: str, preview: str) -> list[str]:
 
 def _call(call: Json) -> str:
     arguments = plain(call["arguments"])
-    return f"Call: {call['name']} {arguments[:200]}{'...' * (len(arguments) > 200)}"
+    if len(arguments) > ARGUMENT_CHARACTERS:
+        arguments = f"{arguments[:ARGUMENT_CHARACTERS]}..."
+    return f"Call: {call['name']} {arguments}"
 
 
-def _beginning(text: str) -> list[str]:
+def _first_lines(text: str) -> list[str]:
     lines = quoted_lines(text)
     more = len(lines) - RESULT_LINES
     return [*lines[:RESULT_LINES], f"  ({more} more lines)"] if more > 1 else lines

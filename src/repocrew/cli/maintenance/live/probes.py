@@ -30,10 +30,11 @@ SCRIPT, BINARY = "repocrew-doctor.sh", "repocrew-doctor.bin"
 EXECUTABLE = "100755"
 OLD, NEW = "#!/bin/sh\necho one\n", "#!/bin/sh\necho two\n"
 SUGGESTION = "A suggestion.\n\n```suggestion\necho three\n```"
+REPORT_THIS = "Please report this"
 BYTES = b"\0\xff\r\n"
 
 
-class Unexpected(Exception):
+class UnexpectedResult(Exception):
     """GitHub accepted a request, but the result is not what repocrew relies on."""
 
 
@@ -41,13 +42,13 @@ class NotTested(Exception):
     """The repository lacks something that the probe needs."""
 
 
-def expect(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise Unexpected(otherwise)
+def expect(condition: object, problem: str, advice: str = REPORT_THIS) -> None:
+    if not condition:
+        raise UnexpectedResult(f"{problem}. {advice}")
 
 
-class Scratch:
-    """What one run writes. The pull request joins two new branches, so no merge can do harm."""
+class ScratchRepository:
+    """Runs the probes. Their pull request joins two new branches, so no merge can do harm."""
 
     def __init__(self, github: GitHub, repository: InstalledRepository, bot_login: str) -> None:
         self._github = github
@@ -66,7 +67,7 @@ class Scratch:
     async def read(self) -> str:
         branch = self._repository.default_branch
         self._default_sha = await self._repo.git.head(branch) or ""
-        expect(self._default_sha, "The repository is empty. Push a commit to it first")
+        expect(self._default_sha, "The repository is empty", "Push a commit to it first")
         await self._repo.git.branch(branch)
         self._last_author = (await self._repo.git.commits(limit=1))[0].author_login
         await self._repo.languages()
@@ -109,16 +110,17 @@ class Scratch:
         expect(
             commit.verified,
             "GitHub did not sign the commit, so a rule that requires signatures will refuse "
-            "agents' commits. On Enterprise Server, switch on web commit signing",
+            "agents' commits",
+            "On Enterprise Server, switch on web commit signing",
         )
         return "GitHub signs the App's commits."
 
     async def mode(self) -> str:
         entries = {each.path: each for each in (await self._repo.git.tree(self._head_sha)).entries}
         is_kept = SCRIPT in entries and entries[SCRIPT].mode == EXECUTABLE
-        expect(is_kept, f"{SCRIPT} is no longer executable. Please report this")
+        expect(is_kept, f"{SCRIPT} is no longer executable")
         is_same = BINARY in entries and await self._repo.git.blob(entries[BINARY].sha) == BYTES
-        expect(is_same, f"{BINARY} came back with other bytes. Please report this")
+        expect(is_same, f"{BINARY} came back with other bytes")
         return "An edited script stays executable, and a binary file keeps its bytes."
 
     async def fetch(self) -> str:
@@ -130,14 +132,14 @@ class Scratch:
             objects = ObjectStores(Path(folder)).open(self._repo.id, remote)
             async with objects.holding(self._head_sha) as git:
                 content = await git.run("cat-file", "blob", f"{self._head_sha}:{SCRIPT}")
-        expect(content == NEW.encode(), "git fetched other content. Please report this")
+        expect(content == NEW.encode(), "git fetched other content")
         return "git fetches a commit by its SHA, with the App's token."
 
     async def history(self) -> str:
         await self._repo.history.commit(self._head_sha)
         ranges = await self._repo.history.blame(self._head_sha, SCRIPT)
         is_right = [each.sha for each in ranges] == [self._base_sha, self._head_sha]
-        expect(is_right, "Blame names other commits than wrote the lines. Please report this")
+        expect(is_right, "Blame names other commits than wrote the lines")
         return "A commit's files and a file's blame can be read."
 
     async def pull_request(self) -> str:
@@ -153,9 +155,7 @@ class Scratch:
         pull = await pulls.get(self._pull)
         changes = await pulls.changes(self._pull, pull.base.sha, pull.head.sha, pull.changed_files)
         patches = {each.filename: each.patch or "" for each in changes.files}
-        expect(
-            "+echo two" in patches.get(SCRIPT, ""), "The diff lacks the change. Please report this"
-        )
+        expect("+echo two" in patches.get(SCRIPT, ""), "The diff lacks the change")
         await pulls.commits(self._pull)
         return "Its diff and commits can be read."
 
@@ -176,7 +176,7 @@ class Scratch:
         self.cleanups.remove(unfinished)
         await checks.annotations(run.id)
         listed = {each.external_id: each.conclusion for each in await checks.own(self._head_sha)}
-        expect(listed.get(intent.marker), "The finished check is not listed. Please report this")
+        expect(listed.get(intent.marker), "The finished check is not listed")
         return "A check run can be finished with a button and an annotation."
 
     async def review(self) -> str:
@@ -191,7 +191,7 @@ class Scratch:
         )
         inline = await reviews.comments(self._pull, review.id)
         is_placed = [(each.path, each.line) for each in inline] == [(SCRIPT, 2)]
-        expect(is_placed, "The inline comment is not on its line. Please report this")
+        expect(is_placed, "The inline comment is not on its line")
         self._review, self._inline_comment = review.id, inline[0].id
         await reviews.update(self._pull, review.id, TITLE, marker=self._intent("review").marker)
         return "A review can carry an inline suggestion, and be edited."
@@ -213,7 +213,7 @@ class Scratch:
     async def reply(self) -> str:
         reviews, parent = self._repo.reviews, self._inline_comment
         reply = await reviews.reply(self._pull, parent, TEXT, self._intent("reply"))
-        expect(reply.in_reply_to_id == parent, "The reply is not in its thread. Please report this")
+        expect(reply.in_reply_to_id == parent, "The reply is not in its thread")
         return "A reply lands in its thread."
 
     async def resolve(self) -> str:
@@ -221,10 +221,10 @@ class Scratch:
         threads = {each.comment_id: each for each in await reviews.threads(self._pull)}
         thread = threads.get(self._inline_comment)
         if thread is None or thread.author.login != self._bot_login:
-            raise Unexpected("GraphQL does not list the thread as the App's. Please report this")
+            raise UnexpectedResult(f"GraphQL does not list the thread as the App's. {REPORT_THIS}")
         await reviews.resolve(thread.id)
         resolved = {each.id for each in await reviews.threads(self._pull) if each.is_resolved}
-        expect(thread.id in resolved, "The thread is still unresolved. Please report this")
+        expect(thread.id in resolved, "The thread is still unresolved")
         return "The thread can be resolved."
 
     async def reaction(self) -> str:
@@ -244,7 +244,7 @@ class Scratch:
         comment = await issues.comment(self._issue, TEXT, intent)
         await issues.update_comment(comment.id, TITLE, marker=intent.marker)
         found = await issues.comment(self._issue, TEXT, replace(intent, maybe_sent=True))
-        expect(found.id == comment.id, "A comment is not found by its marker. Please report this")
+        expect(found.id == comment.id, "A comment is not found by its marker")
         await issues.minimize_comment(comment.node_id)
         return "A comment can be edited, hidden, and found again after a crash."
 
@@ -261,7 +261,7 @@ class Scratch:
         person = await self._writer()
         issue = await self._repo.issues.add_assignees(self._issue, [person])
         is_assigned = person in (each.login for each in issue.assignees)
-        expect(is_assigned, "GitHub ignored the assignee. Please report this")
+        expect(is_assigned, "GitHub ignored the assignee")
         return "An issue can be assigned."
 
     async def search(self) -> str:
@@ -309,7 +309,7 @@ _CANCELLED = CheckReport(title=TITLE, summary=TEXT, conclusion="cancelled")
 @dataclass(frozen=True)
 class Probe:
     name: str
-    run: Callable[[Scratch], Awaitable[str]]
+    run: Callable[[ScratchRepository], Awaitable[str]]
     permission: str
     after: str = ""
     """The probe that must have passed first."""
@@ -318,29 +318,39 @@ class Probe:
 
 
 PROBES = (
-    Probe("read", Scratch.read, "contents: read"),
-    Probe("roles", Scratch.roles, "metadata: read"),
-    Probe("teams", Scratch.teams, "members: read"),
-    Probe("branch", Scratch.branch, "contents: write", after="read", event="push"),
-    Probe("commit", Scratch.commit, "contents: write", after="branch"),
-    Probe("signature", Scratch.signature, "contents: read", after="commit"),
-    Probe("mode", Scratch.mode, "contents: read", after="commit"),
-    Probe("fetch", Scratch.fetch, "contents: read", after="commit"),
-    Probe("history", Scratch.history, "contents: read", after="commit"),
-    Probe("pull", Scratch.pull_request, "pull_requests: write", "commit", "pull_request"),
-    Probe("diff", Scratch.diff, "pull_requests: read", after="pull"),
-    Probe("check", Scratch.check, "checks: write", after="commit", event="check_run"),
-    Probe("review", Scratch.review, "pull_requests: write", "pull", "pull_request_review"),
-    Probe("dismiss", Scratch.dismissal, "pull_requests: write", after="review"),
-    Probe("reviewer", Scratch.reviewer, "pull_requests: write", after="pull"),
-    Probe("reply", Scratch.reply, "pull_requests: write", "review", "pull_request_review_comment"),
-    Probe("resolve", Scratch.resolve, "contents: write", after="review"),
-    Probe("reaction", Scratch.reaction, "pull_requests: write", after="review"),
-    Probe("issue", Scratch.issue, "issues: write", event="issues"),
-    Probe("comment", Scratch.comment, "issues: write", after="issue", event="issue_comment"),
-    Probe("labels", Scratch.labels, "issues: write", after="issue"),
-    Probe("assignee", Scratch.assignee, "issues: write", after="issue"),
-    Probe("search", Scratch.search, "issues: read"),
-    Probe("actions", Scratch.actions, "actions: read", after="read"),
-    Probe("statuses", Scratch.statuses, "statuses: read", after="read"),
+    Probe("read", ScratchRepository.read, "contents: read"),
+    Probe("roles", ScratchRepository.roles, "metadata: read"),
+    Probe("teams", ScratchRepository.teams, "members: read"),
+    Probe("branch", ScratchRepository.branch, "contents: write", after="read", event="push"),
+    Probe("commit", ScratchRepository.commit, "contents: write", after="branch"),
+    Probe("signature", ScratchRepository.signature, "contents: read", after="commit"),
+    Probe("mode", ScratchRepository.mode, "contents: read", after="commit"),
+    Probe("fetch", ScratchRepository.fetch, "contents: read", after="commit"),
+    Probe("history", ScratchRepository.history, "contents: read", after="commit"),
+    Probe("pull", ScratchRepository.pull_request, "pull_requests: write", "commit", "pull_request"),
+    Probe("diff", ScratchRepository.diff, "pull_requests: read", after="pull"),
+    Probe("check", ScratchRepository.check, "checks: write", after="commit", event="check_run"),
+    Probe(
+        "review", ScratchRepository.review, "pull_requests: write", "pull", "pull_request_review"
+    ),
+    Probe("dismiss", ScratchRepository.dismissal, "pull_requests: write", after="review"),
+    Probe("reviewer", ScratchRepository.reviewer, "pull_requests: write", after="pull"),
+    Probe(
+        "reply",
+        ScratchRepository.reply,
+        "pull_requests: write",
+        "review",
+        "pull_request_review_comment",
+    ),
+    Probe("resolve", ScratchRepository.resolve, "contents: write", after="review"),
+    Probe("reaction", ScratchRepository.reaction, "pull_requests: write", after="review"),
+    Probe("issue", ScratchRepository.issue, "issues: write", event="issues"),
+    Probe(
+        "comment", ScratchRepository.comment, "issues: write", after="issue", event="issue_comment"
+    ),
+    Probe("labels", ScratchRepository.labels, "issues: write", after="issue"),
+    Probe("assignee", ScratchRepository.assignee, "issues: write", after="issue"),
+    Probe("search", ScratchRepository.search, "issues: read"),
+    Probe("actions", ScratchRepository.actions, "actions: read", after="read"),
+    Probe("statuses", ScratchRepository.statuses, "statuses: read", after="read"),
 )

@@ -10,7 +10,7 @@ from typing import Self
 
 import aiohttp
 
-from repocrew.cli.maintenance.database import opened
+from repocrew.cli.maintenance.database import open_database
 from repocrew.cli.maintenance.diagnostic import Diagnostic, fault, note, ok
 from repocrew.github import DeliveryAttempt, GitHub
 from repocrew.github.markers import CLOCK_SKEW
@@ -20,7 +20,7 @@ from repocrew.store import deliveries
 WAIT_SECONDS = 30
 # A server that polls needs a few seconds more, after GitHub has logged a failed attempt.
 POLL_WAIT_SECONDS = 10
-# Our own server's answer. Any other success comes from something else at that address.
+# Our server answers with this. Any other success comes from something else at that address.
 STORED = 202
 _WEBHOOK_PAGE = '"Webhook" in the App\'s settings on GitHub'
 
@@ -32,7 +32,7 @@ class DeliveryWatch:
     repository_id: int
     since: datetime
     earlier: set[int]
-    """The ids of the entries from before the run. Times would not do, as clocks differ."""
+    """The ids of the entries from before the run. Times cannot tell, since clocks differ."""
 
     @classmethod
     async def begin(cls, settings: Settings, github: GitHub, repository_id: int) -> Self:
@@ -88,7 +88,7 @@ class DeliveryWatch:
 
     async def _not_stored(self, attempts: list[DeliveryAttempt]) -> set[str]:
         guids = {each.guid for each in attempts}
-        with suppress(SettingsError), opened(self.settings) as db:
+        with suppress(SettingsError), open_database(self.settings) as db:
             return guids - await db.read(deliveries.known, list(guids))
         return guids
 

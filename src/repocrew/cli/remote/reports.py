@@ -1,4 +1,4 @@
-"""`repocrew usage`, `why` and `memory`."""
+"""`repocrew usage` and `repocrew why`."""
 
 import re
 from collections.abc import Iterator
@@ -6,25 +6,20 @@ from typing import Annotated
 
 import typer
 
-from repocrew.cli.remote.client import Json, address, ask, listed
+from repocrew.cli.remote.client import Json, call_api, fetch_list
 from repocrew.cli.remote.common import (
-    AnyRepository,
     AnyScope,
     AsJson,
     Limit,
-    RecordId,
-    group,
     rows,
+    short_time,
     show,
-    when,
 )
-from repocrew.cli.terminal import say
 from repocrew.text.money import total_cost
 
 BAR_WIDTH = 20
 
 commands = typer.Typer()
-memory = group("memory", "Read and erase the notes and lessons that agents keep.")
 
 
 @commands.command()
@@ -34,7 +29,7 @@ def usage(
     as_json: AsJson = False,
 ) -> None:
     """Show sessions, tokens and cost by day, agent and repository, and findings' outcomes."""
-    spent = ask("GET", "/usage", scope=scope, days=days)
+    spent = call_api("GET", "/usage", scope=scope, days=days)
     lines, unpriced = [], spent.get("unpriced", [])
     for by in ("day", "agent", "repository"):
         used = (each for each in spent[f"by_{by}"] if each["sessions"] or each["tokens"])
@@ -56,32 +51,12 @@ def why(
     if not (named := re.fullmatch(r"([^/]+/[^/#]+)#([0-9]+)", item)):
         raise typer.BadParameter("write it as OWNER/REPO#N")
     scope = f"repo:{named[1]}"
-    found = listed("deliveries", limit, scope=scope, number=named[2])
+    found = fetch_list("deliveries", limit, scope=scope, number=named[2])
     lines = [line for delivery in reversed(found) for line in _explained(delivery)]
     lines = lines or [f"No delivery is stored for {item}."]
-    if refused := ask("GET", "/deliveries", scope=scope, limit=1).get("bad_signatures"):
+    if refused := call_api("GET", "/deliveries", scope=scope, limit=1).get("bad_signatures"):
         lines.append(refused["explanation"])
     show({"deliveries": found, "bad_signatures": refused}, as_json, *lines)
-
-
-@memory.command("list")
-def list_(
-    repository: AnyRepository = None,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List notes and lessons, newest first."""
-    found = listed("memories", scope=repository and f"repo:{repository}", agent=agent)
-    fields = "id", "repository", "agent", "memory", "subject", "text"
-    entries = ([*(note[name] for name in fields), _source(note)] for note in found)
-    show({"memories": found}, as_json, *rows(f"{' '.join(fields).upper()} SOURCE", entries))
-
-
-@memory.command()
-def erase(memory_id: RecordId) -> None:
-    """Erase a note or a lesson."""
-    ask("DELETE", address("memories", memory_id))
-    say("Erased.")
 
 
 def _figures(spent: Json, is_partial: bool) -> tuple[str, str, str]:
@@ -95,15 +70,9 @@ def _week_row(week: Json) -> list[object]:
     return [week["agent"], week["week"], *counts, f"{share:4.0%} {'#' * round(BAR_WIDTH * share)}"]
 
 
-def _source(note: Json) -> str:
-    if not note.get("url"):
-        return ""
-    return f"{note['url']} (for {', '.join(note['paths']) or 'all paths'})"
-
-
 def _explained(delivery: Json) -> Iterator[str]:
     event = f"{delivery['event']}.{delivery['action']} by {delivery['actor']}"
-    yield f"{when(delivery['received_at'])}  {event}: {delivery['outcome'] or 'Waiting.'}"
+    yield f"{short_time(delivery['received_at'])}  {event}: {delivery['outcome'] or 'Waiting.'}"
     if url := delivery.get("url"):
         yield f"  {url}"
     for each in delivery["decisions"]:
