@@ -33,7 +33,7 @@ async def test_only_newer_feedback_replaces_a_lesson_or_brings_it_back(store):
     assert await store.read(lessons.read, 2, "reviewer") == []
 
 
-async def test_the_oldest_lesson_gives_way(store, monkeypatch):
+async def test_the_oldest_lesson_is_dropped_at_the_limit(store, monkeypatch):
     monkeypatch.setattr(lessons, "MAX_LESSONS", 2)
     for name in "abc":
         await store.write(lessons.teach, lesson(name, name), 0)

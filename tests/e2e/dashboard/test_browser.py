@@ -85,7 +85,7 @@ async def test_a_session_is_rejected_with_a_note_continued_rerun_and_cancelled(s
     assert page.url.endswith(f"/sessions/{second.id}")
 
 
-async def test_an_admin_creates_an_agent_mends_an_error_and_gives_it_an_avatar(site, page):
+async def test_an_admin_creates_an_agent_corrects_an_error_and_gives_it_an_avatar(site, page):
     repo = await site.repo()
     await page.goto(f"/agents?scope=repo:{repo.full_name}")
     await sign_in_with_github(page, "maintainer")

@@ -130,7 +130,7 @@ async def test_stale_settings_keep_what_another_saved_or_report_the_conflict(sit
     }
 
 
-async def test_creating_and_steering_act_once(site, maintainer):
+async def test_creating_and_controlling_act_once(site, maintainer):
     site.script(say("One"))
     repo, api = await site.repo(asker=agent(approval="all_writes")), Api(site)
     await repo.open_issue("A question", "@asker hello")

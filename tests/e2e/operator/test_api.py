@@ -78,6 +78,8 @@ async def test_the_description_keeps_every_schema_name_that_was_released(api):
     schemas = (await api.get("/openapi.json"))["components"]["schemas"]
 
     assert set(released.split()) - schemas.keys() == set()
+    for name in set(released.split()) - {"JsonValue"}:
+        assert schemas[name]["title"] == name.partition("-")[0]
 
 
 async def test_a_malformed_request_gets_a_json_error(api):

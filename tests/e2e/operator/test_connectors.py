@@ -12,7 +12,7 @@ from tests.support.site import ADMIN_TOKEN, MODEL_KEY, agent, bot_comments
 KEY, HEADER, SECRET = "key-of-the-connector", "value-of-the-header", "value-of-the-secret"
 
 
-async def test_the_nearest_default_wins_and_private_addresses_need_leave(own_site, org):
+async def test_the_nearest_default_wins_and_private_addresses_must_be_allowed(own_site, org):
     site = await own_site(REPOCREW_ALLOW_PRIVATE_NETWORKS="true")
     api = Api(site)
     hinting, lost = agent(model="sonnet"), agent(provider="nowhere", model="other")

@@ -6,7 +6,7 @@ from tests.support.dashboard import visiting
 from tests.support.site import agent
 
 
-async def test_a_writer_steers_only_agents_they_could_start_and_only_while_a_writer(site, api):
+async def test_a_writer_controls_only_agents_they_could_start_and_only_while_a_writer(site, api):
     site.script(call("post_comment", body="May I?"), say(""), say("And more."))
     repo = await site.repo(
         named=agent(approval="all_writes", allowed_callers="[maintainer]"),
