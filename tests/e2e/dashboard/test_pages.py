@@ -93,7 +93,7 @@ async def test_a_refused_form_keeps_its_input_but_no_credential(site, maintainer
     assert (changed["has_api_key"], changed["header_names"]) == (False, ["X-Team"])
 
 
-async def test_an_avatar_that_will_not_do_is_refused_with_the_cause(site, maintainer):
+async def test_an_unusable_avatar_is_refused_with_the_cause(site, maintainer):
     scope = f"repo:{(await site.repo()).full_name}"
     stored = await api(site, "POST", "/agents", scope=scope, spec={"handle": "pictured"})
 

@@ -23,7 +23,7 @@ from repocrew.triggers.access import at_least
 from repocrew.triggers.events import Repository
 from repocrew.web.operations.errors import Forbidden, Invalid, Missing
 
-# `write` sees and steers a repository's sessions; `admin` edits what is stored there.
+# `write` sees and controls a repository's sessions; `admin` edits what is stored there.
 RequiredRole = Literal["write", "admin"]
 
 # A GitHub login has no spaces, so none can be mistaken for this.
