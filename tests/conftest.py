@@ -1,6 +1,5 @@
 import gc
 import os
-from contextlib import nullcontext
 from functools import cache
 
 import pytest
@@ -39,17 +38,19 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_itemcollected(item):
     """Mark tests as slow by their fixtures or their place, so that nobody has to remember to."""
-    if SLOW_FIXTURES & set(item.fixturenames):
+    if SLOW_FIXTURES & set(item.fixturenames) or item.nodeid.startswith(SLOW_PATHS):
         item.add_marker(pytest.mark.slow)
-    elif item.nodeid.startswith(SLOW_PATHS):
-        item.add_marker(pytest.mark.slow(may_fork=True))
+
+
+def pytest_collection_finish():
+    # The imported modules live as long as the run, so the collector need not walk them.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
-def fork_processes(request):
-    """Most tests fork their processes. Those marked slow by hand start new interpreters."""
-    may_fork = all(mark.kwargs.get("may_fork") for mark in request.node.iter_markers("slow"))
-    with forking() if may_fork else nullcontext():
+def fork_processes():
+    """The servers that tests share start earlier, so they cover a new interpreter's start."""
+    with forking():
         yield
 
 

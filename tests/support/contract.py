@@ -6,6 +6,7 @@ simulator.observers.append(contract)
 contract.check()
 """
 
+import gc
 import json
 from functools import cache
 
@@ -35,6 +36,8 @@ def description(package):
     document = json.loads(path.read_bytes(), object_hook=_allow_null)
     if package == "openapi":
         _correct(document["components"]["schemas"])
+    # The collector would otherwise walk these millions of objects again and again.
+    gc.freeze()
     return document
 
 

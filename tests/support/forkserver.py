@@ -16,7 +16,16 @@ import repocrew
 MAX_REQUEST_BYTES = 2**18
 # Importing these would run them.
 SCRIPTS = ("repocrew.__main__", "repocrew.store.migrations.env")
-LAZY_LIBRARIES = ("alembic.command", "alembic.config", "sqlalchemy.dialects.sqlite")
+# A server imports these only when it first needs them.
+LAZY_LIBRARIES = (
+    "alembic.command",
+    "alembic.config",
+    "anyio._backends._asyncio",
+    "genai_prices.data",
+    "httpcore2",
+    "openai",
+    "sqlalchemy.dialects.sqlite",
+)
 
 exit_codes = []
 
