@@ -32,6 +32,8 @@ DISPUTES = [
     "Updated the comment. The behaviour is intentional.",
     "No, I removed it deliberately.",
     "Not a bug, we now check it in the caller.",
+    "Wrong, by then it has been updated by the caller.",
+    "No, it can only be removed by an admin.",
 ]
 ASKS = ["Why?", "Is this intentional?", "Done. Is that enough?", "can you show an example", "なぜ?"]
 CONCEDES = [
@@ -59,6 +61,11 @@ NEITHER = [
     "Yes, that is wrong. I'll push a fix.",
     "True, this is never closed.",
     "Ouch, wrong sign.",
+    "It was wrong and I fixed it",
+    "That was unnecessary so I removed it",
+    "It was wrong but is now fixed",
+    "The old value was incorrect and has been updated",
+    "This was wrong. Should be resolved now",
     "> This is wrong. Why?\n\nDone",
     "Now it is `a ? wrong : b`, see https://example.invalid/x?",
     "",

@@ -62,7 +62,9 @@ _CONCEDES = _any_of(
 # "Updated the check" reports a change, but "the value is updated there" describes the code.
 _ACCEPTS = re.compile(
     rf"{_CLAUSE_START}(?:(?:i|we)(?:'ve| have)? )?(?:all |just |now )?{_CHANGED}\b"
-    r"|\b(?:(?:this|that|it)(?:'s| is| was)|been|be) (?:now )?(?:fixed|addressed|corrected)\b"
+    rf"|\b(?:and|so) (?:(?:i|we)(?:'ve| have)?|ha(?:s|ve) been) (?:just |now )?{_CHANGED}\b"
+    r"|\b(?:(?:this|that|it)(?:'s| is| was)|been|be|now) (?:fixed|addressed|corrected)\b"
+    r"|\bnow resolved\b|\b(?:fixed|addressed|corrected|resolved) now\b"
     rf"|{_CLAUSE_START}(?:on it|oops|whoops|ouch)\b|\bindeed\b"
     r"|^(?:yes|yep|yeah|true|right)[,.!](?!.*\b(?:fine|expected|safe|intended)\b)"
     r"|(?:\bwill|'ll|\blet me) (?:fix|do|change|update|address|push|remove|add)\b"
