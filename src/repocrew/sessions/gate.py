@@ -147,7 +147,8 @@ class Gate:
 
     def _policy_pauses(self, tool: Tool) -> bool:
         ctx = self._ctx
-        if ctx.agent.asks_before(tool.name) and not ctx.progress.approved_all:
+        names = {tool.name, tool.declared_name or tool.name}
+        if any(map(ctx.agent.asks_before, names)) and not ctx.progress.approved_all:
             return True
         policy = ctx.agent.approval
         if ctx.progress.approved_all and policy == "commits":

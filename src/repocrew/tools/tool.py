@@ -27,6 +27,8 @@ class Tool:
     preview: Action | None = None
     # Set for a tool that validates its own arguments. Others use the signature of `action`.
     schema: Json | None = None
+    # An MCP tool's name on its server. `name` differs from it if endpoints would refuse it.
+    declared_name: str | None = None
 
     @property
     def writes(self) -> bool:

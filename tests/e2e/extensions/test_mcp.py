@@ -305,13 +305,20 @@ async def test_a_renamed_tool_keeps_its_guard(site):
     assert json.loads(request.last_result.partition("call: ")[2])["tool_name"] == name
 
 
-async def test_a_renamed_tool_still_waits_if_a_rule_asks(site):
-    site.script(lambda request: call(next(n for n in request.tool_names if "odd" in n)))
+async def test_a_rule_asks_before_a_renamed_tool_until_all_is_approved(site):
+    def call_echo(text):
+        return lambda request: call(next(n for n in request.tool_names if "echo" in n), text=text)
+
+    site.script(call_echo("one"), call_echo("two"), say("Done."))
     repo = await site.repo(SERVER, user=user({"s.1": UNRULY}, permission={"s.1_*": "ask"}))
 
     await ask(site, repo, "@user go")
 
     assert await states(site, repo) == ["waiting_approval"]
+
+    await ask(site, repo, "/crew approve all", 1)
+
+    assert await states(site, repo) == ["success"]
 
 
 async def test_an_agent_without_extensions_loads_and_starts_nothing(own_site):

@@ -5,7 +5,6 @@ import importlib
 import json
 import re
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from repocrew.agents import toolset
@@ -86,11 +85,8 @@ class McpExtension(Extension):
             return None
         self.declared_names[name] = declared
         description = visible_code(listed.description or "")[:MAX_DESCRIPTION]
-        traits = _TRAITS
-        if agent.asks_before(declared) and not agent.asks_before(name):
-            # The gate sees only the changed name, so it would miss the agent's rule.
-            traits = replace(traits, pauses_from="none")
-        return Tool(name, description, action, traits, schema=plain_object(listed.input_schema))
+        schema = plain_object(listed.input_schema)
+        return Tool(name, description, action, _TRAITS, schema=schema, declared_name=declared)
 
     def _action(
         self, connection: "Connection", server: str, tool: str, sees_session: bool
