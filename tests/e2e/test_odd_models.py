@@ -250,4 +250,4 @@ async def test_a_connection_that_hangs_is_tried_again_and_then_fails_visibly(own
     repo = await asked(site, {"provider": "hasty"})
 
     assert len(site.model.requests) > 1
-    assert "did not answer within 1 seconds" in await only_comment(repo)
+    assert "did not answer within 1 second." in await only_comment(repo)

@@ -51,7 +51,7 @@ async def test_each_rule_refuses_all_but_a_trial(core, reason):
 async def test_quotas_count_the_repository_and_each_outsider(core):
     policy = Policy(max_sessions_per_day=2, outsider_sessions_per_day=1)
     await core.start(request(standing=OUTSIDER), policy)
-    with pytest.raises(NotStarted, match="stranger has used the 1 sessions"):
+    with pytest.raises(NotStarted, match="stranger has used the 1 session that"):
         await core.start(request(standing=OUTSIDER), policy)
     await core.start(VALID, policy)
     with pytest.raises(NotStarted, match="repository has used its 2 sessions"):

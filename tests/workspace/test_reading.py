@@ -92,7 +92,7 @@ async def test_folders_and_submodules_are_named_as_such(workspace_of):
         ("src/**/*.{ts,tsx}", "src/b.ts\nsrc/ui/c.tsx"),
         ("app/[id]", "app/[id]/p.py"),
         ("*.go", "No file matches *.go."),
-        ("src/b.ts", "src/b.ts (a file of 1 bytes)"),
+        ("src/b.ts", "src/b.ts (a file of 1 byte)"),
     ],
 )
 async def test_listing_shows_pending_edits(workspace_of, path, listing):

@@ -23,7 +23,8 @@ def result_lines(result: EvalResult) -> Iterator[str]:
             yield f"Case {case.number}: {case.head[:12]} {case.title or case.repo}"
             yield from (f"  {line}" for line in details)
             yield ""
-    yield f"{result.agent} on {result.model}: {result.scored} of {len(result.cases)} cases scored."
+    cases = plural(len(result.cases), "case")
+    yield f"{result.agent} on {result.model}: {result.scored} of {cases} scored."
     if result.scored:
         yield from _figures(result)
     yield f"{spending(result.tokens, result.cost)}."

@@ -11,6 +11,7 @@ from typing import cast
 from repocrew.llm.messages import ChatMessage, calls_in
 from repocrew.llm.tokens import BYTES_PER_TOKEN, estimate_tokens
 from repocrew.text.outgoing import clip_middle
+from repocrew.text.plural import plural
 
 # This many messages are never dropped: the system prompt, and the first prompt with the task.
 OPENING = 2
@@ -55,7 +56,8 @@ def summarize(dropped: Sequence[ChatMessage], edited: Collection[str], max_bytes
     sizes = accumulate(len(line.encode()) + 1 for line in reversed(steps))
     if shown := sum(size <= room for size in sizes):
         left_out = len(steps) - shown
-        omitted = f" ({left_out} earlier steps are left out)" if left_out else ""
+        earlier = plural(left_out, "earlier step is", "earlier steps are")
+        omitted = f" ({earlier} left out)" if left_out else ""
         parts.append("\n".join([f"What you did{omitted}:", *steps[-shown:]]))
     return "\n\n".join(filter(None, parts))
 

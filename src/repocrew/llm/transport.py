@@ -17,6 +17,7 @@ from repocrew.llm.http import ResponseTooLarge, connector_headers, http_client, 
 from repocrew.llm.messages import Json
 from repocrew.llm.protocols import ASSEMBLERS, StreamAssembler
 from repocrew.llm.sdks import VendorSdk
+from repocrew.text.plural import plural
 
 _BROKEN_CONNECTION = (aiohttp.ClientError, OSError, httpx2.HTTPError, httpx2.InvalidURL)
 # A stream can open with this many events before the model has written anything.
@@ -133,7 +134,7 @@ def _connection_failure(connector: Connector, raised: Exception, silence: float)
             case aiohttp.ConnectionTimeoutError():
                 return ModelUnavailable(f"{unreachable}: the connection timed out.")
             case TimeoutError():
-                message = f"{connector.label} did not answer within {silence:g} seconds."
+                message = f"{connector.label} did not answer within {plural(silence, 'second')}."
                 return _billed(ModelUnavailable(message))
     root = causes[-1]
     if isinstance(root, network.PrivateAddress):

@@ -26,6 +26,7 @@ from repocrew.store import writes
 from repocrew.store.models import Reply
 from repocrew.store.writes import Write
 from repocrew.text.digest import digest
+from repocrew.text.plural import plural
 
 # A check run's summary holds 65,535 bytes, and the receipt follows this.
 MAX_CHECK_CHARACTERS = 12_000
@@ -144,7 +145,8 @@ async def _post(
         laid_out = await asyncio.to_thread(draft, sanitizer, text, findings, None, max_findings)
         await _send(ctx, write, event, laid_out)
     inline = len(laid_out.inline)
-    return f"Submitted as {event}: {inline} findings inline, {len(findings) - inline} in the body."
+    in_body = len(findings) - inline
+    return f"Submitted as {event}: {plural(inline, 'finding')} inline, {in_body} in the body."
 
 
 async def _send(

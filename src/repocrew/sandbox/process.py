@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from repocrew.sandbox.limits import Limits, exceeded, size
 from repocrew.sandbox.output import HeadAndTail
 from repocrew.sandbox.usage import DiskMeter, UsageMeter
+from repocrew.text.plural import plural
 
 CHUNK = 256 * 1024
 _POLL_SECONDS = 0.1
@@ -80,7 +81,7 @@ class Process:
 
     async def _supervise(self, output: asyncio.StreamReader) -> ProcessResult:
         handles, limits = self._handles, self._handles.limits
-        too_long = exceeded("time", f"{limits.seconds:g} seconds")
+        too_long = exceeded("time", plural(limits.seconds, "second"))
         timer = asyncio.get_running_loop().call_later(limits.seconds, self.kill, too_long)
         try:
             async with asyncio.TaskGroup() as tasks:

@@ -27,6 +27,7 @@ from repocrew.store import repositories, sessions
 from repocrew.store.models import Origin, Progress, Session
 from repocrew.text.incoming import as_data
 from repocrew.text.lists import short_list
+from repocrew.text.plural import plural
 from repocrew.tools.tool import Tool, tool
 from repocrew.workspace.edits import Edit
 from repocrew.workspace.three_way import PendingMerge
@@ -156,8 +157,10 @@ def _summary_lines(child: Session, edits: Mapping[str, Edit]) -> list[str | None
     return [
         f"{child.agent} (session {child.id}) ended with {child.conclusion}. {child.reason}",
         child.verdict and f"Its verdict: {child.verdict}.",
-        f"It posted a review with {progress.findings} findings." if progress.reviewed else "",
-        f"It made {len(progress.commits)} commits." if progress.commits else "",
+        f"It posted a review with {plural(progress.findings, 'finding')}."
+        if progress.reviewed
+        else "",
+        f"It made {plural(len(progress.commits), 'commit')}." if progress.commits else "",
         f"It opened pull request #{child.opened_pull}." if child.opened_pull else "",
         f"{lead}: {short_list(edits)}." if edits else "",
     ]

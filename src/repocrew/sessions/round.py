@@ -44,6 +44,7 @@ from repocrew.settings import SettingsError
 from repocrew.store.approvals import Approval
 from repocrew.store.database import DatabaseUnavailable
 from repocrew.store.models import Conclusion, Session
+from repocrew.text.plural import plural
 from repocrew.workspace.edits import Edit
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.objects import FetchUnavailable
@@ -226,7 +227,7 @@ async def _drive(ctx: SessionContext, transcript: Transcript, driver: Driver) ->
     except TimeoutError:
         if not clock.expired():
             raise
-        reason = f"The session reached its limit of {minutes:g} minutes."
+        reason = f"The session reached its limit of {plural(minutes, 'minute')}."
         raise _OutOfTime(await driver.interrupted(reason)) from None
     except Unavailable:
         raise

@@ -18,6 +18,7 @@ from repocrew.store import repositories, sessions, usage
 from repocrew.store.database import now
 from repocrew.store.models import Origin, Progress
 from repocrew.store.usage import Spent
+from repocrew.text.plural import plural
 from repocrew.triggers.access import access_objection
 
 
@@ -91,10 +92,12 @@ def check_rules(request: StartRequest, policy: Policy) -> None:
 def _check_quotas(db: sa.Connection, origin: Origin, policy: Policy) -> None:
     limit = policy.max_sessions_per_day
     if limit and usage.today(db, f"repo:{origin.event.repository.id}").sessions >= limit:
-        raise NotStarted("quota", f"the repository has used its {limit} sessions for today")
+        reason = f"the repository has used its {plural(limit, 'session')} for today"
+        raise NotStarted("quota", reason)
     limit, person = policy.outsider_sessions_per_day, origin.standing.person
     midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
     is_limited = limit and origin.standing.restricted
     if is_limited and sessions.restricted_since(db, person, midnight) >= limit:
-        reason = f"{person} has used the {limit} sessions that an outsider may start in a day"
+        allowed = plural(limit, "session")
+        reason = f"{person} has used the {allowed} that an outsider may start in a day"
         raise NotStarted("quota", reason)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 
 from repocrew.text.incoming import visible_code
+from repocrew.text.plural import plural
 
 MAX_LINE_CHARACTERS = 500
 MAX_ERRORS = 20
@@ -136,7 +137,7 @@ class _View:
 
 def _numbered(number: int, line: str) -> str:
     more = len(line) - MAX_LINE_CHARACTERS
-    rest = f" [and {more:,} more characters]" if more > 0 else ""
+    rest = f" [and {plural(more, 'more character')}]" if more > 0 else ""
     return f"{number + 1}\t{visible_code(line[:MAX_LINE_CHARACTERS])}{rest}"
 
 

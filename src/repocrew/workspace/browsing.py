@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from pathlib import PurePosixPath
 
 from repocrew.text.globs import PathFilter
+from repocrew.text.plural import plural
 from repocrew.workspace.display import escaped
 from repocrew.workspace.edits import FOLDER, LINK, SUBMODULE
 from repocrew.workspace.errors import WorkspaceError
@@ -30,7 +31,9 @@ async def list_files(tree: Tree, path: str) -> str:
     start, glob = await _scope(tree, path)
     entry = await tree.entry(start)
     if entry and entry.mode != FOLDER and not glob:
-        return escaped(start + _SUFFIXES.get(entry.mode, f" (a file of {entry.size:,} bytes)"))
+        return escaped(
+            start + _SUFFIXES.get(entry.mode, f" (a file of {plural(entry.size, 'byte')})")
+        )
     lines: list[str] = []
     async with tree.walk(start, recursive=glob is not None) as entries:
         async for entry in entries:

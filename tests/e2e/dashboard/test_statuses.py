@@ -96,7 +96,7 @@ async def test_an_agent_is_ready_only_if_it_can_start(site, maintainer):
     for name, value, reason in (
         ("enabled", False, "repocrew is paused here"),
         ("allowed_owners", ["another"], "is not in `allowed_owners`"),
-        ("max_sessions_per_day", 1, "has used its 1 sessions for today"),
+        ("max_sessions_per_day", 1, "has used its 1 session for today"),
         ("tokens_per_day", 1, "tokens_per_day are spent"),
     ):
         await api.configure(scope_of(repo), **{name: value})

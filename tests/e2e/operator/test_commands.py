@@ -65,7 +65,7 @@ async def test_a_session_is_watched_and_approved_and_its_text_stays_text(site, a
     assert watched.splitlines()[-1].startswith(f"Session {session['id']}: success.")
     assert "ended already" in await repocrew(site, "session", "cancel", session["id"], code=1)
     assert "helper: not started" in await repocrew(site, "why", f"{repo.full_name}#1")
-    assert "In all: 1 sessions" in await repocrew(site, "usage", "--scope", repo.full_name)
+    assert "In all: 1 session," in await repocrew(site, "usage", "--scope", repo.full_name)
 
 
 async def test_keys_come_from_standard_input_and_are_never_shown(site, api, org):

@@ -16,6 +16,7 @@ from repocrew.cli.remote.common import (
     show,
 )
 from repocrew.text.money import total_cost
+from repocrew.text.plural import plural
 
 BAR_WIDTH = 20
 
@@ -37,7 +38,8 @@ def usage(
         lines += [*rows(f"{by.upper()} SESSIONS TOKENS COST", entries), ""]
     if weeks := sorted(spent.get("outcomes", []), key=lambda week: week["agent"]):
         lines += [*rows("AGENT WEEK ADDRESSED DISMISSED IGNORED SHARE", map(_week_row, weeks)), ""]
-    total = "In all: {} sessions, {} tokens, {}.".format(*_figures(spent["total"], bool(unpriced)))
+    _, tokens, cost = _figures(spent["total"], bool(unpriced))
+    total = f"In all: {plural(spent['total']['sessions'], 'session')}, {tokens} tokens, {cost}."
     show(spent, as_json, *lines, total)
 
 

@@ -16,6 +16,7 @@ from repocrew.llm.messages import ChatMessage
 from repocrew.sandbox import SandboxUnavailable
 from repocrew.text.digest import digest
 from repocrew.text.incoming import DATA_TAG, as_data
+from repocrew.text.plural import plural
 from repocrew.tools.tool import Json
 
 MAX_STDOUT = 1024 * 1024
@@ -86,7 +87,7 @@ class HookRunner:
         try:
             answer = await self.model.side_call(key, messages, (), _ANSWER_SCHEMA, seconds)
         except TimeoutError:
-            return protocol.not_run(f"the model did not answer within {seconds:g} seconds")
+            return protocol.not_run(f"the model did not answer within {plural(seconds, 'second')}")
         except (ModelError, Stopped) as error:
             return protocol.not_run(str(error))
         return protocol.parse_model_answer(answer.text)

@@ -12,6 +12,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from repocrew.context.errors import ToolError
 from repocrew.extensions.mcp.transports import ConnectionMonitor
+from repocrew.text.plural import plural
 from repocrew.tools.tool import Json
 
 T = TypeVar("T")
@@ -114,7 +115,7 @@ class _ClientTask:
         finally:
             unanswered = task.cancel()
         if unanswered or task.cancelled():
-            self.monitor.fail(f"it did not answer within {seconds:g} seconds")
+            self.monitor.fail(f"it did not answer within {plural(seconds, 'second')}")
         elif (error := task.exception()) is None:
             return task.result()
         elif isinstance(_cause(error), SessionNotFoundError):

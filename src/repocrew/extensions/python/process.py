@@ -21,6 +21,7 @@ from repocrew.sandbox import WORK, Folder, Process
 from repocrew.sdk import _runner
 from repocrew.sdk._channel import MAX_REQUEST_BYTES
 from repocrew.text.outgoing import clip_middle
+from repocrew.text.plural import plural
 from repocrew.workspace.checkout import check_out_commit
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class AgentProcess:
                 message = await self._read()
         except TimeoutError:
             await self.locate()
-            reason = f"The code ran for {minutes:g} minutes without a call to the forge."
+            reason = f"The code ran for {plural(minutes, 'minute')} without a call to the forge."
             raise Stopped("timed_out", reason) from None
         self._is_computing = False
         return message

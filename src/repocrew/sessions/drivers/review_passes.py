@@ -19,6 +19,7 @@ from repocrew.sessions.drivers.loop import ModelLoop
 from repocrew.sessions.prompts.review_prompts import ReviewPrompts
 from repocrew.sessions.transcripts.steps import Prompt, ReviewPlan, Window
 from repocrew.sessions.transcripts.transcript import Transcript
+from repocrew.text.plural import plural
 from repocrew.tools.reviews import ENDING_TOOLS
 
 _FINAL_TOOL = ENDING_TOOLS["pass"]
@@ -135,7 +136,8 @@ class ReviewPasses:
             if submission is None and (stop := self._transcript_of(review_pass).stop):
                 progress.note(f"The pass `{review_pass.name}` did not finish. {stop.reason}")
         if last.left_out:
-            progress.note(f"The budget did not allow {last.left_out} further passes.")
+            passes = plural(last.left_out, "further pass", "further passes")
+            progress.note(f"The budget did not allow {passes}.")
             submissions.append(None)
         progress.incomplete |= not all(submissions)
         finished = (self._submission(each) for plan in earlier for each in plan.passes)

@@ -7,6 +7,7 @@ from repocrew.agents.files import SETUP_SCRIPT
 from repocrew.context.session import SessionContext
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
+from repocrew.text.plural import plural
 from repocrew.workspace.display import escaped
 from repocrew.workspace.errors import WorkspaceError
 from repocrew.workspace.pull_template import pull_template
@@ -41,7 +42,7 @@ def _sandbox(ctx: SessionContext) -> str:
         "`run_command` starts a new bash, with `pipefail` and without root, in a copy of the "
         "repository. Files last from one command to the next; variables and processes do not.",
         f"On PATH: {', '.join(ctx.services.sandbox.programs)}.",
-        f"Commands {network}, and are stopped after {ctx.command_seconds / 60:g} minutes.",
+        f"Commands {network}, and are stopped after {plural(ctx.command_seconds / 60, 'minute')}.",
         secrets and f"These variables work as secrets in request headers: {secrets}.",
         "git there has recent history and the branch `base`, but commits nothing to GitHub.",
     ]

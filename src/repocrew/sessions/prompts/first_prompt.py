@@ -20,6 +20,7 @@ from repocrew.settings import tighter_limit
 from repocrew.store.database import now
 from repocrew.text.incoming import DATA_TAG, as_data, visible_code
 from repocrew.text.outgoing import clip_middle
+from repocrew.text.plural import plural
 from repocrew.tools.items import labels_allowed
 
 # This applies if the window is not known. It is about 30,000 tokens, which most models take.
@@ -121,9 +122,10 @@ async def _diff(ctx: SessionContext, tools: Collection[str], window: int | None)
         return as_data("diff", page.text)
     names = clip_middle(visible_code("\n".join(unread[:MAX_NAMED_FILES])), 6_000)
     advice = " Read those that matter with `get_diff`." if "get_diff" in tools else ""
+    files = plural(len(unread), "changed file is", "changed files are")
     return joined(
         as_data("diff", page.text),
-        f"{len(unread)} changed files are not shown whole.{advice}",
+        f"{files} not shown whole.{advice}",
         as_data("files not shown", names),
     )
 

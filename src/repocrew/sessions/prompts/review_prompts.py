@@ -28,6 +28,7 @@ from repocrew.sessions.prompts.first_prompt import (
 from repocrew.sessions.transcripts.steps import Prompt
 from repocrew.text.incoming import as_data, visible_code
 from repocrew.text.outgoing import clip_middle
+from repocrew.text.plural import plural
 from repocrew.tools.tool import Tool
 
 # A request is assumed to hold this much if the window is not known.
@@ -119,8 +120,9 @@ class ReviewPrompts:
                 advice = "If you submit a review, other passes review them."
             elif "get_diff" not in ctx.agent.granted_tools:
                 advice = ""
+            files = plural(len(unread), "changed file is", "changed files are")
             parts += [
-                f"{len(unread)} changed files are not shown whole. {advice}",
+                f"{files} not shown whole. {advice}",
                 self._list("files not shown", unread),
             ]
         # The passes that follow get the rules of their own files.

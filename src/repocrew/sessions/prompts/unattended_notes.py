@@ -7,6 +7,7 @@ from repocrew.posting.report_issue import report_issue_of
 from repocrew.sessions.unattended import NOTHING, last_pull
 from repocrew.store import sessions
 from repocrew.text.incoming import as_data, visible_code
+from repocrew.text.plural import plural
 from repocrew.triggers.events import Release
 
 MAX_RELEASE_COMMITS = 250
@@ -70,6 +71,7 @@ async def _show_release(ctx: SessionContext, release: Release) -> list[str]:
         lines.append(f"{each.sha[:12]} {each.author_name}: {subject}")
     label = "commits since the previous release" if previous else "newest commits"
     left_out = len(commits) - len(lines)
-    note = [f"{left_out} earlier commits are not shown."] if left_out else []
+    earlier = plural(left_out, "earlier commit is", "earlier commits are")
+    note = [f"{earlier} not shown."] if left_out else []
     listed = visible_code("\n".join(lines)) or "None."
     return [shown, as_data(label, listed, previous_release=previous), *note]

@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from repocrew.store.database import now
 from repocrew.text.incoming import visible_code
 from repocrew.text.money import dollars, total_cost
+from repocrew.text.plural import plural
 from repocrew.web.dashboard.markdown import render_markdown
 from repocrew.web.operations.session_views import SessionSummary
 
@@ -85,6 +86,7 @@ FILTERS: dict[str, Callable[..., str]] = {
     "duration": duration,
     "markdown": render_markdown,
     "percent": percent,
+    "plural": plural,
     "status": status,
     "status_of": status_of,
     "total_cost": total_cost,

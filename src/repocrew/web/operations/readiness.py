@@ -17,6 +17,7 @@ from repocrew.sessions.budget import PAUSED, spent_daily_budget
 from repocrew.settings import Policy, SettingsError
 from repocrew.store import records, scopes, usage
 from repocrew.store.records import Record
+from repocrew.text.plural import plural
 from repocrew.triggers.events import Repository
 from repocrew.web.operations.viewer import Viewer
 
@@ -95,7 +96,8 @@ def repository_obstacles(
     if not policy.admits(repository.owner):
         yield f"`{repository.owner}` is not in `allowed_owners`."
     if 0 < policy.max_sessions_per_day <= usage.today(db, scope).sessions:
-        yield f"The repository has used its {policy.max_sessions_per_day:,} sessions for today."
+        allowed = plural(policy.max_sessions_per_day, "session")
+        yield f"The repository has used its {allowed} for today."
     if spent := spent_daily_budget(db, policies):
         yield spent
 
