@@ -8,7 +8,9 @@ import pytest
 from pydantic import TypeAdapter
 
 from repocrew.agents.definition import AgentDefinition
+from repocrew.extensions.python.protocol import PROCESS_MESSAGE
 from repocrew.llm.connector import Connector
+from repocrew.sessions.drivers.python_calls import request_digest
 from repocrew.sessions.transcripts.steps import STEP
 from repocrew.settings import Policy
 from repocrew.store.models import Conclusion, State
@@ -145,3 +147,20 @@ def test_every_stored_step_is_still_read():
 def test_every_stored_word_is_still_known():
     for choice, words in WORDS.items():
         assert TypeAdapter(list[choice]).validate_python(words.split()) == words.split()
+
+
+def test_a_python_agents_calls_keep_the_digests_of_the_first_release():
+    tool = {"kind": "tool", "name": "post_comment", "arguments": {"body": "Hé"}}
+    model = {
+        "kind": "model",
+        "messages": [
+            {"role": "user", "content": "Hi"},
+            {"role": "assistant", "tool_calls": [{"id": "1", "type": "function"}]},
+        ],
+        "tools": ["read_file"],
+        "functions": [{"name": "add", "description": "Adds.", "parameters": {"type": "object"}}],
+        "output_schema": None,
+    }
+    requests = [PROCESS_MESSAGE.validate_python(each | {"line": 7}) for each in (tool, model)]
+
+    assert list(map(request_digest, requests)) == ["672f23ce87ba7ec1bc88", "3e24d09f68011b652890"]

@@ -46,7 +46,7 @@ class PythonCalls:
         """Returns the reply for the agent's code. After an error, it is safe to call again."""
         if self._position > MAX_CALLS:
             raise Stopped("budget_exceeded", f"The budget of {MAX_CALLS:,} calls is spent.")
-        call_id = f"{self._prefix}{self._position}-{digest(request.model_dump(exclude={'line'}))}"
+        call_id = f"{self._prefix}{self._position}-{request_digest(request)}"
         if self._earlier.get(self._position, call_id) != call_id:
             raise self._diverged(request.name if isinstance(request, ToolRequest) else "the model")
         if isinstance(request, ToolRequest):
@@ -104,6 +104,11 @@ class PythonCalls:
             system.append(f"Give as your final answer only JSON that fits this schema:\n{schema}")
         rest = [m.model_dump(exclude_unset=True) for m in request.messages if m.role != "system"]
         return [{"role": "system", "content": "\n\n".join(system)}, *cast(list[ChatMessage], rest)]
+
+
+def request_digest(request: ForgeRequest) -> str:
+    """Stored calls hold this, so a new field of a request must leave it unchanged."""
+    return digest(request.model_dump(exclude={"line"}))
 
 
 def _reply(outcome: str, value: Any) -> Json:
