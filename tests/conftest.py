@@ -13,14 +13,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SLOW_FIXTURES = {"browser", "postgres"}
-# Each of these tests runs whole commands, sandboxed programs or many pages.
-SLOW_PATHS = (
-    "tests/e2e/dashboard/",
-    "tests/e2e/extensions/",
-    "tests/e2e/operator/",
-    "tests/e2e/python_agents/",
-    "tests/evaluation/test_eval.py",
-    "tests/playground/",
+# These tests run a whole server, which costs each of them about a second.
+END_TO_END = ("tests/e2e/", "tests/evaluation/test_eval.py", "tests/playground/")
+# Of those, `make test` runs the ones that follow the main path of an event.
+MAIN_PATH = (
+    "tests/e2e/test_agent_loading.py",
+    "tests/e2e/test_approval_answers.py",
+    "tests/e2e/test_commits.py",
+    "tests/e2e/test_exact_writes.py",
+    "tests/e2e/test_github_cases.py",
+    "tests/e2e/test_main_jobs.py",
+    "tests/e2e/test_model_protocols.py",
+    "tests/e2e/test_outsiders.py",
+    "tests/e2e/test_review_passes.py",
+    "tests/e2e/test_reviews.py",
+    "tests/e2e/test_session_ends.py",
+    "tests/e2e/test_stored_databases.py",
+    "tests/e2e/test_tools.py",
+    "tests/e2e/test_triggers.py",
 )
 
 
@@ -38,7 +48,8 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_itemcollected(item):
     """Mark tests as slow by their fixtures or their place, so that nobody has to remember to."""
-    if SLOW_FIXTURES & set(item.fixturenames) or item.nodeid.startswith(SLOW_PATHS):
+    off_main_path = item.nodeid.startswith(END_TO_END) and not item.nodeid.startswith(MAIN_PATH)
+    if off_main_path or SLOW_FIXTURES & set(item.fixturenames):
         item.add_marker(pytest.mark.slow)
 
 

@@ -84,6 +84,7 @@ async def test_python_and_git_work(sh):
     assert (await sh(script)).output == f"{sys.version}\nfirst\n"
 
 
+@pytest.mark.slow
 async def test_all_this_holds_for_an_ordinary_user(sandbox, tmp_path):
     if os.geteuid() != 0:
         pytest.skip("the tests are already running as an ordinary user")

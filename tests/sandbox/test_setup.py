@@ -21,6 +21,7 @@ def install(sh, index):
     return lambda script, **options: sh(f"{address}; {script}", egress=egress, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setup", "python"),
     [

@@ -329,6 +329,7 @@ async def test_a_lost_folder_is_set_up_again(folder_of, sandbox, part):
     assert "was lost" in result.text
 
 
+@pytest.mark.slow
 async def test_set_up_has_the_network_and_commands_do_not(folder_of, tmp_path, monkeypatch):
     authority = Authority(tmp_path)
     monkeypatch.setenv("SSL_CERT_FILE", str(authority.file))

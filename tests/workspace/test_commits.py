@@ -135,6 +135,7 @@ async def test_a_commit_has_exact_bytes_and_modes(project):
 PATHS = ["a", "a/b", "a/b/c", "a/d", "a.txt", "e f/é", 'q"\\', "-x", "*"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 async def test_any_edits_give_the_tree_that_git_gives(project, origin, seed):
     rng = random.Random(seed)
