@@ -17,7 +17,6 @@ SLOW_FIXTURES = {"browser", "postgres"}
 END_TO_END = ("tests/e2e/", "tests/evaluation/test_eval.py", "tests/playground/")
 # Of those, `make test` runs the ones that follow the main path of an event.
 MAIN_PATH = (
-    "tests/e2e/test_agent_loading.py",
     "tests/e2e/test_approval_answers.py",
     "tests/e2e/test_commits.py",
     "tests/e2e/test_exact_writes.py",
@@ -25,9 +24,7 @@ MAIN_PATH = (
     "tests/e2e/test_main_jobs.py",
     "tests/e2e/test_model_protocols.py",
     "tests/e2e/test_outsiders.py",
-    "tests/e2e/test_review_passes.py",
     "tests/e2e/test_reviews.py",
-    "tests/e2e/test_session_ends.py",
     "tests/e2e/test_stored_databases.py",
     "tests/e2e/test_tools.py",
     "tests/e2e/test_triggers.py",
@@ -60,7 +57,6 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True)
 def fork_processes():
-    """The servers that tests share start earlier, so they cover a new interpreter's start."""
     with forking():
         yield
 

@@ -3,15 +3,21 @@ import contextlib
 import pytest
 
 from tests.support.contract import Contract
+from tests.support.processes import forking
 from tests.support.programs import NODE_MODULES
 from tests.support.site import running_site
 
 
 @pytest.fixture(scope="session")
-async def shared_site(tmp_path_factory):
+async def shared_site(request, tmp_path_factory):
     # Tests share the outsider, whose daily quota has a test of its own.
     settings = {"REPOCREW_OUTSIDER_SESSIONS_PER_DAY": "0"}
-    async with running_site(tmp_path_factory.mktemp("site"), **settings) as site:
+    installation = running_site(tmp_path_factory.mktemp("site"), **settings)
+    # A run with slow tests takes the time to start a new interpreter, so that this is covered too.
+    is_thorough = any(item.get_closest_marker("slow") for item in request.session.items)
+    async with contextlib.AsyncExitStack() as stack:
+        with forking(not is_thorough):
+            site = await stack.enter_async_context(installation)
         yield site
 
 

@@ -24,9 +24,9 @@ _may_fork = False
 
 
 @contextlib.contextmanager
-def forking():
+def forking(wanted=True):
     global _may_fork
-    _may_fork = sys.platform == "linux"
+    _may_fork = wanted and sys.platform == "linux"
     try:
         yield
     finally:
