@@ -3,6 +3,7 @@ import pytest
 from repocrew.engine.queues import DISPATCH
 from repocrew.simulator.model import say
 from repocrew.store import deliveries
+from tests.support.reviewing import finding, review, reviewed
 from tests.support.site import BOT, agent
 
 
@@ -19,3 +20,14 @@ async def test_our_own_comment_gets_a_workflow_only_if_it_addresses_someone(
     assert (echo.name, echo.content.actor) == ("issue_comment", BOT)
     names = [each.workflow_id for each in await site.queues.workflows(name=DISPATCH)]
     assert sum(name.endswith(echo.id) for name in names) == workflows
+
+
+async def test_our_review_of_a_persons_pull_request_gets_no_workflow(site):
+    site.script(review(finding(42, "Off by one")))
+    repo, _ = await reviewed(site)
+
+    history = await site.db.read(deliveries.history, repo.id, 1, 10)
+    [echo] = [each for each, _ in history if each.name == "pull_request_review"]
+    assert echo.content.post.review_state == "commented"
+    names = [each.workflow_id for each in await site.queues.workflows(name=DISPATCH)]
+    assert not any(name.endswith(echo.id) for name in names)

@@ -53,7 +53,9 @@ class Dispatcher:
         post = event.post
         if post is None or event.kind != "posted" or event.actor != self._bot_login:
             return False
-        if is_feedback(event) or may_address(post.body):
+        # A review is feedback only to the agent that opened the pull request.
+        is_ours = event.item is not None and event.item.author == self._bot_login
+        if (is_ours and is_feedback(event)) or may_address(post.body):
             return False
         return not trace(db, event, event.actor).mentions
 

@@ -50,10 +50,11 @@ class ReviewMaterial:
     def page(self, paths: Collection[str], room: int, number: int = 1) -> DiffPage:
         """Widens the first files, as far as that pushes no other file off the page."""
         chosen = [self.files[path] for path in paths]
-        spare = room - sum(map(shown_size, chosen))
+        sizes = list(map(shown_size, chosen))
+        spare = room - sum(sizes)
         for index, file in enumerate(chosen):
             wide = self.widened.get(file.path, file)
-            if spare > 0 and (growth := shown_size(wide) - shown_size(file)) <= spare:
+            if spare > 0 and (growth := shown_size(wide) - sizes[index]) <= spare:
                 chosen[index], spare = wide, spare - growth
         return PullDiff(chosen).page(room + len(LEGEND), number)
 

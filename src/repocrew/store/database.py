@@ -6,6 +6,7 @@ import logging
 import sqlite3
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -133,6 +134,9 @@ async def within(seconds: float, transaction: Awaitable[T]) -> T:
 
 async def when_available(work: Callable[[], Awaitable[T]]) -> T:
     """Retry the work until the database is available."""
+    # Every step of a session comes through here, and tenacity costs more than most writes do.
+    with suppress(DatabaseUnavailable):
+        return await work()
 
     # tenacity awaits only coroutine functions, and `work` may be a lambda.
     async def transaction() -> T:

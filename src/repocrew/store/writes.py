@@ -20,6 +20,13 @@ _KEYS = Prepared(
         writes.c.session_id == param("session"), writes.c.kind == param("kind")
     )
 )
+_REVIEWS = Prepared(
+    sa.select(writes)
+    .join(sessions)
+    .where(sessions.c.repository_id == param("repository"), sessions.c.number == param("item"))
+    .where(sessions.c.agent == param("handle"), writes.c.kind == "review")
+    .order_by(writes.c.created_at)
+)
 
 
 class Write(BaseModel, frozen=True):
@@ -73,11 +80,5 @@ def keys_of(db: sa.Connection, session_id: int, kind: str) -> set[str]:
 
 def reviews_by(db: sa.Connection, repository_id: int, number: int, agent: str) -> list[Write]:
     """Return the reviews that an agent has posted on a pull request, oldest first."""
-    query = (
-        sa.select(writes)
-        .join(sessions)
-        .where(sessions.c.repository_id == repository_id, sessions.c.number == number)
-        .where(sessions.c.agent == agent, writes.c.kind == "review")
-        .order_by(writes.c.created_at)
-    )
-    return [Write.model_validate(row._mapping) for row in db.execute(query)]
+    rows = _REVIEWS.all(db, repository=repository_id, item=number, handle=agent)
+    return [Write.model_validate(row._asdict()) for row in rows]
