@@ -14,7 +14,8 @@ T = TypeVar("T")
 Work = Callable[[sa.Connection], Any]
 Outcome = tuple[Any, Exception | None]
 
-MAX_BATCH = 100
+# A burst of deliveries fits in one batch, so that dispatching does not delay their answers.
+MAX_BATCH = 1_000
 
 
 class BatchQueue:
