@@ -14,7 +14,7 @@ serve: .venv/.runtime
 test: .venv/.development test-packages  ## All but the slow tests
 	$(PYTEST) -m "not slow"
 
-test-all: .venv/.development test-packages  ## Also kill tests, Postgres and the browser
+test-all: .venv/.development test-packages  ## Also kill tests, Postgres, the browser and most end-to-end tests
 	$(PYTEST)
 
 # Without npm, the tests that need its packages skip and name them.
