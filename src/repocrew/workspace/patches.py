@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Side = Literal["LEFT", "RIGHT"]
 
@@ -41,8 +41,7 @@ class ChangedFile:
     """The SHA of the blob after the change, if GitHub gave it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     """A line of a patch. Hunk headers and git's notes have no number on either side."""
 
     text: str
