@@ -54,7 +54,8 @@ def fill(db):
         db.execute(tables.deliveries.insert(), deliveries)
         db.execute(tables.decisions.insert().values(reason="mention", blocked=False), decisions)
     db.exec_driver_sql(
-        "REPLACE INTO usage SELECT date(created_at), repository_id, agent, count(*), sum(tokens),"
+        "REPLACE INTO usage (day, repository_id, agent, sessions, tokens, cost_cents)"
+        " SELECT date(created_at), repository_id, agent, count(*), sum(tokens),"
         " sum(cost_cents) FROM sessions GROUP BY 1, 2, 3"
     )
 
