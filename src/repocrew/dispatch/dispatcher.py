@@ -54,8 +54,8 @@ class Dispatcher:
         if post is None or event.kind != "posted" or event.actor != self._bot_login:
             return False
         # A review is feedback only to the agent that opened the pull request.
-        is_ours = event.item is not None and event.item.author == self._bot_login
-        if (is_ours and is_feedback(event)) or may_address(post.body):
+        opened_by_app = event.item is not None and event.item.author == self._bot_login
+        if (opened_by_app and is_feedback(event)) or may_address(post.body):
             return False
         return not trace(db, event, event.actor).mentions
 

@@ -39,8 +39,7 @@ class ReviewText:
     def first_line(self) -> str:
         if not self.unread:
             return ""
-        count = len(self.unread)
-        files = "1 changed file was" if count == 1 else f"{count:,} changed files were"
+        files = plural(len(self.unread), "changed file was", "changed files were")
         return f"**This review is incomplete: {files} not read.** {_path_list(self.unread)}"
 
     @property

@@ -7,6 +7,7 @@ from pydantic import BaseModel, computed_field
 
 from repocrew.store.database import now, upsert
 from repocrew.store.tables import bad_signatures
+from repocrew.text.plural import plural
 
 DAYS = 7
 
@@ -20,7 +21,7 @@ class BadSignatures(BaseModel, frozen=True):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def explanation(self) -> str:
-        refused = "1 delivery was" if self.count == 1 else f"{self.count:,} deliveries were"
+        refused = plural(self.count, "delivery was", "deliveries were")
         return (
             f"{refused} refused for a bad signature in the last {DAYS} days, most recently on "
             f"{self.last_at:%Y-%m-%d at %H:%M} UTC. The likely cause is that "
